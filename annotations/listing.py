@@ -1,0 +1,67 @@
+"""Lists the files of a source, passing over what operating systems and editors leave behind."""
+
+import re
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+
+from boxwright.schemas import storage
+
+IMAGE_SUFFIXES = (
+    ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif",
+    ".heic", ".jp2", ".pbm", ".pgm", ".ppm", ".pnm",
+)  # fmt: skip
+_CLUTTER = re.compile(
+    r"(?:^|/)(?:\.|~\$|(?:__MACOSX|@eaDir|\$RECYCLE\.BIN)/|(?:thumbs\.db|desktop\.ini)$)|~$", re.IGNORECASE
+)
+_WILDCARD = re.compile(r"[*?\[]")
+
+
+def is_image_name(name: str) -> bool:
+    return name.lower().endswith(IMAGE_SUFFIXES)
+
+
+def is_clutter(relative: str) -> bool:
+    return _CLUTTER.search(relative) is not None
+
+
+def files_below(folder: str) -> Iterator[tuple[str, storage.Entry]]:
+    """Each file that is not clutter, with its path below the folder."""
+    start = len(folder.removesuffix("/")) + 1
+    for entry in storage.walk(folder):
+        if not is_clutter(relative := entry.path[start:]):
+            yield relative, entry
+
+
+def annotation_root(annotations: str) -> str:
+    """The folder itself, the folder of a file, or the part of a glob before its first wildcard."""
+    if storage.is_folder(annotations):
+        return annotations
+    folder = storage.parent(annotations)
+    while _WILDCARD.search(folder) and not storage.is_folder(folder):
+        folder = storage.parent(folder)
+    return folder
+
+
+def annotation_files(annotations: str, suffixes: tuple[str, ...]) -> Iterator[str]:
+    """The file itself, a folder's files with these suffixes, or a glob's matches. A literal name wins over a glob."""
+    if storage.stat(annotations):
+        yield annotations
+        return
+    root = annotation_root(annotations)
+    pattern = (storage.below(root, annotations) or "").split("/")
+    for relative, entry in files_below(root):
+        suits = relative.lower().endswith(suffixes)
+        if root == annotations:
+            wanted = suits
+        else:
+            wanted = _matches(relative.split("/"), pattern) and (suits or not annotations.endswith("*"))
+        if wanted:
+            yield entry.path
+
+
+def _matches(parts: list[str], pattern: list[str]) -> bool:
+    if not parts or not pattern:
+        return not parts and not pattern
+    if pattern[0] == "**":
+        return _matches(parts, pattern[1:]) or _matches(parts[1:], pattern) or len(pattern) == 1
+    return (parts[0] == pattern[0] or fnmatchcase(parts[0], pattern[0])) and _matches(parts[1:], pattern[1:])

@@ -1,0 +1,45 @@
+"""The interface of an input format."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar
+
+from boxwright.annotations.listing import annotation_files
+from boxwright.schemas.config import Source
+from boxwright.schemas.fragments import Fragment
+
+
+class Parser(ABC):
+    """Reads one source. It is made once, before the run, and pickled to the workers.
+
+    The constructor may make a bounded number of look-ups, such as a file of class names, and raises ConfigError
+    for options that cannot work.
+    """
+
+    suffixes: ClassVar[tuple[str, ...]]  # Of its annotation files, in lower case.
+    options: ClassVar[Mapping[str, Any]] = {}  # A JSON Schema for each key of the source's `options`.
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+
+    @classmethod
+    def recognises(cls, path: str, head: bytes) -> bool:
+        """Whether a file with one of the suffixes, which starts with `head`, is of this format."""
+        return False
+
+    def files(self) -> Iterator[str]:
+        """The paths to parse, in any order. Runs on one worker."""
+        return annotation_files(self.source.annotations, self.suffixes)
+
+    @abstractmethod
+    def parse(self, path: str) -> Iterator[Fragment]:
+        """Stream one file's fragments, never pixels.
+
+        A fault that costs one image or entry is yielded. DataError is raised, and refuses the build, only if a
+        file that covers many images cannot be read to its end, or its layout cannot be told.
+        """
+
+    @classmethod
+    def embedded_image(cls, path: str) -> bytes:
+        """The image inside a file whose annotation said `embedded`; empty if it cannot be decoded."""
+        return b""

@@ -1,0 +1,1 @@
+"""Builds checked, sharded object-detection training sets."""

@@ -1,0 +1,1 @@
+"""The front door: config, `build()`, the commands, reading a built dataset and the report."""

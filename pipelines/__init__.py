@@ -1,0 +1,1 @@
+"""The Beam graph, and the plain functions that it wires together."""

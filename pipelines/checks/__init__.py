@@ -1,0 +1,1 @@
+"""What is checked of images and boxes, as plain functions."""

@@ -1,0 +1,1 @@
+"""Staging and publishing the files of a build, as plain functions."""

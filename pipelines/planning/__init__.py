@@ -1,0 +1,1 @@
+"""Labels, splits, shards and the error budget, as plain functions."""

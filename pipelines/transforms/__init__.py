@@ -1,0 +1,1 @@
+"""Beam transforms. They only wire plain functions together."""

@@ -1,0 +1,1 @@
+"""Record formats: one a module, writer beside reader."""

@@ -1,0 +1,94 @@
+"""The folder that a format writes into. It keeps the sizes and checksums for the manifest."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, BinaryIO, cast
+
+import google_crc32c
+import msgspec
+
+from boxwright.schemas import storage
+from boxwright.schemas.manifest import FileEntry
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
+
+    from boxwright.records.format import Shard
+
+_READ_SIZE = 1 << 20
+
+
+class FormatFolder:
+    """One task's view of `<build>/<format>/`. Names are relative to it, with forward slashes."""
+
+    def __init__(self, build: str, format: str) -> None:
+        self.build, self.format = build, format
+        self.path = storage.join(build, format)
+        self.note = ""  # For a shard's writer to pass to `RecordFormat.finish`.
+        self._listed: list[FileEntry] = []
+        self._loose: list[FileEntry] = []
+
+    @contextmanager
+    def create(self, name: str, *, shard: "Shard | None" = None) -> Iterator[BinaryIO]:
+        """A stream that cannot seek. With `shard`, this is the file that the manifest lists for that shard."""
+        with storage.create(self._place(name)) as file:
+            stream = _Checksumming(file)
+            yield cast(BinaryIO, stream)
+        self._list(name, stream.size, stream.crc, shard)
+
+    def write(self, name: str, data: bytes) -> None:
+        with self.create(name) as file:
+            file.write(data)
+
+    def write_loose(self, name: str, data: bytes) -> None:
+        """Write one of a shard's many small files. They are listed in an inventory, not in the manifest."""
+        storage.write(self._place(name), data)
+        self._loose.append(FileEntry(f"{self.format}/{name}", len(data), f"{google_crc32c.value(data):08x}"))
+
+    def adopt(self, name: str, *, shard: "Shard | None" = None) -> None:
+        """List a file that a library wrote below `path` by itself. Files that are not listed are not published."""
+        self._list(name, *checksum(self._place(name)), shard)
+
+    def close(self, task: str) -> tuple[FileEntry, ...]:
+        """The entries for the manifest. The pipeline calls this; `task` names the inventory."""
+        if self._loose:
+            loose = sorted(self._loose, key=lambda entry: entry.path)
+            self.write(f".inventory/{task}.jsonl", msgspec.json.Encoder().encode_lines(loose))
+            self._listed[-1] = msgspec.structs.replace(self._listed[-1], inventory=True)
+        return tuple(self._listed)
+
+    def _place(self, name: str) -> str:
+        if not storage.stays_inside(name):
+            raise ValueError(f"The {self.format} format tried to write {name!r}, which is outside its folder.")
+        return storage.join(self.path, name)
+
+    def _list(self, name: str, size: int, crc: int, shard: "Shard | None") -> None:
+        split, records = (shard.split, shard.records) if shard else (None, None)
+        self._listed.append(FileEntry(f"{self.format}/{name}", size, f"{crc:08x}", self.format, split, records))
+
+
+def checksum(path: str) -> tuple[int, int]:
+    """A file's size and CRC32C."""
+    size = crc = 0
+    with storage.open(path) as file:
+        while block := file.read(_READ_SIZE):
+            size, crc = size + len(block), google_crc32c.extend(crc, block)
+    return size, crc
+
+
+class _Checksumming(io.RawIOBase):
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self.size, self.crc = file, 0, 0
+
+    def writable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self.size
+
+    def write(self, data: "ReadableBuffer", /) -> int:
+        block = bytes(data)  # No copy if it already is bytes, which the CRC library insists on.
+        self._file.write(block)
+        self.size, self.crc = self.size + len(block), google_crc32c.extend(self.crc, block)
+        return len(block)

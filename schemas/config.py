@@ -1,0 +1,84 @@
+"""A config after loading: checked, with defaults filled in and every path absolute."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from boxwright.schemas.findings import RULES, Action, Code
+from boxwright.schemas.limits import MAX_PIXELS
+
+Compression = Literal["none", "gzip", "zlib"]
+
+
+class Source(Struct, frozen=True):
+    format: str
+    annotations: str  # A file, a folder or a glob.
+    images: str
+    split: str | None = None  # Overrides whatever the files declare.
+    name: str = ""
+    options: Mapping[str, Any] = {}
+
+
+class Labels(Struct, frozen=True):
+    map: Mapping[str, int] | None = None
+    rename: Mapping[str, str] = {}
+    ignore: frozenset[str] = frozenset()
+    keep: frozenset[str] | None = None
+
+    def resolve(self, written: str) -> str | None:
+        """The class's name after renaming, or None if it is left out on purpose."""
+        name = self.rename.get(written, written)
+        return None if name in self.ignore or (self.keep is not None and name not in self.keep) else name
+
+
+class Splits(Struct, frozen=True):
+    ratios: Mapping[str, float] = {}  # Empty: everything undeclared is train.
+    seed: int = 0
+    method: Literal["hash", "stratified"] = "hash"
+    group_by: str | None = None
+
+
+class Images(Struct, frozen=True):
+    exif: Literal["auto", "upright", "stored"] = "auto"
+    max_side: int | None = None
+    max_pixels: int = MAX_PIXELS
+
+
+class Validation(Struct, frozen=True):
+    decode: Literal["full", "header"] = "full"
+    max_rejected: float = 0.2
+    policy: Mapping[Code, Action] = {}
+
+    def action(self, code: Code) -> Action:
+        return self.policy.get(code, RULES[code].default)
+
+
+class Output(Struct, frozen=True):
+    path: str
+    formats: tuple[str, ...] = ("tfrecord",)  # Empty for `check`.
+    records_per_shard: int | None = None
+    num_shards: int | None = None
+    compression: Compression = "none"
+    options: Mapping[str, Mapping[str, Any]] = {}
+    cache: bool = True
+
+
+class Runner(Struct, frozen=True):
+    name: str = "direct"  # direct, flink, dataflow, or another Beam runner's name.
+    options: Mapping[str, Any] = {}
+    arguments: tuple[str, ...] = ()  # Beam options from the command line, which override `options`.
+    workers: int | None = None  # On one machine; by default one a core.
+    processes: bool = False  # Beam's multi-process mode in place of threads.
+    plugins: tuple[str, ...] = ()  # Distributions to send to the workers beside boxwright.
+
+
+class Config(Struct, frozen=True):
+    sources: tuple[Source, ...]
+    output: Output
+    labels: Labels = Labels()
+    splits: Splits = Splits()
+    images: Images = Images()
+    validation: Validation = Validation()
+    runner: Runner = Runner()
+    limit: int | None = None

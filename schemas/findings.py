@@ -1,0 +1,249 @@
+"""What can be wrong with data, what may be done about it, and the record of each case."""
+
+from collections.abc import Mapping
+from enum import StrEnum
+from typing import NamedTuple
+
+from msgspec import Struct
+
+
+class Action(StrEnum):
+    """What was done about a fault, from the most to the least severe."""
+
+    FAIL = "fail"
+    REJECT = "reject"
+    SKIP = "skip"
+    DROP_BOX = "drop_box"
+    SWAP = "swap"
+    CLIP = "clip"
+    ENCLOSE = "enclose"
+    RESCALE = "rescale"
+    TRUST_IMAGE = "trust_image"
+    NEGATIVE = "negative"
+    FIX = "fix"
+    NOTE = "note"
+
+    @property
+    def severity(self) -> int:
+        """0 for the most severe."""
+        return list(Action).index(self)
+
+
+class Code(StrEnum):
+    ANNOTATION_UNREADABLE = "annotation-unreadable"
+    IMAGE_MISSING = "image-missing"
+    IMAGE_AMBIGUOUS = "image-ambiguous"
+    IMAGE_CORRUPT = "image-corrupt"
+    IMAGE_TOO_LARGE = "image-too-large"
+    IMAGE_UNANNOTATED = "image-unannotated"
+    IMAGE_EMPTIED = "image-emptied"
+    IMAGE_UNLISTED = "image-unlisted"
+    IMAGE_REENCODED = "image-reencoded"
+    IMAGE_ROTATED = "image-rotated"
+    IMAGE_DUPLICATE = "image-duplicate"
+    SPLIT_LEAK = "split-leak"
+    SIZE_UNKNOWN = "size-unknown"
+    SIZE_MISMATCH = "size-mismatch"
+    BOX_UNREADABLE = "box-unreadable"
+    BOX_INVERTED = "box-inverted"
+    BOX_OUTSIDE = "box-outside"
+    BOX_ROTATED = "box-rotated"
+    BOX_CLIPPED = "box-clipped"
+    BOX_EMPTY = "box-empty"
+    BOX_DUPLICATE = "box-duplicate"
+    BOXES_ALL_DROPPED = "boxes-all-dropped"
+    LABEL_UNKNOWN = "label-unknown"
+    LABEL_SIMILAR = "label-similar"
+
+
+class Rule(NamedTuple):
+    default: Action
+    alternatives: tuple[Action, ...]  # Beside `reject` and `fail`, which are open to every code.
+    harm: str  # What the fault would do to training.
+    remedy: str
+
+    @property
+    def allowed(self) -> tuple[Action, ...]:
+        return tuple(dict.fromkeys((self.default, *self.alternatives, Action.REJECT, Action.FAIL)))
+
+
+RULES: Mapping[Code, Rule] = {
+    Code.ANNOTATION_UNREADABLE: Rule(
+        Action.REJECT,
+        (),
+        "Objects that cannot be read would be learnt as background.",
+        "Correct the entry, or export the annotations again.",
+    ),
+    Code.IMAGE_MISSING: Rule(
+        Action.REJECT,
+        (),
+        "Without pixels there is nothing to train on.",
+        "Add the file, or point the source's `images` at the folder that holds it.",
+    ),
+    Code.IMAGE_AMBIGUOUS: Rule(
+        Action.REJECT,
+        (),
+        "A guess could put the boxes on the wrong picture.",
+        "Give each image a name or path of its own in the annotations.",
+    ),
+    Code.IMAGE_CORRUPT: Rule(
+        Action.REJECT,
+        (),
+        "The trainer would crash on it, or learn from grey pixels.",
+        "Replace the file with an intact copy.",
+    ),
+    Code.IMAGE_TOO_LARGE: Rule(
+        Action.REJECT,
+        (),
+        "Decoding it could exhaust a trainer's memory.",
+        "Shrink or tile the image, or raise `images.max_pixels`.",
+    ),
+    Code.IMAGE_UNANNOTATED: Rule(
+        Action.NOTE,
+        (Action.NEGATIVE,),
+        "They are either still to be labelled, or backgrounds that training could use.",
+        "Label them, or keep them as backgrounds with `validation.policy: {image-unannotated: negative}`.",
+    ),
+    Code.IMAGE_EMPTIED: Rule(
+        Action.SKIP,
+        (Action.NEGATIVE,),
+        "It shows only classes that were left out on purpose.",
+        "To keep it as a background, set `validation.policy: {image-emptied: negative}`.",
+    ),
+    Code.IMAGE_UNLISTED: Rule(
+        Action.SKIP,
+        (),
+        "The dataset's authors put it in no split.",
+        "Add it to a list in ImageSets/Main, or set the source's `options: {image_sets: false}`.",
+    ),
+    Code.IMAGE_REENCODED: Rule(
+        Action.FIX,
+        (),
+        "Trainers' decoders refuse or misread the original encoding.",
+        "To have the bytes copied unchanged, supply an 8-bit JPEG or PNG.",
+    ),
+    Code.IMAGE_ROTATED: Rule(
+        Action.FIX,
+        (),
+        "Some decoders apply the EXIF tag and others do not, which moves the picture under its boxes.",
+        "If the boxes look misplaced in the report, set `images.exif` to upright or stored.",
+    ),
+    Code.IMAGE_DUPLICATE: Rule(
+        Action.NOTE,
+        (Action.SKIP,),
+        "Copies weigh more in training, and their boxes may disagree.",
+        "To keep one copy, set `validation.policy: {image-duplicate: skip}`.",
+    ),
+    Code.SPLIT_LEAK: Rule(
+        Action.NOTE,
+        (Action.SKIP,),
+        "Evaluating on a picture that was trained on makes the scores too good.",
+        "To leave out the training copy, set `validation.policy: {split-leak: skip}`.",
+    ),
+    Code.SIZE_UNKNOWN: Rule(
+        Action.FIX,
+        (),
+        "Nothing confirms that the boxes were drawn on a picture of this size.",
+        "Write the image's size into the annotation to have it checked.",
+    ),
+    Code.SIZE_MISMATCH: Rule(
+        Action.REJECT,
+        (Action.TRUST_IMAGE, Action.RESCALE),
+        "The boxes may have been drawn on a resized copy, and would miss their objects.",
+        "Set `validation.policy: {size-mismatch: rescale}` if the image was resized after labelling, "
+        "or `trust_image` if only the declared size is wrong.",
+    ),
+    Code.BOX_UNREADABLE: Rule(
+        Action.REJECT,
+        (Action.DROP_BOX,),
+        "An object without its box would be learnt as background.",
+        "Correct the box, or set `validation.policy: {box-unreadable: drop_box}`.",
+    ),
+    Code.BOX_INVERTED: Rule(
+        Action.REJECT,
+        (Action.SWAP, Action.DROP_BOX),
+        "A negative width or height turns the loss into NaN.",
+        "If it was only drawn backwards, set `validation.policy: {box-inverted: swap}`.",
+    ),
+    Code.BOX_OUTSIDE: Rule(
+        Action.REJECT,
+        (Action.CLIP, Action.DROP_BOX),
+        "The box probably belongs to another picture, or is in other units.",
+        "Correct the box, or set `validation.policy: {box-outside: clip}` or `drop_box`.",
+    ),
+    Code.BOX_ROTATED: Rule(
+        Action.REJECT,
+        (Action.ENCLOSE, Action.DROP_BOX),
+        "Records hold upright boxes, which fit a turned object loosely.",
+        "To take the upright box around it, set `validation.policy: {box-rotated: enclose}`.",
+    ),
+    Code.BOX_CLIPPED: Rule(
+        Action.FIX,
+        (),
+        "Coordinates past the edge fail the range checks of trainers.",
+        "Move the box inside the picture, or leave it to be cut at the edge.",
+    ),
+    Code.BOX_EMPTY: Rule(
+        Action.DROP_BOX,
+        (),
+        "A box with no area turns the loss into NaN.",
+        "Delete the box, or draw it again if it marks an object.",
+    ),
+    Code.BOX_DUPLICATE: Rule(
+        Action.DROP_BOX,
+        (Action.NOTE,),
+        "The object would count twice, and one of the two could never be matched.",
+        "Delete one, or keep both with `validation.policy: {box-duplicate: note}`.",
+    ),
+    Code.BOXES_ALL_DROPPED: Rule(
+        Action.REJECT,
+        (),
+        "As a background, it would teach the model to miss the objects that it shows.",
+        "Correct at least one of its boxes.",
+    ),
+    Code.LABEL_UNKNOWN: Rule(
+        Action.REJECT,
+        (Action.DROP_BOX,),
+        "A class with no id would be learnt as background or as another class.",
+        "Add the class to `labels.map`, or name it under `labels.rename` or `labels.ignore`.",
+    ),
+    Code.LABEL_SIMILAR: Rule(
+        Action.NOTE,
+        (),
+        "One kind of object would be split over two classes.",
+        "If they are one class, join them with `labels.rename`.",
+    ),
+}
+
+
+class Fault(Struct, frozen=True, array_like=True, gc=False):
+    """Something wrong, before the policy has said what to do about it."""
+
+    code: Code
+    problem: str  # A full sentence with the value seen.
+    remedy: str = ""  # Where the code's usual remedy does not fit.
+
+    @property
+    def message(self) -> str:
+        return f"{self.problem} {self.remedy or RULES[self.code].remedy}"
+
+
+class Finding(Struct, frozen=True, omit_defaults=True):
+    """A fault, where it is, and what was done: one line of errors/*.jsonl."""
+
+    code: Code
+    action: Action
+    message: str
+    source: str | None = None
+    image: str | None = None
+    annotation: str | None = None
+    at: int | str | None = None  # A line, or an annotation's id.
+    related: tuple[str, ...] = ()  # The other files involved.
+
+    @property
+    def place(self) -> str:
+        """Where to look, for people."""
+        entry = self.annotation if self.at is None else f"{self.annotation}:{self.at}"
+        if self.image and self.annotation:
+            return f"{self.image} ({entry})"
+        return self.image or entry or ""

@@ -1,0 +1,43 @@
+"""What a parser yields. Files need not be ordered by image: the pipeline joins the fragments."""
+
+from msgspec import Struct
+
+from boxwright.schemas.findings import Fault
+from boxwright.schemas.objects import Annotation, Box
+
+
+class MoreBoxes(Struct, frozen=True, array_like=True, gc=False, tag=1):
+    """Boxes for the `Annotation` with the same key. They keep the order in which they were yielded."""
+
+    key: str
+    boxes: tuple[Box, ...]
+    written_key: str = ""  # The image's id as the file spells it, for messages.
+
+
+class Membership(Struct, frozen=True, array_like=True, gc=False, tag=2):
+    """A line of a split list: the `Annotation` with the same key belongs to this split."""
+
+    key: str
+    split: str
+
+
+class StrayFault(Struct, frozen=True):
+    """A row or entry that cannot be read and is tied to no image."""
+
+    fault: Fault
+    at: int | str | None = None
+
+
+class ClassIds(Struct, frozen=True):
+    """The source's own numbering, as (name, id) pairs. Id 0 is given only if a box uses it."""
+
+    pairs: tuple[tuple[str, int], ...]
+
+
+class Note(Struct, frozen=True):
+    """Something for the summary to say once, such as the layout chosen. The text must not vary by image."""
+
+    text: str
+
+
+Fragment = Annotation | MoreBoxes | Membership | StrayFault | ClassIds | Note

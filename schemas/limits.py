@@ -1,0 +1,7 @@
+"""Sizes past which input is refused rather than allowed to exhaust memory. All lie far above real data."""
+
+MAX_PIXELS = 250_000_000  # The default of `images.max_pixels`.
+MAX_IMAGE_BYTES = 1 << 30
+MAX_ANNOTATION_BYTES = 256 << 20  # One image's annotation file, or one entry of a larger file.
+MAX_BOXES_PER_IMAGE = 100_000
+MAX_JSON_DEPTH = 200

@@ -1,0 +1,126 @@
+"""The one object model, from what a parser reads to what a format stores.
+
+Coordinates are continuous: the origin is the picture's top left corner, x runs right and y down, and a box over
+the whole picture is (0, 0, width, height). These are msgspec structs because millions of them cross shuffles.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from boxwright.schemas.findings import Fault
+
+Encoding = Literal["jpeg", "png"]
+
+
+class Box(Struct, frozen=True, array_like=True, gc=False):
+    """One object as annotated. It may be inverted, outside the picture or not finite: the checks decide."""
+
+    label: str
+    xmin: float
+    ymin: float
+    xmax: float
+    ymax: float
+    at: int | str | None = None  # Its line, or its annotation id.
+    area: float | None = None  # The source's own, in square pixels.
+    crowd: bool = False
+    difficult: bool = False
+    group_of: bool = False
+    truncated: bool = False
+    occluded: bool = False
+    view: str = ""
+    normalized: bool = False  # The corners are fractions of the picture, not pixels.
+    # What only the parser can see: box-unreadable, box-empty (no geometry), label-unknown (an id with no name),
+    # or box-rotated, for which the corners are those of the enclosing box.
+    fault: Fault | None = None
+
+
+class Annotation(Struct, frozen=True, array_like=True, gc=False, tag=0):
+    """What one place in one file says about one image. With no boxes and no fault, it declares a negative."""
+
+    name: str | None = None  # The image's name or path, as written.
+    boxes: tuple[Box, ...] = ()
+    size: tuple[float, float] | None = None  # Declared (width, height); 0 where absent, None if the format has none.
+    split: str | None = None  # As written.
+    at: int | str | None = None
+    # For a file-per-image format: the file's own path below the annotations folder, without its extension.
+    stem: str | None = None
+    key: str | None = None  # What `MoreBoxes` and `Membership` fragments of the same source call this image.
+    image_id: int | None = None  # The source's own id, to be kept as `source_id` where possible.
+    needs_membership: bool = False  # Without a `Membership`, it is image-unlisted.
+    embedded: bool = False  # The annotation file holds the image too, which stands in for a missing file.
+    fault: Fault | None = None  # It costs this image, and no other.
+    file: str = ""  # The annotation file as findings name it. The pipeline fills this in.
+
+
+class ImageFile(Struct, frozen=True, array_like=True, gc=False):
+    """Where an image's bytes are."""
+
+    path: str
+    size: int = 0
+    stamp: str = ""  # Changes whenever the file does. Without one, the inspection is not cached.
+    embedded_by: str = ""  # If `path` is an annotation file with the image inside: the name of its format.
+
+
+class AnnotatedImage(Struct, frozen=True, array_like=True, gc=False):
+    """One image with everything that any source says about it, not yet checked."""
+
+    source: str
+    filename: str  # Its real path below the source's images folder; the name as written if it was not found.
+    file: ImageFile | None  # None if it was not found, and then an annotation has a fault that says why.
+    annotations: tuple[Annotation, ...]
+
+
+class CheckedBox(Struct, frozen=True, array_like=True, gc=False):
+    """One object as stored. Corners are float32 fractions of the stored picture, and 0 <= min < max <= 1."""
+
+    label: str
+    xmin: float
+    ymin: float
+    xmax: float
+    ymax: float
+    area: float  # Square pixels of the stored picture.
+    crowd: bool = False
+    difficult: bool = False
+    group_of: bool = False
+    truncated: bool = False
+    occluded: bool = False
+    view: str = ""
+
+
+class Rendition(Struct, frozen=True, array_like=True, gc=False):
+    """The picture that a record holds, and how to get it from the image file."""
+
+    width: int
+    height: int
+    encoding: Encoding
+    reencode: bool = False  # If not, the file's bytes are copied unchanged.
+    orientation: int = 1  # The EXIF orientation to undo.
+
+
+class CheckedImage(Struct, frozen=True, array_like=True, gc=False):
+    """An image that passed every check: all of a record but its pixels and its ids."""
+
+    source: str
+    filename: str
+    file: ImageFile
+    sha256: str  # Of the bytes that were inspected.
+    rendition: Rendition
+    boxes: tuple[CheckedBox, ...]
+    split: str | None = None  # None until it is declared or assigned.
+    image_id: int | None = None
+
+
+class Record(Struct, frozen=True, gc=False):
+    """What every record format stores for one image."""
+
+    source: str
+    filename: str
+    source_id: int
+    image: bytes
+    encoding: Encoding
+    sha256: str  # Of `image`.
+    width: int
+    height: int
+    boxes: tuple[CheckedBox, ...]
+    origin: CheckedImage | None = None  # While writing: where the pixels came from.

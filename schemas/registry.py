@@ -1,0 +1,49 @@
+"""Finds parsers and record formats by name: our own, and those that other packages add through entry points."""
+
+import importlib
+import importlib.util
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Generic, TypeVar
+
+from boxwright.schemas.errors import ConfigError
+from boxwright.schemas.text import quoted, suggestion
+
+T = TypeVar("T")
+
+
+class Registry(Generic[T]):
+    """Maps names to classes, importing each only when it is asked for."""
+
+    def __init__(self, kind: str, group: str, built_in: Mapping[str, str]) -> None:
+        self.kind, self.group, self.built_in = kind, group, built_in
+
+    @cached_property
+    def _plug_ins(self) -> dict[str, str]:
+        from importlib.metadata import entry_points  # Slow, and built-in names do not need it.
+
+        return dict(sorted((point.name, point.value) for point in entry_points(group=self.group)))
+
+    def names(self) -> list[str]:
+        return list({**self.built_in, **self._plug_ins})
+
+    def __getitem__(self, name: str) -> type[T]:
+        target = self.built_in.get(name) or self._plug_ins.get(name)
+        if target is None:
+            raise ConfigError(f"There is no {self.kind} {quoted(name)}. {suggestion(name, self.names())}")
+        module, _, attribute = target.partition(":")
+        try:
+            found: type[T] = getattr(importlib.import_module(module), attribute)
+        except (ImportError, AttributeError) as error:
+            raise ConfigError(f"The {self.kind} '{name}' cannot be loaded: {error}. Reinstall its package.") from error
+        return found
+
+
+def require_extra(module: str, extra: str, purpose: str) -> None:
+    """Name the extra to install if `module` is absent. The module itself is not imported."""
+    try:
+        present = importlib.util.find_spec(module) is not None
+    except ModuleNotFoundError:
+        present = False
+    if not present:
+        raise ConfigError(f"{purpose} needs the '{extra}' extra. In boxwright's folder, run: pip install '.[{extra}]'")

@@ -1,0 +1,52 @@
+"""What a kind of storage must provide."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from typing import BinaryIO, NamedTuple, Protocol
+
+
+class Entry(NamedTuple):
+    path: str
+    size: int
+    stamp: str  # Changes whenever the content does.
+
+
+class Children(NamedTuple):
+    folders: list[str]
+    files: list[str]
+
+
+class Backend(Protocol):
+    """Paths are literal, never globs. Every failure is a StorageError; an absent file is a MissingFileError.
+
+    All methods may be called from many threads at once.
+    """
+
+    def walk(self, folder: str) -> Iterator[Entry]:
+        """Every file below the folder, in no particular order; nothing if there is no such folder."""
+
+    def children(self, folder: str, most: int | None = None) -> Children:
+        """The sorted names directly in the folder. With `most`, the files may be cut to that many."""
+
+    def stat(self, path: str) -> Entry | None:
+        """None if it is not a file."""
+
+    def is_folder(self, path: str) -> bool: ...
+
+    def read(self, path: str, start: int = 0, length: int | None = None) -> bytes:
+        """Fewer than `length` bytes only at the end of the file."""
+
+    def open(self, path: str) -> BinaryIO:
+        """A buffered, seekable stream."""
+
+    def create(self, path: str, *, durable: bool = True) -> AbstractContextManager[BinaryIO]:
+        """A stream that need not seek. The file appears, whole, only if the block ends without an exception."""
+
+    def replace(self, path: str, data: bytes, stamp: str | None) -> bool:
+        """Write only if the file still has this stamp, or with None is still absent. Tells whether it did."""
+
+    def duplicate(self, source: str, target: str) -> None:
+        """Give the file a second name, without passing its bytes through this process where possible."""
+
+    def delete(self, path: str) -> None:
+        """An absent file is no error."""

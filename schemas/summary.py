@@ -1,0 +1,53 @@
+"""What a build tells people: on the terminal, and in the report."""
+
+from msgspec import Struct
+
+from boxwright.schemas.findings import Finding
+from boxwright.schemas.manifest import ImageCounts, SplitCounts
+from boxwright.schemas.objects import ImageFile
+
+
+class Outline(Struct, frozen=True, array_like=True, gc=False):
+    """A box to draw, in finite fractions of the upright picture. It may be inverted, empty or outside."""
+
+    label: str
+    xmin: float
+    ymin: float
+    xmax: float
+    ymax: float
+
+
+class Exhibit(Struct, frozen=True, array_like=True, gc=False):
+    """A picture that shows a finding. Its file has not necessarily been decoded, and may be damaged."""
+
+    filename: str
+    file: ImageFile
+    orientation: int = 1  # The EXIF orientation to undo.
+    split: str | None = None
+    faulty: tuple[Outline, ...] = ()
+    others: tuple[Outline, ...] = ()  # Some of the image's other boxes.
+
+
+class Case(Struct, frozen=True):
+    """A finding, with what it takes to show it: one picture, a few for copies, or none."""
+
+    finding: Finding
+    exhibits: tuple[Exhibit, ...] = ()
+
+
+class Tally(Struct, frozen=True):
+    """All findings of one code."""
+
+    count: int
+    example: Finding
+
+
+class Summary(Struct, frozen=True):
+    """For a refused build or a `check`, it counts what would have been written."""
+
+    images: ImageCounts
+    labels: dict[str, int]  # In the order of the ids.
+    splits: dict[str, SplitCounts]
+    findings: tuple[Tally, ...]  # Worst first.
+    notes: tuple[str, ...]
+    refusal: str | None

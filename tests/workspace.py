@@ -1,0 +1,85 @@
+"""A scratch folder in which tests lay out a small dataset and build it."""
+
+import io
+import json
+import random
+import subprocess
+import sys
+from pathlib import Path
+from xml.sax.saxutils import escape
+
+from PIL import Image
+
+import boxwright
+
+CAT = ("cat", 8, 4, 40, 24)
+DOG = ("dog", 32, 16, 72, 36)
+SIZE = (80, 40)
+VOC = {"format": "voc", "annotations": "annotations", "images": "images"}
+REPOSITORY = Path(__file__).parent.parent
+
+
+def picture(seed, size=SIZE):
+    """Gray noise that differs by seed."""
+    noise = bytes(100 + byte // 5 for byte in random.Random(seed).randbytes(size[0] * size[1]))
+    return Image.frombytes("L", size, noise).convert("RGB")
+
+
+def encoded(image, kind="JPEG", **options):
+    buffer = io.BytesIO()
+    image.save(buffer, kind, **options)
+    return buffer.getvalue()
+
+
+def voc_xml(filename, boxes, size=SIZE):
+    objects = "".join(
+        f"<object><name>{escape(name)}</name><bndbox><xmin>{x0}</xmin><ymin>{y0}</ymin>"
+        f"<xmax>{x1}</xmax><ymax>{y1}</ymax></bndbox></object>\n"
+        for name, x0, y0, x1, y1 in boxes
+    )
+    declared = f"<size><width>{size[0]}</width><height>{size[1]}</height></size>"
+    return f"<annotation><filename>{escape(filename)}</filename>{declared}\n{objects}</annotation>"
+
+
+class Workspace:
+    def __init__(self, root):
+        self.root = root
+        self.out = root / "out"
+
+    def write(self, name, content):
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    def image(self, name, size=SIZE):
+        """A JPEG or PNG, by the name's ending, whose bytes differ from every other name's."""
+        return self.write(name, encoded(picture(name, size), "PNG" if name.endswith(".png") else "JPEG"))
+
+    def labelled(self, stem, boxes=(CAT,), declared_size=SIZE):
+        """An image and its VOC file, where `VOC` expects them."""
+        self.write(f"annotations/{stem}.xml", voc_xml(f"{stem}.jpg", boxes, declared_size))
+        return self.image(f"images/{stem}.jpg")
+
+    def config(self, *sources, **sections):
+        """Write build.yaml. The source is `VOC` and the error budget off, unless they are given."""
+        config = {"sources": list(sources or [VOC]), **sections}
+        config["validation"] = {"max_rejected": 1, **sections.get("validation", {})}
+        config["output"] = {"path": "out", **sections.get("output", {})}
+        return self.write("build.yaml", json.dumps(config, ensure_ascii=False))
+
+    def build(self, *sources, **sections):
+        """Build in this process, and return the manifest."""
+        return boxwright.build(self.config(*sources, **sections))
+
+    def run(self, *arguments, status=0, **options):
+        """Run the command in a process of its own."""
+        command = [sys.executable, "-m", "boxwright", *map(str, arguments)]
+        done = subprocess.run(command, cwd=self.root, capture_output=True, text=True, timeout=600, **options)
+        assert done.returncode == status, done.stdout + done.stderr
+        assert "Traceback" not in done.stderr
+        return done
+
+    def findings(self, folder="out"):
+        files = sorted((self.root / folder / "errors").glob("*.jsonl"))
+        return [json.loads(line) for path in files for line in path.read_bytes().splitlines()]
