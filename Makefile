@@ -36,3 +36,9 @@ $(BIN)/uv:
 	$(INSTALL) --editable '.[dataflow,gcs,hdf5,lance,s3]' --requirement requirements/dev.txt
 	$(INSTALL) --no-deps --requirement requirements/dev-no-deps.txt
 	touch $@
+
+# Generated code loads on its own protobuf release and later ones, so this is the oldest that setup.py allows.
+.PHONY: protos
+protos: | $(BIN)/uv $(LINKS)
+	$(BIN)/uv run --quiet --no-project --isolated --python 3.11 --with grpcio-tools==1.63.0 --with protobuf==5.26.1 \
+		python -m grpc_tools.protoc -I. --python_out=. --pyi_out=. boxwright/schemas/protos/*.proto

@@ -1,0 +1,14 @@
+"""What a TFRecord, an OFRecord and a line of JSON have in common."""
+
+from typing import Any, Literal, get_args
+
+Kind = Literal["bytes", "float", "double", "int32", "int64"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+# A plain tuple, because a build makes twenty for each image. Only an empty list can be without a kind.
+Feature = tuple[Kind | None, list[Any] | tuple[Any, ...]]
+Features = dict[str, Feature]
+
+
+class RecordError(Exception):
+    """One record cannot be read or written. Whoever catches this adds the file and the offset to the message."""

@@ -1,0 +1,1 @@
+"""The wire formats of tf.Example and OFRecord. `make protos` regenerates the modules from the .proto files."""
