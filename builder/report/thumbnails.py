@@ -1,0 +1,95 @@
+"""Small JPEGs of the dataset's pictures, or the reason why there is none."""
+
+import base64
+import hashlib
+import io
+from collections.abc import Iterable
+from functools import partial
+from typing import NamedTuple
+
+from PIL import Image
+
+from boxwright.annotations.registry import read_image
+from boxwright.records.pictures import PIXEL_BUDGET, eight_bit, open_picture, render
+from boxwright.schemas import storage
+from boxwright.schemas.errors import MissingFileError
+from boxwright.schemas.limits import MAX_IMAGE_BYTES
+from boxwright.schemas.objects import ImageFile, Rendition
+from boxwright.schemas.threads import core_count, map_ahead
+
+LONGER_SIDE = 320
+MAX_BYTES = 20_000
+_QUALITIES = (78, 60, 40, 20, 5)  # Tried in turn, until the thumbnail fits.
+_REMOTE_THREADS = 16
+# What each EXIF orientation takes to undo.
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+
+class Subject(NamedTuple):
+    """What to picture: a file as it is, or, with a rendition and a digest, the record that was made from it."""
+
+    file: ImageFile
+    orientation: int = 1
+    rendition: Rendition | None = None
+    sha256: str | None = None
+
+
+class Thumbnail(NamedTuple):
+    url: str = ""
+    width: int = 4
+    height: int = 3
+    excuse: str = ""  # Why there is no `url`.
+
+
+def make_thumbnails(subjects: Iterable[Subject], max_pixels: int) -> dict[Subject, Thumbnail]:
+    distinct = list(dict.fromkeys(subjects))
+    remote = any(storage.is_remote(subject.file.path) for subject in distinct)
+    made = map_ahead(partial(_thumbnail, max_pixels=max_pixels), distinct, _REMOTE_THREADS if remote else core_count())
+    return dict(zip(distinct, made, strict=True))
+
+
+def _thumbnail(subject: Subject, max_pixels: int) -> Thumbnail:
+    if subject.file.size > MAX_IMAGE_BYTES:
+        return Thumbnail(excuse="Too large to show")
+    try:
+        data = read_image(subject.file)
+    except MissingFileError:
+        return Thumbnail(excuse="The file is gone")
+    if subject.sha256 and hashlib.sha256(data).hexdigest() != subject.sha256:
+        return Thumbnail(excuse="Changed since it was checked")
+    try:
+        with open_picture(render(data, subject.rendition) if subject.rendition else data) as picture:
+            if picture.width * picture.height > max_pixels:
+                return Thumbnail(excuse="Too large to show")
+            return _encode(_shrink(picture, subject.orientation))
+    except Exception:  # Pillow's decoders raise nearly anything on damaged files.
+        return Thumbnail(excuse="Cannot be decoded")
+
+
+def _shrink(picture: Image.Image, orientation: int) -> Image.Image:
+    scale = min(1, LONGER_SIDE / max(picture.size))
+    size = max(1, round(picture.width * scale)), max(1, round(picture.height * scale))
+    # A JPEG is decoded at a half, a quarter or an eighth of its size, and says which part of that is the picture.
+    _, extent = picture.draft(None, size) or (None, None)
+    with PIXEL_BUDGET.reserve(picture.width * picture.height):
+        small = eight_bit(picture).resize(size, Image.Resampling.HAMMING, extent, reducing_gap=2)
+    # Pillow turns a TIFF by itself as it loads.
+    return small.transpose(_TURNS[orientation]) if orientation in _TURNS and picture.format != "TIFF" else small
+
+
+def _encode(picture: Image.Image) -> Thumbnail:
+    picture.info = {}
+    for quality in _QUALITIES:
+        buffer = io.BytesIO()
+        picture.save(buffer, "JPEG", quality=quality)
+        if buffer.tell() <= MAX_BYTES:
+            break
+    return Thumbnail("data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode(), *picture.size)
