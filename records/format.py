@@ -1,14 +1,17 @@
 """The interface of a record format."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
+from functools import cached_property
 from typing import Any, ClassVar
 
 from msgspec import Struct
 
 from boxwright.records.folder import FormatFolder
+from boxwright.records.label_map import class_indices
 from boxwright.schemas.config import Compression
+from boxwright.schemas.errors import ConfigError
 from boxwright.schemas.manifest import FileEntry, SplitCounts
 from boxwright.schemas.objects import Record
 
@@ -32,17 +35,56 @@ class WrittenShard(Struct, frozen=True):
     note: str  # What its writer left in `FormatFolder.note`.
 
 
+def shard_patterns(shards: Sequence[WrittenShard], suffix: str, folder: str = "") -> dict[str, str]:
+    """A glob for each split's shards. A plain `train-*` would take in a split named `train-extra` too."""
+    counts = {written.shard.split: written.shard.count for written in shards}
+    return {
+        split: f"{folder}{split}-{'?????' if count <= 100_000 else '*'}-of-{count:05}{suffix}"
+        for split, count in counts.items()
+    }
+
+
+class ShardReader(ABC):
+    """One shard, for many threads of one process. Damage raises DataError. Its files close when it is dropped.
+
+    If the folder is rebuilt, `read` must go on giving the old records or raise, so open files in the constructor.
+    """
+
+    @abstractmethod
+    def count(self) -> int:
+        """The number of records, by the shard's own account."""
+
+    @abstractmethod
+    def read(self, index: int) -> Record:
+        """One record, found by seeking."""
+
+    def scan(self, start: int = 0) -> Iterator[Record]:
+        """The records from `start` on. It may open the shard again, but not after the first record."""
+        return map(self.read, range(start, self.count()))
+
+    def problems(self) -> Iterator[str]:
+        """For `verify`: what is wrong that the checksums of the dataset's own files cannot show."""
+        return iter(())
+
+
 class RecordFormat(ABC):
     """Writes and reads one format. The same records, labels and options must give the same bytes."""
 
     options_schema: ClassVar[Mapping[str, Any]] = {}  # A JSON Schema for each key of `output.options.<name>`.
     # Its files depend on where the images lie, not only on what they hold.
     refers_to_images: ClassVar[bool] = False
+    # Each image is a file of its own, so threads that read at once beat one that reads in order.
+    file_per_image: ClassVar[bool] = False
 
     def __init__(
         self, labels: Mapping[str, int], options: Mapping[str, Any], compression: Compression = "none"
     ) -> None:
         self.labels, self.options, self.compression = labels, options, compression
+
+    @cached_property
+    def class_indices(self) -> dict[str, int]:
+        """The classes in the order of their ids, numbered from 0 with no gaps."""
+        return class_indices(self.labels)
 
     @classmethod  # noqa: B027
     def check_installed(cls) -> None:
@@ -61,3 +103,10 @@ class RecordFormat(ABC):
         to a trainer. It runs on one worker, and may run twice.
         """
         return {}
+
+    def reader(self, path: str) -> ShardReader:
+        """Open the file that a writer created with `shard=`.
+
+        For reading, the format is made with the `options` and `compression` of its entry in the manifest, if any.
+        """
+        raise ConfigError(f"{path} is in a format that has no reader. Choose another of the dataset's formats.")

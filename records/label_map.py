@@ -1,0 +1,78 @@
+"""label_map.pbtxt: class names and ids in protobuf's text form, as the TensorFlow Object Detection API reads them."""
+
+import re
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+from boxwright.schemas.text import printable, quoted
+
+LABEL_MAP_NAME = "label_map.pbtxt"
+_NEEDS_ESCAPE = re.compile(r'[\\"\x00-\x1f\x7f]')
+_ESCAPES = {"\\": r"\\", '"': r"\"", "\n": r"\n"}
+
+
+def class_indices(labels: Mapping[str, int]) -> dict[str, int]:
+    """Numbers the classes from 0 with no gaps, in the order of their ids."""
+    return {name: index for index, name in enumerate(sorted(labels, key=labels.__getitem__))}
+
+
+def encode_label_map(labels: Mapping[str, int]) -> bytes:
+    """Only ids and names, in raw UTF-8: some readers match the file with a regular expression."""
+    items = (f'item {{\n  id: {labels[name]}\n  name: "{_escaped(name)}"\n}}\n' for name in class_indices(labels))
+    return "".join(items).encode()
+
+
+def parse_label_map(text: str) -> dict[str, int]:
+    """The classes of anyone's label map, without the background. Raises ValueError."""
+    labels: dict[str, int] = {}
+    names: dict[int, str] = {}
+    for position, item in enumerate(_items(text), 1):
+        name = (item.name or item.display_name).strip()
+        if not name or not item.HasField("id"):
+            raise ValueError(f"Item {position} has no {'id' if name else 'name'}. Give each item an id and a name.")
+        if item.id == 0 and name.strip("_").lower() == "background":
+            continue
+        if item.id < 1:
+            raise ValueError(f"{quoted(name)} has id {item.id}. Ids start at 1, because 0 is the background.")
+        if labels.setdefault(name, item.id) != item.id:
+            raise ValueError(f"{quoted(name)} has both id {labels[name]} and id {item.id}. Keep one of them.")
+        if names.setdefault(item.id, name) != name:
+            raise ValueError(f"{quoted(names[item.id])} and {quoted(name)} share id {item.id}. Give each its own.")
+    if not labels:
+        raise ValueError('It names no class. Write each one as: item { id: 1 name: "cat" }')
+    return labels
+
+
+def _escaped(name: str) -> str:
+    return _NEEDS_ESCAPE.sub(lambda match: _ESCAPES.get(match[0], f"\\{ord(match[0]):03o}"), name)
+
+
+def _items(text: str) -> Any:
+    from google.protobuf import text_format
+
+    try:
+        return text_format.Parse(text.removeprefix("\ufeff"), _message_class()(), allow_unknown_field=True).item
+    except text_format.ParseError as error:
+        problem = printable(str(error))[:200].rstrip(".")
+    except RecursionError:
+        problem = "its braces nest too deeply"
+    raise ValueError(f'It is not a label map ({problem}). Write each class as: item {{ id: 1 name: "cat" }}')
+
+
+@cache
+def _message_class() -> Any:
+    """Three fields of the API's message. Only its text form is ever read, so their numbers do not matter."""
+    from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+
+    field = descriptor_pb2.FieldDescriptorProto
+    file = descriptor_pb2.FileDescriptorProto(name="label_map.proto")
+    item = file.message_type.add(name="Item")
+    item.field.add(name="id", number=1, type=field.TYPE_INT64)
+    item.field.add(name="name", number=2, type=field.TYPE_STRING)
+    item.field.add(name="display_name", number=3, type=field.TYPE_STRING)
+    label_map = file.message_type.add(name="LabelMap")
+    label_map.field.add(name="item", number=1, type_name=".Item", label=field.LABEL_REPEATED)
+    pool = descriptor_pool.DescriptorPool()
+    pool.Add(file)
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName("LabelMap"))
