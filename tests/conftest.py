@@ -5,6 +5,8 @@ from hypothesis import HealthCheck, settings
 
 from tests.workspace import Workspace
 
+pytest_plugins = ["tests.stores"]
+
 # No client may look for a metadata server or a model hub.
 os.environ.update(
     NO_GCE_CHECK="true",

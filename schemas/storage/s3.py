@@ -1,0 +1,121 @@
+"""Amazon S3, and stores that speak its protocol. Credentials and the endpoint come from AWS's usual settings."""
+
+from typing import Any
+
+import boto3
+import urllib3
+from boto3.s3.transfer import TransferConfig
+from botocore import exceptions
+from botocore.config import Config
+
+from boxwright.schemas.errors import StorageError
+from boxwright.schemas.storage.backend import Entry
+from boxwright.schemas.storage.object_store import (
+    CONNECT_SECONDS,
+    CONNECTIONS,
+    READ_SECONDS,
+    Key,
+    ObjectStore,
+    Page,
+    Trouble,
+    Upload,
+)
+
+_LARGEST_SINGLE_COPY = 5 << 30
+_PASSING_CODES = ("RequestTimeout", "ConditionalRequestConflict", "BadDigest", "IncompleteBody")  # With status 4xx.
+_PASSING_ERRORS = (
+    exceptions.ConnectionError,
+    exceptions.HTTPClientError,
+    exceptions.IncompleteReadError,
+    exceptions.FlexibleChecksumError,
+    urllib3.exceptions.HTTPError,
+)
+
+
+class S3Backend(ObjectStore):
+    access_advice = "Check the path, your AWS credentials (AWS_PROFILE or AWS_ACCESS_KEY_ID) and what they may do."
+
+    def __init__(self) -> None:
+        config = Config(
+            max_pool_connections=CONNECTIONS,
+            connect_timeout=CONNECT_SECONDS,
+            read_timeout=READ_SECONDS,
+            retries={"total_max_attempts": 1},
+        )
+        try:
+            self._client = boto3.Session().client("s3", config=config)
+        except (exceptions.BotoCoreError, ValueError) as error:
+            raise StorageError(f"Cannot use S3: {error}. Check your AWS settings.") from error
+
+    def _trouble(self, error: Exception) -> Trouble:
+        if not isinstance(error, exceptions.ClientError):
+            return Trouble.PASSING if isinstance(error, _PASSING_ERRORS) else Trouble.OTHER
+        if error.response.get("Error", {}).get("Code") in _PASSING_CODES:
+            return Trouble.PASSING
+        return Trouble.of_status(error.response["ResponseMetadata"]["HTTPStatusCode"])
+
+    def _list(self, prefix: Key, *, delimiter: str, token: str | None, most: int) -> Page:
+        answer = self._client.list_objects_v2(
+            Bucket=prefix.bucket,
+            Prefix=prefix.name,
+            MaxKeys=most,
+            **_given(Delimiter=delimiter, ContinuationToken=token),
+        )
+        if "IsTruncated" not in answer:  # The client reads any XML, such as a proxy's page, as an empty listing.
+            raise ValueError("the answer is not an S3 listing")
+        return Page(
+            [Entry(item["Key"], item["Size"], item["ETag"]) for item in answer.get("Contents", ())],
+            [item["Prefix"] for item in answer.get("CommonPrefixes", ())],
+            answer["NextContinuationToken"] if answer["IsTruncated"] else None,
+        )
+
+    def _head(self, key: Key) -> tuple[int, str]:
+        answer = self._client.head_object(**_named(key))
+        return answer["ContentLength"], answer["ETag"]
+
+    def _get(self, key: Key, start: int, length: int | None, stamp: str | None) -> bytes:
+        span = f"bytes={start}-{start + length - 1 if length else ''}" if start or length else None
+        data: bytes = self._client.get_object(**_named(key), **_given(Range=span, IfMatch=stamp))["Body"].read()
+        return data
+
+    def _put(self, key: Key, data: bytes) -> None:
+        self._client.put_object(**_named(key), Body=data)
+
+    def _put_if(self, key: Key, data: bytes, stamp: str | None) -> None:
+        self._client.put_object(**_named(key), Body=data, **({"IfMatch": stamp} if stamp else {"IfNoneMatch": "*"}))
+
+    def _start_upload(self, key: Key) -> Upload:
+        return _MultipartUpload(self._client, key)
+
+    def _copy(self, source: Key, target: Key) -> None:
+        config = TransferConfig(multipart_threshold=_LARGEST_SINGLE_COPY, use_threads=False)
+        self._client.copy(_named(source), **_named(target), Config=config)
+
+    def _remove(self, key: Key) -> None:
+        self._client.delete_object(**_named(key))
+
+
+class _MultipartUpload:
+    def __init__(self, client: Any, key: Key) -> None:
+        self._client = client
+        self._address = {**_named(key), "UploadId": client.create_multipart_upload(**_named(key))["UploadId"]}
+        self._parts: list[dict[str, object]] = []
+
+    def send(self, part: bytes, *, last: bool) -> None:
+        number = len(self._parts) + 1
+        answer = self._client.upload_part(**self._address, PartNumber=number, Body=part)
+        parts = [*self._parts, {"PartNumber": number, "ETag": answer["ETag"]}]
+        if last:
+            self._client.complete_multipart_upload(**self._address, MultipartUpload={"Parts": parts})
+        self._parts = parts
+
+    def abort(self) -> None:
+        self._client.abort_multipart_upload(**self._address)
+
+
+def _named(key: Key) -> dict[str, str]:
+    return {"Bucket": key.bucket, "Key": key.name}
+
+
+def _given(**parameters: str | None) -> dict[str, str]:
+    return {name: value for name, value in parameters.items() if value}

@@ -1,0 +1,79 @@
+"""File objects over the two things that an object store offers: ranged reads, and uploads in parts."""
+
+import io
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer, WriteableBuffer
+
+_FIRST_WINDOW, _LARGEST_WINDOW = 256 << 10, 16 << 20
+
+
+class RangeReader(io.RawIOBase):
+    """Fetches ever more while reading goes straight on, and little after a jump."""
+
+    def __init__(self, fetch: Callable[[int, int], bytes], size: int) -> None:
+        self._fetch, self._size, self._position = fetch, size, 0
+        self._window, self._window_start = memoryview(b""), 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
+        position = offset + (0, self._position, self._size)[whence]
+        if position < 0:
+            raise OSError(f"Cannot seek to {position}, before the start of the file")
+        self._position = position
+        return position
+
+    def readinto(self, buffer: "WriteableBuffer", /) -> int:
+        target = memoryview(buffer).cast("B")
+        data = self._take(len(target))
+        target[: len(data)] = data
+        return len(data)
+
+    def readall(self) -> bytes:
+        return b"".join(iter(lambda: self._take(self._size), b""))
+
+    def _take(self, most: int) -> memoryview:
+        if self._position >= self._size:
+            return memoryview(b"")
+        offset = self._position - self._window_start
+        if not 0 <= offset < len(self._window):
+            ahead = min(4 * offset, _LARGEST_WINDOW) if offset == len(self._window) else 0
+            length = min(max(most, ahead, _FIRST_WINDOW), self._size - self._position)
+            self._window = memoryview(self._fetch(self._position, length))
+            self._window_start, offset = self._position, 0
+        data = self._window[offset : offset + most]
+        self._position += len(data)
+        return data
+
+
+class PartWriter(io.RawIOBase):
+    """Calls `send(part, last)` with parts of one size. Only `finish` sends the last: closing publishes nothing."""
+
+    def __init__(self, send: Callable[[bytes, bool], None], part_size: int) -> None:
+        self._send, self._part_size = send, part_size
+        self._pending, self._written = bytearray(), 0
+
+    def writable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._written
+
+    def write(self, data: "ReadableBuffer", /) -> int:
+        view = memoryview(data)
+        self._pending += view
+        self._written += view.nbytes
+        while len(self._pending) > self._part_size:  # Not at equality: the last part must not be empty.
+            self._send(bytes(memoryview(self._pending)[: self._part_size]), False)
+            del self._pending[: self._part_size]
+        return view.nbytes
+
+    def finish(self) -> None:
+        self._send(bytes(self._pending), True)
