@@ -1,0 +1,35 @@
+<annotation>
+  <filename>lake_01.jpg</filename>
+  <size>
+    <width>640</width>
+    <height>480</height>
+    <depth>3</depth>
+  </size>
+  <object>
+    <name>balloon</name>
+    <bndbox>
+      <xmin>563</xmin>
+      <ymin>136</ymin>
+      <xmax>610</xmax>
+      <ymax>196</ymax>
+    </bndbox>
+  </object>
+  <object>
+    <name>sailboat</name>
+    <bndbox>
+      <xmin>107</xmin>
+      <ymin>282</ymin>
+      <xmax>170</xmax>
+      <ymax>349</ymax>
+    </bndbox>
+  </object>
+  <object>
+    <name>cabin</name>
+    <bndbox>
+      <xmin>294</xmin>
+      <ymin>317</ymin>
+      <xmax>398</xmax>
+      <ymax>384</ymax>
+    </bndbox>
+  </object>
+</annotation>

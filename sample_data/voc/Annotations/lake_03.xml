@@ -1,0 +1,35 @@
+<annotation>
+  <filename>lake_03.jpg</filename>
+  <size>
+    <width>640</width>
+    <height>480</height>
+    <depth>3</depth>
+  </size>
+  <object>
+    <name>sailboat</name>
+    <bndbox>
+      <xmin>94</xmin>
+      <ymin>289</ymin>
+      <xmax>165</xmax>
+      <ymax>365</ymax>
+    </bndbox>
+  </object>
+  <object>
+    <name>lighthouse</name>
+    <bndbox>
+      <xmin>245</xmin>
+      <ymin>209</ymin>
+      <xmax>294</xmax>
+      <ymax>370</ymax>
+    </bndbox>
+  </object>
+  <object>
+    <name>sailboat</name>
+    <bndbox>
+      <xmin>415</xmin>
+      <ymin>281</ymin>
+      <xmax>555</xmax>
+      <ymax>430</ymax>
+    </bndbox>
+  </object>
+</annotation>

@@ -1,0 +1,26 @@
+<annotation>
+  <filename>lake_06.jpg</filename>
+  <size>
+    <width>640</width>
+    <height>480</height>
+    <depth>3</depth>
+  </size>
+  <object>
+    <name>balloon</name>
+    <bndbox>
+      <xmin>384</xmin>
+      <ymin>62</ymin>
+      <xmax>483</xmax>
+      <ymax>189</ymax>
+    </bndbox>
+  </object>
+  <object>
+    <name>sailboat</name>
+    <bndbox>
+      <xmin>42</xmin>
+      <ymin>275</ymin>
+      <xmax>168</xmax>
+      <ymax>409</ymax>
+    </bndbox>
+  </object>
+</annotation>

@@ -1,0 +1,35 @@
+<annotation>
+  <filename>lake_08.jpg</filename>
+  <size>
+    <width>640</width>
+    <height>480</height>
+    <depth>3</depth>
+  </size>
+  <object>
+    <name>balloon</name>
+    <bndbox>
+      <xmin>403</xmin>
+      <ymin>26</ymin>
+      <xmax>470</xmax>
+      <ymax>112</ymax>
+    </bndbox>
+  </object>
+  <object>
+    <name>sailboat</name>
+    <bndbox>
+      <xmin>287</xmin>
+      <ymin>279</ymin>
+      <xmax>343</xmax>
+      <ymax>338</ymax>
+    </bndbox>
+  </object>
+  <object>
+    <name>cabin</name>
+    <bndbox>
+      <xmin>482</xmin>
+      <ymin>315</ymin>
+      <xmax>584</xmax>
+      <ymax>381</ymax>
+    </bndbox>
+  </object>
+</annotation>

@@ -1,0 +1,35 @@
+<annotation>
+  <filename>lake_10.jpg</filename>
+  <size>
+    <width>640</width>
+    <height>480</height>
+    <depth>3</depth>
+  </size>
+  <object>
+    <name>lighthouse</name>
+    <bndbox>
+      <xmin>295</xmin>
+      <ymin>205</ymin>
+      <xmax>331</xmax>
+      <ymax>326</ymax>
+    </bndbox>
+  </object>
+  <object>
+    <name>sailboat</name>
+    <bndbox>
+      <xmin>73</xmin>
+      <ymin>275</ymin>
+      <xmax>129</xmax>
+      <ymax>335</ymax>
+    </bndbox>
+  </object>
+  <object>
+    <name>sailboat</name>
+    <bndbox>
+      <xmin>415</xmin>
+      <ymin>277</ymin>
+      <xmax>513</xmax>
+      <ymax>382</ymax>
+    </bndbox>
+  </object>
+</annotation>

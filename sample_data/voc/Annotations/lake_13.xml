@@ -1,0 +1,26 @@
+<annotation>
+  <filename>lake_13.jpg</filename>
+  <size>
+    <width>640</width>
+    <height>480</height>
+    <depth>3</depth>
+  </size>
+  <object>
+    <name>balloon</name>
+    <bndbox>
+      <xmin>412</xmin>
+      <ymin>37</ymin>
+      <xmax>466</xmax>
+      <ymax>106</ymax>
+    </bndbox>
+  </object>
+  <object>
+    <name>sailboat</name>
+    <bndbox>
+      <xmin>196</xmin>
+      <ymin>280</ymin>
+      <xmax>317</xmax>
+      <ymax>408</ymax>
+    </bndbox>
+  </object>
+</annotation>

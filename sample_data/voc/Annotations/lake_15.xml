@@ -1,0 +1,35 @@
+<annotation>
+  <filename>lake_15.jpg</filename>
+  <size>
+    <width>640</width>
+    <height>480</height>
+    <depth>3</depth>
+  </size>
+  <object>
+    <name>balloon</name>
+    <bndbox>
+      <xmin>115</xmin>
+      <ymin>120</ymin>
+      <xmax>157</xmax>
+      <ymax>173</ymax>
+    </bndbox>
+  </object>
+  <object>
+    <name>cabin</name>
+    <bndbox>
+      <xmin>461</xmin>
+      <ymin>300</ymin>
+      <xmax>534</xmax>
+      <ymax>347</ymax>
+    </bndbox>
+  </object>
+  <object>
+    <name>sailboat</name>
+    <bndbox>
+      <xmin>197</xmin>
+      <ymin>292</ymin>
+      <xmax>265</xmax>
+      <ymax>364</ymax>
+    </bndbox>
+  </object>
+</annotation>
