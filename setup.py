@@ -30,6 +30,7 @@ setup(
         "lxml>=5",
         "msgspec>=0.19",
         "numpy>=1.26",
+        "packaging>=22",
         "pandas>=2.2",
         "pillow>=11",
         "protobuf>=5.26",
