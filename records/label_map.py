@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from functools import cache
 from typing import Any
 
 from boxwright.schemas.text import printable, quoted
@@ -10,6 +9,16 @@ from boxwright.schemas.text import printable, quoted
 LABEL_MAP_NAME = "label_map.pbtxt"
 _NEEDS_ESCAPE = re.compile(r'[\\"\x00-\x1f\x7f]')
 _ESCAPES = {"\\": r"\\", '"': r"\"", "\n": r"\n"}
+
+_MESSAGES = """
+    message_type {
+        name: "Item"
+        field { name: "name" number: 1 type: TYPE_STRING }
+        field { name: "id" number: 2 type: TYPE_INT64 }
+        field { name: "display_name" number: 3 type: TYPE_STRING }
+    }
+    message_type { name: "LabelMap" field { name: "item" number: 1 type_name: ".Item" label: LABEL_REPEATED } }
+"""
 
 
 def class_indices(labels: Mapping[str, int]) -> dict[str, int]:
@@ -49,30 +58,15 @@ def _escaped(name: str) -> str:
 
 
 def _items(text: str) -> Any:
-    from google.protobuf import text_format
+    from google.protobuf import text_format  # Slow to import, and writing does not need it.
 
+    from boxwright.records.partial_messages import message_class
+
+    label_map = message_class("LabelMap", _MESSAGES)()
     try:
-        return text_format.Parse(text.removeprefix("\ufeff"), _message_class()(), allow_unknown_field=True).item
+        return text_format.Parse(text.removeprefix("\ufeff"), label_map, allow_unknown_field=True).item
     except text_format.ParseError as error:
         problem = printable(str(error))[:200].rstrip(".")
     except RecursionError:
         problem = "its braces nest too deeply"
     raise ValueError(f'It is not a label map ({problem}). Write each class as: item {{ id: 1 name: "cat" }}')
-
-
-@cache
-def _message_class() -> Any:
-    """Three fields of the API's message. Only its text form is ever read, so their numbers do not matter."""
-    from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
-
-    field = descriptor_pb2.FieldDescriptorProto
-    file = descriptor_pb2.FileDescriptorProto(name="label_map.proto")
-    item = file.message_type.add(name="Item")
-    item.field.add(name="id", number=1, type=field.TYPE_INT64)
-    item.field.add(name="name", number=2, type=field.TYPE_STRING)
-    item.field.add(name="display_name", number=3, type=field.TYPE_STRING)
-    label_map = file.message_type.add(name="LabelMap")
-    label_map.field.add(name="item", number=1, type_name=".Item", label=field.LABEL_REPEATED)
-    pool = descriptor_pool.DescriptorPool()
-    pool.Add(file)
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName("LabelMap"))

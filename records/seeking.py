@@ -4,6 +4,7 @@ import os
 import weakref
 from array import array
 
+from boxwright.records.features.framing import MAX_RECORD_BYTES, damaged
 from boxwright.records.format import ShardReader
 from boxwright.schemas import storage
 from boxwright.schemas.errors import DataError, MissingFileError
@@ -22,16 +23,36 @@ def encode_offsets(sizes: list[int]) -> bytes:
     return b"".join(lines)
 
 
+class HeldFile:
+    """Ranges of a file for many threads. It is held open, and so outlasts a rebuild of its folder."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        # There is nothing to hold on an object store, where a build's files are never overwritten.
+        self._file = None if storage.is_remote(path) else storage.open(path)
+        if self._file:
+            weakref.finalize(self, self._file.close)
+
+    def read(self, offset: int, size: int) -> bytes:
+        if not 0 < size <= MAX_RECORD_BYTES or not 0 <= offset < 1 << 63:
+            raise damaged(self.path, offset, f"its index gives a record of {size:,} bytes there")
+        if self._file is None:
+            data = storage.read(self.path, offset, size)
+        else:
+            with explained("read", self.path):
+                data = os.pread(self._file.fileno(), size, offset)  # It has no position for threads to fight over.
+        if len(data) < size:
+            raise damaged(self.path, offset, "the file ends inside the record")
+        return data
+
+
 class IndexedReader(ShardReader):
     """Without its index, as when a shard was copied alone, it can still be scanned from the start."""
 
     def __init__(self, path: str, index_path: str) -> None:
         self.path, self._index_path = path, index_path
         self._index = _read_offsets(index_path)
-        # An object store's builds are never overwritten. A local file is held open, to outlast a rebuild.
-        self._file = None if storage.is_remote(path) else storage.open(path)
-        if self._file:
-            weakref.finalize(self, self._file.close)
+        self._file = HeldFile(path)
 
     def count(self) -> int:
         return len(self._require_index()) // 2
@@ -40,12 +61,7 @@ class IndexedReader(ShardReader):
         return self._require_index()[2 * index] if index else 0
 
     def frame(self, index: int) -> bytes:
-        """The bytes of one record, fewer if the file is cut short."""
-        offset, size = self._require_index()[2 * index : 2 * index + 2]
-        if self._file is None:
-            return storage.read(self.path, offset, size)
-        with explained("read", self.path):
-            return os.pread(self._file.fileno(), size, offset)  # It has no position for threads to fight over.
+        return self._file.read(*self._require_index()[2 * index : 2 * index + 2])
 
     def _require_index(self) -> "array[int]":
         if self._index is None:

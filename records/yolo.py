@@ -1,0 +1,70 @@
+"""YOLO, as Ultralytics reads it: images/ and labels/ with a folder for each split, and data.yaml."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+import yaml
+
+from boxwright.annotations.registry import PARSERS
+from boxwright.records.folder import FormatFolder
+from boxwright.records.format import AddRecord, RecordFormat, Shard, ShardReader, WrittenShard
+from boxwright.records.image_files import ImageFilesReader, writing_images
+from boxwright.records.rows import Row, file_stem, to_row
+from boxwright.schemas import storage
+from boxwright.schemas.config import Source
+from boxwright.schemas.manifest import SplitCounts
+from boxwright.schemas.objects import Annotation, Box, Record
+
+# Any other name could be a key with a meaning of its own: Ultralytics runs the value of `download`.
+_SPLITS_IN_DATA_FILE = ("train", "val", "test")
+
+
+class YoloFormat(RecordFormat):
+    file_per_image = True
+
+    def writer(self, folder: FormatFolder, shard: Shard) -> AbstractContextManager[AddRecord]:
+        def describe(record: Record) -> Row:
+            row = to_row(record, self)
+            folder.write_loose(_label_file(shard.split, row), _encode_labels(row))
+            return row
+
+        return writing_images(folder, shard, describe)
+
+    def finish(
+        self, folder: FormatFolder, shards: Sequence[WrittenShard], splits: Mapping[str, SplitCounts]
+    ) -> dict[str, Any]:
+        images = {written.shard.split: f"images/{written.shard.split}" for written in shards}
+        # With no `path` key, the folders start at this file, so the dataset can be moved.
+        data: dict[str, Any] = {split: images[split] for split in _SPLITS_IN_DATA_FILE if split in images}
+        data["names"] = dict(enumerate(self.class_indices))
+        folder.write("data.yaml", yaml.safe_dump(data, allow_unicode=True, sort_keys=False, encoding="utf-8"))
+        return {"patterns": {split: "data.yaml" if split in data else path for split, path in images.items()}}
+
+    def reader(self, path: str) -> ShardReader:
+        return _Reader(path)
+
+
+class _Reader(ImageFilesReader):
+    def __init__(self, path: str) -> None:
+        super().__init__(path)
+        labels, images = (storage.join(self.folder, kind, self.split) for kind in ("labels", "images"))
+        options = {"names": storage.join(self.folder, "data.yaml")}
+        self._parser = PARSERS["yolo"](Source("yolo", labels, images, options=options))
+
+    def parsed(self, row: Row) -> tuple[str, Sequence[Box]]:
+        path = storage.join(self.folder, _label_file(self.split, row))
+        annotations = (fragment for fragment in self._parser.parse(path) if isinstance(fragment, Annotation))
+        return path, [box for annotation in annotations for box in annotation.boxes]
+
+
+def _label_file(split: str, row: Row) -> str:
+    return f"labels/{split}/{file_stem(row.source_id)}.txt"
+
+
+def _encode_labels(row: Row) -> bytes:
+    boxes = zip(row.class_index, row.xmin, row.ymin, row.xmax, row.ymax, strict=True)
+    return b"".join(
+        b"%d %.7g %.7g %.7g %.7g\n" % (index, (x0 + x1) / 2, (y0 + y1) / 2, x1 - x0, y1 - y0)
+        for index, x0, y0, x1, y1 in boxes
+    )
