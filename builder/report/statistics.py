@@ -80,15 +80,20 @@ class Statistics(Struct, frozen=True, kw_only=True):
     box_centres: list[Sequence[int]]
     image_sizes: ImageSizes
 
-    def splits_lacking(self, figures: ClassFigures) -> list[str]:
-        """The splits that have images but none of this class, unless no split has it."""
-        if not figures.boxes:
+    def classes_lacked_by(self, split: str) -> list[str]:
+        """Those that only other splits have. An empty split is a fault of its own, and lacks nothing."""
+        if not self.splits[split].images:
             return []
-        return [name for name, split in self.splits.items() if split.images and name not in figures.boxes]
+        return [figures.name for figures in self.classes if figures.boxes and split not in figures.boxes]
+
+    def classes_with_gaps(self) -> set[str]:
+        """Those that any split lacks."""
+        return {name for split in self.splits for name in self.classes_lacked_by(split)}
 
 
 def compile_statistics(summary: Summary, measures: Measures, patterns: Mapping[str, Mapping[str, str]]) -> Statistics:
     splits = sorted(summary.splits.items(), key=lambda item: split_order(item[0]))
+    per_image = dict(sorted(measures.boxes_per_image.items()))
     sides = measures.box_sides
     return Statistics(
         refusal=summary.refusal,
@@ -101,7 +106,7 @@ def compile_statistics(summary: Summary, measures: Measures, patterns: Mapping[s
         max_label_id=max(summary.labels.values(), default=0),
         shard_patterns={name: dict(by_split) for name, by_split in patterns.items()},
         classes=_classes(summary.labels, measures),
-        boxes_per_image=_boxes_per_image(measures.boxes_per_image),
+        boxes_per_image=BoxesPerImage(quantile(per_image, 0.5), max(per_image, default=0), per_image),
         box_sizes=BoxSizes(
             small=sum(sides[:FIRST_MEDIUM_BIN]),
             medium=sum(sides[FIRST_MEDIUM_BIN:FIRST_LARGE_BIN]),
@@ -114,6 +119,14 @@ def compile_statistics(summary: Summary, measures: Measures, patterns: Mapping[s
     )
 
 
+def quantile(counts: Mapping[int, int], share: float) -> int:
+    """The least value that this share of the counted things do not exceed; 0 if there are none."""
+    values = sorted(counts)
+    wanted = share * sum(counts.values())
+    reached = accumulate(counts[value] for value in values)
+    return next((value for value, so_far in zip(values, reached, strict=True) if so_far >= wanted), 0)
+
+
 def _classes(labels: Mapping[str, int], measures: Measures) -> list[ClassFigures]:
     splits = sorted(measures.class_boxes, key=split_order)
 
@@ -124,11 +137,3 @@ def _classes(labels: Mapping[str, int], measures: Measures) -> list[ClassFigures
         ClassFigures(label_id, name, by_split(measures.class_boxes, name), by_split(measures.class_images, name))
         for name, label_id in labels.items()
     ]
-
-
-def _boxes_per_image(counts: Mapping[int, int]) -> BoxesPerImage:
-    images = dict(sorted(counts.items()))
-    half = sum(images.values()) / 2
-    reached = zip(images, accumulate(images.values()), strict=True)
-    median = next((boxes for boxes, so_far in reached if so_far >= half), 0)
-    return BoxesPerImage(median, max(images, default=0), images)

@@ -12,7 +12,7 @@ from PIL import Image
 from boxwright.annotations.registry import read_image
 from boxwright.records.pictures import PIXEL_BUDGET, eight_bit, open_picture, render
 from boxwright.schemas import storage
-from boxwright.schemas.errors import MissingFileError
+from boxwright.schemas.errors import BoxwrightError
 from boxwright.schemas.limits import MAX_IMAGE_BYTES
 from boxwright.schemas.objects import ImageFile, Rendition
 from boxwright.schemas.threads import core_count, map_ahead
@@ -61,17 +61,22 @@ def _thumbnail(subject: Subject, max_pixels: int) -> Thumbnail:
         return Thumbnail(excuse="Too large to show")
     try:
         data = read_image(subject.file)
-    except MissingFileError:
-        return Thumbnail(excuse="The file is gone")
+    except BoxwrightError:  # A missing illustration is no reason to lose the build.
+        return Thumbnail(excuse="Could not be read")
     if subject.sha256 and hashlib.sha256(data).hexdigest() != subject.sha256:
         return Thumbnail(excuse="Changed since it was checked")
     try:
-        with open_picture(render(data, subject.rendition) if subject.rendition else data) as picture:
+        with open_picture(render(data, subject.rendition) if subject.rendition else _with_ending(data)) as picture:
             if picture.width * picture.height > max_pixels:
                 return Thumbnail(excuse="Too large to show")
             return _encode(_shrink(picture, subject.orientation))
     except Exception:  # Pillow's decoders raise nearly anything on damaged files.
         return Thumbnail(excuse="Cannot be decoded")
+
+
+def _with_ending(data: bytes) -> bytes:
+    """With an end marker, a JPEG that was cut short decodes as far as it goes, and shows its damage."""
+    return data + b"\xff\xd9" if data.startswith(b"\xff\xd8") else data
 
 
 def _shrink(picture: Image.Image, orientation: int) -> Image.Image:

@@ -1,0 +1,42 @@
+"""Template filters for numbers and for users' text."""
+
+from markupsafe import Markup
+
+from boxwright.schemas.text import printable
+
+
+def number(value: int) -> str:
+    return f"{value:,}"
+
+
+def compact(value: int) -> str:
+    """At most four characters, to stand over a narrow bar."""
+    for unit, size in (("G", 10**9), ("M", 10**6), ("k", 10**3)):
+        if value >= size * 0.9995:
+            return f"{value / size:.{value < size * 9.95:d}f}{unit}"
+    return str(value)
+
+
+def share(part: int, whole: int) -> str:
+    """A percentage that says 0% and 100% only where they are exact."""
+    if 0 < part < whole * 0.01:
+        return "<1%"
+    if whole * 0.99 < part < whole:
+        return ">99%"
+    return f"{part / (whole or 1):.0%}"
+
+
+def text(value: str, most: int = 80) -> str:
+    """Users' text with control codes spelt out. A long one loses its middle, since both ends tell names apart."""
+    if len(value) > most:
+        value = f"{value[: most // 2]}…{value[-(most // 2 - 1) :]}"
+    return printable(value)
+
+
+def prose(value: str, most: int = 600) -> Markup:
+    """A message, escaped, with its lines kept and its `quoted` parts set as code."""
+    lines = value[:most].split("\n")
+    parts = ("\n".join(map(printable, lines)) + "…" * (len(value) > most)).split("`")
+    if len(parts) % 2 == 0:  # An odd backtick belongs to someone's name.
+        parts = ["`".join(parts)]
+    return Markup().join(Markup("<code>{}</code>").format(part) if i % 2 else part for i, part in enumerate(parts))
