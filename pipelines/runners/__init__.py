@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -16,6 +17,9 @@ if TYPE_CHECKING:
 
 __all__ = ["canonical_name", "check", "run"]
 
+# These die of a lost connection whenever a worker or the job server does.
+_BEAM_THREADS = ("beam_control_read", "read_grpc_client_inputs", "read_state", "run_worker", "wait_until_finish")
+
 
 def run(construct: Callable[["beam.Pipeline"], None], runner: Runner, paths: Sequence[str]) -> None:
     """Run the graph that `construct` lays out, and wait for its end. `paths` are all that it reads and writes.
@@ -25,8 +29,20 @@ def run(construct: Callable[["beam.Pipeline"], None], runner: Runner, paths: Seq
     check(runner, paths)
     with _quiet_beam(), explained():
         with _collector_paused():
-            from boxwright.pipelines.runners import direct
-        direct.run(construct, runner)
+            import apache_beam  # noqa: F401
+        match canonical_name(runner.name):
+            case "direct":
+                from boxwright.pipelines.runners import direct
+
+                direct.run(construct, runner)
+            case "flink":
+                from boxwright.pipelines.runners import flink
+
+                flink.run(construct, runner)
+            case _:
+                from boxwright.pipelines.runners import remote
+
+                remote.run(construct, runner)
 
 
 @contextmanager
@@ -45,10 +61,17 @@ def _collector_paused() -> Iterator[None]:
 def _quiet_beam() -> Iterator[None]:
     """Beam logs a traceback for every failure that we go on to explain. It is heard only if INFO is asked for."""
     logger = logging.getLogger("apache_beam")
-    level = logger.level
+    level, thread_hook = logger.level, threading.excepthook
+
+    def report_unless_beams(failure: threading.ExceptHookArgs) -> None:
+        if not (failure.thread and failure.thread.name.startswith(_BEAM_THREADS)):
+            thread_hook(failure)
+
     if not logger.isEnabledFor(logging.INFO):
         logger.setLevel(logging.CRITICAL + 1)
+        threading.excepthook = report_unless_beams
     try:
         yield
     finally:
         logger.setLevel(level)
+        threading.excepthook = thread_hook

@@ -1,12 +1,98 @@
 """What can be known to be wrong before a job is submitted."""
 
+import os
+import shutil
 from collections.abc import Sequence
 
+from boxwright.pipelines.runners.flink_master import FlinkMaster
+from boxwright.pipelines.runners.options import canonical_name, option
 from boxwright.schemas import storage
 from boxwright.schemas.config import Runner
+from boxwright.schemas.errors import ConfigError, RunnerError
+from boxwright.schemas.registry import require_extra
+from boxwright.schemas.text import quoted, suggestion
+
+_DATAFLOW_NEEDS = {"project": "my-project", "region": "us-central1", "temp_location": "gs://my-bucket/temp"}
 
 
 def check(runner: Runner, paths: Sequence[str]) -> None:
-    """Raises ConfigError for a wrong setting, and RunnerError for a runner that does not answer."""
+    """Raises ConfigError for a wrong setting, and RunnerError for a runner that cannot be started or reached."""
+    name = canonical_name(runner.name)
+    if (other := option(runner, "runner")) and canonical_name(other) != name:
+        raise ConfigError(
+            f"Beam's options name the runner {quoted(other)}, but it is {quoted(runner.name)}. "
+            "Choose it with runner.name, or with --runner before the `--`."
+        )
+    if name == "flink":
+        _check_flink(runner, paths)
+    elif name == "dataflow":
+        _check_dataflow(runner, paths)
+    elif name != "direct":
+        _check_known_to_beam(name)
+    if name != "direct":
+        from boxwright.pipelines.runners.shipping import find_plug_in
+
+        for plug_in in runner.plugins:
+            find_plug_in(plug_in)
     for path in paths:
         storage.backend(path)
+
+
+def flink_environment(runner: Runner) -> str:
+    """Where Flink runs our code. Unless told: in the launcher if Flink is on this machine, else in Docker."""
+    master = FlinkMaster.named_by(runner)
+    nearby = master.is_on_this_machine() if master else not option(runner, "job_endpoint")
+    return option(runner, "environment_type") or ("LOOPBACK" if nearby else "DOCKER")
+
+
+def _check_flink(runner: Runner, paths: Sequence[str]) -> None:
+    java = option(runner, "job_server_java_launcher") or "java"
+    if not (option(runner, "job_endpoint") or option(runner, "flink_submit_uber_jar") or shutil.which(java)):
+        raise RunnerError(
+            f"Submitting to Flink needs Java, and there is no program {quoted(java)}. Install Java 17, "
+            "or give its path in runner.options.job_server_java_launcher."
+        )
+    jar = option(runner, "flink_job_server_jar")
+    if jar and "://" not in jar and not os.path.isfile(jar):
+        raise ConfigError(f"runner.options.flink_job_server_jar: there is no file {quoted(jar)}. Give its full path.")
+    if master := FlinkMaster.named_by(runner):
+        master.version()
+    if flink_environment(runner) == "DOCKER":
+        _require_remote(
+            paths,
+            "Flink's workers run in Docker",
+            "Use s3:// or gs://; or, if every TaskManager sees this path, set runner.options.environment_type.",
+        )
+
+
+def _check_dataflow(runner: Runner, paths: Sequence[str]) -> None:
+    require_extra("apitools", "dataflow", "The Dataflow runner")
+    if missing := [name for name in _DATAFLOW_NEEDS if not option(runner, name)]:
+        lines = "".join(f"\n    {name}: {_DATAFLOW_NEEDS[name]}" for name in missing)
+        raise ConfigError(f"Dataflow needs {', '.join(missing)}. Add to the config:\nrunner:\n  options:{lines}")
+    for name in ("temp_location", "staging_location"):
+        place = option(runner, name)
+        if place and not (place.startswith("gs://") and place.removeprefix("gs://").partition("/")[2]):
+            raise ConfigError(f"runner.options.{name} is {quoted(place)}. Give a folder such as gs://my-bucket/temp.")
+    if option(runner, "template_location"):
+        raise ConfigError("A build cannot be a Dataflow template: it ends on this machine. Remove template_location.")
+    _require_remote(paths, "Dataflow's workers run on Google's machines", "Use gs:// or s3:// for every path.")
+
+
+def _check_known_to_beam(name: str) -> None:
+    from apache_beam.options.pipeline_options import StandardOptions
+    from apache_beam.runners.runner import create_runner
+
+    try:
+        create_runner(name)
+    except ValueError:
+        known = {known.lower().removesuffix("runner") for known in StandardOptions.KNOWN_RUNNER_NAMES}
+        raise ConfigError(f"There is no runner {quoted(name)}. {suggestion(name, known)}") from None
+    except (ImportError, AttributeError) as error:
+        raise ConfigError(f"The runner {quoted(name)} cannot be loaded: {error}. Install its package.") from error
+
+
+def _require_remote(paths: Sequence[str], reason: str, remedy: str) -> None:
+    for path in paths:
+        if not storage.is_remote(path):
+            raise ConfigError(f"{reason}, and cannot see the local path {quoted(path)}. {remedy}")

@@ -1,16 +1,22 @@
 """Beam's engine for one machine. It is named outright: left to choose, Beam downloads another and runs that."""
 
-from collections.abc import Callable
-
-import apache_beam as beam
-from apache_beam.options.pipeline_options import PipelineOptions
+from apache_beam.options.pipeline_options import DirectOptions
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
-from boxwright.pipelines.runners.options import flags
+from boxwright.pipelines.runners.job import Construct, lay_out, run_to_end
+from boxwright.pipelines.runners.options import option
+from boxwright.pipelines.runners.processes import worker_processes
 from boxwright.schemas.config import Runner
+from boxwright.schemas.threads import core_count
 
 
-def run(construct: Callable[[beam.Pipeline], None], runner: Runner) -> None:
-    pipeline = beam.Pipeline(FnApiRunner(), PipelineOptions(flags(runner)))
-    construct(pipeline)
-    pipeline.run().wait_until_finish()
+def run(construct: Construct, runner: Runner) -> None:
+    if not (runner.processes or option(runner, "direct_running_mode") == "multi_processing"):
+        run_to_end(lay_out(construct, FnApiRunner(), runner))
+        return
+    with worker_processes() as environment:
+        count = f"--direct_num_workers={runner.workers or core_count()}"
+        pipeline = lay_out(construct, FnApiRunner(environment), runner, [count])
+        # With any other mode, Beam would put its own unwatched processes in the place of ours.
+        pipeline.options.view_as(DirectOptions).direct_running_mode = "in_memory"
+        run_to_end(pipeline)

@@ -1,5 +1,6 @@
 """The runner's name and Beam's options, read without importing Beam."""
 
+import argparse
 import json
 from collections.abc import Iterator
 
@@ -22,6 +23,19 @@ def canonical_name(name: str) -> str:
 def flags(runner: Runner) -> list[str]:
     """The options as Beam's command line. Those after `--` come last, so they win."""
     return [*(flag for name, value in runner.options.items() for flag in _flags(name, value)), *runner.arguments]
+
+
+def switched_off(runner: Runner) -> list[str]:
+    """The options set to false, for which a command line has no common spelling."""
+    return [name for name, value in runner.options.items() if value is False and option(runner, name) is None]
+
+
+def option(runner: Runner, name: str) -> str | None:
+    """The value that Beam will see; "true" for a bare flag."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument(f"--{name}", dest="value", nargs="?", const="true")
+    value: str | None = parser.parse_known_args(flags(runner))[0].value
+    return value
 
 
 def _flags(name: str, value: object) -> Iterator[str]:

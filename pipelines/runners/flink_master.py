@@ -1,0 +1,68 @@
+"""The REST interface of a Flink cluster."""
+
+import ipaddress
+import json
+import time
+import urllib.request
+from http.client import HTTPException
+from typing import Any
+from urllib.parse import urlsplit
+
+from boxwright.pipelines.runners.options import option
+from boxwright.schemas.config import Runner
+from boxwright.schemas.errors import RunnerError
+from boxwright.schemas.text import quoted
+
+_EMBEDDED = ("[auto]", "[local]")  # Beam's words for a Flink inside the job server.
+_ENDED = ("CANCELED", "FAILED", "FINISHED")
+_SECONDS_TO_ANSWER = 10
+_SECONDS_TO_CANCEL = 30
+
+
+class FlinkMaster:
+    def __init__(self, address: str) -> None:
+        self._url = (address if "://" in address else f"http://{address}").rstrip("/")
+
+    @staticmethod
+    def named_by(runner: Runner) -> "FlinkMaster | None":
+        address = (option(runner, "flink_master") or "[auto]").strip()
+        return None if address in _EMBEDDED else FlinkMaster(address)
+
+    def is_on_this_machine(self) -> bool:
+        host = urlsplit(self._url).hostname or ""
+        try:
+            return ipaddress.ip_address(host).is_loopback
+        except ValueError:
+            return host == "localhost"
+
+    def version(self) -> str:
+        """Such as 1.20."""
+        return ".".join(self._ask("overview", "flink-version").split(".")[:2])
+
+    def slots(self) -> int:
+        """The free ones. None may be, where TaskManagers start on demand."""
+        return int(self._ask("overview", "slots-available"))
+
+    def cancel(self, job_name: str) -> None:
+        """Returns when no job of this name is running, or after half a minute."""
+        deadline = time.monotonic() + _SECONDS_TO_CANCEL
+        while time.monotonic() < deadline:
+            jobs = [job for job in self._ask("jobs/overview", "jobs") if job["name"] == job_name]
+            if all(job["state"] in _ENDED for job in jobs):
+                return
+            for job in jobs:
+                if job["state"] not in (*_ENDED, "CANCELLING"):
+                    self._ask(f"jobs/{job['jid']}?mode=cancel", method="PATCH")
+            time.sleep(0.5)
+
+    def _ask(self, resource: str, field: str | None = None, method: str = "GET") -> Any:
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))  # As Flink's own client connects.
+        try:
+            request = urllib.request.Request(f"{self._url}/{resource}", method=method)
+            with direct.open(request, timeout=_SECONDS_TO_ANSWER) as answer:
+                return field and json.load(answer)[field]
+        except (OSError, HTTPException, ValueError, LookupError, TypeError) as error:
+            raise RunnerError(
+                f"No Flink master answers at {quoted(self._url)}: {getattr(error, 'reason', error)}. Start the "
+                "cluster, or set runner.options.flink_master to the host and port of its web interface."
+            ) from error

@@ -1,0 +1,122 @@
+"""Gets our code to remote workers. Wheels are packed from what is installed: no source tree or index is needed."""
+
+import base64
+import csv
+import hashlib
+import importlib.util
+import io
+import json
+import tempfile
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from importlib import metadata
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from boxwright.pipelines.runners.options import option
+from boxwright.schemas.config import Runner
+from boxwright.schemas.errors import ConfigError
+from boxwright.schemas.text import quoted
+
+# In a checkout, each of these lies in a folder of its own.
+_LAYERS = ("annotations", "builder", "pipelines", "records", "schemas")
+_PURE_WHEEL = "Wheel-Version: 1.0\nGenerator: boxwright\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+
+
+@contextmanager
+def shipped(runner: Runner) -> Iterator[list[str]]:
+    """Beam's flags that send boxwright and the plug-ins to the workers."""
+    # A stock image gets this machine's library versions, and so writes the same bytes. The user's image keeps its own.
+    pin = not (option(runner, "sdk_container_image") or option(runner, "environment_config"))
+    with tempfile.TemporaryDirectory(prefix="boxwright-") as folder:
+        own = metadata.distribution("boxwright")
+        # Workers install no extras, so those installed here become plain requirements.
+        extras = own.metadata.get_all("Provides-Extra", [])
+        files = _package_files(["boxwright", *(f"boxwright.{layer}" for layer in _LAYERS)])
+        wheels = [_pack(own, files, _requirements(own, extras, pin), Path(folder))]
+        for plug_in in map(find_plug_in, runner.plugins):
+            wheels.append(_pack(plug_in, _plug_in_files(plug_in), _requirements(plug_in, [], pin), Path(folder)))
+        yield [f"--extra_package={wheel}" for wheel in wheels]
+
+
+def find_plug_in(name: str) -> metadata.Distribution:
+    try:
+        return metadata.distribution(name)
+    except (metadata.PackageNotFoundError, ValueError):
+        raise ConfigError(
+            f"runner.plugins names {quoted(name)}, which is not installed. Give the name that `pip list` shows."
+        ) from None
+
+
+def _plug_in_files(plug_in: metadata.Distribution) -> dict[str, Path]:
+    origin = json.loads(plug_in.read_text("direct_url.json") or "{}")
+    if plug_in.read_text("RECORD") and not origin.get("dir_info", {}).get("editable"):
+        return {
+            str(file): Path(file.locate())
+            for file in plug_in.files or ()
+            if file.parts[0] != ".." and not file.parts[0].endswith(".dist-info") and file.suffix != ".pyc"
+        }
+    names = {point.module.partition(".")[0] for point in plug_in.entry_points}
+    return _package_files(names.union((plug_in.read_text("top_level.txt") or "").split()))
+
+
+def _package_files(names: Iterable[str]) -> dict[str, Path]:
+    """The files of importable packages or modules, by their names in a wheel."""
+    files = {}
+    for name in names:
+        spec = importlib.util.find_spec(name)
+        if spec and spec.submodule_search_locations is None and spec.origin:
+            files[Path(spec.origin).name] = Path(spec.origin)
+        for folder in map(Path, (spec and spec.submodule_search_locations) or ()):
+            for path in folder.rglob("*"):
+                if path.is_file() and "__pycache__" not in path.relative_to(folder).parts:
+                    files[f"{name.replace('.', '/')}/{path.relative_to(folder).as_posix()}"] = path
+    return files
+
+
+def _requirements(package: metadata.Distribution, extras: list[str], pin: bool) -> Iterator[str]:
+    """Those that apply and are installed. Boxwright is left out: it arrives as a file, and must not be looked up."""
+    for requirement in map(Requirement, package.requires or ()):
+        marker, requirement.marker = requirement.marker, None
+        applies = marker is None or any(marker.evaluate({"extra": extra}) for extra in ("", *extras))
+        if applies and canonicalize_name(requirement.name) != "boxwright":
+            with suppress(metadata.PackageNotFoundError):
+                installed = Version(metadata.version(requirement.name))
+                if pin and not requirement.url:
+                    requirement.specifier = SpecifierSet(f"=={installed.public}")
+                if canonicalize_name(requirement.name) == "apache-beam":
+                    requirement.extras = set()  # They serve to submit a job, not to work on it.
+                yield str(requirement)
+
+
+def _pack(package: metadata.Distribution, files: Mapping[str, Path], requirements: Iterable[str], folder: Path) -> Path:
+    stem = f"{canonicalize_name(package.name).replace('-', '_')}-{package.version}"
+    description = [f"Name: {package.name}", f"Version: {package.version}"]
+    description += [f"Requires-Dist: {requirement}" for requirement in dict.fromkeys(requirements)]
+    wheel = package.read_text("WHEEL") or _PURE_WHEEL
+    tag = [line.removeprefix("Tag: ") for line in wheel.splitlines() if line.startswith("Tag: ")][-1]
+    members = {name: path.read_bytes() for name, path in sorted(files.items())} | {
+        f"{stem}.dist-info/METADATA": "\n".join(["Metadata-Version: 2.1", *description, ""]).encode(),
+        f"{stem}.dist-info/WHEEL": wheel.encode(),
+        f"{stem}.dist-info/entry_points.txt": (package.read_text("entry_points.txt") or "").encode(),
+    }
+    path = folder / f"{stem}-{tag}.whl"
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in members.items():
+            archive.writestr(name, data)
+        archive.writestr(f"{stem}.dist-info/RECORD", _record(members, f"{stem}.dist-info/RECORD"))
+    return path
+
+
+def _record(members: Mapping[str, bytes], own_name: str) -> str:
+    table = csv.writer(text := io.StringIO())
+    for name, data in members.items():
+        digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()
+        table.writerow([name, f"sha256={digest}", len(data)])
+    table.writerow([own_name, "", ""])
+    return text.getvalue()
