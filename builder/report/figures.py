@@ -57,7 +57,8 @@ def lay_out(shown: Sample | Exhibit, thumbnails: Mapping[Subject, Thumbnail], mo
 
 
 def _marks(boxes: Sequence[CheckedBox | Outline], role: str) -> list[Mark]:
-    marks, seen = [], set()
+    marks = []
+    seen: set[str] = set()
     for box in boxes:
         left, right, top, bottom = (
             min(max(edge, -MARGIN), 1 + MARGIN)

@@ -45,6 +45,14 @@ function enliven(list) {
       update();
     });
   }
+  // A link must not lead to something that the filter hides.
+  for (const link of document.querySelectorAll("a.todo")) {
+    if (!list.contains(document.querySelector(link.hash))) continue;
+    link.addEventListener("click", () => {
+      for (const control of [search, ...selects]) control.value = "";
+      update();
+    });
+  }
   controls.addEventListener("input", update);
   controls.hidden = false;
   update();
