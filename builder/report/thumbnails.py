@@ -52,7 +52,8 @@ class Thumbnail(NamedTuple):
 def make_thumbnails(subjects: Iterable[Subject], max_pixels: int) -> dict[Subject, Thumbnail]:
     distinct = list(dict.fromkeys(subjects))
     remote = any(storage.is_remote(subject.file.path) for subject in distinct)
-    made = map_ahead(partial(_thumbnail, max_pixels=max_pixels), distinct, _REMOTE_THREADS if remote else core_count())
+    threads = _REMOTE_THREADS if remote else core_count() + 1
+    made = map_ahead(partial(_thumbnail, max_pixels=max_pixels), distinct, threads)
     return dict(zip(distinct, made, strict=True))
 
 
