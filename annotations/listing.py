@@ -48,15 +48,19 @@ def annotation_files(annotations: str, suffixes: tuple[str, ...]) -> Iterator[st
         yield annotations
         return
     root = annotation_root(annotations)
-    pattern = (storage.below(root, annotations) or "").split("/")
     for relative, entry in files_below(root):
         suits = relative.lower().endswith(suffixes)
         if root == annotations:
             wanted = suits
         else:
-            wanted = _matches(relative.split("/"), pattern) and (suits or not annotations.endswith("*"))
+            wanted = selects(annotations, root, relative) and (suits or not annotations.endswith("*"))
         if wanted:
             yield entry.path
+
+
+def selects(glob: str, root: str, relative: str) -> bool:
+    """Whether a glob takes this path below its `annotation_root`."""
+    return _matches(relative.split("/"), (storage.below(root, glob) or "").split("/"))
 
 
 def _matches(parts: list[str], pattern: list[str]) -> bool:

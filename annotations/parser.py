@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
 from boxwright.annotations.listing import annotation_files
+from boxwright.schemas import storage
 from boxwright.schemas.config import Source
 from boxwright.schemas.fragments import Fragment
 
@@ -18,6 +19,7 @@ class Parser(ABC):
 
     suffixes: ClassVar[tuple[str, ...]]  # Of its annotation files, in lower case.
     options: ClassVar[Mapping[str, Any]] = {}  # A JSON Schema for each key of the source's `options`.
+    file_per_image: ClassVar[bool] = False  # If so, detection makes a source of a folder, not of each file.
 
     def __init__(self, source: Source) -> None:
         self.source = source
@@ -27,9 +29,27 @@ class Parser(ABC):
         """Whether a file with one of the suffixes, which starts with `head`, is of this format."""
         return False
 
+    @classmethod
+    def is_side_file(cls, name: str) -> bool:
+        """Whether a file of this name is passed over where it lies among others, as a list of classes is."""
+        return False
+
+    @classmethod
+    def images_folder(cls, annotations: str, options: Mapping[str, Any]) -> str | None:
+        """Where the format's own rules put the images. With None, detection searches for them."""
+        return None
+
     def files(self) -> Iterator[str]:
         """The paths to parse, in any order. Runs on one worker."""
-        return annotation_files(self.source.annotations, self.suffixes)
+        side_files, others_seen = [], False
+        for path in annotation_files(self.source.annotations, self.suffixes):
+            if self.is_side_file(storage.name(path)):
+                side_files.append(path)
+            else:
+                others_seen = True
+                yield path
+        if not others_seen:
+            yield from side_files
 
     @abstractmethod
     def parse(self, path: str) -> Iterator[Fragment]:

@@ -1,0 +1,73 @@
+"""What the built-in parsers share: the options for text, and what an unreadable file costs."""
+
+import posixpath
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, ClassVar
+
+from boxwright.annotations.boxes import BoxReader
+from boxwright.annotations.listing import annotation_root
+from boxwright.annotations.parser import Parser
+from boxwright.annotations.text import UnreadableError, check_encoding, read_whole
+from boxwright.schemas import storage
+from boxwright.schemas.config import Source
+from boxwright.schemas.errors import DataError
+from boxwright.schemas.findings import Code, Fault
+from boxwright.schemas.fragments import Fragment
+from boxwright.schemas.objects import Annotation
+
+
+@contextmanager
+def refusing(path: str) -> Iterator[None]:
+    """Around the reading of a file that covers many images: part of it must not pass for the whole."""
+    try:
+        yield
+    except UnreadableError as error:
+        place = path if error.line is None else f"{path}, line {error.line}"
+        remedy = error.remedy or "Correct the file, or export it again."
+        raise DataError(f"Cannot read {place}. {error.problem} {remedy}") from None
+
+
+class TextParser(Parser):
+    options: ClassVar[Mapping[str, Any]] = {
+        "encoding": {"type": "string"},
+        "decimal": {"type": "string", "enum": [".", ","]},
+    }
+
+    def __init__(self, source: Source) -> None:
+        super().__init__(source)
+        self.encoding: str | None = source.options.get("encoding")
+        check_encoding(self.encoding)
+        self.boxes = BoxReader(source.options.get("decimal"))
+        self.root = annotation_root(source.annotations)
+
+    def relative(self, path: str) -> str:
+        """A file's path below the annotations folder."""
+        return storage.below(self.root, path) or storage.name(path)
+
+
+class FilePerImageParser(TextParser):
+    """A format with one file an image, which is all that an unreadable file costs."""
+
+    file_per_image = True
+    options: ClassVar[Mapping[str, Any]] = {
+        **TextParser.options,
+        "match": {"type": "string", "enum": ["stem", "filename"]},
+    }
+
+    def parse(self, path: str) -> Iterator[Fragment]:
+        stem = self.stem(path)
+        try:
+            yield from self.read(read_whole(path, self.encoding), stem)
+        except UnreadableError as error:
+            yield Annotation(
+                stem=stem, at=error.line, fault=Fault(Code.ANNOTATION_UNREADABLE, error.problem, error.remedy)
+            )
+
+    def stem(self, path: str) -> str:
+        return posixpath.splitext(self.relative(path))[0]
+
+    @abstractmethod
+    def read(self, text: str, stem: str) -> Iterator[Fragment]:
+        """May raise UnreadableError before it yields the annotation."""

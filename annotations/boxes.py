@@ -1,0 +1,135 @@
+"""Makes boxes from the shapes that formats describe. A shape that cannot be read gives a box with a fault."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from boxwright.annotations.text import UnreadableError
+from boxwright.annotations.values import finite_or_none, number_of
+from boxwright.schemas.findings import Code, Fault
+from boxwright.schemas.fragments import Note
+from boxwright.schemas.objects import Box
+
+Place = int | str | None
+
+BOXES_ONLY = Note("Masks, outlines and keypoints were left out: records hold boxes only.")
+_NO_CLASS = Fault(Code.BOX_UNREADABLE, "The box has no class.")
+_LARGEST_FRACTION = 1.5  # Fractions overshoot a little, as pixels do.
+
+
+def faulty(label: str, at: Place, code: Code, problem: str, remedy: str = "") -> Box:
+    return Box(label, 0.0, 0.0, 0.0, 0.0, at, fault=Fault(code, problem, remedy))
+
+
+def shapeless(label: str, at: Place, what: str = "has no box or polygon") -> Box:
+    return faulty(label, at, Code.BOX_EMPTY, f"The object {what}.")
+
+
+def look_like_fractions(boxes: Iterable[Box]) -> bool:
+    """Whether these boxes, taken as pixels, would all lie in the picture's first pixel or so."""
+    fraction_seen = False
+    for box in boxes:
+        corners = box.xmin, box.ymin, box.xmax, box.ymax
+        if any(_LARGEST_FRACTION < abs(corner) < math.inf for corner in corners):
+            return False
+        fraction_seen = fraction_seen or any(0 < corner < 1 for corner in corners)
+    return fraction_seen
+
+
+class BoxReader:
+    """Takes values as written, numbers or text. Each method gives exactly one box."""
+
+    def __init__(self, decimal: str | None = None) -> None:
+        self.decimal = decimal
+
+    def size(self, width: object, height: object) -> tuple[float, float]:
+        """A declared image size, with 0 for what is absent or unreadable."""
+        return finite_or_none(width, self.decimal) or 0.0, finite_or_none(height, self.decimal) or 0.0
+
+    def corners(self, label: str, values: Sequence[Any], at: Place) -> Box:
+        try:
+            xmin, ymin, xmax, ymax = self._numbers(values, ("xmin", "ymin", "xmax", "ymax"))
+        except UnreadableError as error:
+            return _unreadable(label, at, error)
+        return _box(label, xmin, ymin, xmax, ymax, at)
+
+    def corner_and_size(self, label: str, values: Sequence[Any], at: Place) -> Box:
+        try:
+            x, y, width, height = self._numbers(values, ("x", "y", "width", "height"))
+        except UnreadableError as error:
+            return _unreadable(label, at, error)
+        return _box(label, x, y, x + width, y + height, at)
+
+    def centre_and_size(self, label: str, values: Sequence[Any], at: Place) -> Box:
+        try:
+            x, y, width, height = self._numbers(values, ("centre x", "centre y", "width", "height"))
+        except UnreadableError as error:
+            return _unreadable(label, at, error)
+        return _box(label, x - width / 2, y - height / 2, x + width / 2, y + height / 2, at)
+
+    def centre_and_radii(self, label: str, values: Sequence[Any], at: Place) -> Box:
+        try:
+            x, y, across, down = self._numbers(values, ("centre x", "centre y", "x radius", "y radius"))
+        except UnreadableError as error:
+            return _unreadable(label, at, error)
+        return _box(label, x - across, y - down, x + across, y + down, at)
+
+    def polygon(self, label: str, values: Sequence[Any], at: Place) -> Box:
+        """The box around the points x1, y1, x2, y2 and so on."""
+        if not values:
+            return shapeless(label, at, "has no points")
+        if len(values) % 2:
+            return faulty(label, at, Code.BOX_UNREADABLE, f"The outline has {len(values)} numbers, not pairs.")
+        try:
+            numbers = self._numbers(values, ("x", "y") * (len(values) // 2))
+        except UnreadableError as error:
+            return _unreadable(label, at, error)
+        if not math.isfinite(total := sum(numbers)):  # min and max would hide a NaN.
+            return faulty(label, at, Code.BOX_UNREADABLE, f"The outline has a point at {total}.")
+        xs, ys = numbers[::2], numbers[1::2]
+        return _box(label, min(xs), min(ys), max(xs), max(ys), at)
+
+    def turned(self, box: Box, angle: object, *, radians: bool = False, oval: bool = False) -> Box:
+        """The box around a rectangle or an ellipse that is turned about its centre."""
+        if box.fault or angle in (None, "", 0):
+            return box
+        if (amount := finite_or_none(angle, "," if "," in str(angle) else None)) is None:
+            return faulty(box.label, box.at, Code.BOX_UNREADABLE, f"The box's angle {ascii(angle)[:40]} is no number.")
+        degrees = math.degrees(amount % math.tau) if radians else amount
+        if abs(math.remainder(degrees, 360)) < 1e-3:  # Tools round a full turn.
+            return box
+        cos, sin = abs(math.cos(math.radians(degrees))), abs(math.sin(math.radians(degrees)))
+        x, y = (box.xmin + box.xmax) / 2, (box.ymin + box.ymax) / 2
+        a, b = abs(box.xmax - x), abs(box.ymax - y)
+        if oval:  # Its enclosing box is as tight as an upright ellipse's, so nothing is lost.
+            across, down, fault = math.hypot(a * cos, b * sin), math.hypot(a * sin, b * cos), None
+        else:
+            across, down = a * cos + b * sin, a * sin + b * cos
+            fault = Fault(Code.BOX_ROTATED, f"The box is turned by {degrees:.4g} degrees.")
+        return replace(box, xmin=x - across, ymin=y - down, xmax=x + across, ymax=y + down, fault=fault)
+
+    def _numbers(self, values: Sequence[Any], names: Sequence[str]) -> list[float]:
+        if len(values) != len(names):
+            raise UnreadableError(f"The box has {len(values)} values, not {len(names)}.")
+        if self.decimal != ",":
+            try:
+                return list(map(float, values))  # Nearly always; the rest is for other spellings and messages.
+            except (TypeError, ValueError, OverflowError):
+                pass
+        numbers = []
+        for name, value in zip(names, values, strict=True):
+            try:
+                numbers.append(number_of(value, self.decimal))
+            except UnreadableError as error:
+                raise UnreadableError(f"The box's {name} {error.problem}.", error.remedy) from None
+        return numbers
+
+
+def _box(label: str, xmin: float, ymin: float, xmax: float, ymax: float, at: Place) -> Box:
+    return Box(label, xmin, ymin, xmax, ymax, at) if label else Box("", xmin, ymin, xmax, ymax, at, fault=_NO_CLASS)
+
+
+def _unreadable(label: str, at: Place, error: UnreadableError) -> Box:
+    return faulty(label, at, Code.BOX_UNREADABLE, error.problem, error.remedy)

@@ -1,0 +1,213 @@
+"""Reads the rows of a CSV file whose layout is known."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
+
+from msgspec.structs import replace
+
+from boxwright.annotations.boxes import BoxReader, faulty, look_like_fractions, shapeless
+from boxwright.annotations.csv import via
+from boxwright.annotations.csv.layouts import SHAPES, Layout
+from boxwright.annotations.csv.table import Row
+from boxwright.annotations.listing import is_image_name
+from boxwright.annotations.text import UnreadableError
+from boxwright.annotations.values import finite_or_none, is_either_way, is_set, label_of, text_of
+from boxwright.schemas.findings import Code, Fault
+from boxwright.schemas.fragments import StrayFault
+from boxwright.schemas.objects import Annotation, Box
+from boxwright.schemas.text import quoted
+
+_SAMPLE_ROWS = 500
+_ENOUGH_TO_JUDGE = 12  # Boxes. Among so many real ones, some are narrower than their distance from the edge.
+_FLAGS = ("crowd", "difficult", "group_of", "truncated", "occluded")
+_ABSENT = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "{}", "[]"})
+_ITEM = re.compile(r"[^\s,;\[\]()'\"]+")
+_READINGS = {
+    "xyxy": "corners",
+    "xywh": "top left corner, width and height",
+    "cxcywh": "centre, width and height",
+    "vertices": "vertices",
+    "via": "regions",
+}
+
+
+class RowReader:
+    """What the header leaves open is settled by a sample of rows, or refused with UnreadableError."""
+
+    def __init__(
+        self, layout: Layout, options: Mapping[str, Any], class_names: Mapping[str, str], sample: list[Row]
+    ) -> None:
+        self.layout, self.columns, self.class_names = layout, layout.columns, class_names
+        self.label = label_of(options.get("label"))
+        self.order: str = options.get("bbox_order", "xywh") if layout.shape == "cell" else layout.shape
+        self.box_columns = [self.columns[role] for role in SHAPES[layout.shape]]
+        self.flags = {flag: self.columns[flag] for flag in _FLAGS if flag in self.columns}
+        rows = [self._aligned(cells) for _, cells in sample[:_SAMPLE_ROWS]]
+        rows = [cells for cells in rows if len(cells) >= layout.width]
+        self.boxes = BoxReader(options.get("decimal") or self._decimal_mark(rows))
+        self.region_key = self._region_key(rows, options) if layout.shape == "via" else None
+        self.normalized = False  # While the sample is judged.
+        boxes = [box for cells in rows if (box := self._box(cells, 0)) and not box.fault]
+        self.normalized = options["normalized"] if "normalized" in options else self._is_normalized(boxes)
+        if layout.shape == "cell" and "bbox_order" not in options:
+            _refuse_likely_corners(boxes)
+
+    def describe(self) -> str:
+        def named(*roles: str) -> str:
+            places = (self.columns[role] for role in roles)
+            return ", ".join(quoted(header[at].strip()) if header else f"column {at}" for at in places)
+
+        header = self.layout.header
+        parts = [
+            f"image from {named('filename')}",
+            f"class from {named('class')}" if "class" in self.columns else f"class {quoted(self.label)}",
+            f"{_READINGS[self.order]} from {named(*SHAPES[self.layout.shape])}"
+            f" in {'fractions' if self.normalized else 'pixels'}",
+        ]
+        if self.columns.keys() >= {"image_width", "image_height"}:
+            parts.append(f"image size from {named('image_width', 'image_height')}")
+        if "split" in self.columns:
+            parts.append(f"split from {named('split')}")
+        return f"{f'the {self.layout.name} layout; ' if self.layout.name else ''}{'; '.join(parts)}."
+
+    def read(self, rows: list[Row]) -> Iterator[Annotation | StrayFault]:
+        """An annotation for each run of rows that say the same about their image."""
+        whole: list[Row] = []
+        for line, cells in rows:
+            if len(cells) == self.layout.width or self._fits(cells := self._aligned(cells)):
+                whole.append((line, cells))
+            else:
+                yield from self._runs(whole)
+                whole = []
+                if any(map(text_of, cells)) and not cells[0].lstrip().startswith("#"):
+                    yield self._broken(line, cells)
+        yield from self._runs(whole)
+
+    def _runs(self, rows: list[Row]) -> Iterator[Annotation | StrayFault]:
+        roles = ("filename", "image_width", "image_height", "split")
+        about_image = itemgetter(*(self.columns[role] for role in roles if role in self.columns))
+        for _, group in groupby(rows, lambda row: about_image(row[1])):
+            run = list(group)
+            line, cells = run[0]
+            name, width, height, split = (cells[self.columns[role]] if role in self.columns else None for role in roles)
+            if not (name := text_of(name)):
+                problem = "The row names no image."
+                yield from (_stray(at, problem) for at, cells in run if any(map(text_of, cells)))
+            elif not self._repeats_header(cells):
+                yield Annotation(
+                    name,
+                    tuple([box for at, cells in run if (box := self._box(cells, at))]),
+                    None if width is None or height is None else self.boxes.size(width, height),
+                    None if (split := text_of(split)).lower() in ("", "unassigned") else split,
+                    line,
+                )
+
+    def _box(self, cells: list[str], line: int) -> Box | None:
+        """None for a row that only declares its image."""
+        written = cells[self.columns["class"]] if "class" in self.columns else None
+        label = self.label if written is None else label_of(written)
+        values = [cells[at] for at in self.box_columns]
+        if values[0].strip().lower() in _ABSENT and all(value.strip().lower() in _ABSENT for value in values):
+            return None if written is None or label.lower() in _ABSENT else shapeless(label, line)
+        if self.class_names:
+            label = self.class_names.get(label, label)
+        box = self._shape(label, values, line)
+        if "angle" in self.columns:
+            box = self.boxes.turned(box, cells[self.columns["angle"]].strip())
+        if self.normalized or self.flags:
+            flags = {flag: is_set(cells[at]) for flag, at in self.flags.items()}
+            box = replace(box, normalized=self.normalized, **flags)
+        return box
+
+    def _shape(self, label: str, values: list[str], line: int) -> Box:
+        if self.layout.shape == "cell":
+            values = _ITEM.findall(values[0])
+        match self.order:
+            case "xyxy":
+                return self.boxes.corners(label, values, line)
+            case "xywh":
+                return self.boxes.corner_and_size(label, values, line)
+            case "cxcywh":
+                return self.boxes.centre_and_size(label, values, line)
+            case "via":
+                return via.region_box(self.boxes, via.region_label(label, self.region_key) or self.label, *values, line)
+        if any(map(text_of, values[2:4] + values[6:])):
+            return self.boxes.polygon(label, values, line)
+        return self.boxes.corners(label, values[:2] + values[4:6], line)  # AutoML's two opposite vertices.
+
+    def _aligned(self, cells: list[str]) -> list[str]:
+        """The row with the cells that its writer was free to leave out."""
+        if self.layout.name == "AutoML":
+            cells = ["", *cells] if cells and ("/" in cells[0] or is_image_name(cells[0].strip())) else cells
+        elif len(cells) <= max(self.box_columns):
+            return cells
+        return cells + [""] * (self.layout.width - len(cells))
+
+    def _fits(self, cells: list[str]) -> bool:
+        return len(cells) >= self.layout.width and not any(map(text_of, cells[self.layout.width :]))
+
+    def _broken(self, line: int, cells: list[str]) -> Annotation | StrayFault:
+        """Its cells may have moved, so the one that looks like an image's name is trusted over the column."""
+        problem = (
+            f"The row {quoted(self.layout.separator.join(cells))} has {len(cells)} cells, not {self.layout.width}."
+        )
+        names = [text_of(cell).strip('"') for cell in cells]
+        in_column = names[self.columns["filename"] :][:1] if len(cells) > 1 else []
+        if name := next(filter(None, [*filter(is_image_name, in_column + names), *in_column]), None):
+            remedy = "Give it a cell for each column, empty if need be, and quote those that hold the separator."
+            return Annotation(name, (faulty("", line, Code.BOX_UNREADABLE, problem, remedy),), at=line)
+        return _stray(line, problem)
+
+    def _repeats_header(self, cells: list[str]) -> bool:
+        """As in files that were joined end to end."""
+        header = self.layout.header
+        return bool(header) and all(text_of(cells[at]) == text_of(header[at]) for at in self.box_columns)
+
+    def _region_key(self, rows: list[list[str]], options: Mapping[str, Any]) -> str | None:
+        chosen = options.get("columns", {}).get("class")
+        if chosen is not None or "class" not in self.columns:
+            return str(chosen)
+        return via.class_key([cells[self.columns["class"]] for cells in rows])
+
+    def _decimal_mark(self, rows: list[list[str]]) -> str | None:
+        if self.layout.shape in ("cell", "via"):
+            return None
+        places = self.box_columns + [
+            self.columns[role] for role in ("image_width", "image_height") if role in self.columns
+        ]
+        marked = [cell for cells in rows for at in places if "," in (cell := cells[at]) or "." in cell]
+        marked = [cell for cell in marked if finite_or_none(cell, ",") is not None]
+        marks = {max(".,", key=cell.rfind) for cell in marked if not is_either_way(cell)}
+        if marked and not marks and (self.layout.separator == ";" or "," in marked[0]):
+            raise UnreadableError(
+                f"In {quoted(marked[0])}, the mark may stand before decimals or between thousands.",
+                "Name the decimal mark in the source: `options: {decimal: ','}` or `'.'`.",
+            )
+        return marks.pop() if len(marks) == 1 else None
+
+    def _is_normalized(self, boxes: Sequence[Box]) -> bool:
+        if self.layout.name in ("AutoML", "Open Images"):
+            return all(box.xmax < 2 and box.ymax < 2 for box in boxes) or self.layout.name == "AutoML"
+        if look_like_fractions(boxes):
+            raise UnreadableError(
+                "Its boxes all lie between 0 and 1, but its layout counts in pixels.",
+                "If they are fractions of the image, say so in the source: `options: {normalized: true}`.",
+            )
+        return False
+
+
+def _refuse_likely_corners(boxes: Sequence[Box]) -> None:
+    """Read as x, y, width and height, every box is wider than its x and taller than its y only if they are corners."""
+    distinct = {(box.xmin, box.ymin, box.xmax, box.ymax) for box in boxes}
+    if len(distinct) >= _ENOUGH_TO_JUDGE and all(x1 >= 2 * x0 and y1 >= 2 * y0 for x0, y0, x1, y1 in distinct):
+        raise UnreadableError(
+            "Its boxes could be two corners as well as a corner and a size.",
+            "Say which in the source: `options: {bbox_order: xyxy}` or `xywh`.",
+        )
+
+
+def _stray(line: int, problem: str) -> StrayFault:
+    return StrayFault(Fault(Code.ANNOTATION_UNREADABLE, problem), line)

@@ -1,0 +1,77 @@
+"""Cuts CSV text into rows of text cells, each with the number of its line."""
+
+import csv
+import io
+from collections.abc import Iterator
+
+Row = tuple[int, list[str]]
+
+_MOST_LINES_IN_A_CELL = 50
+_WORTH_PANDAS = 1000  # Lines. A short file is read before pandas is imported.
+
+
+def read_rows(blocks: Iterator[str], separator: str, first_line: int) -> Iterator[list[Row]]:
+    """The rows from `first_line` on, a batch for each block of whole lines."""
+    line = 1
+    for block in blocks:
+        if line < first_line:
+            block, line = "".join(block.split("\n", first_line - 1)[first_line - 1 :]), first_line
+        if block.count('"') % 2:  # It may end inside a cell.
+            block += next(blocks, "")
+        count = block.count("\n") + (not block.endswith("\n"))
+        regular = _regular_rows(block, separator, count) if count >= _WORTH_PANDAS else None
+        yield list(enumerate(regular, line) if regular else split_rows(block, separator, line))
+        line += count
+
+
+def split_rows(text: str, separator: str, first_line: int = 1) -> Iterator[Row]:
+    """Rows of any length. A quote that is never closed spoils its own line only, and stays in its cell."""
+    lines, index = text.split("\n"), 0
+    while index < len(lines):
+        line, taken = lines[index], 1
+        if '"' not in line:
+            cells = line.split() if separator == " " else line.split(separator)
+        elif quoted := _quoted_row(lines[index : index + _MOST_LINES_IN_A_CELL], separator):
+            cells, taken = quoted
+        else:
+            cells = line.split(separator)
+        if line:
+            yield first_line + index, cells
+        index += taken
+
+
+def _quoted_row(lines: list[str], separator: str) -> tuple[list[str], int] | None:
+    """The cells of the row that starts on the first line, and how many lines it takes."""
+    closed = lines[0].count('"') % 2 == 0
+    reader = csv.reader(
+        lines[:1] if closed else (line + "\n" for line in lines),
+        delimiter=separator,
+        skipinitialspace=True,
+        strict=not closed,
+    )
+    try:
+        return next(reader), reader.line_num
+    except csv.Error:
+        return None
+
+
+def _regular_rows(block: str, separator: str, count: int) -> list[list[str]] | None:
+    """The rows, if each is one line with the same number of cells. pandas would hide any other."""
+    import pandas
+
+    width, ragged = divmod(block.count(separator), count)
+    if ragged or separator == " " or "\0" in block:
+        return None
+    try:
+        frame = pandas.read_csv(
+            io.StringIO(block),
+            sep=separator,
+            header=None,
+            dtype=object,
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+        )
+    except (pandas.errors.ParserError, pandas.errors.EmptyDataError):
+        return None
+    return frame.to_numpy().tolist() if frame.shape == (count, width + 1) else None

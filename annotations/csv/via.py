@@ -1,0 +1,63 @@
+"""The VGG Image Annotator's cells: a JSON object for a region's shape, and one for its attributes."""
+
+from itertools import zip_longest
+from typing import Any
+
+from boxwright.annotations.boxes import BoxReader, faulty, shapeless
+from boxwright.annotations.json_stream import decode_document
+from boxwright.annotations.text import UnreadableError
+from boxwright.annotations.values import label_of
+from boxwright.schemas.findings import Code
+from boxwright.schemas.objects import Box
+from boxwright.schemas.text import quoted, some
+
+_CLASS_KEYS = ("class", "label", "category", "name", "type")
+
+
+def class_key(cells: list[str]) -> str | None:
+    """The attribute that holds the class, judged by a sample of attribute cells."""
+    keys = sorted({key for cell in cells for key in _object(cell) or ()})
+    likely = keys if len(keys) == 1 else [key for key in keys if key.lower() in _CLASS_KEYS]
+    if len(likely) == 1 or not keys:
+        return likely[0] if likely else None
+    raise UnreadableError(
+        f"Its regions have the attributes {some(list(map(quoted, keys)))}, and any may be the class.",
+        "Name one in the source, with `options: {columns: {class: NAME}}`.",
+    )
+
+
+def region_label(cell: str, key: str | None) -> str:
+    attributes = _object(cell)
+    if attributes is None:  # A column of plain names was chosen.
+        return "" if cell.lstrip().startswith("{") else label_of(cell)
+    value = attributes.get(key or "")
+    if isinstance(value, dict):  # Check boxes.
+        ticked = [name for name, state in value.items() if state]
+        value = ticked[0] if len(ticked) == 1 else None
+    return label_of(value)
+
+
+def region_box(boxes: BoxReader, label: str, cell: str, line: int) -> Box:
+    shape = _object(cell)
+    if shape is None:
+        return faulty(label, line, Code.BOX_UNREADABLE, f"The region's shape {quoted(cell)} is not a JSON object.")
+    kind, xs, ys = shape.get("name"), shape.get("all_points_x"), shape.get("all_points_y")
+    if kind == "rect":
+        return boxes.corner_and_size(label, [shape.get(key) for key in ("x", "y", "width", "height")], line)
+    if kind in ("circle", "ellipse"):
+        radii = ("r", "r") if kind == "circle" else ("rx", "ry")
+        upright = boxes.centre_and_radii(label, [shape.get(key) for key in ("cx", "cy", *radii)], line)
+        return boxes.turned(upright, shape.get("theta"), radians=True, oval=True)
+    if isinstance(xs, list) and isinstance(ys, list):
+        return boxes.polygon(label, [value for point in zip_longest(xs, ys) for value in point], line)
+    if kind == "point":
+        return shapeless(label, line, "is a point")
+    return faulty(label, line, Code.BOX_UNREADABLE, f"The region's shape {quoted(cell)} is not one of VIA's.")
+
+
+def _object(cell: str) -> dict[str, Any] | None:
+    try:
+        value = decode_document(cell)
+    except UnreadableError:
+        return None
+    return value if isinstance(value, dict) else None

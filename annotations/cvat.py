@@ -1,0 +1,91 @@
+"""CVAT's XML for images: one file for a task or a project. It is never held whole."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from msgspec.structs import replace
+
+from boxwright.annotations.base import TextParser, refusing
+from boxwright.annotations.boxes import BOXES_ONLY, shapeless
+from boxwright.annotations.markup import Element, plain_tag, root_tag, stream_children
+from boxwright.annotations.text import UnreadableError, glimpse, read_blocks
+from boxwright.annotations.values import is_set, label_of, text_of
+from boxwright.schemas.findings import Code, Fault
+from boxwright.schemas.fragments import Fragment, StrayFault
+from boxwright.schemas.objects import Annotation, Box
+
+_BETWEEN_NUMBERS = re.compile(r"[,;]")
+_NOT_OBJECTS = frozenset({"tag", "points", "skeleton"})  # A label for the whole image, and keypoints.
+
+
+class CvatParser(TextParser):
+    suffixes = (".xml",)
+
+    @classmethod
+    def recognises(cls, path: str, head: bytes) -> bool:
+        return root_tag(glimpse(head)) == "annotations"
+
+    def parse(self, path: str) -> Iterator[Fragment]:
+        images, more_than_boxes = 0, False
+        with refusing(path):
+            for element in stream_children(read_blocks(path, self.encoding)):
+                if (tag := plain_tag(element.tag)) == "track":
+                    raise UnreadableError(
+                        "It has the tracks of 'CVAT for video', which name no image files.",
+                        "Export the task as 'CVAT for images'.",
+                    )
+                if tag == "image":
+                    images += 1
+                    more_than_boxes |= any(plain_tag(shape.tag) not in ("box", "tag") for shape in element)
+                    yield self._image(element)
+            if not images:
+                raise UnreadableError("It has no <image> element.", "Check the source's `format`.")
+        if more_than_boxes:
+            yield BOXES_ONLY
+
+    def _image(self, element: Element) -> Annotation | StrayFault:
+        about, line = _attributes(element), _line(element)
+        if not (name := text_of(about.get("name"))):
+            return StrayFault(Fault(Code.ANNOTATION_UNREADABLE, "An <image> has no name."), line)
+        shapes = [shape for shape in element if plain_tag(shape.tag) not in _NOT_OBJECTS]
+        # An image with keypoints alone shows objects, and must not pass for a negative.
+        shapes = shapes or [shape for shape in element if plain_tag(shape.tag) != "tag"]
+        size = self.boxes.size(about.get("width"), about.get("height"))
+        return Annotation(name, tuple(map(self._box, shapes)), size, text_of(about.get("subset")) or None, line)
+
+    def _box(self, element: Element) -> Box:
+        values = {text_of(_attributes(child).get("name")).lower(): child.text for child in element}
+        values |= _attributes(element)
+        flags = {flag: is_set(values.get(flag)) for flag in ("occluded", "truncated", "difficult")}
+        return replace(self._shape(plain_tag(element.tag), values, _line(element)), **flags)
+
+    def _shape(self, kind: str, values: Mapping[str, str | None], line: int | None) -> Box:
+        def given(names: str) -> list[str | None]:
+            return [values.get(name) for name in names.split()]
+
+        label, angle = label_of(values.get("label")), values.get("rotation")
+        match kind:
+            case "box":
+                return self.boxes.turned(self.boxes.corners(label, given("xtl ytl xbr ybr"), line), angle)
+            case "ellipse":
+                upright = self.boxes.centre_and_radii(label, given("cx cy rx ry"), line)
+                return self.boxes.turned(upright, angle, oval=True)
+            case "polygon" | "polyline":
+                points = text_of(values.get("points")).strip(";")
+                return self.boxes.polygon(label, _BETWEEN_NUMBERS.split(points) if points else [], line)
+            case "mask":
+                return self.boxes.corner_and_size(label, given("left top width height"), line)
+            case "cuboid":
+                names = (
+                    f"{axis}{corner}{face}" for face in "12" for corner in ("tl", "bl", "tr", "br") for axis in "xy"
+                )
+                return self.boxes.polygon(label, given(" ".join(names)), line)
+        return shapeless(label, line, f"is a <{kind[:40]}>, which has no box")
+
+
+def _attributes(element: Element) -> dict[str, str | None]:
+    return {plain_tag(str(name)): str(value) for name, value in element.items()}
+
+
+def _line(element: Element) -> int | None:
+    return element.sourceline  # type: ignore[return-value]

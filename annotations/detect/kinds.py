@@ -1,0 +1,133 @@
+"""Which annotations lie at a place, and how they fall into sources."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from boxwright.annotations.detect.tree import Tree
+from boxwright.annotations.listing import annotation_files
+from boxwright.annotations.naming import names_annotations, split_in
+from boxwright.annotations.registry import PARSERS
+from boxwright.annotations.text import HEAD_BYTES
+from boxwright.schemas import storage
+from boxwright.schemas.errors import ConfigError
+
+_MOST_SNIFFED = 40  # Files with one suffix in one folder. More are taken to be all alike.
+_ENOUGH_ALIKE = 3
+
+
+class Find(NamedTuple):
+    format: str
+    path: str  # A source's `annotations`.
+    example: str  # One of its files.
+
+
+def format_of_file(path: str, formats: Sequence[str]) -> str | None:
+    suited = [name for name in formats if path.lower().endswith(PARSERS[name].suffixes)]
+    head = storage.read(path, 0, HEAD_BYTES) if suited else b""
+    # A plug-in comes first: it knows a narrower kind of file than ours do.
+    suited.sort(key=lambda name: name in PARSERS.built_in)
+    return next((name for name in suited if PARSERS[name].recognises(path, head)), None)
+
+
+def finds_at(tree: Tree, place: str, format: str | None) -> list[Find]:
+    """In a folder, a file or a glob. Where `format` is given, its files need only have the right suffix."""
+    formats = [format] if format else PARSERS.names()
+    suffixes = tuple(suffix for name in formats for suffix in PARSERS[name].suffixes)
+    if not storage.is_folder(place):
+        for path in sorted(islice(annotation_files(place, suffixes), _MOST_SNIFFED)):
+            if name := format or format_of_file(path, formats) or _only_format_for(path):
+                return [Find(name, place, path)]
+        return []
+    folders = list(tree.below(place))
+    files = [find for folder, names in folders for find in _recognised(folder, names, formats)]
+    if format and not files:
+        files = [find for folder, names in folders for find in _by_suffix(folder, names, format)]
+    return sorted(_as_sources(tree, place, _without_side_files(files)))
+
+
+def _only_format_for(path: str) -> str | None:
+    """Its parser can say best what is wrong with a file that nobody recognises."""
+    suited = [name for name in PARSERS.names() if path.lower().endswith(PARSERS[name].suffixes)]
+    return suited[0] if len(suited) == 1 else None
+
+
+def _recognised(folder: str, names: list[str], formats: Sequence[str]) -> Iterator[Find]:
+    """Each file that covers many images, and the folder for each format that has a file an image."""
+    for suffix in sorted({suffix for name in formats for suffix in PARSERS[name].suffixes}):
+        paths = [storage.join(folder, name) for name in names if name.lower().endswith(suffix)]
+        crowded = len(paths) > _MOST_SNIFFED
+        if crowded:  # Names that sort first or last stand out, and a run of empty files tells nothing.
+            paths = sorted({*paths[:5], *paths[:: len(paths) // _MOST_SNIFFED], *paths[-5:]})
+        seen: dict[str, list[str]] = {}
+        for path in paths:
+            if name := format_of_file(path, formats):
+                seen.setdefault(name, []).append(path)
+        for name, own in seen.items():
+            if PARSERS[name].file_per_image and suffix == PARSERS[name].suffixes[0]:
+                yield Find(name, folder, own[0])
+            elif crowded and len(own) > _ENOUGH_ALIKE:
+                yield Find(name, storage.join(folder, f"*{own[0][-len(suffix) :]}"), own[0])
+            else:
+                yield from (Find(name, path, path) for path in own)
+
+
+def _by_suffix(folder: str, names: list[str], format: str) -> list[Find]:
+    parser = PARSERS[format]
+    paths = [storage.join(folder, name) for name in names if name.lower().endswith(parser.suffixes)]
+    if parser.file_per_image:
+        return [Find(format, folder, path) for path in paths if not parser.is_side_file(storage.name(path))][:1]
+    return [Find(format, path, path) for path in paths]
+
+
+def _without_side_files(finds: list[Find]) -> list[Find]:
+    main = [find for find in finds if not PARSERS[find.format].is_side_file(storage.name(find.path))]
+    return main or finds
+
+
+def _as_sources(tree: Tree, place: str, finds: list[Find]) -> Iterator[Find]:
+    for format in {find.format for find in finds}:
+        own = [find for find in finds if find.format == format]
+        if not PARSERS[format].file_per_image:
+            _refuse_partial_view(tree, own)
+            yield from own
+        elif indexes := [find for find in own if find.path == find.example]:  # YOLO's data files name the rest.
+            yield from {storage.parent(find.path): find for find in sorted(indexes, key=_is_usual_index)}.values()
+        else:
+            yield from _folders_joined(tree, place, own)
+
+
+def _is_usual_index(find: Find) -> bool:
+    return storage.name(find.path).lower().startswith("data")
+
+
+def _folders_joined(tree: Tree, place: str, finds: list[Find]) -> Iterator[Find]:
+    """One source for all the folders that lie below one that is named for annotations or for a split."""
+    tops = {find: _top_folder(tree, place, find.path) for find in finds}
+    given = set()
+    for find, top in tops.items():
+        if any(storage.below(top, other) for other in tops.values()):  # It would take in another source's files.
+            yield find._replace(path=storage.join(find.path, f"*.{find.example.rpartition('.')[2]}"))
+        elif top not in given:
+            given.add(top)
+            yield find._replace(path=top)
+
+
+def _top_folder(tree: Tree, place: str, folder: str) -> str:
+    top = current = place
+    for part in filter(None, (storage.below(place, folder) or "").split("/")):
+        if current in tree.sampled and not (split_in(part) or names_annotations(part)):
+            return current
+        current = storage.join(current, part)
+        if split_in(part) or names_annotations(part):
+            top = current
+    return top
+
+
+def _refuse_partial_view(tree: Tree, finds: list[Find]) -> None:
+    """Where only some subfolders were looked into, the others may hold files like these."""
+    for folder in sorted(tree.sampled):
+        inside = [relative for find in finds if "/" in (relative := storage.below(folder, find.path) or "")]
+        if len({relative.partition("/")[0] for relative in inside}) > _ENOUGH_ALIKE:
+            pattern = storage.join(folder, "*", inside[0].partition("/")[2])
+            raise ConfigError(f"{folder} has too many subfolders to search. Give a glob instead, such as '{pattern}'.")

@@ -1,0 +1,65 @@
+"""Pascal VOC's split lists, in ImageSets/Main."""
+
+import posixpath
+import re
+import unicodedata
+from collections.abc import Iterator
+
+from boxwright.annotations.listing import is_clutter, is_image_name
+from boxwright.annotations.text import read_list
+from boxwright.schemas import storage
+from boxwright.schemas.fragments import Membership
+
+_TRAIN, _VAL = {"train", "training"}, {"val", "valid", "validation"}
+_USUAL = _TRAIN | _VAL | {"test", "testing", "trainval"}
+_NO_SPLIT = "default"  # CVAT's name for images in no subset.
+_PER_CLASS = re.compile(r".+_(?:train|val|trainval|test|default)")
+_FOLDER_OF_PATH = re.compile(r"(?:.*/)?(?:jpegimages|images|annotations)/|\./", re.IGNORECASE)
+
+
+class ImageSets:
+    """The lists that lie beside, or in, a folder of annotations. False if they declare no split."""
+
+    def __init__(self, annotations: str, encoding: str | None) -> None:
+        self.encoding = encoding
+        found = _lists_in(annotations) or _lists_in(storage.parent(annotations))
+        names = set(found.values())
+        # Beside the usual lists, others are selections from them, such as minival.
+        wanted = names & _USUAL or {name for name in names - {"all", _NO_SPLIT} if not _PER_CLASS.fullmatch(name)}
+        if wanted & _TRAIN:
+            wanted.discard("trainval")
+        self.splits = {path: name for path, name in found.items() if name in wanted or (wanted and name == _NO_SPLIT)}
+
+    def __bool__(self) -> bool:
+        return bool(self.splits)
+
+    def memberships(self, path: str) -> Iterator[Membership]:
+        split, elsewhere = self.splits[path], set[str]()
+        if split == "trainval":
+            split = "train"
+            elsewhere = {key for other, name in self.splits.items() if name in _VAL for key in self._keys(other)}
+        return (Membership(key, split) for key in self._keys(path) if key not in elsewhere)
+
+    def _keys(self, path: str) -> Iterator[str]:
+        return map(list_key, read_list(path, self.encoding))
+
+
+def list_key(name: str) -> str:
+    """The same text for an annotation's stem and for its line in a list, which may be a path."""
+    name = name.replace("\\", "/")
+    if is_image_name(name) or name.lower().endswith(".xml"):
+        name = posixpath.splitext(name)[0]
+    if "/" in name and (folder := _FOLDER_OF_PATH.match(name)):
+        name = name[folder.end() :]
+    return unicodedata.normalize("NFC", name)
+
+
+def _lists_in(dataset: str) -> dict[str, str]:
+    """The lists that are not empty, with their names in lower case."""
+    spellings = (storage.join(dataset, name) for name in ("ImageSets/Main", "ImageSets/main", "imagesets/main"))
+    folder = next(filter(storage.is_folder, spellings), None)
+    return {
+        entry.path: name.lower().removesuffix(".txt")
+        for entry in sorted(storage.walk(folder) if folder else ())
+        if (name := storage.name(entry.path)).lower().endswith(".txt") and entry.size and not is_clutter(name)
+    }

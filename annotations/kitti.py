@@ -1,0 +1,51 @@
+"""KITTI's object labels: one text file an image, one line an object."""
+
+import re
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from boxwright.annotations.base import FilePerImageParser
+from boxwright.annotations.boxes import faulty
+from boxwright.annotations.text import filled_lines, glimpse
+from boxwright.annotations.values import finite_or_none, label_of
+from boxwright.schemas.findings import Code
+from boxwright.schemas.fragments import Fragment
+from boxwright.schemas.objects import Annotation, Box
+from boxwright.schemas.text import quoted
+
+# After the class come: truncated, occluded, alpha, the four corners, seven numbers in 3D, and perhaps a score.
+_NUMBERS = 14
+_NUMBERS_IN_2D = 7
+_LINE = re.compile(r"[^\W\d][^:\n]{0,60}?(?:[ \t]+[-+\d.,eE]+){14,15}")
+_SIDE_FILE = re.compile(r"(?:classes|labels|label_colors|readme.*|license|train|val|trainval|test)\.txt", re.IGNORECASE)
+
+
+class KittiParser(FilePerImageParser):
+    suffixes = (".txt",)
+
+    @classmethod
+    def recognises(cls, path: str, head: bytes) -> bool:
+        return any(_LINE.fullmatch(line) for _, line in filled_lines(glimpse(head[:1024])))
+
+    @classmethod
+    def is_side_file(cls, name: str) -> bool:
+        return _SIDE_FILE.fullmatch(name) is not None
+
+    def read(self, text: str, stem: str) -> Iterator[Fragment]:
+        lines = ((number, line) for number, line in filled_lines(text) if not line.startswith("#"))
+        yield Annotation(boxes=tuple(self._box(line, number) for number, line in lines), stem=stem)
+
+    def _box(self, line: str, at: int) -> Box:
+        words = line.split()
+        # A class may have spaces in it, so it ends at the first number.
+        start = next((index for index in range(1, len(words)) if finite_or_none(words[index], ",") is not None), 1)
+        label, values = label_of(" ".join(words[:start])), words[start:]
+        if len(values) not in (_NUMBERS_IN_2D, _NUMBERS, _NUMBERS + 1):
+            problem = f"The line {quoted(line)} has {len(values)} values after its class, not {_NUMBERS}."
+            return faulty(label, at, Code.BOX_UNREADABLE, problem)
+        return replace(
+            self.boxes.corners(label, values[3:7], at),
+            truncated=(finite_or_none(values[0], ",") or 0) > 0,
+            occluded=finite_or_none(values[1]) in (1, 2),  # 3 stands for unknown.
+        )

@@ -1,0 +1,103 @@
+"""LabelMe's JSON, which AnyLabeling writes too: one file an image, which it may hold as well."""
+
+import base64
+import math
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from boxwright.annotations.base import FilePerImageParser
+from boxwright.annotations.boxes import BOXES_ONLY, faulty, shapeless
+from boxwright.annotations.json_stream import decode_document, with_plain_keys
+from boxwright.annotations.text import UnreadableError, glimpse, read_whole
+from boxwright.annotations.values import finite_or_none, is_set, label_of, text_of
+from boxwright.schemas.findings import Code, Fault
+from boxwright.schemas.fragments import Fragment
+from boxwright.schemas.objects import Annotation, Box
+from boxwright.schemas.text import quoted
+
+_KEY = re.compile(r'"shapes"\s*:\s*\[|"image(?:Data|Path)"\s*:')
+_IMAGE_DATA = re.compile(r'"imageData"\s*:\s*"(?:data:[^,"]*,)?([^"]*)"', re.IGNORECASE)
+_KEYPOINTS = ("point", "points")
+
+
+class LabelMeParser(FilePerImageParser):
+    suffixes = (".json",)
+
+    @classmethod
+    def recognises(cls, path: str, head: bytes) -> bool:
+        return _KEY.search(glimpse(head)) is not None
+
+    @classmethod
+    def embedded_image(cls, path: str) -> bytes:
+        try:
+            # Base64 is ASCII, so the file's legacy encoding, which is not known here, does not matter.
+            found = _IMAGE_DATA.search(read_whole(path, "latin-1"))
+            return base64.b64decode(decode_document(f'"{found[1]}"')) if found else b""
+        except (UnreadableError, ValueError):
+            return b""
+
+    def read(self, text: str, stem: str) -> Iterator[Fragment]:
+        document = decode_document(text)
+        about = with_plain_keys(document) if isinstance(document, dict) else {}
+        if not isinstance(about.get("shapes"), list):
+            raise UnreadableError(
+                "The file has no `shapes` list, so it is not LabelMe's.",
+                "Move it out of the annotations folder, or correct the source's `format`.",
+            )
+        shapes = [with_plain_keys(shape) if isinstance(shape, dict) else {} for shape in about["shapes"]]
+        if any(_kind(shape) != "rectangle" for shape in shapes):
+            yield BOXES_ONLY
+        numbered = [(f"shape {number}", shape) for number, shape in enumerate(shapes, 1)]
+        # An image with keypoints alone shows objects, and must not pass for a negative.
+        objects = [(at, shape) for at, shape in numbered if _kind(shape) not in _KEYPOINTS] or numbered
+        sized = "imagewidth" in about or "imageheight" in about  # Early versions wrote no size.
+        yield Annotation(
+            name=text_of(about.get("imagepath")) or None,
+            boxes=self._boxes_of(objects),
+            size=self.boxes.size(about.get("imagewidth"), about.get("imageheight")) if sized else None,
+            stem=stem,
+            embedded=bool(about.get("imagedata")),
+        )
+
+    def _boxes_of(self, objects: list[tuple[str, dict[str, Any]]]) -> tuple[Box, ...]:
+        """Polygons that share a class and a group id are the visible parts of one object."""
+        boxes: dict[object, Box] = {}
+        for at, shape in objects:
+            box = self._box(shape, at)
+            group = text_of(shape.get("group_id")) if _kind(shape) == "polygon" and not box.fault else ""
+            if first := boxes.get(key := (box.label, group) if group else at):
+                xmin, ymin = min(first.xmin, box.xmin), min(first.ymin, box.ymin)
+                box = replace(
+                    first, xmin=xmin, ymin=ymin, xmax=max(first.xmax, box.xmax), ymax=max(first.ymax, box.ymax)
+                )
+            boxes[key] = box
+        return tuple(boxes.values())
+
+    def _box(self, shape: dict[str, Any], at: str) -> Box:
+        label, kind, points = label_of(shape.get("label")), _kind(shape), shape.get("points")
+        if kind in _KEYPOINTS:
+            return shapeless(label, at, "is a point")
+        if not isinstance(points, list) or not all(isinstance(point, list) and len(point) == 2 for point in points):
+            return faulty(label, at, Code.BOX_UNREADABLE, f"The points {quoted(points)} are not pairs of numbers.")
+        values = [value for point in points for value in point]
+        box = self.boxes.polygon(label, values, at)
+        if kind == "circle" and len(points) == 2 and not box.fault:  # Its centre, and a point on its rim.
+            radius = math.hypot(box.xmax - box.xmin, box.ymax - box.ymin)
+            box = self.boxes.centre_and_radii(label, [*points[0], radius, radius], at)
+        elif kind in ("rotation", "oriented_rectangle") and not box.fault and _is_slanted(values):
+            box = replace(box, fault=Fault(Code.BOX_ROTATED, "The rectangle's sides are not upright."))
+        flags = shape["flags"] if isinstance(shape.get("flags"), dict) else {}
+        return replace(
+            box, **{flag: is_set(shape.get(flag) or flags.get(flag)) for flag in ("difficult", "occluded", "truncated")}
+        )
+
+
+def _kind(shape: dict[str, Any]) -> str:
+    return text_of(shape.get("shape_type")).lower() or "polygon"
+
+
+def _is_slanted(values: list[Any]) -> bool:
+    return len({round(finite_or_none(x) or 0, 2) for x in values[::2]}) > 2

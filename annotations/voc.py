@@ -1,0 +1,152 @@
+"""Pascal VOC: one XML file an image, as labelImg, roLabelImg, CVAT, Roboflow, Label Studio and VoTT write it."""
+
+from collections.abc import Iterator, Mapping
+from itertools import zip_longest
+from typing import Any, ClassVar
+
+from msgspec.structs import replace
+
+from boxwright.annotations.base import FilePerImageParser, refusing
+from boxwright.annotations.boxes import BOXES_ONLY, faulty, look_like_fractions, shapeless
+from boxwright.annotations.image_sets import ImageSets, list_key
+from boxwright.annotations.markup import Element, fields, parse_document, plain_tag, root_tag
+from boxwright.annotations.text import UnreadableError, glimpse
+from boxwright.annotations.values import is_set, label_of, text_of
+from boxwright.schemas.config import Source
+from boxwright.schemas.findings import Code
+from boxwright.schemas.fragments import Fragment
+from boxwright.schemas.objects import Annotation, Box
+from boxwright.schemas.text import quoted
+
+_NESTED = frozenset({"bndbox", "robndbox", "polygon", "attributes"})
+_FRACTIONS = "Every box in the file lies between 0 and 1, and VOC counts in pixels."
+
+
+class VocParser(FilePerImageParser):
+    suffixes = (".xml",)
+    options: ClassVar[Mapping[str, Any]] = {
+        **FilePerImageParser.options,
+        "one_based": {"type": "boolean"},
+        "image_sets": {"type": "boolean"},
+    }
+
+    def __init__(self, source: Source) -> None:
+        super().__init__(source)
+        self.one_based = source.options.get("one_based", False)
+        wanted = source.split is None and source.options.get("image_sets", True)
+        self.image_sets = ImageSets(self.root, self.encoding) if wanted else None
+
+    @classmethod
+    def recognises(cls, path: str, head: bytes) -> bool:
+        return root_tag(glimpse(head)) == "annotation"
+
+    def files(self) -> Iterator[str]:
+        yield from super().files()
+        if self.image_sets:
+            yield from self.image_sets.splits
+
+    def parse(self, path: str) -> Iterator[Fragment]:
+        if self.image_sets and path in self.image_sets.splits:
+            with refusing(path):
+                yield from self.image_sets.memberships(path)
+        else:
+            yield from super().parse(path)
+
+    def read(self, text: str, stem: str) -> Iterator[Fragment]:
+        root = parse_document(text)
+        objects, about = _objects_and_rest(root)
+        boxes: list[Box] = []
+        for element in objects:
+            boxes += self._boxes_of(element)
+        if look_like_fractions(boxes):
+            boxes = [faulty(box.label, box.at, Code.BOX_UNREADABLE, _FRACTIONS) for box in boxes]
+        if "<polygon" in text or ("segmented" in about and is_set(about["segmented"].text)):
+            yield BOXES_ONLY
+        size = fields(about["size"]) if "size" in about else {}
+        names = (text_of(about[tag].text) for tag in ("filename", "path") if tag in about)
+        yield Annotation(
+            name=next(filter(None, names), None),
+            boxes=tuple(boxes),
+            size=self.boxes.size(size.get("width"), size.get("height")),
+            stem=stem,
+            key=list_key(stem) if self.image_sets else None,
+            needs_membership=bool(self.image_sets),
+        )
+
+    def _boxes_of(self, element: Element) -> list[Box]:
+        """An object's box; some tools put several in one object. Those of its parts are left out."""
+        values: dict[str, str | None] = {}
+        nested: dict[str, list[Element]] = {}
+        for child in element:
+            if (tag := plain_tag(child.tag)) in _NESTED:
+                nested.setdefault(tag, []).append(child)
+            else:
+                values[tag] = child.text
+        for attributes in nested.get("attributes", ()):  # CVAT's.
+            values = {text_of(pair.get("name")): pair.get("value") for pair in map(fields, attributes)} | values
+        if not values and not nested:
+            return []  # How some exporters say that there is no object.
+        line: int | None = element.sourceline  # type: ignore[assignment]
+        shift = float(self.one_based)
+        return [
+            replace(
+                box,
+                xmin=box.xmin - shift,
+                ymin=box.ymin - shift,
+                difficult=is_set(values.get("difficult")),
+                truncated=is_set(values.get("truncated")),
+                occluded=is_set(values.get("occluded")),
+                view=label_of(values.get("pose")),
+            )
+            for box in self._shapes(label_of(values.get("name")), values, nested, line)
+        ]
+
+    def _shapes(
+        self, label: str, values: Mapping[str, str | None], nested: Mapping[str, list[Element]], line: int | None
+    ) -> list[Box]:
+        boxes = []
+        for shape in map(fields, nested.get("robndbox", ())):
+            upright = self.boxes.centre_and_size(label, [shape.get(tag) for tag in ("cx", "cy", "w", "h")], line)
+            boxes.append(self.boxes.turned(upright, shape.get("angle"), radians=True))
+        if boxes:
+            return boxes
+        for shape in filter(None, map(fields, nested.get("bndbox", ()))):
+            box = self.boxes.corners(
+                label, (shape.get("xmin"), shape.get("ymin"), shape.get("xmax"), shape.get("ymax")), line
+            )
+            boxes.append(self.boxes.turned(box, values["rotation"]) if "rotation" in values else box)
+        if boxes:
+            return boxes
+        if "xmin" in values:
+            return [self.boxes.corners(label, [values.get(tag) for tag in ("xmin", "ymin", "xmax", "ymax")], line)]
+        outlines = nested.get("polygon", ())
+        return [self.boxes.polygon(label, _points(outline), line) for outline in outlines] or [shapeless(label, line)]
+
+
+def _objects_and_rest(root: Element) -> tuple[list[Element], dict[str, Element]]:
+    objects, rest = [], {}
+    for child in root:
+        if (tag := plain_tag(child.tag)) == "object":
+            objects.append(child)
+        elif tag == "objects":
+            objects.extend(child)
+        else:
+            rest[tag] = child
+    if not objects:  # Before it passes for a negative.
+        if plain_tag(root.tag) != "annotation":
+            raise UnreadableError(
+                f"The root element is {quoted(root.tag)}, and VOC's is 'annotation'.",
+                "Move the file out of the annotations folder, or correct the source's `format`.",
+            )
+        if any(plain_tag(element.tag) == "bndbox" for element in root.iter()):
+            raise UnreadableError("The file has a <bndbox>, but no <object> directly in <annotation>.")
+    return objects, rest
+
+
+def _points(polygon: Element) -> list[str | None]:
+    """From <x1>, <y1>, <x2> and so on, or from <pt> elements with <x> and <y>."""
+    axes: dict[str, list[str | None]] = {"x": [], "y": []}
+    for element in polygon.iter():
+        if (axis := plain_tag(element.tag).rstrip("0123456789")) in axes:
+            axes[axis].append(element.text)
+    return [value for point in zip_longest(axes["x"], axes["y"]) for value in point]
