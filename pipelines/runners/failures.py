@@ -28,9 +28,9 @@ def from_report(report: str) -> BoxwrightError:
     """The error that a worker in another process raised. Only the text of its traceback comes back."""
     _, found, frames = report.rpartition(_TRACEBACK)
     raised = _RAISED.search(frames if found else report)
-    reason = raised[1] if raised else report
     # Beam wraps an exception that it cannot copy in a RuntimeError.
-    name, _, message = reason.removeprefix("RuntimeError: ").partition(": ")
+    reason = (raised[1] if raised else report).removeprefix("RuntimeError: ")
+    name, _, message = reason.partition(": ")
     for kind in _family(BoxwrightError):
         if name == f"{kind.__module__}.{kind.__qualname__}":
             return kind.__new__(kind, message)  # Whatever its constructor takes, the message is all that there is.

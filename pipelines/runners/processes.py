@@ -48,11 +48,12 @@ class _Crew:
         self._lock = threading.Lock()
 
     def start(self, control_address: str, worker_id: str) -> None:
-        level = logging.getLogger("apache_beam").getEffectiveLevel()
+        heard = logging.getLogger("apache_beam").isEnabledFor(logging.INFO)
         process = subprocess.Popen(
-            [sys.executable, "-P", "-m", f"{__package__}.worker", control_address, worker_id, str(level)],
+            [sys.executable, "-P", "-m", f"{__package__}.worker", control_address, worker_id],
             env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
             stdin=subprocess.PIPE,  # Closes when this process ends, however it ends.
+            stderr=None if heard else subprocess.DEVNULL,
             start_new_session=True,  # Ctrl-C is for the launcher to handle.
         )
         self._processes.append(process)

@@ -4,7 +4,6 @@ import logging
 import os
 import sys
 import threading
-import warnings
 
 
 def _exit_with_launcher() -> None:
@@ -12,11 +11,9 @@ def _exit_with_launcher() -> None:
     os._exit(1)
 
 
-def main(control_address: str, worker_id: str, log_level: str) -> None:
+def main(control_address: str, worker_id: str) -> None:
     threading.Thread(target=_exit_with_launcher, daemon=True).start()
-    logging.basicConfig(level=int(log_level))
-    if not logging.getLogger().isEnabledFor(logging.INFO):
-        warnings.simplefilter("ignore")
+    logging.basicConfig(level=logging.INFO)
 
     from apache_beam.runners.worker.sdk_worker import SdkHarness
 
