@@ -42,3 +42,20 @@ $(BIN)/uv:
 protos: | $(BIN)/uv $(LINKS)
 	$(BIN)/uv run --quiet --no-project --isolated --python 3.11 --with grpcio-tools==1.63.0 --with protobuf==5.26.1 \
 		python -m grpc_tools.protoc -I. --python_out=. --pyi_out=. boxwright/schemas/protos/*.proto
+
+# OneFlow and PyTorch take about 4 GB each, and OneFlow stops at Python 3.10: give a version or an interpreter's path.
+ONEFLOW_PYTHON ?= 3.10
+.PHONY: test-trainers
+test-trainers: .venv/.dev .cache/oneflow/.ready .cache/torch/.ready
+	$(BIN)/pytest -m trainers
+
+.cache/oneflow/.ready: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(ONEFLOW_PYTHON) $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D) oneflow==0.9.0 'numpy<2'
+	$(BIN)/uv pip install --quiet --python $(@D) --no-deps nvidia-cudnn-cu11==8.5.0.96 nvidia-cublas-cu11==11.10.3.66
+	touch $@
+
+.cache/torch/.ready: setup.py | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D) torch==2.13.0 --editable '.[hdf5,lance]'
+	touch $@
