@@ -70,11 +70,15 @@ def render(data: bytes, rendition: Rendition) -> bytes:
     with open_picture(data) as stored, PIXEL_BUDGET.reserve(stored.width * stored.height):
         picture = eight_bit(stored)
         # Pillow turns a TIFF by itself as it loads.
-        if rendition.orientation in _TO_UPRIGHT and stored.format != "TIFF":
-            picture = picture.transpose(_TO_UPRIGHT[rendition.orientation])
+        picture = picture if stored.format == "TIFF" else upright(picture, rendition.orientation)
         if picture.size != (rendition.width, rendition.height):
             picture = picture.resize((rendition.width, rendition.height), Image.Resampling.LANCZOS, reducing_gap=3)
         return encode(picture, rendition.encoding)
+
+
+def upright(picture: Image.Image, orientation: int) -> Image.Image:
+    """Undo an EXIF orientation."""
+    return picture.transpose(_TO_UPRIGHT[orientation]) if orientation in _TO_UPRIGHT else picture
 
 
 def eight_bit(picture: Image.Image) -> Image.Image:

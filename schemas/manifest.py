@@ -81,7 +81,7 @@ def read_manifest(folder: str) -> Manifest:
         data = storage.read(path)
     except MissingFileError:
         raise ConfigError(f"{folder} holds no {MANIFEST_NAME}. Give the output folder of a finished build.") from None
-    if f'"generator": "{GENERATOR}"'.encode() not in data and b'"format_version"' not in data:
+    if _is_foreign(data):
         raise ConfigError(f"{path} was not written by boxwright. Move it away, or choose another folder.")
     try:
         version = msgspec.json.decode(data, type=_Version).format_version
@@ -103,6 +103,12 @@ class NewerFormatError(DataError):
 
 class _Version(Struct):
     format_version: int
+
+
+def _is_foreign(data: bytes) -> bool:
+    """A manifest of ours that is damaged is still ours, even if it is empty."""
+    signs = f'"generator": "{GENERATOR}"'.encode(), b'"side_files"'
+    return bool(data.strip(b"\0")) and not any(sign in data for sign in signs)
 
 
 def _require_paths_inside(listed_in: str, entries: list[FileEntry]) -> None:

@@ -3,6 +3,7 @@
 import importlib
 import os
 import posixpath
+import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from functools import cache
@@ -16,6 +17,7 @@ from boxwright.schemas.storage.local import LocalBackend, as_native, as_text
 __all__ = ["Children", "Entry"]
 
 _LOCAL = LocalBackend()
+_CONNECTING = threading.Lock()
 # Scheme: the extra and our module of the same name, the client that it needs, and our class.
 _OBJECT_STORES = {"s3": ("s3", "boto3", "S3Backend"), "gs": ("gcs", "google.cloud.storage", "GcsBackend")}
 
@@ -110,7 +112,10 @@ def delete(path: str) -> None:
 
 def backend(path: str) -> Backend:
     """Raises ConfigError for an unknown scheme or a missing extra."""
-    return _object_store(path.partition("://")[0], os.getpid()) if is_remote(path) else _LOCAL
+    if not is_remote(path):
+        return _LOCAL
+    with _CONNECTING:  # Or threads that start together would each make a client.
+        return _object_store(path.partition("://")[0], os.getpid())
 
 
 @cache
