@@ -31,7 +31,7 @@ class Item:
     truncated: NDArray[np.bool_] = field(repr=False)
     occluded: NDArray[np.bool_] = field(repr=False)
     encoded: bytes = field(repr=False)  # A JPEG or PNG file.
-    _image: NDArray[np.uint8] | None = field(default=None, repr=False)
+    _image: NDArray[np.uint8] | None = field(default=None, init=False, repr=False)
 
     # Not a cached_property, which before Python 3.12 lets only one thread compute at a time.
     @property

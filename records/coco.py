@@ -3,14 +3,11 @@
 import json
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from functools import partial
+from functools import cached_property, partial
 from itertools import count
 from typing import Any, BinaryIO
-from weakref import WeakValueDictionary
-
-import msgspec
 
 from boxwright.annotations.registry import PARSERS
 from boxwright.records.folder import FormatFolder
@@ -35,7 +32,7 @@ class CocoFormat(RecordFormat):
     def finish(
         self, folder: FormatFolder, shards: Sequence[WrittenShard], splits: Mapping[str, SplitCounts]
     ) -> dict[str, Any]:
-        row_files = defaultdict(list)
+        row_files: defaultdict[str, list[str]] = defaultdict(list)
         for written in shards:
             row_files[written.shard.split] += (entry.path for entry in written.files if entry.records)
         for split, paths in row_files.items():
@@ -47,7 +44,11 @@ class CocoFormat(RecordFormat):
         }
 
     def reader(self, path: str) -> ShardReader:
-        return _Reader(path)
+        return _Reader(path, self._parsed_splits)
+
+    @cached_property
+    def _parsed_splits(self) -> "_ParsedSplits":
+        return _ParsedSplits()
 
     def _write_json(self, file: BinaryIO, row_files: list[str]) -> None:
         """Streams the rows twice, and never holds more than a shard's."""
@@ -94,5 +95,39 @@ def _annotations(row: Row) -> Iterator[dict[str, Any]]:
         }
 
 
+class _ParsedSplits:
+    """A split's file is parsed once in a process, however many shards and threads ask for it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._boxes: dict[str, dict[int | None, list[Box]]] = {}
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return type(self), ()
+
+    def boxes(self, source: Source, image_id: int) -> list[Box]:
+        with self._lock:
+            if source.annotations not in self._boxes:
+                self._boxes[source.annotations] = _boxes_by_image(source)
+        return self._boxes[source.annotations].get(image_id, [])
+
+
+def _boxes_by_image(source: Source) -> dict[int | None, list[Box]]:
+    keys: dict[int | None, str | None] = {}
+    boxes: defaultdict[str | None, list[Box]] = defaultdict(list)
+    for fragment in PARSERS["coco"](source).parse(source.annotations):
+        if isinstance(fragment, Annotation):
+            keys[fragment.image_id] = fragment.key
+        if isinstance(fragment, Annotation | MoreBoxes):
+            boxes[fragment.key] += fragment.boxes
+    return {image_id: boxes[key] for image_id, key in keys.items()}
+
+
 class _Reader(ImageFilesReader):
-    pass
+    def __init__(self, path: str, splits: _ParsedSplits) -> None:
+        super().__init__(path)
+        self._splits = splits
+        self._source = Source("coco", storage.join(self.folder, _annotation_file(self.split)), self.images)
+
+    def parsed(self, row: Row) -> tuple[str, Sequence[Box]]:
+        return self._source.annotations, self._splits.boxes(self._source, row.source_id)

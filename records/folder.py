@@ -10,6 +10,7 @@ import msgspec
 
 from boxwright.schemas import storage
 from boxwright.schemas.manifest import FileEntry
+from boxwright.schemas.storage.local import explained
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
@@ -33,7 +34,7 @@ class FormatFolder:
     def create(self, name: str, *, shard: "Shard | None" = None) -> Iterator[BinaryIO]:
         """A stream that cannot seek. With `shard`, this is the file that the manifest lists for that shard."""
         with storage.create(self._place(name)) as file:
-            stream = _Checksumming(file)
+            stream = _Checksumming(file, self._place(name))
             yield cast(BinaryIO, stream)
         self._list(name, stream.size, stream.crc, shard)
 
@@ -78,8 +79,8 @@ def checksum(path: str) -> tuple[int, int]:
 
 
 class _Checksumming(io.RawIOBase):
-    def __init__(self, file: BinaryIO) -> None:
-        self._file, self.size, self.crc = file, 0, 0
+    def __init__(self, file: BinaryIO, path: str) -> None:
+        self._file, self._path, self.size, self.crc = file, path, 0, 0
 
     def writable(self) -> bool:
         return True
@@ -89,6 +90,11 @@ class _Checksumming(io.RawIOBase):
 
     def write(self, data: "ReadableBuffer", /) -> int:
         block = bytes(data)  # No copy if it already is bytes, which the CRC library insists on.
-        self._file.write(block)
+        try:
+            self._file.write(block)
+        except OSError:
+            # Here and now: on its way out, it would pass through the other formats' open files and blame them.
+            with explained("write", self._path):
+                raise
         self.size, self.crc = self.size + len(block), google_crc32c.extend(self.crc, block)
         return len(block)

@@ -44,6 +44,7 @@ class ImageFilesReader(ShardReader):
         self._rows = RowLines(path, Row)
         self.folder = storage.parent(storage.parent(path))
         self.split = storage.name(path).rsplit("-", 3)[0]
+        self.images = storage.join(self.folder, "images", self.split)
 
     @abstractmethod
     def parsed(self, row: Row) -> tuple[str, Sequence[Box]]:
@@ -54,7 +55,7 @@ class ImageFilesReader(ShardReader):
 
     def read(self, index: int) -> Record:
         row = self._rows[index]
-        path = storage.join(self.folder, "images", self.split, image_name(row))
+        path = storage.join(self.images, image_name(row))
         record = row.record(storage.read(path))
         if hashlib.sha256(record.image).hexdigest() != row.sha256:
             raise _changed(path)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import msgspec
-from msgspec.structs import astuple, replace
+from msgspec.structs import asdict, replace
 
 from boxwright.annotations.registry import read_image
 from boxwright.records import pictures
@@ -40,9 +40,12 @@ class IndexFormat(RecordFormat):
                 origin = record.origin
                 assert origin, "The pipeline gives every record its origin."
                 row = _IndexRow(
-                    *astuple(to_row(record, self)),
-                    *(origin.file.path, origin.file.embedded_by, origin.sha256),
-                    *(origin.rendition.reencode, origin.rendition.orientation),
+                    **asdict(to_row(record, self)),
+                    path=origin.file.path,
+                    embedded_by=origin.file.embedded_by,
+                    file_sha256=origin.sha256,
+                    reencode=origin.rendition.reencode,
+                    orientation=origin.rendition.orientation,
                 )
                 file.write(msgspec.json.encode(row) + b"\n")
 

@@ -8,6 +8,7 @@ import os
 import shutil
 import sys
 import tempfile
+import threading
 import uuid
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
@@ -120,6 +121,7 @@ class LanceFormat(RecordFormat):
 class _Reader(ShardReader):
     def __init__(self, path: str) -> None:
         self._path, local = path, as_native(path)
+        self._lock = threading.Lock()  # Lance's reader refuses a second thread.
         if storage.is_remote(path):
             local = self._download()
         else:
@@ -141,7 +143,9 @@ class _Reader(ShardReader):
 
     def _range(self, first: int, count: int) -> list[Record]:
         with decoding(self._path):
-            images = self._images.read_range(first, count).to_table()["image"].to_pylist()
+            with self._lock:
+                reading = self._images.read_range(first, count)
+            images = reading.to_table()["image"].to_pylist()
             rows = self._rows.slice(first, count).to_pylist()
             return [Row(**row).record(image) for row, image in zip(rows, images, strict=True)]
 

@@ -1,11 +1,14 @@
 """YOLO, as Ultralytics reads it: images/ and labels/ with a folder for each split, and data.yaml."""
 
+import math
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
+from functools import cached_property
 from typing import Any
 
 import yaml
 
+from boxwright.annotations.parser import Parser
 from boxwright.annotations.registry import PARSERS
 from boxwright.records.folder import FormatFolder
 from boxwright.records.format import AddRecord, RecordFormat, Shard, ShardReader, WrittenShard
@@ -16,6 +19,7 @@ from boxwright.schemas.config import Source
 from boxwright.schemas.manifest import SplitCounts
 from boxwright.schemas.objects import Annotation, Box, Record
 
+_DATA_FILE = "data.yaml"
 # Any other name could be a key with a meaning of its own: Ultralytics runs the value of `download`.
 _SPLITS_IN_DATA_FILE = ("train", "val", "test")
 
@@ -36,26 +40,33 @@ class YoloFormat(RecordFormat):
     ) -> dict[str, Any]:
         images = {written.shard.split: f"images/{written.shard.split}" for written in shards}
         # With no `path` key, the folders start at this file, so the dataset can be moved.
-        data: dict[str, Any] = {split: images[split] for split in _SPLITS_IN_DATA_FILE if split in images}
-        data["names"] = dict(enumerate(self.class_indices))
-        folder.write("data.yaml", yaml.safe_dump(data, allow_unicode=True, sort_keys=False, encoding="utf-8"))
-        return {"patterns": {split: "data.yaml" if split in data else path for split, path in images.items()}}
+        listed = [split for split in _SPLITS_IN_DATA_FILE if split in images]
+        lines = [f"{split}: {images[split]}\n" for split in listed]
+        lines.append("names:\n" if self.labels else "names: {}\n")
+        lines += (f"  {index}: {_quoted_line(name)}" for name, index in self.class_indices.items())
+        folder.write(_DATA_FILE, "".join(lines).encode())
+        return {"patterns": images | dict.fromkeys(listed, _DATA_FILE)}
 
     def reader(self, path: str) -> ShardReader:
         return _Reader(path)
 
 
 class _Reader(ImageFilesReader):
-    def __init__(self, path: str) -> None:
-        super().__init__(path)
-        labels, images = (storage.join(self.folder, kind, self.split) for kind in ("labels", "images"))
-        options = {"names": storage.join(self.folder, "data.yaml")}
-        self._parser = PARSERS["yolo"](Source("yolo", labels, images, options=options))
+    @cached_property
+    def _parser(self) -> Parser:
+        data_file, labels = storage.join(self.folder, _DATA_FILE), storage.join(self.folder, "labels", self.split)
+        storage.open(data_file).close()  # The parser would blame a config for its absence.
+        return PARSERS["yolo"](Source("yolo", labels, self.images, options={"names": data_file}))
 
     def parsed(self, row: Row) -> tuple[str, Sequence[Box]]:
         path = storage.join(self.folder, _label_file(self.split, row))
         annotations = (fragment for fragment in self._parser.parse(path) if isinstance(fragment, Annotation))
         return path, [box for annotation in annotations for box in annotation.boxes]
+
+
+def _quoted_line(name: str) -> str:
+    """Only between double quotes does every name mean the same to every YAML reader."""
+    return yaml.safe_dump(name, default_style='"', allow_unicode=True, width=math.inf)
 
 
 def _label_file(split: str, row: Row) -> str:

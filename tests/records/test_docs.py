@@ -1,0 +1,41 @@
+"""Runs the docs' examples. Those for OneFlow and PyTorch are run by test_trainers.py."""
+
+import numpy as np
+import pytest
+
+from tests.records.samples import ALL_FORMATS, ODD
+from tests.records.snippets import snippets
+
+FORMATS_PAGE, READING_PAGE = snippets("record-formats.md"), snippets("reading.md")
+
+
+@pytest.fixture
+def run(sample, monkeypatch, tmp_path):
+    monkeypatch.chdir(sample.out.parent)
+
+    def run(example):
+        if "datasets" in example:
+            monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path)
+        exec(example, names := {})
+        return names
+
+    return run
+
+
+def test_no_example_is_left_out():
+    assert tuple(FORMATS_PAGE) == ALL_FORMATS
+    assert list(READING_PAGE) == ["Reading a dataset", "Loader", "PyTorch", "TensorFlow"]
+
+
+@pytest.mark.parametrize("name", [name for name in ALL_FORMATS if name != "ofrecord"])
+def test_each_formats_example_finds_the_first_images_classes(run, name):
+    for example in FORMATS_PAGE[name]:
+        found = run(example)
+        assert found["names"] == ["cat", ODD] if name == "yolo" else np.array_equal(found["labels"], [4, 300])
+
+
+def test_the_examples_of_reading(run):
+    first, loader, tensorflow = (run(*READING_PAGE[name]) for name in READING_PAGE if name != "PyTorch")
+    assert first["names"] == ["cat", ODD]
+    assert [image.shape for image in loader["images"]] == [(40, 80, 3)] * 2
+    assert tensorflow["labels"].numpy().tolist() == [[4, 300], [0, 0], [0, 0], [300, 0]]
