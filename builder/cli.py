@@ -56,7 +56,7 @@ def main() -> NoReturn:
         if debug:
             raise
         if isinstance(error, BoxwrightError):
-            _say(f"Error: {error}")
+            _say(f"Error: {error}" if error.exit_status else str(error))  # A dry run ends this way too.
             sys.exit(error.exit_status)
         _say(f"Error: {type(error).__name__}: {error}\nThis is unexpected. Run again with --debug for the traceback.")
         sys.exit(BoxwrightError.exit_status)

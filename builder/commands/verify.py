@@ -1,0 +1,21 @@
+import click
+
+from boxwright.schemas.errors import DataError
+from boxwright.schemas.text import counted, printable
+
+
+@click.command()
+@click.argument("folder", metavar="DIR")
+def command(folder: str) -> int:
+    """Reread every file of a dataset against its manifest."""
+    from boxwright.builder.verify import verify
+    from boxwright.schemas import storage
+
+    verdict = verify(storage.absolute(folder))
+    for problem in verdict.problems:
+        click.echo(printable(problem))
+    if verdict.problems:
+        click.echo(f"Damaged: {counted(len(verdict.problems), 'problem')}. Run the build again to repair the dataset.")
+        return DataError.exit_status
+    click.echo(f"Intact: {counted(verdict.files, 'file')}, {verdict.size / 1e6:,.1f} MB, match the manifest.")
+    return 0

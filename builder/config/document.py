@@ -1,0 +1,70 @@
+"""Reads YAML and JSON without deciding what a bare word means, so that the classes `no` and `007` stay text."""
+
+import codecs
+import json
+import re
+from collections.abc import Hashable
+from typing import Any, ClassVar
+
+import yaml
+
+from boxwright.schemas import storage
+from boxwright.schemas.errors import ConfigError
+from boxwright.schemas.text import quoted
+
+
+class Bare(str):
+    """A scalar written without quotes. The schema decides whether it is text, a number or a flag."""
+
+
+def read_document(path: str) -> Any:
+    text = read_text(path)
+    try:
+        try:
+            # JSON first, because YAML allows neither its tabs nor its surrogate pairs.
+            return json.loads(text, parse_int=Bare, parse_float=Bare, object_pairs_hook=_without_repeats)
+        except json.JSONDecodeError:
+            return yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise ConfigError(
+            f"{path}{line}: {error.problem}. Indent with spaces, and put 'single quotes' around text with punctuation."
+        ) from None
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise ConfigError(f"{path} cannot be read as a config: {error}") from None
+
+
+def read_text(path: str) -> str:
+    if not storage.stat(path):
+        raise ConfigError(f"There is no file {path}. Check the path.")
+    data = storage.read(path)
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return data.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise ConfigError(f"{path}, line {line}: the text is not in the UTF-8 encoding. Save it as UTF-8.") from None
+
+
+def _without_repeats(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
+    mapping = {}
+    for key, value in pairs:
+        if key in mapping:
+            raise ValueError(f"the key {quoted(key)} is given twice. Keep one.")
+        mapping[key] = value
+    return mapping
+
+
+class _Loader(yaml.SafeLoader):
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        _without_repeats([(key.value, None) for key, _ in node.value if isinstance(key, yaml.ScalarNode)])
+        return super().construct_mapping(node, deep)
+
+    def construct_text(self, node: yaml.ScalarNode) -> str:
+        return str(node.value) if node.style else Bare(node.value)
+
+
+_Loader.add_implicit_resolver("tag:yaml.org,2002:merge", re.compile("^<<$"), ["<"])
+_Loader.add_constructor("tag:yaml.org,2002:str", _Loader.construct_text)

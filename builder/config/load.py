@@ -1,0 +1,119 @@
+"""Loads a config, and refuses every mistake that can be seen before the data is read."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from boxwright import schemas
+from boxwright.builder.config.conform import conform, conform_options, resolved
+from boxwright.builder.config.document import read_document
+from boxwright.builder.config.labels import load_labels
+from boxwright.builder.config.sources import load_sources
+from boxwright.pipelines.runners import canonical_name
+from boxwright.records.registry import FORMATS
+from boxwright.schemas import storage
+from boxwright.schemas.config import Config, Images, Output, Runner, Splits, Validation
+from boxwright.schemas.errors import ConfigError
+from boxwright.schemas.findings import RULES, Action, Code
+from boxwright.schemas.splits import split_name, split_order
+from boxwright.schemas.text import quoted, suggestion
+
+ConfigLike = str | os.PathLike[str] | Mapping[str, Any]
+
+_RATIO_TOLERANCE = 0.011  # Lets three thirds be written as 0.33.
+
+
+def load_config(config: ConfigLike) -> Config:
+    """Check a config file or mapping. Relative paths start at the file, or for a mapping at the working folder."""
+    return interpret(*open_config(config))
+
+
+def open_config(config: ConfigLike) -> tuple[dict[str, Any], str | None]:
+    """The sections, which fit the schema, and the folder at which their relative paths start."""
+    schema = json.loads(Path(schemas.__file__).with_name("json").joinpath("config.schema.json").read_bytes())
+    if isinstance(config, Mapping):
+        return conform(config, schema), None
+    path = storage.absolute(config)
+    document = read_document(path) or {}
+    try:
+        return conform(document, schema), storage.parent(path)
+    except ConfigError as error:
+        raise ConfigError(f"In {path}:\n{error}") from None
+
+
+def interpret(sections: Mapping[str, Any], base: str | None) -> Config:
+    return Config(
+        output=_output(sections.get("output", {}), base),
+        labels=load_labels(sections.get("labels", {}), base),
+        splits=_splits(sections.get("splits", {})),
+        images=Images(**sections.get("images", {})),
+        validation=_validation(sections.get("validation", {})),
+        runner=_runner(sections.get("runner", {})),
+        sources=load_sources(sections["sources"], base),
+    )
+
+
+def _splits(section: Mapping[str, Any]) -> Splits:
+    ratios: dict[str, float] = {}
+    for written, ratio in section.get("ratios", {}).items():
+        try:
+            name = split_name(written)
+        except ValueError as error:
+            raise ConfigError(f"splits.ratios: {error} Choose another.") from None
+        if name is None or name in ratios:
+            raise ConfigError(f"splits.ratios: {quoted(written)} does not name a split of its own. Choose another.")
+        ratios[name] = ratio
+    total = sum(ratios.values())
+    if ratios and not abs(total - 1) < _RATIO_TOLERANCE:
+        raise ConfigError(f"splits.ratios add up to {total:g}. Make them add up to 1.")
+    try:
+        re.compile(section.get("group_by", ""))
+    except re.error as error:
+        raise ConfigError(f"splits.group_by: {quoted(error.pattern)} is no regular expression: {error}.") from None
+    ordered = {name: ratios[name] / total for name in sorted(ratios, key=split_order) if ratios[name]}
+    return Splits(**{**section, "ratios": ordered})
+
+
+def _validation(section: Mapping[str, Any]) -> Validation:
+    policy = {}
+    for code, action in section.get("policy", {}).items():
+        if code not in RULES:
+            raise ConfigError(f"validation.policy: {quoted(code)} is not a finding code. {suggestion(code, Code)}")
+        if action.lower() not in (allowed := RULES[code].allowed):
+            raise ConfigError(
+                f"validation.policy.{code} cannot be {quoted(action)}. Choose from: {', '.join(allowed)}."
+            )
+        policy[Code(code)] = Action(action.lower())
+    return Validation(**{**section, "policy": policy})
+
+
+def _output(section: Mapping[str, Any], base: str | None) -> Output:
+    if "path" not in section:
+        raise ConfigError("output.path is missing. Add it to the config, or give -o DIR.")
+    if "records_per_shard" in section and "num_shards" in section:
+        raise ConfigError("output.records_per_shard and output.num_shards are both given. Use one of them.")
+    formats = tuple(dict.fromkeys(name.lower() for name in section.get("formats", ["tfrecord"])))
+    given, options = section.get("options", {}), {}
+    for name in dict.fromkeys((*formats, *given)):
+        try:
+            schema = FORMATS[name].options_schema
+        except ConfigError as error:
+            raise ConfigError(f"output.{'formats' if name in formats else 'options'}: {error}") from None
+        options[name] = resolved(conform_options(given.get(name, {}), schema, f"output.options.{name}"))
+    for name in formats:
+        FORMATS[name].check_installed()
+    path = storage.absolute(section["path"], base)
+    return Output(**{**section, "path": path, "formats": formats, "options": options})
+
+
+def _runner(section: Mapping[str, Any]) -> Runner:
+    return Runner(
+        name=canonical_name(section.get("name", "direct")),
+        options=resolved(section.get("options", {})),
+        workers=section.get("workers"),
+        processes=section.get("processes", False),
+        plugins=tuple(section.get("plugins", ())),
+    )

@@ -1,0 +1,39 @@
+"""What a build shows on the terminal."""
+
+import time
+from collections.abc import Sequence
+
+from rich.console import Console
+
+from boxwright.builder import job
+from boxwright.builder.terminal.progress import showing_progress
+from boxwright.builder.terminal.summary import short_path, show_result
+from boxwright.schemas.config import Config, Source
+from boxwright.schemas.errors import DataError
+from boxwright.schemas.text import printable
+
+
+def run_and_show(config: Config) -> int:
+    """Returns the exit status."""
+    started = time.monotonic()
+    with showing_progress(_console(stderr=True), config.runner):
+        result = job.run(config)
+    show_result(_console(), result, time.monotonic() - started)
+    if result.summary.refusal is None:
+        return 0
+    console = _console(stderr=True)
+    console.print("\nRefused: " if config.output.formats else "\nA build would be refused: ", style="bold red", end="")
+    console.print("\n".join(map(printable, result.summary.refusal.split("\n"))), soft_wrap=True)
+    return DataError.exit_status
+
+
+def show_sources(sources: Sequence[Source]) -> None:
+    for source in sources:
+        split = f", split {source.split}" if source.split else ""
+        found = f"Found {source.format}: {short_path(source.annotations)}, images in {short_path(source.images)}{split}"
+        _console(stderr=True).print(printable(found), soft_wrap=True)
+
+
+def _console(*, stderr: bool = False) -> Console:
+    """Users' text passes through, so nothing in it may be read as markup."""
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)

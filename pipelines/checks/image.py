@@ -1,0 +1,192 @@
+"""Decides whether an image becomes a record."""
+
+import math
+from functools import partial
+from itertools import islice
+
+from boxwright.pipelines.checks import geometry
+from boxwright.pipelines.checks.boxes import BoxChecker, Frame
+from boxwright.pipelines.checks.inspection import Inspection
+from boxwright.pipelines.planning.ledger import MOST_OUTLINES, Ledger
+from boxwright.schemas.config import Config
+from boxwright.schemas.findings import Action, Code, Fault
+from boxwright.schemas.limits import MAX_BOXES_PER_IMAGE
+from boxwright.schemas.objects import AnnotatedImage, Annotation, Box, CheckedImage, Rendition
+from boxwright.schemas.splits import split_order
+from boxwright.schemas.summary import Exhibit, Outline
+from boxwright.schemas.text import counted, quoted, some
+
+_TENSORFLOW_JPEG_BYTES = 1 << 29  # Its decoder refuses a picture of this many samples.
+_LEAVES_OUT = (Action.FAIL, Action.REJECT, Action.SKIP)
+
+
+def needs_inspection(image: AnnotatedImage) -> bool:
+    faults = (annotation.fault for annotation in image.annotations if annotation.fault)
+    return image.file is not None and all(fault.code is not Code.IMAGE_UNLISTED for fault in faults)
+
+
+def check_image(
+    image: AnnotatedImage, inspection: Inspection | None, config: Config, ledger: Ledger
+) -> CheckedImage | None:
+    """The image as it will be stored, or None. Its findings, and its being left out, go into the ledger."""
+    review = _Review(image, inspection or Inspection(), config)
+    checked = review.run()
+    if review.faults:
+        review.write_down(ledger)
+    if checked and not review.left_out:
+        return checked
+    ledger.leave_out(review.left_out or Action.REJECT, review.inspection.sha256)
+    return None
+
+
+class _Review:
+    def __init__(self, image: AnnotatedImage, inspection: Inspection, config: Config) -> None:
+        self.image, self.inspection, self.config = image, inspection, config
+        self.faults: list[tuple[Fault, Annotation | None, Box | None, Frame | None]] = []
+        self.left_out: Action | None = None
+        self._frames: list[tuple[Annotation, Frame]] = []
+        self._size_actions: dict[Fault, Action] = {}
+
+    def run(self) -> CheckedImage | None:
+        image, inspection = self.image, self.inspection
+        for annotation in image.annotations:
+            if annotation.fault:
+                self._report(annotation.fault, annotation=annotation)
+        if inspection.fault:
+            self._report(inspection.fault)
+        if image.file is None or not inspection.width:
+            return None
+        if (count := sum(len(annotation.boxes) for annotation in image.annotations)) > MAX_BOXES_PER_IMAGE:
+            problem = f"The image has {count:,} boxes, past the limit of {MAX_BOXES_PER_IMAGE:,}."
+            self._report(Fault(Code.ANNOTATION_UNREADABLE, problem, "Cut it into tiles."))
+            return None
+        width, height = geometry.fitted(*inspection.upright_size, self.config.images.max_side)
+        boxes = self._check_boxes(width * height)
+        split = self._split()
+        if self.left_out:
+            return None
+        ids = (annotation.image_id for annotation in image.annotations if annotation.image_id is not None)
+        rendition = self._rendition(width, height)
+        return CheckedImage(
+            image.source,
+            image.filename,
+            image.file,
+            inspection.sha256,
+            rendition,
+            tuple(boxes.kept),
+            split,
+            next(ids, None),
+        )
+
+    def write_down(self, ledger: Ledger) -> None:
+        image = self.image
+        drawn = ((box, frame.outlines(box)) for annotation, frame in self._frames for box in annotation.boxes)
+        faulty = {id(box) for _, _, box, _ in self.faults}
+        sound = (outline for box, outlines in drawn if id(box) not in faulty for outline in outlines)
+        others = tuple(islice(sound, MOST_OUTLINES))
+        for fault, given, box, frame in self.faults:
+            annotation = given or next(iter(image.annotations), Annotation())
+            marked: tuple[Outline, ...] = frame.outlines(box) if frame and box else ()
+            exhibit = image.file and Exhibit(
+                image.filename, image.file, self.inspection.orientation, None, marked, others
+            )
+            ledger.report(
+                fault,
+                source=image.source,
+                image=image.filename,
+                annotation=annotation.file or None,
+                at=box.at if box and box.at is not None else annotation.at,
+                exhibits=(exhibit,) if exhibit else (),
+            )
+
+    def _report(
+        self, fault: Fault, box: Box | None = None, annotation: Annotation | None = None, frame: Frame | None = None
+    ) -> Action:
+        action = self.config.validation.action(fault.code)
+        self.faults.append((fault, annotation, box, frame))
+        # A leak within one image has no training copy to skip: its one record goes to the other split.
+        leaves_out = action in _LEAVES_OUT and (fault.code, action) != (Code.SPLIT_LEAK, Action.SKIP)
+        if leaves_out and self.left_out is not Action.REJECT:
+            self.left_out = Action.SKIP if action is Action.SKIP else Action.REJECT
+        return action
+
+    def _check_boxes(self, stored_pixels: int) -> BoxChecker:
+        boxes = BoxChecker(self.config.labels, stored_pixels)
+        for annotation in self.image.annotations:
+            frame, trusted = self._frame(annotation)
+            self._frames.append((annotation, frame))
+            if trusted:
+                boxes.check(annotation.boxes, frame, partial(self._report, annotation=annotation, frame=frame))
+        if boxes.kept or self.left_out:
+            return boxes
+        if boxes.faulty:
+            self._report(
+                Fault(Code.BOXES_ALL_DROPPED, f"Faults took {counted(boxes.faulty, 'box')}, and none is left.")
+            )
+        elif boxes.ignored:
+            names = sorted({quoted(box.label) for annotation in self.image.annotations for box in annotation.boxes})
+            self._report(Fault(Code.IMAGE_EMPTIED, f"It has only boxes of classes that are left out: {some(names)}."))
+        return boxes
+
+    def _frame(self, annotation: Annotation) -> tuple[Frame, bool]:
+        """Which pixels the boxes refer to, and whether that is sure enough to check them."""
+        inspection, exif = self.inspection, self.config.images.exif
+        upright = Frame(*inspection.upright_size)
+        stored = Frame(inspection.width, inspection.height, inspection.orientation)
+        frame = stored if exif == "stored" else upright
+        if annotation.size is None or annotation.size == upright[:2] or annotation.fault:
+            return frame, True
+        width, height = annotation.size
+        if not (0 < width < math.inf and 0 < height < math.inf):
+            seen = f"The declared size is {width:g} × {height:g}" if width or height else "No size is declared"
+            self._report_size(Code.SIZE_UNKNOWN, seen, annotation)
+            return frame, True
+        if (round(width), round(height)) == upright[:2]:
+            return frame, True
+        if (round(width), round(height)) == stored[:2]:
+            return (stored if exif == "auto" else frame), True
+        action = self._report_size(Code.SIZE_MISMATCH, f"The declared size is {width:g} × {height:g}", annotation)
+        if action is not Action.RESCALE:
+            return frame, action is Action.TRUST_IMAGE
+        if exif == "auto" and inspection.orientation >= 5 and (width - height) * (stored.width - stored.height) > 0:
+            frame = stored
+        return frame._replace(scale_x=frame.width / width, scale_y=frame.height / height), True
+
+    def _report_size(self, code: Code, seen: str, annotation: Annotation) -> Action:
+        """Once an image, though every row of a table may repeat the size."""
+        width, height = self.inspection.upright_size
+        fault = Fault(code, f"{seen}; the picture is {width} × {height}.")
+        if fault not in self._size_actions:
+            self._size_actions[fault] = self._report(fault, annotation=annotation)
+        return self._size_actions[fault]
+
+    def _split(self) -> str | None:
+        declared = {annotation.split: annotation for annotation in self.image.annotations if annotation.split}
+        if len(declared) < 2:
+            return next(iter(declared), None)
+        splits = sorted(declared, key=split_order)
+        places = " and ".join(f"{split} ({declared[split].file})" for split in splits)
+        problem = f"The image is declared in {places}; it counts as {splits[-1]} only."
+        self._report(Fault(Code.SPLIT_LEAK, problem, "Declare it in one split."))
+        return splits[-1]
+
+    def _rendition(self, width: int, height: int) -> Rendition:
+        inspection = self.inspection
+        encoding, turned = inspection.encoding, inspection.orientation != 1
+        shrunk = (width, height) != inspection.upright_size
+        if encoding == "jpeg" and width * height * inspection.channels >= _TENSORFLOW_JPEG_BYTES:
+            problem = f"At {width} × {height} pixels it is more than TensorFlow's JPEG decoder accepts."
+            self._report(Fault(Code.IMAGE_TOO_LARGE, problem, "Shrink it with `images.max_side`."))
+            return Rendition(width, height, encoding)
+        if turned:
+            frame = "stored" if any(frame.orientation != 1 for _, frame in self._frames) else "upright"
+            problem = f"It has EXIF orientation {inspection.orientation} and was turned upright"
+            self._report(Fault(Code.IMAGE_ROTATED, f"{problem}; its boxes were taken as drawn on the {frame} pixels."))
+        if inspection.unsuitable:
+            self._report(Fault(Code.IMAGE_REENCODED, f"It is {inspection.unsuitable}, and became {encoding.upper()}."))
+        elif shrunk:
+            problem = "It was shrunk from {} × {} to {} × {}.".format(*inspection.upright_size, width, height)
+            self._report(Fault(Code.IMAGE_REENCODED, problem, "To keep its bytes, raise `images.max_side`."))
+        return Rendition(
+            width, height, encoding, turned or shrunk or bool(inspection.unsuitable), inspection.orientation
+        )

@@ -1,0 +1,127 @@
+"""What an image file really holds. It depends on the bytes and a few settings alone, so it can be cached."""
+
+import hashlib
+from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from boxwright.annotations.registry import read_image
+from boxwright.pipelines.checks import jpeg, png
+from boxwright.records.pictures import PIXEL_BUDGET, Budget, eight_bit, open_picture
+from boxwright.schemas.findings import Code, Fault
+from boxwright.schemas.limits import MAX_IMAGE_BYTES
+from boxwright.schemas.objects import Encoding, ImageFile
+from boxwright.schemas.text import printable, quoted
+
+_BYTES_AT_ONCE = Budget(512 << 20)
+_LOSSY = ("WEBP", "AVIF", "JPEG2000")
+
+
+class Scrutiny(NamedTuple):
+    decode: bool  # If not, only images that will be encoded again are decoded.
+    max_pixels: int
+    max_side: int | None
+
+
+class Inspection(Struct, frozen=True, array_like=True, gc=False):
+    sha256: str = ""
+    width: int = 0  # As stored.
+    height: int = 0
+    channels: int = 3
+    orientation: int = 1
+    encoding: Encoding = "jpeg"  # What a record will hold.
+    unsuitable: str = ""  # What it is, if trainers cannot read it as it is.
+    fault: Fault | None = None
+
+    @property
+    def upright_size(self) -> tuple[int, int]:
+        return (self.height, self.width) if self.orientation >= 5 else (self.width, self.height)
+
+
+class _TooLargeError(Exception):
+    pass
+
+
+def inspect_file(file: ImageFile, scrutiny: Scrutiny) -> Inspection:
+    if file.size > MAX_IMAGE_BYTES:
+        problem = f"The file has {file.size:,} bytes, past the limit of {MAX_IMAGE_BYTES:,}."
+        return Inspection(fault=Fault(Code.IMAGE_TOO_LARGE, problem, "Shrink or tile the image."))
+    with _BYTES_AT_ONCE.reserve(file.size):
+        return inspect_bytes(read_image(file), scrutiny)
+
+
+def inspect_bytes(data: bytes, scrutiny: Scrutiny) -> Inspection:
+    sha256 = hashlib.sha256(data).hexdigest()
+    inspect = _jpeg if data.startswith(b"\xff\xd8\xff") else _png if data.startswith(png.SIGNATURE) else _other
+    try:
+        return replace(inspect(data, scrutiny), sha256=sha256)
+    except _TooLargeError as error:
+        fault = Fault(Code.IMAGE_TOO_LARGE, str(error))
+    except UnidentifiedImageError:
+        start = quoted(data[:16].decode("ascii", "backslashreplace"))
+        problem = f"The file is not an image that can be decoded: it starts with {start}."
+        fault = Fault(Code.IMAGE_CORRUPT, problem if data else "The file is empty.")
+    except MemoryError:  # The machine's fault, not the image's.
+        raise
+    except Exception as error:  # Decoders raise all kinds on damaged input.
+        fault = Fault(Code.IMAGE_CORRUPT, f"The image cannot be decoded: {printable(str(error)).rstrip('.')}.")
+    return Inspection(sha256, fault=fault)
+
+
+def _jpeg(data: bytes, scrutiny: Scrutiny) -> Inspection:
+    header = jpeg.read_header(data)
+    pixels = _count_pixels(header.width, header.height, scrutiny)
+    unsuitable = "a CMYK JPEG" if header.channels == 4 else "" if header.ordinary else "a JPEG of a rare kind"
+    orientation = _orientation(open_picture(data)) if header.may_be_turned else 1
+    found = Inspection("", header.width, header.height, min(header.channels, 3), orientation, "jpeg", unsuitable)
+    reencoded = _will_be_reencoded(found, scrutiny)
+    if scrutiny.decode or reencoded:
+        with PIXEL_BUDGET.reserve(pixels):
+            jpeg.decode(data, header)
+            if reencoded:  # Pillow will do that, so it must be able to.
+                jpeg.decode_leniently(data)
+    return found
+
+
+def _png(data: bytes, scrutiny: Scrutiny) -> Inspection:
+    with open_picture(data) as picture, PIXEL_BUDGET.reserve(_count_pixels(*picture.size, scrutiny)):
+        if scrutiny.decode:
+            png.decode(data)
+        orientation = _orientation(picture) if png.may_be_turned(data) else 1
+        found = Inspection("", *picture.size, 3, orientation, "png", "a 16-bit PNG" * (png.bit_depth(data) == 16))
+        if _will_be_reencoded(found, scrutiny):
+            eight_bit(picture)
+    return found
+
+
+def _other(data: bytes, scrutiny: Scrutiny) -> Inspection:
+    with open_picture(data) as picture, PIXEL_BUDGET.reserve(_count_pixels(*picture.size, scrutiny)):
+        orientation = _orientation(picture)
+        width, height = eight_bit(picture).size
+        if picture.format == "TIFF" and orientation >= 5:  # Pillow has turned it already.
+            width, height = height, width
+        lossy = picture.format in _LOSSY and data[12:16] != b"VP8L"
+        return Inspection("", width, height, 3, orientation, "jpeg" if lossy else "png", f"in {picture.format} format")
+
+
+def _count_pixels(width: int, height: int, scrutiny: Scrutiny) -> int:
+    if width * height > scrutiny.max_pixels:
+        raise _TooLargeError(f"It is {width} × {height} pixels, past the limit of {scrutiny.max_pixels:,}.")
+    if not width * height:
+        raise ValueError(f"its header gives the size {width} × {height}")
+    return width * height
+
+
+def _orientation(picture: Image.Image) -> int:
+    try:
+        tag = picture.getexif().get(ExifTags.Base.Orientation, 1)
+    except (SyntaxError, ValueError, TypeError, OSError):  # Metadata that cannot be read turns nothing.
+        return 1
+    return int(tag) if tag in range(2, 9) else 1
+
+
+def _will_be_reencoded(found: Inspection, scrutiny: Scrutiny) -> bool:
+    shrunk = scrutiny.max_side is not None and max(found.width, found.height) > scrutiny.max_side
+    return shrunk or found.orientation != 1 or bool(found.unsuitable)

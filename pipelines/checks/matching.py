@@ -1,0 +1,249 @@
+"""Finds each annotation's image among the listed files, and gathers what is said about each image."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from boxwright.annotations.listing import is_image_name
+from boxwright.pipelines.checks.names import ListedFile, Namesakes, lie_apart, path_ends_with, stem_key
+from boxwright.pipelines.checks.parsing import Mention
+from boxwright.schemas import storage
+from boxwright.schemas.config import Source
+from boxwright.schemas.findings import Code, Fault
+from boxwright.schemas.objects import AnnotatedImage, Annotation, ImageFile
+from boxwright.schemas.text import quoted, some
+
+
+class Claim(Struct, frozen=True, array_like=True, gc=False, tag="claim"):
+    """An ambiguous annotation may mean the files with this stem key, so they are not unannotated."""
+
+    key: str
+
+
+Row = Mention | ListedFile | Claim
+
+
+class ImageFolders:
+    """The distinct images folders of the sources. Each is listed once."""
+
+    def __init__(self, sources: Sequence[Source]) -> None:
+        real = [storage.real(source.images) for source in sources]
+        self.sources = sources
+        self.paths = list(dict.fromkeys(real))
+        self.of_source = [self.paths.index(path) for path in real]
+
+    def sources_of(self, folder: int) -> list[Source]:
+        return [source for source, its in zip(self.sources, self.of_source, strict=True) if its == folder]
+
+    def path(self, file: ListedFile) -> str:
+        return storage.join(self.paths[file.folder], file.relative)
+
+    def image_file(self, file: ListedFile) -> ImageFile:
+        return ImageFile(self.path(file), file.size, file.stamp)
+
+
+def has_two_keys(mention: Mention) -> bool:
+    """Whether its own stem and the name inside it must be looked up apart. That is rare."""
+    name, stem = mention.annotation.name, mention.annotation.stem
+    return name is not None and stem is not None and stem_key(name) != stem_key(stem)
+
+
+def lookup_key(row: Row, folders: ImageFolders) -> str:
+    """The stem key under which the row has to meet the listing next."""
+    if isinstance(row, ListedFile):
+        return stem_key(row.relative)
+    if isinstance(row, Claim):
+        return row.key
+    annotation = row.annotation
+    if annotation.stem is not None and row.by_stem is None:
+        return stem_key(annotation.stem)
+    if row.by_name is not None and len(files := _chosen(row, folders)) == 1:
+        return stem_key(files[0].relative)
+    return stem_key(annotation.name or "")
+
+
+class Bucket:
+    """All the rows of some stem keys."""
+
+    def __init__(self, rows: Iterable[Row], folders: ImageFolders) -> None:
+        self._folders = folders
+        self._mentions: list[Mention] = []
+        self._claimed: set[str] = set()
+        self._files: dict[tuple[int, str], list[ListedFile]] = defaultdict(list)
+        self._namesakes: dict[tuple[int, str], Namesakes] = {}
+        self._used: set[str] = set()
+        listed = []
+        for row in rows:
+            if isinstance(row, Mention):
+                self._mentions.append(row)
+            elif isinstance(row, Claim):
+                self._claimed.add(row.key)
+            else:
+                listed.append(row)
+        self._listed = listed
+        for file in listed if self._mentions else ():
+            self._files[file.folder, stem_key(file.relative)].append(file)
+
+    def with_stems_looked_up(self) -> Iterator[Mention]:
+        return map(self._look_up_stem, self._mentions)
+
+    def with_names_looked_up(self) -> Iterator[Mention | Claim]:
+        for mention in map(self._look_up_name, self._mentions):
+            yield mention
+            if len(_chosen(mention, self._folders)) != 1:
+                yield Claim(stem_key(mention.annotation.stem or ""))
+
+    def images(self) -> Iterator[AnnotatedImage]:
+        """One for each image that is named, whether or not it was found."""
+        found: dict[str, list[tuple[Mention, ListedFile]]] = defaultdict(list)
+        lost: dict[tuple[int, str, str], list[tuple[Mention, Fault]]] = defaultdict(list)
+
+        def lose(mention: Mention, fault: Fault) -> None:
+            # The name inside a file-per-image annotation may be stale, so it cannot tell images apart.
+            folder, annotation = self._folders.of_source[mention.source], mention.annotation
+            lost[folder, annotation.stem or "", _written_name(annotation)].append((mention, fault))
+
+        for unmatched in sorted(self._mentions, key=lambda mention: mention.order):
+            mention = self._look_up_name(self._look_up_stem(unmatched))
+            files = _chosen(mention, self._folders)
+            if len(files) == 1:
+                found[self._folders.path(files[0])].append((mention, files[0]))
+            elif files:
+                self._claimed.add(lookup_key(mention, self._folders))
+                lose(mention, _ambiguous(mention, files))
+            elif mention.annotation.embedded:
+                yield self._embedded(mention)
+            else:
+                lose(mention, self._missing(mention))
+        self._used = set(found)
+        for matches in found.values():
+            sure, doubted = _without_namesakes(matches)
+            for mention, fault in doubted:
+                lose(mention, fault)
+            if sure:
+                first, file = sure[0]
+                annotations = tuple(mention.annotation for mention, _ in sure)
+                yield AnnotatedImage(self._name(first), file.relative, self._folders.image_file(file), annotations)
+        for (first, fault), *others in lost.values():
+            annotations = (
+                replace(first.annotation, fault=first.annotation.fault or fault),
+                *(m.annotation for m, _ in others),
+            )
+            yield AnnotatedImage(self._name(first), _written_name(first.annotation), None, annotations)
+
+    def unannotated(self) -> list[ListedFile]:
+        """The image files that nothing names. Call it after `images`."""
+        unused = {
+            path: file
+            for file in sorted(self._listed, key=lambda file: -file.folder)  # Folders may overlap: the first wins.
+            if (path := self._folders.path(file)) not in self._used
+            and is_image_name(path)
+            and stem_key(path) not in self._claimed
+        }
+        return list(unused.values())
+
+    def _name(self, mention: Mention) -> str:
+        return self._folders.sources[mention.source].name
+
+    def _among(self, mention: Mention, name: str) -> Namesakes:
+        key = self._folders.of_source[mention.source], stem_key(name)
+        if key not in self._namesakes:
+            self._namesakes[key] = Namesakes(self._files.get(key, ()))
+        return self._namesakes[key]
+
+    def _look_up_stem(self, mention: Mention) -> Mention:
+        stem, name = mention.annotation.stem, mention.annotation.name
+        if stem is None or mention.by_stem is not None:
+            return mention
+        namesakes = self._among(mention, stem)
+        if name and name.rpartition(".")[0] == stem and name in namesakes:  # The usual case.
+            return replace(mention, by_stem=namesakes.find(name))
+        return replace(mention, by_stem=namesakes.find(stem) or namesakes.find(storage.name(stem)))
+
+    def _look_up_name(self, mention: Mention) -> Mention:
+        name = mention.annotation.name
+        if mention.by_name is not None:
+            return mention
+        return replace(mention, by_name=self._among(mention, name).find(name) if name else ())
+
+    def _embedded(self, mention: Mention) -> AnnotatedImage:
+        annotation, entry = mention.annotation, storage.stat(mention.path)
+        size, stamp = (entry.size, entry.stamp) if entry else (0, "")
+        file = ImageFile(mention.path, size, stamp, self._folders.sources[mention.source].format)
+        # Named after the annotation file, which is unique, as the name inside need not be.
+        written = _written_name(annotation)
+        filename = (
+            annotation.stem + written[written.rfind(".") :] * is_image_name(written) if annotation.stem else written
+        )
+        return AnnotatedImage(self._name(mention), filename, file, (annotation,))
+
+    def _missing(self, mention: Mention) -> Fault:
+        name = _written_name(mention.annotation)
+        similar = self._among(mention, name).first(3)
+        hint = f" Files of a similar name: {some([quoted(path) for path in similar])}." if similar else ""
+        folder = storage.name(self._folders.sources[mention.source].images)
+        return Fault(Code.IMAGE_MISSING, f"No file in the folder {quoted(folder)} fits {quoted(name, 300)}.{hint}")
+
+
+def _written_name(annotation: Annotation) -> str:
+    return annotation.name or annotation.stem or ""
+
+
+def _chosen(mention: Mention, folders: ImageFolders) -> tuple[ListedFile, ...]:
+    """The one file that the annotation means, or none, or the several that it could mean."""
+    by_name, by_stem = mention.by_name or (), mention.by_stem or ()
+    name, stem = mention.annotation.name, mention.annotation.stem
+    if name is None or stem is None or by_name == by_stem:
+        return by_name or by_stem
+    match = folders.sources[mention.source].options.get("match")
+    if len(by_name) == 1 and (by_name[0] in by_stem or (len(by_stem) > 1 and stem_key(name) == stem_key(stem))):
+        return by_name
+    if len(by_stem) == 1 and (by_stem[0] in by_name or path_ends_with(by_stem[0].relative, name)):
+        return by_stem
+    if match:
+        return by_stem if match == "stem" else by_name
+    return tuple(dict.fromkeys(by_stem + by_name))
+
+
+def _ambiguous(mention: Mention, files: Sequence[ListedFile]) -> Fault:
+    annotation, paths = mention.annotation, ", ".join(quoted(file.relative, 300) for file in files)
+    if mention.by_stem and mention.by_name and not set(mention.by_stem) & set(mention.by_name):
+        return Fault(
+            Code.IMAGE_AMBIGUOUS,
+            f"The file's own name and the name inside it, {quoted(annotation.name)}, fit different images: {paths}.",
+            "Say which counts with the source's `options: {match: stem}` or `{match: filename}`.",
+        )
+    return Fault(Code.IMAGE_AMBIGUOUS, f"{quoted(_written_name(annotation))} fits several files: {paths}.")
+
+
+def _without_namesakes(
+    matches: list[tuple[Mention, ListedFile]],
+) -> tuple[list[tuple[Mention, ListedFile]], list[tuple[Mention, Fault]]]:
+    """Keep train/1 and val/1 of one source from both taking the only 1.jpg, and mixing their boxes."""
+    if len(matches) == 1:
+        return matches, []
+    # A file-per-image annotation is placed by its own folder, which tells something only if the image has one.
+    paths = [
+        (mention.source, _written_name(mention.annotation) if stem is None else stem if "/" in file.relative else "")
+        for mention, file in matches
+        for stem in [mention.annotation.stem]
+    ]
+    spellings = sorted(set(paths))[:100]
+    sure, doubted = [], []
+    for (mention, file), (source, path) in zip(matches, paths, strict=True):
+        rivals = [other for its, other in spellings if its == source and lie_apart(path, other)]
+        if not rivals or path_ends_with(file.relative, path) or _fits_folder(file, path):
+            sure.append((mention, file))
+        elif any(path_ends_with(file.relative, other) or _fits_folder(file, other) for other in rivals):
+            problem = f"No file fits {quoted(path)}: {quoted(file.relative)} belongs to another annotation."
+            doubted.append((mention, Fault(Code.IMAGE_MISSING, problem)))
+        else:
+            problem = f"{quoted(path)} and {quoted(rivals[0])} both fit only {quoted(file.relative)}."
+            doubted.append((mention, Fault(Code.IMAGE_AMBIGUOUS, problem)))
+    return sure, doubted
+
+
+def _fits_folder(file: ListedFile, path: str) -> bool:
+    return "/" in file.relative and not lie_apart(file.relative, path)

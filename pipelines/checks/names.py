@@ -1,0 +1,113 @@
+"""Which files a written name fits."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from urllib.parse import unquote
+
+from msgspec import Struct
+
+from boxwright.annotations.listing import IMAGE_SUFFIXES
+
+MOST_CANDIDATES = 20  # Enough for a message; thousands of folders may each hold a 0001.jpg.
+_URL_QUERY = re.compile(r"^.*/\?d=|(?<=[^/])\?[^/]*=.*$")  # Label Studio's `?d=path`, or a signature.
+
+Parts = tuple[str, ...]
+
+
+class ListedFile(Struct, frozen=True, array_like=True, gc=False, tag="file"):
+    folder: int  # Which images folder it was listed in.
+    relative: str
+    size: int
+    stamp: str
+
+
+def stem_key(name: str) -> str:
+    """Equal for a name and every file that it could fit, which makes finding images a join."""
+    key = _fold(name).rstrip("/").rpartition("/")[2]
+    while key.endswith(IMAGE_SUFFIXES):
+        key = key.rpartition(".")[0]
+    return key
+
+
+def path_ends_with(path: str, name: str) -> bool:
+    """By whole folder names, and with or without the path's image extension."""
+    wanted, parts = _parts(name), _parts(path)
+    return any(spelling[-len(wanted) :] == wanted for spelling in _spellings(parts))
+
+
+def lie_apart(first: str, second: str) -> bool:
+    """Whether two written paths name different folders, as train/1.jpg and val/1.jpg do."""
+    return any(a != b for a, b in zip(reversed(_parts(first)[:-1]), reversed(_parts(second)[:-1]), strict=False))
+
+
+class Namesakes:
+    """The files of one images folder that share a stem key."""
+
+    def __init__(self, files: Iterable[ListedFile]) -> None:
+        self._exact = {file.relative: file for file in sorted(files, key=lambda file: file.relative)}
+        self._by_path: dict[Parts, list[ListedFile]] = defaultdict(list)
+        self._by_ending: dict[Parts, list[ListedFile]] = defaultdict(list)
+        self._found: dict[str, tuple[ListedFile, ...]] = {}
+
+    def __contains__(self, relative: str) -> bool:
+        return relative in self._exact
+
+    def first(self, count: int) -> list[str]:
+        return list(islice(self._exact, count))
+
+    def find(self, name: str) -> tuple[ListedFile, ...]:
+        """The files that fit best: none, the one, or several that fit equally."""
+        if name in self._exact:
+            return (self._exact[name],)
+        if name not in self._found:
+            self._found[name] = _closest(name, self._fitting(_parts(name)))
+        return self._found[name]
+
+    def _fitting(self, parts: Parts) -> Sequence[ListedFile]:
+        if not self._by_path:
+            self._index()
+        if files := self._by_path.get(parts) or self._by_ending.get(parts):
+            return files
+        endings = (parts[start:] for start in range(1, len(parts)))
+        return next((self._by_path[ending] for ending in endings if ending in self._by_path), ())
+
+    def _index(self) -> None:
+        for relative, file in self._exact.items():
+            for parts in _spellings(_parts(relative)):
+                self._by_path[parts].append(file)
+                for start in range(1, len(parts)):
+                    self._by_ending[parts[start:]].append(file)
+
+
+def _closest(name: str, files: Sequence[ListedFile]) -> tuple[ListedFile, ...]:
+    """Prefer the files that keep the name's letter case, then those that need no extension added."""
+    written = "/" + name.replace("\\", "/")
+
+    def distance(file: ListedFile) -> int:
+        paths = f"/{file.relative}", f"/{file.relative.rpartition('.')[0]}"
+        return next((rank for rank, path in enumerate(paths) if path.endswith(written) or written.endswith(path)), 2)
+
+    best = min(map(distance, files), default=0)
+    return tuple(file for file in files if distance(file) == best)[:MOST_CANDIDATES]
+
+
+def _spellings(parts: Parts) -> tuple[Parts, ...]:
+    if parts[-1].endswith(IMAGE_SUFFIXES):
+        return parts, (*parts[:-1], parts[-1].rpartition(".")[0])
+    return (parts,)
+
+
+def _parts(name: str) -> Parts:
+    return tuple(part for part in _fold(name).split("/") if part not in ("", ".")) or ("",)
+
+
+def _fold(name: str) -> str:
+    if "?" in name and (name.startswith("/") or "://" in name):
+        name = _URL_QUERY.sub("", name)
+    while "%" in name and (plain := unquote(name, errors="surrogateescape")) != name:
+        name = plain
+    name = name.replace("\\", "/")
+    return name.lower() if name.isascii() else unicodedata.normalize("NFC", name.casefold())

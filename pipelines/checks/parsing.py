@@ -1,0 +1,136 @@
+"""Runs a parser over a file, and joins the fragments that belong to one image."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from boxwright.annotations.listing import annotation_root
+from boxwright.annotations.parser import Parser
+from boxwright.pipelines.checks.names import ListedFile
+from boxwright.pipelines.planning.ledger import Ledger
+from boxwright.schemas import storage
+from boxwright.schemas.config import Source
+from boxwright.schemas.errors import DataError
+from boxwright.schemas.findings import Code, Fault
+from boxwright.schemas.fragments import ClassIds, Membership, MoreBoxes, Note, StrayFault
+from boxwright.schemas.objects import Annotation
+from boxwright.schemas.splits import split_name
+from boxwright.schemas.text import quoted, some
+
+
+class Mention(Struct, frozen=True, array_like=True, gc=False, tag="mention"):
+    """An annotation on its way to its image."""
+
+    source: int
+    path: str  # Of the annotation file.
+    position: int  # Among the file's fragments.
+    annotation: Annotation
+    by_stem: tuple[ListedFile, ...] | None = None  # The files that its stem fits, once that is looked up.
+    by_name: tuple[ListedFile, ...] | None = None
+
+    @property
+    def order(self) -> tuple[int, str, int]:
+        return self.source, self.path, self.position
+
+
+class Attachment(Struct, frozen=True, array_like=True, gc=False, tag="attachment"):
+    """A fragment on its way to the annotation with its key."""
+
+    source: int
+    file: str
+    position: int
+    fragment: MoreBoxes | Membership
+
+
+def join_key(row: Mention | Attachment) -> str | None:
+    key = row.annotation.key if isinstance(row, Mention) else row.fragment.key
+    return None if key is None else f"{row.source}:{key}"
+
+
+def parse_files(parser: Parser, source: int, paths: Iterable[str], ledger: Ledger) -> Iterator[Mention | Attachment]:
+    name, annotations = parser.source.name, parser.source.annotations
+    root = annotation_root(annotations)
+    for path in paths:
+        file = _shown_name(path, annotations, root)
+        try:
+            for position, fragment in enumerate(parser.parse(path)):
+                if isinstance(fragment, Annotation):
+                    yield Mention(source, path, position, _declared(fragment, file, parser.source))
+                elif isinstance(fragment, MoreBoxes | Membership):
+                    yield Attachment(source, file, position, fragment)
+                elif isinstance(fragment, StrayFault):
+                    ledger.report(fragment.fault, source=name, annotation=file, at=fragment.at)
+                elif isinstance(fragment, ClassIds):
+                    ledger.census.class_ids.setdefault(source, set()).update(fragment.pairs)
+                elif isinstance(fragment, Note):
+                    ledger.census.notes.add(fragment.text)
+        except DataError as error:
+            ledger.census.unreadable.add(str(error))
+
+
+def join_fragments(
+    rows: Iterable[Mention | Attachment], sources: Sequence[Source], ledger: Ledger
+) -> Iterator[Mention]:
+    """`rows` must hold every fragment of each key that it holds."""
+    mentions: dict[str | None, list[Mention]] = defaultdict(list)
+    attachments: dict[str | None, list[Attachment]] = defaultdict(list)
+    for row in rows:
+        if isinstance(row, Mention):
+            mentions[join_key(row)].append(row)
+        else:
+            attachments[join_key(row)].append(row)
+    for key, group in mentions.items():
+        attached = sorted(attachments.pop(key, ()), key=lambda row: (row.file, row.position))
+        group.sort(key=lambda mention: mention.order)
+        yield from _joined(group, [row.fragment for row in attached], sources[group[0].source])
+    for orphan in chain.from_iterable(attachments.values()):
+        _report_orphan(orphan, sources[orphan.source], ledger)
+
+
+def _joined(group: list[Mention], fragments: list[MoreBoxes | Membership], source: Source) -> Iterator[Mention]:
+    boxes = tuple(chain.from_iterable(part.boxes for part in fragments if isinstance(part, MoreBoxes)))
+    splits = sorted({part.split for part in fragments if isinstance(part, Membership)})
+    names = sorted({mention.annotation.name or "" for mention in group}) if len(group) > 1 else []
+    for mention in group:
+        annotation = mention.annotation
+        if annotation.needs_membership and not splits:
+            annotation = replace(annotation, fault=Fault(Code.IMAGE_UNLISTED, "It is in none of the split lists."))
+        elif len(names) > 1 and annotation.stem is None:
+            shared = annotation.key if annotation.image_id is None else annotation.image_id
+            problem = f"The images {some([quoted(name) for name in names])} share the id {quoted(shared)}."
+            annotation = replace(annotation, fault=Fault(Code.IMAGE_AMBIGUOUS, problem, "Give each its own id."))
+        elif boxes and mention is group[0]:
+            annotation = replace(annotation, boxes=annotation.boxes + boxes)
+        if not splits:
+            yield replace(mention, annotation=annotation)
+        for split in splits:  # Several are a leak, which the checks report.
+            yield replace(mention, annotation=_declared(replace(annotation, split=split), annotation.file, source))
+            annotation = replace(annotation, boxes=())
+
+
+def _report_orphan(orphan: Attachment, source: Source, ledger: Ledger) -> None:
+    if isinstance(orphan.fragment, Membership):
+        ledger.census.notes.add(f"{orphan.file} lists images that have no annotation file; they were left out.")
+        return
+    problem = f"The box belongs to the image {quoted(orphan.fragment.written_key)}, which the file does not declare."
+    fault = Fault(Code.ANNOTATION_UNREADABLE, problem, "Declare the image, or delete the box.")
+    for box in orphan.fragment.boxes:
+        ledger.report(fault, source=source.name, annotation=orphan.file, at=box.at)
+
+
+def _declared(annotation: Annotation, file: str, source: Source) -> Annotation:
+    try:
+        return replace(annotation, file=file, split=source.split or (annotation.split and split_name(annotation.split)))
+    except ValueError as error:
+        fault = Fault(Code.ANNOTATION_UNREADABLE, str(error), "Give the split another name.")
+        return replace(annotation, file=file, split=None, fault=annotation.fault or fault)
+
+
+def _shown_name(path: str, annotations: str, root: str) -> str:
+    """Short, and the same wherever the dataset lies."""
+    if path == annotations:
+        return storage.name(path)
+    return storage.below(storage.parent(root), path) or storage.name(path)

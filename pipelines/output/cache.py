@@ -1,0 +1,32 @@
+"""Files in `_work` that save time. One that is missing, damaged or from other code counts as absent."""
+
+import hashlib
+from typing import TypeVar
+
+import msgspec
+
+from boxwright.pipelines.planning.software import software_versions
+from boxwright.schemas import storage
+from boxwright.schemas.errors import MissingFileError
+
+T = TypeVar("T")
+
+_DIGEST_SIZE = 32
+
+
+def store(path: str, value: object) -> None:
+    body = msgspec.msgpack.encode(value)
+    storage.write(path, _digest(path, body) + body, durable=False)
+
+
+def load(path: str, kind: type[T]) -> T | None:
+    try:
+        data = storage.read(path)
+    except MissingFileError:
+        return None
+    body = data[_DIGEST_SIZE:]
+    return msgspec.msgpack.decode(body, type=kind) if data[:_DIGEST_SIZE] == _digest(path, body) else None
+
+
+def _digest(path: str, body: bytes) -> bytes:
+    return hashlib.sha256(f"{software_versions()} {storage.name(path)} ".encode() + body).digest()

@@ -1,0 +1,54 @@
+"""Inspects a bucket of images, but none that an earlier run inspected and that has not changed since."""
+
+import time
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+from boxwright.pipelines.checks.inspection import Inspection, Scrutiny, inspect_file
+from boxwright.pipelines.output import cache, layout
+from boxwright.pipelines.progress import PROGRESS, Count
+from boxwright.schemas import storage
+from boxwright.schemas.config import Config
+from boxwright.schemas.objects import ImageFile
+from boxwright.schemas.threads import map_ahead
+
+_SECONDS_BETWEEN_SAVES = 20  # The most work that a kill can cost.
+
+
+class _Saved(NamedTuple):
+    scrutiny: Scrutiny
+    inspections: dict[ImageFile, Inspection]
+
+
+def inspect_bucket(name: str, files: Sequence[ImageFile], config: Config, threads: int) -> dict[ImageFile, Inspection]:
+    """`name` must be the same for the same image on every run."""
+    path = storage.join(layout.inspections(config.output.path), name)
+    scrutiny = Scrutiny(config.validation.decode == "full", config.images.max_pixels, config.images.max_side)
+    saved = cache.load(path, _Saved) if config.output.cache else None
+    earlier = saved.inspections if saved and saved.scrutiny == scrutiny else {}
+    found = {file: earlier[file] for file in files if file.stamp and file in earlier}
+    PROGRESS.add(Count.CACHED, len(found))
+    PROGRESS.add(Count.INSPECTED, len(found))
+
+    def save() -> None:
+        # A trial sees only a sample, and must not make the next full build forget the rest.
+        cache.store(path, _Saved(scrutiny, earlier | found if config.limit else found))
+
+    waiting, saved_at = [file for file in files if file not in found], time.monotonic()
+    for file, inspection in zip(
+        waiting, map_ahead(partial(inspect_file, scrutiny=scrutiny), waiting, threads), strict=True
+    ):
+        found[file] = inspection
+        PROGRESS.add(Count.INSPECTED)
+        if time.monotonic() - saved_at > _SECONDS_BETWEEN_SAVES:
+            save()
+            saved_at = time.monotonic()
+    if waiting:
+        save()
+    return found
+
+
+def forget_inspections(output: str) -> None:
+    for entry in list(storage.walk(layout.inspections(output))):
+        storage.delete(entry.path)

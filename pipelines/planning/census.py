@@ -1,0 +1,96 @@
+"""Everything that is counted about a dataset. It grows with classes and splits, never with images."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct, field
+
+from boxwright.pipelines.planning.hashing import fingerprint
+from boxwright.pipelines.survey import Survey, merge_surveys
+from boxwright.schemas.findings import Code, Finding
+from boxwright.schemas.summary import Tally
+
+_MOST_TEXTS = 20
+
+
+class SplitCensus(Struct):
+    boxes: int = 0
+    max_boxes: int = 0
+    bytes: int = 0
+    by_prefix: Counter[int] = field(default_factory=Counter)  # Images, by the prefix of their order hash.
+
+    @property
+    def images(self) -> int:
+        return self.by_prefix.total()
+
+
+class Census(Struct):
+    splits: dict[str, SplitCensus] = {}
+    rejected: int = 0
+    skipped: int = 0
+    undeclared: int = 0  # Images whose split the ratios decide.
+    ids_unusable: bool = False  # Some image has no id of its own that could be its source_id.
+    classes: set[str] = set()
+    class_ids: dict[int, set[tuple[str, int]]] = {}  # Each source's own numbering.
+    read_sources: set[int] = set()  # Those with at least one annotation file.
+    tallies: dict[Code, Tally] = {}
+    notes: set[str] = set()
+    unreadable: set[str] = set()  # Why whole files could not be read.
+    digest: int = 0  # A sum of fingerprints, so that it does not depend on the order.
+    surveys: list[Survey] = []
+
+    def absorb(self, *content: object) -> None:
+        """Make the digest depend on this."""
+        self.digest += int(fingerprint(*content), 16)
+
+
+def census_of_findings(findings: Sequence[Finding]) -> Census:
+    census = Census()
+    for finding in findings:
+        _add_tally(census, Tally(1, finding))
+        census.absorb(finding)
+    return census
+
+
+def merge_censuses(parts: Iterable[Census]) -> Census:
+    total = Census()
+    for part in parts:
+        for name, split in part.splits.items():
+            merged = total.splits.setdefault(name, SplitCensus())
+            merged.boxes += split.boxes
+            merged.max_boxes = max(merged.max_boxes, split.max_boxes)
+            merged.bytes += split.bytes
+            merged.by_prefix.update(split.by_prefix)
+        for source, pairs in part.class_ids.items():
+            total.class_ids.setdefault(source, set()).update(pairs)
+        for tally in part.tallies.values():
+            _add_tally(total, tally)
+        total.rejected += part.rejected
+        total.skipped += part.skipped
+        total.undeclared += part.undeclared
+        total.ids_unusable |= part.ids_unusable
+        total.classes |= part.classes
+        total.read_sources |= part.read_sources
+        total.notes |= part.notes
+        total.unreadable |= part.unreadable
+        total.digest += part.digest
+        total.surveys += part.surveys
+    total.notes = set(sorted(total.notes)[:_MOST_TEXTS])
+    total.unreadable = set(sorted(total.unreadable)[:_MOST_TEXTS])
+    if len(total.surveys) > 1:
+        total.surveys = [merge_surveys(total.surveys)]
+    return total
+
+
+def finding_order(finding: Finding) -> tuple[str, str, str, int, str, str, tuple[str, ...]]:
+    """By place, with lines in the order of their numbers."""
+    at = "" if finding.at is None else str(finding.at)
+    place = finding.source or "", finding.image or "", finding.annotation or ""
+    return *place, len(at), at, finding.message, finding.related
+
+
+def _add_tally(census: Census, tally: Tally) -> None:
+    code = tally.example.code
+    if known := census.tallies.get(code):
+        tally = Tally(known.count + tally.count, min(known.example, tally.example, key=finding_order))
+    census.tallies[code] = tally

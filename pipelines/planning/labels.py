@@ -1,0 +1,90 @@
+"""Gives each class its id."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+
+from boxwright.pipelines.planning.census import Census
+from boxwright.schemas.config import Config, Labels
+from boxwright.schemas.findings import Code, Fault
+from boxwright.schemas.limits import MAX_LABEL_ID
+from boxwright.schemas.text import quoted, some
+
+_PLAIN_INTEGER = re.compile("0|[1-9][0-9]{0,8}")
+
+LabelMap = dict[str, int]
+
+
+def number_classes(census: Census, config: Config, published: Mapping[str, int]) -> tuple[LabelMap, str | None]:
+    """The label map, and a note if the ids in the output folder make it differ from what one would expect."""
+    if config.labels.map is not None:
+        labels = dict(config.labels.map)
+        moved = _differences(labels, published)
+        return labels, moved and f"labels.map changes ids of the dataset that was here: {moved}."
+    clean = _own_ids(census, config) or _integer_ids(census.classes) or _count_from(1, sorted(census.classes))
+    if not published:
+        return clean, None
+    labels = _renamed(published.items(), {old: new for old, new in config.labels.rename.items() if old not in clean})
+    labels |= _count_from(max(published.values()) + 1, [name for name in clean if name not in labels])
+    moved = _differences(labels, clean)
+    return _by_id(labels), moved and (
+        f"The class ids already in the output folder were kept. A clean build would number them differently: {moved}."
+    )
+
+
+def similar_classes(names: Iterable[str]) -> list[list[str]]:
+    """The groups of names that differ only in letter case."""
+    groups = defaultdict(list)
+    for name in sorted(names):
+        groups[name.casefold()].append(name)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def similarity(group: list[str]) -> Fault:
+    return Fault(Code.LABEL_SIMILAR, f"The classes {' and '.join(map(quoted, group))} differ only in letter case.")
+
+
+def _own_ids(census: Census, config: Config) -> LabelMap | None:
+    """The sources' own numbering, if they are of one format, all have one, and agree."""
+    if len({source.format for source in config.sources}) > 1 or set(census.class_ids) != census.read_sources:
+        return None
+    pairs = set().union(*census.class_ids.values())
+    if not len(pairs) == len({name for name, _ in pairs}) == len({number for _, number in pairs}):
+        return None
+    ids = _from_one(_wanted(pairs, config.labels))
+    return ids if census.classes <= ids.keys() and all(0 < n <= MAX_LABEL_ID for n in ids.values()) else None
+
+
+def _wanted(pairs: Collection[tuple[str, int]], labels: Labels) -> LabelMap:
+    return _renamed([pair for pair in pairs if labels.resolve(pair[0]) is not None], labels.rename)
+
+
+def _renamed(pairs: Iterable[tuple[str, int]], rename: Mapping[str, str]) -> LabelMap:
+    """A class that is given a new name keeps its id. One that is joined to an existing class takes that one's."""
+    ids: LabelMap = {}
+    for name, number in sorted(pairs, key=lambda pair: (pair[0] in rename, pair[1])):
+        ids.setdefault(rename.get(name, name), number)
+    return ids
+
+
+def _integer_ids(names: Collection[str]) -> LabelMap | None:
+    return _from_one({name: int(name) for name in names}) if all(map(_PLAIN_INTEGER.fullmatch, names)) else None
+
+
+def _from_one(ids: LabelMap) -> LabelMap:
+    """Trainers take 0 as the background."""
+    shift = 0 in ids.values()
+    return _by_id({name: number + shift for name, number in ids.items()})
+
+
+def _count_from(first: int, names: Iterable[str]) -> LabelMap:
+    return {name: number for number, name in enumerate(names, first)}
+
+
+def _by_id(ids: LabelMap) -> LabelMap:
+    return dict(sorted(ids.items(), key=lambda pair: pair[1]))
+
+
+def _differences(labels: LabelMap, other: Mapping[str, int]) -> str | None:
+    moved = [f"{quoted(name)} is {n}, not {other[name]}" for name, n in labels.items() if other.get(name, n) != n]
+    return some(moved, 3) or None

@@ -1,0 +1,56 @@
+"""Where one task notes its findings and counts."""
+
+from boxwright.pipelines.planning.census import Census
+from boxwright.pipelines.survey import survey_cases
+from boxwright.schemas.config import Validation
+from boxwright.schemas.findings import Action, Fault, Finding
+from boxwright.schemas.objects import CheckedImage
+from boxwright.schemas.summary import Case, Exhibit, Outline
+
+MOST_OUTLINES = 60  # Of an image's sound boxes, beside the one at fault.
+
+
+class Ledger:
+    def __init__(self, validation: Validation) -> None:
+        self._validation = validation
+        self._cases: list[Case] = []
+        self.census = Census()
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [case.finding for case in self._cases]
+
+    def report(
+        self,
+        fault: Fault,
+        *,
+        source: str | None = None,
+        image: str | None = None,
+        annotation: str | None = None,
+        at: int | str | None = None,
+        related: tuple[str, ...] = (),
+        exhibits: tuple[Exhibit, ...] = (),
+    ) -> Action:
+        """Record a finding, and return the action that the policy asks for."""
+        action = self._validation.action(fault.code)
+        finding = Finding(fault.code, action, fault.message, source, image, annotation, at, related)
+        self._cases.append(Case(finding, exhibits))
+        return action
+
+    def leave_out(self, action: Action, sha256: str) -> None:
+        """Count an image that gets no record."""
+        if action is Action.SKIP:
+            self.census.skipped += 1
+        else:
+            self.census.rejected += 1
+        self.census.absorb(sha256)  # The report may show it.
+
+    def close(self) -> Census:
+        if self._cases:
+            self.census.surveys.append(survey_cases(self._cases))
+        return self.census
+
+
+def exhibit_of(image: CheckedImage) -> Exhibit:
+    boxes = tuple(Outline(box.label, box.xmin, box.ymin, box.xmax, box.ymax) for box in image.boxes[:MOST_OUTLINES])
+    return Exhibit(image.filename, image.file, image.rendition.orientation, image.split, (), boxes)

@@ -1,0 +1,60 @@
+"""From the census to everything that the writers need to know."""
+
+from collections.abc import Iterator, Mapping
+
+from msgspec import Struct
+
+from boxwright.pipelines.planning.census import Census
+from boxwright.pipelines.planning.hashing import fingerprint
+from boxwright.pipelines.planning.labels import number_classes
+from boxwright.pipelines.planning.refusal import refusal
+from boxwright.pipelines.planning.sharding import SplitLayout, lay_out
+from boxwright.pipelines.planning.software import software_versions
+from boxwright.schemas import storage
+from boxwright.schemas.config import Config
+from boxwright.schemas.manifest import ImageCounts, SplitCounts
+from boxwright.schemas.splits import split_order
+from boxwright.schemas.summary import Summary
+from boxwright.schemas.text import quoted
+
+
+class Plan(Struct, frozen=True):
+    build: str  # A digest of everything that decides the output.
+    summary: Summary
+    layouts: dict[str, SplitLayout]
+
+
+def make_plan(census: Census, config: Config, published_labels: Mapping[str, int], buckets: int) -> Plan:
+    splits = {name: census.splits[name] for name in sorted(census.splits, key=split_order)}
+    written = sum(split.images for split in splits.values())
+    images = ImageCounts(written + census.rejected + census.skipped, written, census.rejected, census.skipped)
+    layouts = lay_out(splits, config.output, buckets, own_ids=not census.ids_unusable)
+    labels, label_note = number_classes(census, config, published_labels)
+    tallies = sorted(census.tallies.values(), key=lambda t: (t.example.action.severity, -t.count, t.example.code))
+    summary = Summary(
+        images,
+        labels,
+        {name: SplitCounts(s.images, s.boxes, s.max_boxes, layouts[name].shards) for name, s in splits.items()},
+        tuple(tallies),
+        (*sorted(census.notes), *_warnings(census, config), *filter(None, [label_note])),
+        refusal(census, images, tallies, config),
+    )
+    output = config.output
+    settings = output.formats, output.options, output.compression, config.splits.seed, software_versions()
+    return Plan(fingerprint(str(census.digest), summary, settings), summary, layouts)
+
+
+def _warnings(census: Census, config: Config) -> Iterator[str]:
+    for index, source in enumerate(config.sources):
+        if index not in census.read_sources:
+            yield f"There is no {source.format} annotation file in {quoted(storage.name(source.annotations))}."
+    if config.limit:
+        yield f"This is a trial: --limit kept a sample of at most {config.limit:,} images."
+    if not census.splits:
+        return
+    if config.splits.ratios and not census.undeclared:
+        yield "`splits.ratios` had no effect, because every image has a declared split."
+    expected = {source.split for source in config.sources} | set(config.splits.ratios if census.undeclared else ())
+    for name in sorted(filter(None, expected), key=split_order):
+        if name not in census.splits:
+            yield f"The split {quoted(name)} is empty, so it has no shards."

@@ -1,0 +1,46 @@
+"""Decides, before a shard is written, whether the data is fit to be published, and if not explains why."""
+
+from collections.abc import Sequence
+
+from boxwright.pipelines.planning.census import Census
+from boxwright.schemas.config import Config
+from boxwright.schemas.findings import RULES, Action
+from boxwright.schemas.manifest import ImageCounts
+from boxwright.schemas.summary import Tally
+from boxwright.schemas.text import counted
+
+
+def refusal(census: Census, images: ImageCounts, tallies: Sequence[Tally], config: Config) -> str | None:
+    """`tallies` come worst first, and then commonest first."""
+    if census.unreadable:
+        return "\n".join(sorted(census.unreadable))
+    worst = tallies[0] if tallies else None
+    if worst and worst.example.action is Action.FAIL:
+        code = worst.example.code
+        return (
+            f"`validation.policy` stops the build at {code}, found {counted(worst.count, 'time')}.\n{_example(worst)}\n"
+            f"To go on, set `validation.policy: {{{code}: {RULES[code].default}}}`."
+        )
+    cause = f"\n{_cause(worst)}" if worst and worst.example.action in (Action.REJECT, Action.SKIP) else ""
+    if not images.read:
+        places = ", ".join(f"{source.annotations} ({source.format})" for source in config.sources)
+        return f"No annotated image was found in {places}. Check the source's `annotations` and `format`.{cause}"
+    if not images.written:
+        return f"No record would be written: of {counted(images.read, 'image')}, all were left out.{cause}"
+    share, budget = images.rejected / images.read, config.validation.max_rejected
+    if share > budget:
+        return (
+            f"{images.rejected:,} of {counted(images.read, 'image')} ({share:.1%}) were rejected, "
+            f"past the {budget * 100:g}% that `validation.max_rejected` allows.{cause}\n"
+            "To build without those images, set `validation.max_rejected: 1`."
+        )
+    return None
+
+
+def _cause(tally: Tally) -> str:
+    return f"The commonest cause is {tally.example.code}, found {counted(tally.count, 'time')}.\n{_example(tally)}"
+
+
+def _example(tally: Tally) -> str:
+    finding = tally.example
+    return f"For example{f', {finding.place}' if finding.place else ''}: {finding.message}"

@@ -1,0 +1,103 @@
+"""Puts a split's images in a seeded order and cuts it into even shards, with no step that sees them all."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate
+
+from msgspec import Struct
+
+from boxwright.pipelines.planning.census import Census, SplitCensus
+from boxwright.pipelines.planning.hashing import prefix, seeded
+from boxwright.pipelines.survey import survey_images
+from boxwright.records.format import Shard
+from boxwright.records.registry import FORMATS
+from boxwright.schemas.config import Config, Output
+from boxwright.schemas.objects import CheckedImage
+
+SHARD_BYTES = 128_000_000
+MOST_SHARDS = 99_999  # File names have five digits.
+_BYTES_PER_PIXEL = {"jpeg": 0.5, "png": 1.6}  # Typical of photos that we encode.
+
+
+class SplitLayout(Struct, frozen=True):
+    name: str
+    starts: tuple[int, ...]  # The rank of the first image of each hash prefix, and last the number of images.
+    shards: int
+    first_shard: int  # Among the shards of all splits.
+    first_id: int | None  # The source_id of the first image; None where images keep their own.
+
+    def shard_of(self, rank: int) -> int:
+        return ((rank + 1) * self.shards - 1) // self.starts[-1]
+
+    def shard(self, index: int) -> Shard:
+        images = self.starts[-1]
+        return Shard(self.name, index, self.shards, (index + 1) * images // self.shards - index * images // self.shards)
+
+
+class Placed(Struct, frozen=True, array_like=True, gc=False):
+    shard: int  # Among the shards of all splits.
+    rank: int  # In its split.
+    source_id: int
+    image: CheckedImage
+
+
+def order_hash(image: CheckedImage, seed: int) -> int:
+    return seeded(seed, "order", image.source, image.filename)
+
+
+def content_of(image: CheckedImage, *, with_path: bool) -> tuple[object, ...]:
+    """All that decides an image's record. Where the file lies matters only to formats that point at it."""
+    place = (image.file.path, image.file.size, image.file.embedded_by) if with_path else None
+    return image.source, image.filename, image.sha256, image.rendition, image.boxes, image.split, image.image_id, place
+
+
+def count_images(images: Sequence[CheckedImage], config: Config, buckets: int, census: Census) -> None:
+    """Add images that will be written, and have their split, to the census."""
+    with_path = any(FORMATS[name].refers_to_images for name in config.output.formats)
+    for image in images:
+        if (split := census.splits.get(image.split or "")) is None:
+            split = census.splits[image.split or ""] = SplitCensus()
+        split.boxes += len(image.boxes)
+        split.max_boxes = max(split.max_boxes, len(image.boxes))
+        split.bytes += _expected_bytes(image)
+        split.by_prefix[prefix(order_hash(image, config.splits.seed), buckets)] += 1
+        census.classes.update([box.label for box in image.boxes])
+        census.absorb(*content_of(image, with_path=with_path))
+    if images:
+        census.surveys.append(survey_images(images))
+
+
+def lay_out(
+    splits: Mapping[str, SplitCensus], output: Output, buckets: int, *, own_ids: bool
+) -> dict[str, SplitLayout]:
+    layouts, shards, images = {}, 0, 0
+    for name, split in splits.items():
+        starts = tuple(accumulate((split.by_prefix[bucket] for bucket in range(buckets)), initial=0))
+        layouts[name] = SplitLayout(name, starts, _shard_count(split, output), shards, None if own_ids else images + 1)
+        shards, images = shards + layouts[name].shards, images + split.images
+    return layouts
+
+
+def place(
+    images: Iterable[CheckedImage], bucket: int, layouts: Mapping[str, SplitLayout], seed: int
+) -> Iterator[Placed]:
+    """`images` are all those whose order hash has the prefix `bucket`."""
+    ranks = {name: layout.starts[bucket] for name, layout in layouts.items()}
+    for image in sorted(images, key=lambda image: (order_hash(image, seed), image.source, image.filename)):
+        layout = layouts[image.split or ""]
+        rank = ranks[layout.name]
+        ranks[layout.name] += 1
+        source_id = image.image_id or 0 if layout.first_id is None else layout.first_id + rank
+        yield Placed(layout.first_shard + layout.shard_of(rank), rank, source_id, image)
+
+
+def _shard_count(split: SplitCensus, output: Output) -> int:
+    fraction = split.images / output.records_per_shard if output.records_per_shard else split.bytes / SHARD_BYTES
+    return max(1, min(output.num_shards or math.ceil(fraction), split.images, MOST_SHARDS))
+
+
+def _expected_bytes(image: CheckedImage) -> int:
+    rendition = image.rendition
+    if rendition.reencode:
+        return int(rendition.width * rendition.height * _BYTES_PER_PIXEL[rendition.encoding])
+    return image.file.size

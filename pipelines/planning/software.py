@@ -1,0 +1,20 @@
+"""Tells one version of the code from another, so that nothing cached outlives the code that made it."""
+
+import hashlib
+from functools import cache
+from pathlib import Path
+
+import PIL
+import simplejpeg
+
+from boxwright import pipelines, records, schemas
+
+
+@cache
+def software_versions() -> str:
+    """A digest of our own source, which changes between releases too, and the versions of the image decoders."""
+    digest = hashlib.sha256(f"{PIL.__version__} {simplejpeg.__version__}".encode())
+    for layer in (pipelines, records, schemas):
+        for path in sorted(Path(layer.__path__[0]).rglob("*.py")):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()[:16]

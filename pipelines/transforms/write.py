@@ -1,0 +1,132 @@
+"""From checked images to a published dataset."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.pvalue import AsList, AsSingleton
+
+from boxwright.pipelines.output import journal, layout, object_store
+from boxwright.pipelines.output.destination import Destination, Published, choose_destination, current_manifest, look_at
+from boxwright.pipelines.output.error_files import file_number, write_error_file
+from boxwright.pipelines.output.publish import Outcome, publish_dataset, publish_findings
+from boxwright.pipelines.output.shards import StagedFormat, StagedShard, finish_format, write_shard
+from boxwright.pipelines.planning.plan import Plan
+from boxwright.pipelines.planning.sharding import Placed, place
+from boxwright.pipelines.progress import PROGRESS, Count
+from boxwright.pipelines.survey import Survey
+from boxwright.pipelines.transforms.plan import PlanDataset, Planned
+from boxwright.pipelines.transforms.shuffle import Group, Shuffle
+from boxwright.pipelines.transforms.steps import OnThreads, Stream
+from boxwright.schemas import storage
+from boxwright.schemas.config import Config, Output
+from boxwright.schemas.errors import DataError
+from boxwright.schemas.findings import Finding
+from boxwright.schemas.manifest import FileEntry, Manifest
+from boxwright.schemas.objects import CheckedImage
+
+Order = tuple[Plan, Destination]  # What to write, and where.
+
+
+class WriteRecords(beam.PTransform):
+    """Plan, write and publish the dataset. Apply it to the stream of `ValidateImages`.
+
+    Its output is the one `Manifest`. If the data is refused, the job fails with the reason.
+    """
+
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self._config = config
+
+    def expand(self, stream: Stream) -> beam.PCollection:
+        output = self._config.output
+        journal.settle(output.path)
+        published = look_at(output)
+        outcome = stream | StageRecords(self._config, published)
+        return outcome | "Publish" >> beam.Map(_publish, output=output.path, before=published)
+
+
+class StageRecords(beam.PTransform):
+    """Write every file of the build where no reader looks yet. Its output is the one `Outcome`."""
+
+    def __init__(self, config: Config, published: Published) -> None:
+        super().__init__()
+        self._config, self._published = config, published
+
+    def expand(self, stream: Stream) -> beam.PCollection:
+        config, output = self._config, self._config.output
+        planned: Planned = stream | PlanDataset(config, self._published.labels)
+        orders = planned["plan"] | "Prepare" >> beam.Map(_prepare, output=output, published=self._published)
+        order = AsSingleton(orders)
+        formats = (
+            planned["images"]
+            | "Place" >> beam.FlatMap(_place, order, seed=config.splits.seed)
+            | "ByShard" >> Shuffle(lambda placed: placed.shard)
+            | "WriteShards" >> beam.ParDo(OnThreads(partial(_write_shard, output=output), config.runner), order)
+            | "KeyByFormat"
+            >> beam.FlatMap(lambda shards: [(shard.format, shard) for shard in shards]).with_output_types(
+                tuple[str, Any]
+            )
+            | beam.GroupByKey()
+            | "FinishFormats" >> beam.Map(_finish_format, order, output=output)
+        )
+        error_files = (
+            planned["findings"]
+            | "ByErrorFile" >> Shuffle(lambda finding, order: file_number(finding, order[0].summary), order)
+            | "WriteErrors" >> beam.FlatMap(_write_errors, order)
+        )
+        return orders | "Conclude" >> beam.Map(
+            _conclude, AsSingleton(planned["survey"]), AsList(formats), AsList(error_files), output
+        )
+
+
+def _prepare(plan: Plan, output: Output, published: Published) -> Any:
+    destination = choose_destination(plan, output, published)
+    if not (destination.findings_only or destination.unchanged):
+        PROGRESS.add(Count.PLANNED, plan.summary.images.written)
+        if storage.is_remote(output.path):
+            object_store.claim(destination.folder)
+    return plan, destination
+
+
+def _place(group: Group, order: Order, seed: int) -> Iterable[Any]:
+    plan, destination = order
+    if destination.findings_only or destination.unchanged:
+        return ()
+    return place(group.rows(CheckedImage), group.number, plan.layouts, seed)
+
+
+def _write_shard(group: Group, order: Order, output: Output) -> list[StagedShard]:
+    return write_shard(group.rows(Placed), order[0], order[1].folder, output)
+
+
+def _finish_format(staged: tuple[str, Iterable[StagedShard]], order: Order, output: Output) -> Any:
+    return finish_format(staged[0], list(staged[1]), order[0], order[1].folder, output)
+
+
+def _write_errors(group: Any, order: Any) -> Iterator[Any]:
+    plan, destination = order
+    if not destination.unchanged:
+        yield write_error_file(group.number, group.rows(Finding), plan.summary, destination.folder)
+
+
+def _conclude(
+    order: Order, survey: Survey, formats: list[StagedFormat], error_files: list[FileEntry], output: Output
+) -> Any:
+    plan, destination = order
+    ordered = tuple(sorted(formats, key=lambda format: output.formats.index(format.name)))
+    return Outcome(plan.build, plan.summary, survey, destination, ordered, tuple(error_files))
+
+
+def _publish(outcome: Outcome, output: str, before: Published) -> Manifest:
+    with journal.locked(output):
+        if outcome.summary.refusal:
+            publish_findings(outcome, {}, output, f"{layout.FAILED}/")
+            raise DataError(outcome.summary.refusal)
+        # This task too may run twice.
+        current = current_manifest(output)
+        staged = not outcome.destination.unchanged and storage.is_folder(outcome.destination.folder)
+        if current and current.build == outcome.build and not staged:
+            return current
+        return publish_dataset(outcome, {}, output, before)
