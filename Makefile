@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 LINKS := $(addprefix boxwright/,annotations builder pipelines records schemas)
 
-.PHONY: demo test lint test-browser
+.PHONY: demo test lint test-browser test-flink test-install
 
 demo: .venv/.package
 	$(BIN)/boxwright build sample_data/build.yaml
@@ -13,6 +13,13 @@ test: lint
 
 test-browser: .venv/.dev
 	$(BIN)/pytest -m browser
+
+# Fetches Flink into .cache/, and starts and stops a cluster. FLINK_VERSION chooses another release.
+test-flink: .venv/.dev
+	$(BIN)/pytest -m flink tests/flink
+
+test-install: .venv/.dev
+	$(BIN)/pytest -m install tests/runners
 
 lint: .venv/.dev | $(LINKS)
 	$(BIN)/ruff check .
