@@ -1,24 +1,20 @@
 """Runs a job on the Beam runner that the config names. Importing this package does not import Beam."""
 
 import gc
-import logging
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+import importlib
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from boxwright.pipelines.runners.checks import check
 from boxwright.pipelines.runners.failures import explained
 from boxwright.pipelines.runners.options import canonical_name
+from boxwright.pipelines.runners.quiet import quiet_beam
 from boxwright.schemas.config import Runner
 
 if TYPE_CHECKING:
     import apache_beam as beam
 
 __all__ = ["canonical_name", "check", "run"]
-
-# These die of a lost connection whenever a worker or the job server does.
-_BEAM_THREADS = ("beam_control_read", "read_grpc_client_inputs", "read_state", "run_worker", "wait_until_finish")
 
 
 def run(construct: Callable[["beam.Pipeline"], None], runner: Runner, paths: Sequence[str]) -> None:
@@ -27,51 +23,19 @@ def run(construct: Callable[["beam.Pipeline"], None], runner: Runner, paths: Seq
     A BoxwrightError on a worker is raised again here; any other failure is a RunnerError. Ctrl-C cancels the job.
     """
     check(runner, paths)
-    with _quiet_beam(), explained():
-        with _collector_paused():
-            import apache_beam  # noqa: F401
-        match canonical_name(runner.name):
-            case "direct":
-                from boxwright.pipelines.runners import direct
-
-                direct.run(construct, runner)
-            case "flink":
-                from boxwright.pipelines.runners import flink
-
-                flink.run(construct, runner)
-            case _:
-                from boxwright.pipelines.runners import remote
-
-                remote.run(construct, runner)
+    _import_beam()
+    name = canonical_name(runner.name)
+    launcher = importlib.import_module(f"{__name__}.{name if name in ('direct', 'flink') else 'remote'}")
+    with quiet_beam(), explained():
+        launcher.run(construct, runner)
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """A quarter of the time that importing Beam takes goes into looking for garbage that is not there."""
-    was_enabled = gc.isenabled()
+def _import_beam() -> None:
+    """A quarter of the time would go into looking for garbage that is not there."""
+    was_collecting = gc.isenabled()
     gc.disable()
     try:
-        yield
+        importlib.import_module("apache_beam")
     finally:
-        if was_enabled:
+        if was_collecting:
             gc.enable()
-
-
-@contextmanager
-def _quiet_beam() -> Iterator[None]:
-    """Beam logs a traceback for every failure that we go on to explain. It is heard only if INFO is asked for."""
-    logger = logging.getLogger("apache_beam")
-    level, thread_hook = logger.level, threading.excepthook
-
-    def report_unless_beams(failure: threading.ExceptHookArgs) -> None:
-        if not (failure.thread and failure.thread.name.startswith(_BEAM_THREADS)):
-            thread_hook(failure)
-
-    if not logger.isEnabledFor(logging.INFO):
-        logger.setLevel(logging.CRITICAL + 1)
-        threading.excepthook = report_unless_beams
-    try:
-        yield
-    finally:
-        logger.setLevel(level)
-        threading.excepthook = thread_hook

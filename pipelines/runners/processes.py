@@ -1,6 +1,5 @@
 """Beam's multi-process mode, with workers that we start and watch: Beam itself waits for ever on one that died."""
 
-import logging
 import os
 import signal
 import subprocess
@@ -15,6 +14,7 @@ from apache_beam.portability.api import beam_fn_api_pb2
 from apache_beam.runners.portability.fn_api_runner.worker_handlers import GrpcWorkerHandler, WorkerHandler
 from apache_beam.transforms.environments import SubprocessSDKEnvironment
 
+from boxwright.pipelines.runners.quiet import beam_is_heard
 from boxwright.schemas.errors import RunnerError
 
 _URN = "boxwright:env:watched_process:v1"
@@ -48,12 +48,11 @@ class _Crew:
         self._lock = threading.Lock()
 
     def start(self, control_address: str, worker_id: str) -> None:
-        heard = logging.getLogger("apache_beam").isEnabledFor(logging.INFO)
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", f"{__package__}.worker", control_address, worker_id],
             env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
             stdin=subprocess.PIPE,  # Closes when this process ends, however it ends.
-            stderr=None if heard else subprocess.DEVNULL,
+            stderr=None if beam_is_heard() else subprocess.DEVNULL,
             start_new_session=True,  # Ctrl-C is for the launcher to handle.
         )
         self._processes.append(process)
