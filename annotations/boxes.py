@@ -7,10 +7,11 @@ from typing import Any
 from msgspec.structs import replace
 
 from boxwright.annotations.text import UnreadableError
-from boxwright.annotations.values import finite_or_none, number_of
+from boxwright.annotations.values import finite_or_none, number_of, text_of
 from boxwright.schemas.findings import Code, Fault
 from boxwright.schemas.fragments import Note
 from boxwright.schemas.objects import Box
+from boxwright.schemas.text import quoted
 
 Place = int | str | None
 
@@ -28,14 +29,10 @@ def shapeless(label: str, at: Place, what: str = "has no box or polygon") -> Box
 
 
 def look_like_fractions(boxes: Iterable[Box]) -> bool:
-    """Whether these boxes, taken as pixels, would all lie in the picture's first pixel or so."""
-    fraction_seen = False
-    for box in boxes:
-        corners = box.xmin, box.ymin, box.xmax, box.ymax
-        if any(_LARGEST_FRACTION < abs(corner) < math.inf for corner in corners):
-            return False
-        fraction_seen = fraction_seen or any(0 < corner < 1 for corner in corners)
-    return fraction_seen
+    """Whether most of these boxes, taken as pixels, would lie in the picture's first pixel or so."""
+    readable = [box for box in boxes if not box.fault]
+    small = [box for box in readable if box.xmax <= _LARGEST_FRACTION and box.ymax <= _LARGEST_FRACTION]
+    return 2 * sum(any(0 < edge < 1 for edge in (b.xmin, b.ymin, b.xmax, b.ymax)) for b in small) > len(readable)
 
 
 class BoxReader:
@@ -95,8 +92,8 @@ class BoxReader:
         """The box around a rectangle or an ellipse that is turned about its centre."""
         if box.fault or angle in (None, "", 0):
             return box
-        if (amount := finite_or_none(angle, "," if "," in str(angle) else None)) is None:
-            return faulty(box.label, box.at, Code.BOX_UNREADABLE, f"The box's angle {ascii(angle)[:40]} is no number.")
+        if (amount := finite_or_none(angle, "," if "," in text_of(angle) else None)) is None:
+            return faulty(box.label, box.at, Code.BOX_UNREADABLE, f"The box's angle {quoted(angle)} is no number.")
         degrees = math.degrees(amount % math.tau) if radians else amount
         if abs(math.remainder(degrees, 360)) < 1e-3:  # Tools round a full turn.
             return box

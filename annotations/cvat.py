@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from boxwright.annotations.base import TextParser, refusing
 from boxwright.annotations.boxes import BOXES_ONLY, shapeless
-from boxwright.annotations.markup import Element, plain_tag, root_tag, stream_children
+from boxwright.annotations.markup import Element, line_of, plain_tag, root_tag, stream_children
 from boxwright.annotations.text import UnreadableError, glimpse, read_blocks
-from boxwright.annotations.values import is_set, label_of, text_of
+from boxwright.annotations.values import flags_in, label_of, text_of
 from boxwright.schemas.findings import Code, Fault
 from boxwright.schemas.fragments import Fragment, StrayFault
 from boxwright.schemas.objects import Annotation, Box
@@ -44,7 +44,7 @@ class CvatParser(TextParser):
             yield BOXES_ONLY
 
     def _image(self, element: Element) -> Annotation | StrayFault:
-        about, line = _attributes(element), _line(element)
+        about, line = _attributes(element), line_of(element)
         if not (name := text_of(about.get("name"))):
             return StrayFault(Fault(Code.ANNOTATION_UNREADABLE, "An <image> has no name."), line)
         shapes = [shape for shape in element if plain_tag(shape.tag) not in _NOT_OBJECTS]
@@ -56,8 +56,7 @@ class CvatParser(TextParser):
     def _box(self, element: Element) -> Box:
         values = {text_of(_attributes(child).get("name")).lower(): child.text for child in element}
         values |= _attributes(element)
-        flags = {flag: is_set(values.get(flag)) for flag in ("occluded", "truncated", "difficult")}
-        return replace(self._shape(plain_tag(element.tag), values, _line(element)), **flags)
+        return replace(self._shape(plain_tag(element.tag), values, line_of(element)), **flags_in(values))
 
     def _shape(self, kind: str, values: Mapping[str, str | None], line: int | None) -> Box:
         def given(names: str) -> list[str | None]:
@@ -85,7 +84,3 @@ class CvatParser(TextParser):
 
 def _attributes(element: Element) -> dict[str, str | None]:
     return {plain_tag(str(name)): str(value) for name, value in element.items()}
-
-
-def _line(element: Element) -> int | None:
-    return element.sourceline  # type: ignore[return-value]

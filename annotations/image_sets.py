@@ -4,16 +4,17 @@ import posixpath
 import re
 import unicodedata
 from collections.abc import Iterator
+from itertools import islice
 
 from boxwright.annotations.listing import is_clutter, is_image_name
-from boxwright.annotations.text import read_list
+from boxwright.annotations.text import filled_lines, glimpse, read_list
 from boxwright.schemas import storage
 from boxwright.schemas.fragments import Membership
 
 _TRAIN, _VAL = {"train", "training"}, {"val", "valid", "validation"}
 _USUAL = _TRAIN | _VAL | {"test", "testing", "trainval"}
 _NO_SPLIT = "default"  # CVAT's name for images in no subset.
-_PER_CLASS = re.compile(r".+_(?:train|val|trainval|test|default)")
+_PER_CLASS_LINE = re.compile(r".*\s(?:-1|0|1)")
 _FOLDER_OF_PATH = re.compile(r"(?:.*/)?(?:jpegimages|images|annotations)/|\./", re.IGNORECASE)
 
 
@@ -25,7 +26,7 @@ class ImageSets:
         found = _lists_in(annotations) or _lists_in(storage.parent(annotations))
         names = set(found.values())
         # Beside the usual lists, others are selections from them, such as minival.
-        wanted = names & _USUAL or {name for name in names - {"all", _NO_SPLIT} if not _PER_CLASS.fullmatch(name)}
+        wanted = names & _USUAL or {name for path, name in found.items() if _is_subset(path, name)}
         if wanted & _TRAIN:
             wanted.discard("trainval")
         self.splits = {path: name for path, name in found.items() if name in wanted or (wanted and name == _NO_SPLIT)}
@@ -52,6 +53,14 @@ def list_key(name: str) -> str:
     if "/" in name and (folder := _FOLDER_OF_PATH.match(name)):
         name = name[folder.end() :]
     return unicodedata.normalize("NFC", name)
+
+
+def _is_subset(path: str, name: str) -> bool:
+    """CVAT names a list for each subset. VOC and VoTT also write one for each class, with a mark on every line."""
+    if name in ("all", _NO_SPLIT) or name.endswith(tuple(f"_{usual}" for usual in (*_USUAL, _NO_SPLIT))):
+        return False
+    lines = islice(filled_lines(glimpse(storage.read(path, 0, 1024))), 3)
+    return not all(_PER_CLASS_LINE.fullmatch(line) for _, line in lines)
 
 
 def _lists_in(dataset: str) -> dict[str, str]:

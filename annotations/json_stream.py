@@ -32,8 +32,9 @@ def decode_document(text: str) -> Any:
     return value
 
 
-def with_plain_keys(entry: dict[str, Any]) -> dict[str, Any]:
-    return {key.strip().lower(): value for key, value in entry.items()}
+def with_plain_keys(entry: object) -> dict[str, Any]:
+    """An object with its keys in lower case; empty for any other value."""
+    return {key.strip().lower(): value for key, value in entry.items()} if isinstance(entry, dict) else {}
 
 
 class JsonStream:
@@ -52,7 +53,7 @@ class JsonStream:
             if self._at < len(self._text) or not self._hold(1):
                 return self._text[self._at : self._at + 1]
 
-    def keys(self) -> Iterator[str]:
+    def members(self) -> Iterator[str]:
         """The keys of the object at the cursor. The caller reads or skips each one's value."""
         self._take("{")
         more = self._opens_on_content("}")

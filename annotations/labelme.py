@@ -12,7 +12,7 @@ from boxwright.annotations.base import FilePerImageParser
 from boxwright.annotations.boxes import BOXES_ONLY, faulty, shapeless
 from boxwright.annotations.json_stream import decode_document, with_plain_keys
 from boxwright.annotations.text import UnreadableError, glimpse, read_whole
-from boxwright.annotations.values import finite_or_none, is_set, label_of, text_of
+from boxwright.annotations.values import finite_or_none, flags_in, label_of, text_of
 from boxwright.schemas.findings import Code, Fault
 from boxwright.schemas.fragments import Fragment
 from boxwright.schemas.objects import Annotation, Box
@@ -40,14 +40,13 @@ class LabelMeParser(FilePerImageParser):
             return b""
 
     def read(self, text: str, stem: str) -> Iterator[Fragment]:
-        document = decode_document(text)
-        about = with_plain_keys(document) if isinstance(document, dict) else {}
+        about = with_plain_keys(decode_document(text))
         if not isinstance(about.get("shapes"), list):
             raise UnreadableError(
                 "The file has no `shapes` list, so it is not LabelMe's.",
                 "Move it out of the annotations folder, or correct the source's `format`.",
             )
-        shapes = [with_plain_keys(shape) if isinstance(shape, dict) else {} for shape in about["shapes"]]
+        shapes = list(map(with_plain_keys, about["shapes"]))
         if any(_kind(shape) != "rectangle" for shape in shapes):
             yield BOXES_ONLY
         numbered = [(f"shape {number}", shape) for number, shape in enumerate(shapes, 1)]
@@ -89,10 +88,7 @@ class LabelMeParser(FilePerImageParser):
             box = self.boxes.centre_and_radii(label, [*points[0], radius, radius], at)
         elif kind in ("rotation", "oriented_rectangle") and not box.fault and _is_slanted(values):
             box = replace(box, fault=Fault(Code.BOX_ROTATED, "The rectangle's sides are not upright."))
-        flags = shape["flags"] if isinstance(shape.get("flags"), dict) else {}
-        return replace(
-            box, **{flag: is_set(shape.get(flag) or flags.get(flag)) for flag in ("difficult", "occluded", "truncated")}
-        )
+        return replace(box, **flags_in(shape | with_plain_keys(shape.get("flags"))))
 
 
 def _kind(shape: dict[str, Any]) -> str:

@@ -1,8 +1,10 @@
 """Lists the files of a source, passing over what operating systems and editors leave behind."""
 
+import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
+from functools import cache
 
 from boxwright.schemas import storage
 
@@ -13,6 +15,9 @@ IMAGE_SUFFIXES = (
 _CLUTTER = re.compile(
     r"(?:^|/)(?:\.|~\$|(?:__MACOSX|@eaDir|\$RECYCLE\.BIN)/|(?:thumbs\.db|desktop\.ini)$)|~$", re.IGNORECASE
 )
+# What a build writes that could pass for input.
+_OUR_OUTPUT = re.compile(r"(?:^|/)(?:(?:yolo|coco|builds|_work|_failed)/|manifest\.json$)")
+_MOST_REMOTE_NAMES = 10_000
 _WILDCARD = re.compile(r"[*?\[]")
 
 
@@ -24,11 +29,42 @@ def is_clutter(relative: str) -> bool:
     return _CLUTTER.search(relative) is not None
 
 
+def is_glob(path: str) -> bool:
+    return _WILDCARD.search(path) is not None
+
+
+def is_output(children: storage.Children) -> bool:
+    """Whether these are the contents of a folder that boxwright has built into."""
+    if "_work" in children.folders or "_failed" in children.folders:
+        return True
+    return "manifest.json" in children.files and "label_map.pbtxt" in children.files
+
+
+def names_in(folder: str) -> storage.Children:
+    """For a look around: in an object store, where a long listing takes minutes, only the first files."""
+    return storage.children(folder, _MOST_REMOTE_NAMES if storage.is_remote(folder) else None)
+
+
+def lies_in(folder: str, path: str) -> bool:
+    return path == folder or storage.below(folder, path) is not None
+
+
+def common_folder(paths: Iterable[str]) -> str:
+    return "/".join(posixpath.commonprefix([path.split("/") for path in paths])) or "/"
+
+
 def files_below(folder: str) -> Iterator[tuple[str, storage.Entry]]:
-    """Each file that is not clutter, with its path below the folder."""
+    """Each file that is not clutter or part of a built dataset, with its path below the folder."""
     start = len(folder.removesuffix("/")) + 1
+
+    @cache
+    def is_built(relative: str) -> bool:
+        return is_output(names_in(storage.join(folder, relative)))
+
     for entry in storage.walk(folder):
-        if not is_clutter(relative := entry.path[start:]):
+        relative = entry.path[start:]
+        ours = _OUR_OUTPUT.search(relative)
+        if not is_clutter(relative) and not (ours and ours.start() and is_built(relative[: ours.start()])):
             yield relative, entry
 
 
@@ -37,7 +73,7 @@ def annotation_root(annotations: str) -> str:
     if storage.is_folder(annotations):
         return annotations
     folder = storage.parent(annotations)
-    while _WILDCARD.search(folder) and not storage.is_folder(folder):
+    while is_glob(folder) and not storage.is_folder(folder):
         folder = storage.parent(folder)
     return folder
 

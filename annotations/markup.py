@@ -4,7 +4,7 @@ import re
 import threading
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 from lxml import etree
 
@@ -22,6 +22,7 @@ _SETTINGS: dict[str, Any] = {
 }
 _PROLOG = re.compile(r"(?:[\s\ufeff]++|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^>\[]*+>)*+", re.DOTALL)
 _START_TAG = re.compile(r"<(?:[\w.-]+:)?([\w.-]+)")
+_BARE_AMPERSAND = re.compile(r"&(?!#?[\w.-]++;)")
 _PLACE = re.compile(r", line \d+, column \d+.*", re.DOTALL)
 _per_thread = threading.local()
 
@@ -37,6 +38,10 @@ def fields(element: Element) -> dict[str, str | None]:
     return {plain_tag(child.tag): child.text for child in element}
 
 
+def line_of(element: Element) -> int | None:
+    return cast("int | None", element.sourceline)
+
+
 def root_tag(head: str) -> str:
     """The plain tag of the root, from the start of a file; empty if it is not XML."""
     start = _START_TAG.search(head, _prolog_end(head))
@@ -46,8 +51,11 @@ def root_tag(head: str) -> str:
 def parse_document(text: str) -> Element:
     if not hasattr(_per_thread, "parser"):
         _per_thread.parser = etree.XMLParser(**_SETTINGS)
+    text = _without_prolog(text).rstrip("\0\x1a")
+    if "&" in text and "<![CDATA[" not in text:  # VoTT, and scripts like it, paste names into a template.
+        text = _BARE_AMPERSAND.sub("&amp;", text)
     try:
-        return etree.fromstring(_without_prolog(text).rstrip("\0\x1a").encode(), _per_thread.parser)
+        return etree.fromstring(text.encode(), _per_thread.parser)
     except etree.XMLSyntaxError as error:
         raise _malformed(error) from None
 

@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections.abc import Mapping
 from functools import lru_cache
 
 from boxwright.annotations.text import UnreadableError
@@ -40,8 +41,15 @@ def is_set(flag: object) -> bool:
     return flag == 1 or (isinstance(flag, str) and flag.strip().lower() in _YES)
 
 
+def flags_in(values: Mapping[str, object]) -> dict[str, bool]:
+    """The flags of a box that tools keep under their own names."""
+    return {flag: is_set(values.get(flag)) for flag in ("difficult", "truncated", "occluded")}
+
+
 def integer_of(value: object) -> int | None:
     """7, 7.0 and "7" are one id. None for anything else, and past 18 digits."""
+    if type(value) is int:
+        return value if abs(value) < 10**18 else None
     whole = None if isinstance(value, bool) else _INTEGER.fullmatch(text_of(value))
     return int(whole[1]) if whole else None
 
@@ -55,7 +63,7 @@ def number_of(value: object, decimal: str | None = None) -> float:
     try:
         if isinstance(value, str):
             return float(_plain(value, decimal))
-        if isinstance(value, int | float) and not isinstance(value, bool):
+        if type(value) is int or type(value) is float:
             return float(value)
     except (ValueError, OverflowError):
         pass
@@ -74,6 +82,8 @@ def finite_or_none(value: object, decimal: str | None = None) -> float | None:
 
 def _plain(written: str, decimal: str | None) -> str:
     """The number as Python spells it."""
+    if written.isdecimal():
+        return written
     text = unicodedata.normalize("NFKC", written).strip().replace("\u2212", "-").replace("\u2019", "'")
     text = text.removesuffix("px").rstrip()
     if grouped := _GROUPED.fullmatch(text):

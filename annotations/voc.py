@@ -1,6 +1,7 @@
 """Pascal VOC: one XML file an image, as labelImg, roLabelImg, CVAT, Roboflow, Label Studio and VoTT write it."""
 
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from itertools import zip_longest
 from typing import Any, ClassVar
 
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 from boxwright.annotations.base import FilePerImageParser, refusing
 from boxwright.annotations.boxes import BOXES_ONLY, faulty, look_like_fractions, shapeless
 from boxwright.annotations.image_sets import ImageSets, list_key
-from boxwright.annotations.markup import Element, fields, parse_document, plain_tag, root_tag
+from boxwright.annotations.markup import Element, fields, line_of, parse_document, plain_tag, root_tag
 from boxwright.annotations.text import UnreadableError, glimpse
 from boxwright.annotations.values import is_set, label_of, text_of
 from boxwright.schemas.config import Source
@@ -19,7 +20,9 @@ from boxwright.schemas.objects import Annotation, Box
 from boxwright.schemas.text import quoted
 
 _NESTED = frozenset({"bndbox", "robndbox", "polygon", "attributes"})
-_FRACTIONS = "Every box in the file lies between 0 and 1, and VOC counts in pixels."
+_DESCRIPTION = ("name", "difficult", "truncated", "occluded", "pose")
+_USUAL = frozenset({"object", "bndbox", "xmin", "ymin", "xmax", "ymax", *_DESCRIPTION})
+_FRACTIONS = "The file's boxes lie between 0 and 1, and VOC counts in pixels."
 
 
 class VocParser(FilePerImageParser):
@@ -57,7 +60,9 @@ class VocParser(FilePerImageParser):
         objects, about = _objects_and_rest(root)
         boxes: list[Box] = []
         for element in objects:
-            boxes += self._boxes_of(element)
+            boxes += self._usual_box(element) or self._boxes_of(element)
+        if self.one_based:
+            boxes = [replace(box, xmin=box.xmin - 1, ymin=box.ymin - 1) for box in boxes]
         if look_like_fractions(boxes):
             boxes = [faulty(box.label, box.at, Code.BOX_UNREADABLE, _FRACTIONS) for box in boxes]
         if "<polygon" in text or ("segmented" in about and is_set(about["segmented"].text)):
@@ -73,6 +78,20 @@ class VocParser(FilePerImageParser):
             needs_membership=bool(self.image_sets),
         )
 
+    def _usual_box(self, element: Element) -> list[Box] | None:
+        """The short way for an object as labelImg writes it, with each tag once and plain numbers."""
+        nodes = list(element.iter())
+        values: dict[str, Any] = {node.tag: node.text for node in nodes}
+        if len(values) != len(nodes) or not _USUAL.issuperset(values) or self.boxes.decimal == ",":
+            return None
+        try:
+            label, difficult, truncated, occluded, view = _described(*map(values.get, _DESCRIPTION))
+            corners = float(values["xmin"]), float(values["ymin"]), float(values["xmax"]), float(values["ymax"])
+        except (KeyError, TypeError, ValueError):
+            return None
+        line = line_of(element)
+        return [Box(label, *corners, line, None, False, difficult, False, truncated, occluded, view)] if label else None
+
     def _boxes_of(self, element: Element) -> list[Box]:
         """An object's box; some tools put several in one object. Those of its parts are left out."""
         values: dict[str, str | None] = {}
@@ -86,19 +105,10 @@ class VocParser(FilePerImageParser):
             values = {text_of(pair.get("name")): pair.get("value") for pair in map(fields, attributes)} | values
         if not values and not nested:
             return []  # How some exporters say that there is no object.
-        line: int | None = element.sourceline  # type: ignore[assignment]
-        shift = float(self.one_based)
+        label, difficult, truncated, occluded, view = _described(*map(values.get, _DESCRIPTION))
         return [
-            replace(
-                box,
-                xmin=box.xmin - shift,
-                ymin=box.ymin - shift,
-                difficult=is_set(values.get("difficult")),
-                truncated=is_set(values.get("truncated")),
-                occluded=is_set(values.get("occluded")),
-                view=label_of(values.get("pose")),
-            )
-            for box in self._shapes(label_of(values.get("name")), values, nested, line)
+            replace(box, difficult=difficult, truncated=truncated, occluded=occluded, view=view)
+            for box in self._shapes(label, values, nested, line_of(element))
         ]
 
     def _shapes(
@@ -121,6 +131,13 @@ class VocParser(FilePerImageParser):
             return [self.boxes.corners(label, [values.get(tag) for tag in ("xmin", "ymin", "xmax", "ymax")], line)]
         outlines = nested.get("polygon", ())
         return [self.boxes.polygon(label, _points(outline), line) for outline in outlines] or [shapeless(label, line)]
+
+
+@lru_cache(maxsize=4096)
+def _described(*texts: str | None) -> tuple[str, bool, bool, bool, str]:
+    """From the texts of `_DESCRIPTION`."""
+    name, difficult, truncated, occluded, pose = texts
+    return label_of(name), is_set(difficult), is_set(truncated), is_set(occluded), label_of(pose)
 
 
 def _objects_and_rest(root: Element) -> tuple[list[Element], dict[str, Element]]:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from itertools import islice
+from statistics import mode
 from typing import Any, NamedTuple
 
 from boxwright.annotations.csv.table import Row, split_rows
@@ -58,11 +59,12 @@ _DECORATION = re.compile(r"\(.*\)|\[.*\]|[_ ]px$|[\W_]")
 _BOX_PREFIX = re.compile(r"^b?box(?=[xy]|[wh]$|left|top|right|bottom)")
 # Files with no header, by the kinds of a row's cells: i an image, n a number, t other text, - empty.
 _HEADERLESS = (
-    ("keras-retinanet", r"[it]nnnnt", ("filename", *SHAPES["xyxy"], "class")),
+    ("keras-retinanet", r"[itn]nnnnt", ("filename", *SHAPES["xyxy"], "class")),
     ("TensorFlow", r"inn[tn]nnnn", ("filename", "width", "height", "class", *SHAPES["xyxy"])),
     ("make-sense", r"[tn]nnnninn", ("class", *SHAPES["xywh"], "filename", "width", "height")),
     ("AutoML", r"[t-]?i[tn]nn(--nn|n{6})", ("split", "filename", "class", *SHAPES["vertices"])),
 )
+_LIST_OF_NUMBERS = re.compile(r"\s*[\[(]\s*-?[\d.]+[\s,]+-?\d")
 _SEPARATORS = ",;\t| "
 _ROWS_SEARCHED = 100
 _CELLS_IN_A_TITLE = 4  # A fuller row is a header or data, and is never passed over.
@@ -96,8 +98,8 @@ def find_layout(start: str, options: Mapping[str, Any]) -> Layout:
                         "or give all boxes one class, with `options: {label: NAME}`.",
                     )
                 return layout
-    rows = (cells for mark in _SEPARATORS[:-1] for _, cells in tables[mark])
-    fullest = max(rows, key=lambda cells: sum(map(bool, cells)), default=None)
+    readings = (cells for mark in _SEPARATORS[:-1] for _, cells in tables[mark])
+    fullest = max(readings, key=lambda cells: sum(map(bool, cells)), default=None)
     if fullest is None:
         raise UnreadableError("The file is empty.")
     known = set(map(_plain, fullest))
@@ -108,16 +110,21 @@ def find_layout(start: str, options: Mapping[str, Any]) -> Layout:
 
 def _by_header(rows: list[Row], separator: str, chosen: Mapping[str, int | str]) -> Layout | None:
     for line, cells in rows:
-        if _is_data(cells):
+        if _has_box(cells):
             break
         columns = _header_columns(cells, chosen)
-        if columns and "filename" in columns and (shape := _settle(columns)):
-            if not any(cells[columns[role]].strip() for role in SHAPES[shape]):
-                continue  # A title, under columns chosen by position.
-            names = set(map(_plain, cells))
-            name = "VIA" if shape == "via" else "Open Images" if {"imageid", "labelname"} <= names else ""
-            first_line = line + 1 + sum(cell.count("\n") for cell in cells)
-            return Layout(name, separator, first_line, cells, len(cells), columns, shape)
+        if not (columns and "filename" in columns and (shape := _settle(columns))):
+            continue
+        # Columns that were chosen by position fit a title or a broken row too.
+        if _is_data(cells) or any(_kind(cells[columns[role]]) != "t" for role in SHAPES[shape]):
+            continue
+        names = list(map(_plain, cells))
+        for at in set(columns.values()) - set(chosen.values()):
+            if names[at] and names.count(names[at]) > 1:
+                raise UnreadableError(f"Two of its columns are called {quoted(cells[at])}.", _REMEDY, line)
+        name = "VIA" if shape == "via" else "Open Images" if {"imageid", "labelname"} <= set(names) else ""
+        first_line = line + 1 + sum(cell.count("\n") for cell in cells)
+        return Layout(name, separator, first_line, cells, len(cells), columns, shape)
     return None
 
 
@@ -134,17 +141,13 @@ def _header_columns(cells: list[str], chosen: Mapping[str, int | str]) -> dict[s
             return None
     if "x3" in names and not chosen.keys() & {"xmin", "bbox"}:  # Then x2 is a vertex, not the far corner.
         columns |= {role: names.index(role) for role in SHAPES["vertices"] if role in names}
+    # Where the box's size or cell was chosen, no other columns compete with it.
+    rivals = {"region", "xmax", "ymax"} if chosen.keys() & {"w", "h", "bbox"} else set()
+    rivals |= {"xmin", "cx"} if "bbox" in chosen else set()
     for role, aliases in _ALIASES.items():
-        found = (names.index(alias) for alias in aliases.split() if alias in names)
-        if (
-            role not in columns
-            and (index := next((at for at in found if at not in columns.values()), None)) is not None
-        ):
-            columns[role] = index
-    # Where the box's columns were chosen, no others compete with them.
-    for role in ("region", "xmax", "ymax") if chosen.keys() & {"w", "h", "bbox"} else ():
-        if role not in chosen:
-            columns.pop(role, None)
+        found = [names.index(alias) for alias in aliases.split() if alias in names]
+        if role not in rivals and (free := [at for at in found if at not in columns.values()]):
+            columns.setdefault(role, free[0])
     return columns
 
 
@@ -158,18 +161,17 @@ def _index_of(wanted: int | str, cells: list[str]) -> int | None:
 
 
 def _by_position(rows: list[Row], separator: str, chosen: Mapping[str, int | str]) -> Layout | None:
-    for line, cells in rows:
-        columns = {
-            role: at for role, wanted in chosen.items() if (at := _index_of(wanted, [""] * len(cells))) is not None
-        }
-        if len(columns) == len(chosen) and "filename" in columns and (shape := _settle(columns)):
-            first_line = next((at for at, row in rows if at < line and _is_data(row)), line)
-            if _is_data(cells):
-                return Layout("", separator, first_line, (), len(cells), columns, shape)
-    return None
+    columns = {role: int(at) for role, at in chosen.items() if str(at).isdecimal()}
+    if len(columns) < len(chosen) or "filename" not in columns or not (shape := _settle(columns)):
+        return None
+    data = [(line, cells) for line, cells in rows if _is_data(cells)]
+    widths = [len(cells) for _, cells in data if len(cells) > max(columns.values())]
+    return Layout("", separator, data[0][0], (), mode(widths), columns, shape) if widths else None
 
 
 def _by_kinds(rows: list[Row], separator: str, chosen: Mapping[str, int | str]) -> Layout | None:
+    if separator == " ":
+        return None
     first_line = None
     for line, cells in rows:
         kinds = "".join(map(_kind, cells)).rstrip("-")
@@ -177,11 +179,20 @@ def _by_kinds(rows: list[Row], separator: str, chosen: Mapping[str, int | str]) 
             first_line = first_line or line
         elif first_line is None and len(kinds.replace("-", "")) > _CELLS_IN_A_TITLE:
             return None
+        if kinds == "innnnn" and _has_number_for_class_last(rows):
+            kinds = "innnnt"
         for name, pattern, roles in _HEADERLESS:
-            if re.fullmatch(pattern, kinds) and separator != " ":
+            if re.fullmatch(pattern, kinds):
                 columns = {role: index for index, role in enumerate(roles)}
                 return Layout(name, separator, first_line or line, (), len(roles), columns, _settle(columns) or "")
     return None
+
+
+def _has_number_for_class_last(rows: list[Row]) -> bool:
+    """Of five numbers, the first four are corners in every row, and the last four are not."""
+    numbers = [[finite_or_none(cell) or 0 for cell in cells[1:6]] for _, cells in rows if _has_box(cells[:6])]
+    numbers = [row for row in numbers if len(row) == 5]
+    return all(a < c and b < d for a, b, c, d, _ in numbers) and not all(b < d and c < e for _, b, c, d, e in numbers)
 
 
 def _settle(columns: dict[str, int]) -> str | None:
@@ -193,9 +204,12 @@ def _settle(columns: dict[str, int]) -> str | None:
     return shape or next((shape for shape, roles in SHAPES.items() if columns.keys() >= set(roles)), None)
 
 
+def _has_box(cells: list[str]) -> bool:
+    return [_kind(cell) for cell in cells].count("n") >= 4 or any(map(_LIST_OF_NUMBERS.match, cells))
+
+
 def _is_data(cells: list[str]) -> bool:
-    kinds = "".join(map(_kind, cells))
-    return "i" in kinds or kinds.count("n") >= 4 or any(re.match(r"\s*[\[(]\s*-?\d", cell) for cell in cells)
+    return _has_box(cells) or (len(cells) > 1 and "i" in map(_kind, cells))
 
 
 def _kind(cell: str) -> str:

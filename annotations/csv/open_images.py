@@ -4,6 +4,7 @@ import re
 
 from boxwright.annotations.base import refusing
 from boxwright.annotations.csv.table import split_rows
+from boxwright.annotations.listing import names_in
 from boxwright.annotations.text import read_whole, with_plain_line_ends
 from boxwright.annotations.values import label_of
 from boxwright.schemas import storage
@@ -17,7 +18,7 @@ def class_names_near(path: str, encoding: str | None) -> dict[str, str]:
     above = storage.parent(beside)
     names: dict[str, str] = {}
     for folder in (beside, storage.join(above, "metadata"), above):
-        for name in filter(_NAMES_FILE.fullmatch, storage.children(folder, 10_000).files):
+        for name in filter(_NAMES_FILE.fullmatch, names_in(folder).files):
             with refusing(file := storage.join(folder, name)):
                 text = with_plain_line_ends(read_whole(file, encoding))
             rows = split_rows(text, max(",;\t", key=text.count))

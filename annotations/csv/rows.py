@@ -24,7 +24,7 @@ _SAMPLE_ROWS = 500
 _ENOUGH_TO_JUDGE = 12  # Boxes. Among so many real ones, some are narrower than their distance from the edge.
 _FLAGS = ("crowd", "difficult", "group_of", "truncated", "occluded")
 _ABSENT = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "{}", "[]"})
-_ITEM = re.compile(r"[^\s,;\[\]()'\"]+")
+_ITEM = re.compile(r"(?<![\w.])[^\s,;\[\]()'\"]++(?!\()")  # Not the name in np.float64(20.0).
 _READINGS = {
     "xyxy": "corners",
     "xywh": "top left corner, width and height",
@@ -49,11 +49,13 @@ class RowReader:
         rows = [cells for cells in rows if len(cells) >= layout.width]
         self.boxes = BoxReader(options.get("decimal") or self._decimal_mark(rows))
         self.region_key = self._region_key(rows, options) if layout.shape == "via" else None
-        self.normalized = False  # While the sample is judged.
+        self.normalized = self.plain_corners = False  # While the sample is judged.
         boxes = [box for cells in rows if (box := self._box(cells, 0)) and not box.fault]
         self.normalized = options["normalized"] if "normalized" in options else self._is_normalized(boxes)
         if layout.shape == "cell" and "bbox_order" not in options:
             _refuse_likely_corners(boxes)
+        extras = self.flags or self.normalized or class_names or "angle" in self.columns
+        self.plain_corners = layout.shape == "xyxy" and self.boxes.decimal != "," and not extras
 
     def describe(self) -> str:
         def named(*roles: str) -> str:
@@ -109,6 +111,14 @@ class RowReader:
         """None for a row that only declares its image."""
         written = cells[self.columns["class"]] if "class" in self.columns else None
         label = self.label if written is None else label_of(written)
+        if self.plain_corners and label:  # The short way, for the commonest layouts.
+            left, top, right, bottom = self.box_columns
+            try:
+                box = Box(label, float(cells[left]), float(cells[top]), float(cells[right]), float(cells[bottom]), line)
+                if box.xmin == box.xmin:  # NaN may stand for an empty cell.
+                    return box
+            except ValueError:
+                pass
         values = [cells[at] for at in self.box_columns]
         if values[0].strip().lower() in _ABSENT and all(value.strip().lower() in _ABSENT for value in values):
             return None if written is None or label.lower() in _ABSENT else shapeless(label, line)
@@ -133,7 +143,9 @@ class RowReader:
             case "cxcywh":
                 return self.boxes.centre_and_size(label, values, line)
             case "via":
-                return via.region_box(self.boxes, via.region_label(label, self.region_key) or self.label, *values, line)
+                return via.region_box(
+                    self.boxes, via.region_label(label, self.region_key) or self.label, values[0], line
+                )
         if any(map(text_of, values[2:4] + values[6:])):
             return self.boxes.polygon(label, values, line)
         return self.boxes.corners(label, values[:2] + values[4:6], line)  # AutoML's two opposite vertices.
@@ -154,8 +166,8 @@ class RowReader:
         problem = (
             f"The row {quoted(self.layout.separator.join(cells))} has {len(cells)} cells, not {self.layout.width}."
         )
-        names = [text_of(cell).strip('"') for cell in cells]
-        in_column = names[self.columns["filename"] :][:1] if len(cells) > 1 else []
+        names = [text_of(part).strip('"') for cell in cells for part in cell.split(self.layout.separator)]
+        in_column = names[self.columns["filename"] :][:1] if len(names) > 1 else []
         if name := next(filter(None, [*filter(is_image_name, in_column + names), *in_column]), None):
             remedy = "Give it a cell for each column, empty if need be, and quote those that hold the separator."
             return Annotation(name, (faulty("", line, Code.BOX_UNREADABLE, problem, remedy),), at=line)
@@ -189,11 +201,13 @@ class RowReader:
         return marks.pop() if len(marks) == 1 else None
 
     def _is_normalized(self, boxes: Sequence[Box]) -> bool:
-        if self.layout.name in ("AutoML", "Open Images"):
-            return all(box.xmax < 2 and box.ymax < 2 for box in boxes) or self.layout.name == "AutoML"
+        if self.layout.name == "AutoML":
+            return True
+        if self.layout.name == "Open Images":  # Its header is borrowed for pixels, too.
+            return 2 * sum(box.xmax < 2 for box in boxes) >= len(boxes)
         if look_like_fractions(boxes):
             raise UnreadableError(
-                "Its boxes all lie between 0 and 1, but its layout counts in pixels.",
+                "Its boxes lie between 0 and 1, but its layout counts in pixels.",
                 "If they are fractions of the image, say so in the source: `options: {normalized: true}`.",
             )
         return False

@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterator
+from contextlib import suppress
 
 Row = tuple[int, list[str]]
 
@@ -25,34 +26,30 @@ def read_rows(blocks: Iterator[str], separator: str, first_line: int) -> Iterato
 
 
 def split_rows(text: str, separator: str, first_line: int = 1) -> Iterator[Row]:
-    """Rows of any length. A quote that is never closed spoils its own line only, and stays in its cell."""
+    """Rows of any length. A quote that is never closed spoils its own line only."""
     lines, index = text.split("\n"), 0
     while index < len(lines):
         line, taken = lines[index], 1
-        if '"' not in line:
-            cells = line.split() if separator == " " else line.split(separator)
-        elif quoted := _quoted_row(lines[index : index + _MOST_LINES_IN_A_CELL], separator):
-            cells, taken = quoted
+        if '"' in line:
+            cells, taken = _quoted_row(lines[index : index + _MOST_LINES_IN_A_CELL], separator)
         else:
-            cells = line.split(separator)
-        if line:
+            cells = line.split() if separator == " " else line.split(separator)
+        if cells and line:
             yield first_line + index, cells
         index += taken
 
 
-def _quoted_row(lines: list[str], separator: str) -> tuple[list[str], int] | None:
+def _quoted_row(lines: list[str], separator: str) -> tuple[list[str], int]:
     """The cells of the row that starts on the first line, and how many lines it takes."""
-    closed = lines[0].count('"') % 2 == 0
-    reader = csv.reader(
-        lines[:1] if closed else (line + "\n" for line in lines),
-        delimiter=separator,
-        skipinitialspace=True,
-        strict=not closed,
-    )
-    try:
-        return next(reader), reader.line_num
-    except csv.Error:
-        return None
+    if lines[0].count('"') % 2:
+        with suppress(csv.Error):
+            reader = csv.reader(
+                (f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True, strict=True
+            )
+            return next(reader), reader.line_num
+    with suppress(csv.Error):  # Its limit on the length of a cell.
+        return next(csv.reader(lines[:1], delimiter=separator, skipinitialspace=True)), 1
+    return lines[:1], 1
 
 
 def _regular_rows(block: str, separator: str, count: int) -> list[list[str]] | None:

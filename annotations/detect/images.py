@@ -1,110 +1,108 @@
 """Finds the folder that holds a source's images, by looking for a few that its annotations name."""
 
-import posixpath
 import unicodedata
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from itertools import islice
-from typing import Any
 from urllib.parse import unquote
 
 from boxwright.annotations.detect.kinds import Find
 from boxwright.annotations.detect.tree import Tree
-from boxwright.annotations.listing import annotation_root, is_image_name
+from boxwright.annotations.listing import annotation_root, common_folder, is_image_name, lies_in
 from boxwright.annotations.naming import names_annotations, names_images, split_in
-from boxwright.annotations.registry import PARSERS
 from boxwright.schemas import storage
-from boxwright.schemas.config import Source
-from boxwright.schemas.errors import ConfigError, DataError, StorageError
+from boxwright.schemas.errors import ConfigError, StorageError
 from boxwright.schemas.objects import Annotation
 
-_MOST_FRAGMENTS = 200
+_LEVELS_OUTSIDE = 2  # Deeper down, a file of the same name is likely another dataset's.
 
 
-def images_folder(tree: Tree, find: Find, dataset: str, options: Mapping[str, Any], within: str | None = None) -> str:
-    """With `within`, that folder itself, or the subfolder that it has for this source's split."""
-    root, top = annotation_root(find.path), annotation_root(dataset)
-    split = split_in(storage.below(top, find.path) or storage.name(find.path))
-    if within:
-        own = [name for name in tree.children(within).folders if split and split_in(name) == split]
-        return storage.join(within, own[0]) if len(own) == 1 else within
-    if declared := PARSERS[find.format].images_folder(find.path, options):
-        return declared
-    sample = _sample(find, root, options)
-    stems = {_stem(name) for annotation in sample for name in (annotation.name, annotation.stem) if name}
-    fallback = None
-    for area in _areas(top):
-        holders = _holders(tree, area, stems, ours=area == top)
-        if not holders:
-            continue
-        best = max(
-            holders, key=lambda folder: (holders[folder] > 0, _nearness(folder, find, area, split), holders[folder])
+class ImageSearch:
+    """For one find in `dataset`, of whose annotations `sample` holds a few."""
+
+    def __init__(self, tree: Tree, find: Find, dataset: str, sample: list[Annotation]) -> None:
+        self.tree, self.find = tree, find
+        self.root, self.top = annotation_root(find.path), annotation_root(dataset)
+        self.split = split_in(storage.below(self.top, find.path) or storage.name(find.path))
+        self.stems = {_stem(name) for annotation in sample for name in (annotation.name, annotation.stem) if name}
+        self.embedded = any(annotation.embedded for annotation in sample)
+
+    def folder(self) -> str:
+        guess = None
+        for area in self._areas():
+            if not (holders := self._holders(area)):
+                continue
+            best = self._best(holders, area)
+            if holders[best]:
+                return self._widened(best, holders)
+            if area == self.top or names_images(storage.name(best)) or not self.stems:
+                guess = guess or self._widened(best, holders)
+        if guess or self.embedded:
+            return guess or self.root
+        raise ConfigError(
+            f"The images of {self.find.path} were not found near it. "
+            "Name their folder with --images, or with the source's `images`."
         )
-        if holders[best]:
-            return _widened(best, holders, area, root, split)
-        fallback = fallback or (_widened(best, holders, area, root, split) if area == top or not stems else None)
-    if fallback or any(annotation.embedded for annotation in sample):
-        return fallback or root
-    raise ConfigError(
-        f"The images of {find.path} were not found near it. Name their folder with --images, or the source's `images`."
-    )
 
+    def within(self, given: str) -> str:
+        """The folder that was given; or its subfolder for this split, if another has images of the same names."""
+        own = [name for name in self.tree.children(given).folders if self.split and split_in(name) == self.split]
+        if len(own) != 1:
+            return given
+        subfolder = storage.join(given, own[0])
+        inside = {lies_in(subfolder, folder) for folder, found in self._holders(given).items() if found}
+        return subfolder if inside == {True, False} else given
 
-def _sample(find: Find, root: str, options: Mapping[str, Any]) -> list[Annotation]:
-    """Empty if the file cannot be read: the build says why."""
-    parser = PARSERS[find.format](Source(find.format, find.path, root, split="train", options=options))
-    sample = []
-    with suppress(DataError):
-        for fragment in islice(parser.parse(find.example), _MOST_FRAGMENTS):
-            if isinstance(fragment, Annotation):
-                sample.append(fragment)
-    return sample
+    def _areas(self) -> Iterator[str]:
+        """Nearest first. Above a folder such as labels/train, the dataset lies two levels up."""
+        yield self.top
+        if not self.embedded:
+            parent = storage.parent(self.top)
+            yield parent
+            if names_annotations(storage.name(parent)) or split_in(storage.name(parent)):
+                yield storage.parent(parent)
 
+    def _holders(self, area: str) -> dict[str, int]:
+        """The folders with images, and how many of the sample's each has."""
+        holders = {}
+        outside = storage.below(area, self.top) is not None
+        try:
+            for folder, names in self.tree.below(area, _LEVELS_OUTSIDE) if outside else self.tree.below(area):
+                if images := list(filter(is_image_name, names)):
+                    holders[folder] = len(self.stems.intersection(map(_stem, images)))
+        except StorageError:
+            if not outside:  # Around the dataset, folders may well not be the user's to read.
+                raise
+        return holders
 
-def _areas(top: str) -> Iterator[str]:
-    """Where to search, nearest first: past a folder such as labels/train, its dataset lies higher still."""
-    yield top
-    parent = storage.parent(top)
-    yield parent
-    if names_annotations(storage.name(parent)) or split_in(storage.name(parent)):
-        yield storage.parent(parent)
+    def _best(self, holders: Mapping[str, int], area: str) -> str:
+        own = storage.parent(self.find.example)
 
+        def fit(folder: str) -> tuple[int, ...]:
+            relative = storage.below(area, folder) or ""
+            return (
+                holders[folder] > 0,
+                self.split is None or split_in(relative) in (self.split, None),
+                folder == own,
+                len(common_folder([folder, own])),
+                names_images(relative),
+                len(set(folder.split("/")) & set(own.split("/"))),
+                holders[folder],
+            )
 
-def _holders(tree: Tree, area: str, stems: set[str], *, ours: bool) -> dict[str, int]:
-    """The folders with images, and how many of the stems each has."""
-    holders = {}
-    try:
-        for folder, names in tree.below(area):
-            if images := list(filter(is_image_name, names)):
-                holders[folder] = len(stems.intersection(map(_stem, images)))
-    except StorageError:
-        if ours:  # Around the dataset there may be folders that are not the user's to read.
-            raise
-    return holders
+        return max(holders, key=fit)
 
-
-def _nearness(folder: str, find: Find, area: str, split: str | None) -> tuple[bool, int, bool, int]:
-    relative = storage.below(area, folder) or ""
-    own = storage.parent(find.example).split("/")
-    return (
-        split_in(relative) in (split, None) or split is None,
-        len(posixpath.commonprefix([folder.split("/"), own])) + (folder.split("/") == own),
-        names_images(relative),
-        len(set(folder.split("/")) & set(own)),
-    )
-
-
-def _widened(holder: str, holders: Mapping[str, int], area: str, root: str, split: str | None) -> str:
-    """The sample lies in `holder`, but the source's other images may lie in the folders beside it."""
-    folder = holder
-    while storage.below(area, folder) and folder != root:
-        name = storage.name(folder)
-        if names_images(name) or (split and split_in(name) == split):
-            return folder
-        folder = storage.parent(folder)
-    beside = [other for other in holders if other == folder or storage.below(folder, other)]
-    common = "/".join(posixpath.commonprefix([other.split("/") for other in beside]))
-    return root if holder != root and folder == root and len(beside) > 1 else common or folder
+    def _widened(self, holder: str, holders: Mapping[str, int]) -> str:
+        """The sample lies in `holder`, but the source's other images may lie in the folders beside it."""
+        fork = common_folder([holder, self.root])
+        if fork == holder:
+            return holder
+        parts = (storage.below(fork, holder) or "").split("/")
+        for depth, part in enumerate(parts, 1):
+            if self.split and split_in(part) == self.split:
+                return storage.join(fork, *parts[: depth + any(map(names_images, parts[depth : depth + 1]))])
+        if names_images(parts[0]):
+            return storage.join(fork, parts[0])
+        scope = fork if lies_in(self.top, fork) else storage.join(fork, parts[0])
+        return common_folder([folder for folder in holders if lies_in(scope, folder)])
 
 
 def _stem(name: str) -> str:

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 
-from boxwright.annotations.listing import is_clutter
+from boxwright.annotations.listing import is_clutter, is_output, names_in
 from boxwright.annotations.naming import names_annotations, names_images, split_in
 from boxwright.schemas import storage
 from boxwright.schemas.storage import Children
@@ -11,7 +11,6 @@ from boxwright.schemas.storage import Children
 _MOST_FOLDERS = 1000
 _MOST_SUBFOLDERS = 50  # Past this they are videos or classes, and all alike.
 _MOST_LEVELS = 8
-_MOST_REMOTE_FILES = 10_000
 _NOT_DATA = frozenset({"node_modules", "site-packages", "__pycache__", "lost+found"})
 
 
@@ -24,28 +23,22 @@ class Tree:
 
     def children(self, folder: str) -> Children:
         if folder not in self._listings:
-            self._listings[folder] = storage.children(folder, _MOST_REMOTE_FILES if storage.is_remote(folder) else None)
+            self._listings[folder] = names_in(folder)
         return self._listings[folder]
 
-    def below(self, top: str) -> Iterator[tuple[str, list[str]]]:
+    def below(self, top: str, levels: int = _MOST_LEVELS) -> Iterator[tuple[str, list[str]]]:
         """Each folder with the names of its files, level by level, without clutter and our own outputs."""
         waiting, room = deque([(top, 0)]), _MOST_FOLDERS
         while waiting:
             folder, level = waiting.popleft()
             children = self.children(folder)
-            if level and _is_output(children):
+            if level and is_output(children):
                 continue
             yield folder, [name for name in children.files if not is_clutter(name)]
             names = [name for name in children.folders if not is_clutter(f"{name}/") and name not in _NOT_DATA]
             names.sort(key=lambda name: not (split_in(name) or names_annotations(name) or names_images(name)))
-            taken = names[: min(_MOST_SUBFOLDERS, room) if level < _MOST_LEVELS else 0]
-            if len(taken) < len(names):
+            taken = names[: min(_MOST_SUBFOLDERS, room) if level < levels else 0]
+            if len(taken) < len(names) and level < levels:
                 self.sampled.add(folder)
             waiting.extend((storage.join(folder, name), level + 1) for name in taken)
             room -= len(taken)
-
-
-def _is_output(children: Children) -> bool:
-    if "_work" in children.folders or "_failed" in children.folders:
-        return True
-    return "manifest.json" in children.files and "label_map.pbtxt" in children.files

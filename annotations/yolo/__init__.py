@@ -9,28 +9,38 @@ from typing import Any, ClassVar
 from boxwright.annotations.base import FilePerImageParser, refusing
 from boxwright.annotations.boxes import BOXES_ONLY
 from boxwright.annotations.listing import (
-    IMAGE_SUFFIXES,
     annotation_files,
     annotation_root,
+    common_folder,
     files_below,
     is_image_name,
+    lies_in,
     selects,
 )
-from boxwright.annotations.naming import split_in
 from boxwright.annotations.text import filled_lines, glimpse
-from boxwright.annotations.yolo import data_file
-from boxwright.annotations.yolo.data_file import DATA_SUFFIXES, NAMES_FILE, DataFile
-from boxwright.annotations.yolo.folders import images_for, labels_for, listed_images
+from boxwright.annotations.yolo import folders
+from boxwright.annotations.yolo.data_file import (
+    DATA_SUFFIXES,
+    SPLIT_KEYS,
+    DataFile,
+    is_data_path,
+    keys_in,
+    numbered,
+    read_data_file,
+)
 from boxwright.annotations.yolo.lines import box_of, is_label_line, words_of
+from boxwright.annotations.yolo.names import NAMES_FILE, files_near, named_file, nearest_names
 from boxwright.schemas import storage
 from boxwright.schemas.config import Source
-from boxwright.schemas.errors import ConfigError, DataError
+from boxwright.schemas.errors import DataError
 from boxwright.schemas.findings import Code, Fault
 from boxwright.schemas.fragments import ClassIds, Fragment, Note
 from boxwright.schemas.objects import Annotation
 from boxwright.schemas.text import quoted
 
-_SIDE_FILE = re.compile(r"(?:readme.*|license|notes|requirements|train|val|valid|test|trainval)\.txt", re.IGNORECASE)
+_SIDE_FILE = re.compile(
+    r"(?:readme.*|license|notes|requirements|predefined_classes|train|val|valid|test|trainval)\.txt", re.IGNORECASE
+)
 _LINES_SAMPLED = 1000
 
 
@@ -49,20 +59,29 @@ class YoloParser(FilePerImageParser):
 
     def __init__(self, source: Source) -> None:
         super().__init__(source)
-        self.by_data_file = _is_data_path(source.annotations)
-        near = [source.annotations] if self.by_data_file else []
-        near += [] if near and "names" in source.options else data_file.files_near(self.root)
-        data_path = next(filter(_is_data_path, near), None)
-        self.data = data_file.read_data_file(data_path, self.encoding) if data_path else DataFile()
-        self.names, self.names_file = self._names(near)
-        self.lists = [part.path for part in self.data.parts if not storage.is_folder(part.path)]
-        self.image_folders = self._image_folders()
+        given = source.options.get("names")
+        self.by_data_file = is_data_path(source.annotations)
+        near = [[source.annotations]] if self.by_data_file else []
+        if not (given and source.split):
+            near += files_near(self.root)
+        data_path = next((path for group in near for path in group if is_data_path(path)), None)
+        self.data = read_data_file(data_path, self.encoding) if data_path else DataFile()
+        if isinstance(given, str):
+            near = [[named_file(given, self.root)]]
+        self.names, self.names_file = (numbered(given), None) if numbered(given) else nearest_names(near, self.encoding)
+        self.lists = sorted({part.path for part in self.data.parts if not storage.is_folder(part.path)})
+        if self.by_data_file:
+            named = [part.path for part in self.data.parts if part.path not in self.lists]
+            self.image_folders = folders.narrowed(named, source.images)
+        else:
+            self.image_folders = folders.described_by(self.root, source.images)
         self._stem_prefixes: dict[str, str | None] = {}
 
     @classmethod
     def recognises(cls, path: str, head: bytes) -> bool:
         if path.lower().endswith(DATA_SUFFIXES):
-            return data_file.is_data_file(head)
+            keys = keys_in(path, glimpse(head))
+            return bool(keys & {"names", "nc"} and keys.intersection(SPLIT_KEYS))
         return any(is_label_line(line) for _, line in islice(filled_lines(glimpse(head)), 3))
 
     @classmethod
@@ -71,25 +90,25 @@ class YoloParser(FilePerImageParser):
 
     @classmethod
     def images_folder(cls, annotations: str, options: Mapping[str, Any]) -> str | None:
-        if not _is_data_path(annotations):
-            twin = images_for(root := annotation_root(annotations))
+        if not is_data_path(annotations):
+            twin = folders.images_for(root := annotation_root(annotations))
             return None if twin == root else twin
-        dataset, folders = storage.parent(annotations), set()
-        for path, _ in data_file.read_data_file(annotations, options.get("encoding")).parts:
+        dataset, places = storage.parent(annotations), set()
+        for path, _ in read_data_file(annotations, options.get("encoding")).parts:
             if storage.is_folder(path):
-                folders.add(path)
-            else:
-                with refusing(path):
-                    sample = islice(listed_images(path, dataset, options.get("encoding")), _LINES_SAMPLED)
-                    folders |= set(filter(storage.is_folder, set(map(storage.parent, sample))))
-                folders |= {dataset} if any(storage.below(dataset, folder) for folder in folders) else set()
-        return "/".join(posixpath.commonprefix([folder.split("/") for folder in folders])) or dataset
+                places.add(path)
+                continue
+            with refusing(path):
+                sample = islice(folders.listed_images(path, dataset, options.get("encoding")), _LINES_SAMPLED)
+                listed = filter(storage.is_folder, set(map(storage.parent, sample)))
+                # The rest of the list may name any other folder of the dataset.
+                places.update(dataset if lies_in(dataset, folder) else folder for folder in listed)
+        return common_folder(places) if places else dataset
 
     def files(self) -> Iterator[str]:
         found = False
         for path in self._label_files():
-            name = storage.name(path)
-            if path not in self.lists and not (self.is_side_file(name) and not _has_image(path)):
+            if path not in self.lists and (not self.is_side_file(storage.name(path)) or folders.has_image(path)):
                 found = True
                 yield path
         if not found:  # Every image would pass for a negative.
@@ -98,104 +117,77 @@ class YoloParser(FilePerImageParser):
                 f"No YOLO label files were found for {self.source.annotations}.{absent} "
                 "They belong beside the images, or at the same path with `labels` in place of `images`."
             )
-        yield from self.image_folders
-        yield from dict.fromkeys(self.lists)
+        # The folder of labels stands in where it has no images of its own, so that the class ids are still told.
+        yield from self.image_folders or [self.root]
+        yield from self.lists
 
     def parse(self, path: str) -> Iterator[Fragment]:
         if path in self.image_folders:
             yield from self._about_dataset()
             yield from self._declared(entry.path for _, entry in files_below(path) if is_image_name(entry.path))
-        elif path in self.lists:
+        elif path == self.root:
             yield from self._about_dataset()
-            splits = [part.split for part in self.data.parts if part.path == path]
+        elif path in self.lists:
             with refusing(path):
-                images = listed_images(path, storage.parent(self.data.path), self.encoding)
-                yield from self._declared(filter(self._in_scope, images), _without_repeat_of_train(splits))
+                images = folders.listed_images(path, storage.parent(self.data.path), self.encoding)
+                yield from self._declared(filter(self._in_scope, images), path)
         else:
             yield from super().parse(path)
 
     def stem(self, path: str) -> str:
         """Its image's path below the images folder, if the two are paired by place."""
-        folder = storage.parent(path)
+        folder, _, name = path.rpartition("/")
         if folder not in self._stem_prefixes:
-            self._stem_prefixes[folder] = storage.below(self.source.images, images_for(folder) + "/")
+            self._stem_prefixes[folder] = storage.below(self.source.images, folders.images_for(folder) + "/")
         prefix = self._stem_prefixes[folder]
-        return super().stem(path) if prefix is None else prefix + posixpath.splitext(storage.name(path))[0]
+        return super().stem(path) if prefix is None else prefix + name.rpartition(".")[0]
 
     def read(self, text: str, stem: str) -> Iterator[Fragment]:
-        lines = [(at, words_of(line)) for at, line in filled_lines(text) if not line.startswith("#")]
+        lines = [(at, words_of(line)) for at, line in filled_lines(text) if line[0] != "#"]
         if any(len(words) > 6 for _, words in lines):
             yield BOXES_ONLY
-        boxes = (box_of(words, at, self.names, keypoints=self.data.has_keypoints) for at, words in lines)
+        boxes = [box_of(words, at, self.names, self.data.has_keypoints) for at, words in lines]
         yield Annotation(boxes=tuple(boxes), stem=stem)
-
-    def _names(self, near: list[str]) -> tuple[dict[int, str], str | None]:
-        given = self.source.options.get("names")
-        if isinstance(given, str):
-            folders = (self.root, storage.parent(self.root), storage.parent(storage.parent(self.root)))
-            near = [path for folder in folders if storage.stat(path := storage.absolute(given, folder))]
-            if not near:
-                raise ConfigError(f"The option `names` is {quoted(given)}, and there is no such file. Check the path.")
-        elif given is not None:
-            return data_file.numbered(given), None
-        found = ((data_file.read_names(path, self.encoding), path) for path in near)
-        return next(((names, path) for names, path in found if names), ({}, None))
-
-    def _image_folders(self) -> list[str]:
-        """The folders whose every image belongs to this source."""
-        images = self.source.images
-        if self.by_data_file:
-            named = {part.path for part in self.data.parts if part.path not in self.lists}
-            folders = {images if storage.below(folder, images) else folder for folder in named}
-            return sorted(folder for folder in folders if not any(storage.below(other, folder) for other in folders))
-        namesake = storage.join(images, storage.name(self.root))
-        for folder in (images_for(self.root), namesake):
-            if (folder == images or storage.below(images, folder)) and _holds_images(folder):
-                return [folder]
-        # With labels/train and labels/val over one folder of images, an image of the one is no negative of the other.
-        split = split_in(storage.name(self.root))
-        return [images] if split in (None, split_in("/".join(images.split("/")[-2:]))) else []
 
     def _label_files(self) -> Iterator[str]:
         if not self.by_data_file:
             yield from annotation_files(self.source.annotations, (".txt",))
             return
-        folders = sorted(set(map(labels_for, self.image_folders)))
-        for folder in folders:
+        walked = sorted(set(map(folders.labels_for, self.image_folders)))
+        for folder in walked:
             yield from annotation_files(folder, (".txt",))
         stems: dict[str, set[str]] = {}
         for path in self.lists:
             with refusing(path):
-                for image in listed_images(path, self.root, self.encoding):
+                for image in folders.listed_images(path, self.root, self.encoding):
                     stems.setdefault(storage.parent(image), set()).add(posixpath.splitext(storage.name(image))[0])
         for images, wanted in stems.items():
-            folder = labels_for(images)
-            if storage.below(self.source.images, images + "/") is not None and not _lies_in(folders, folder + "/"):
+            folder = folders.labels_for(images)
+            if not any(lies_in(other, folder) for other in walked):
                 names = (name for name in storage.children(folder).files if name.lower().endswith(".txt"))
                 yield from (storage.join(folder, name) for name in names if name[:-4] in wanted)
 
     def _in_scope(self, image: str) -> bool:
-        return self.by_data_file or _lies_in(self.image_folders, image)
+        return self.by_data_file or any(lies_in(folder, image) for folder in self.image_folders)
 
-    def _declared(self, images: Iterable[str], splits: list[str] | None = None) -> Iterator[Annotation]:
+    def _declared(self, images: Iterable[str], list_file: str | None = None) -> Iterator[Annotation]:
         """An annotation with no boxes for each image, which merges with its label file's."""
         suffixes: dict[str, str] = {}
-        for image in images:
+        for image in filter(self._is_selected, images):
             name = storage.below(self.source.images, image) or image
             stem, suffix = posixpath.splitext(name)
-            if not (self.by_data_file or self._selected(image)):
-                continue
             if suffixes.setdefault(stem, suffix) != suffix:
                 both = (stem + suffixes[stem], name)
                 problem = f"{quoted(both[0])} and {quoted(both[1])} would share one label file."
                 fault = Fault(Code.IMAGE_AMBIGUOUS, problem, "Rename or remove one of them.")
                 yield from (Annotation(twin, fault=fault) for twin in both)
-            own = splits or _without_repeat_of_train([s for path, s in self.data.parts if storage.below(path, image)])
-            yield from (Annotation(name, split=split) for split in own or [None])
+            # Trainers insist on a `val`, so a set that has none names its training images twice: the first counts.
+            splits = (split for path, split in self.data.parts if lies_in(path, list_file or image))
+            yield Annotation(name, split=next(splits, None))
 
-    def _selected(self, image: str) -> bool:
+    def _is_selected(self, image: str) -> bool:
         """Whether a glob, or a single label file, would take this image's labels if it had any."""
-        if self.source.annotations == self.root:
+        if self.by_data_file or self.source.annotations == self.root:
             return True
         stem = posixpath.splitext(storage.below(self.image_folders[0], image) or "")[0]
         return selects(self.source.annotations, self.root, f"{stem}.txt")
@@ -204,30 +196,7 @@ class YoloParser(FilePerImageParser):
         if self.names:
             by_name = {name: index + 1 for index, name in sorted(self.names.items(), reverse=True)}
             yield ClassIds(tuple(sorted(by_name.items(), key=lambda pair: pair[1])))
-        if self.names_file and self.names_file != self.source.annotations:
-            yield Note(f"The class names are those in {self.names_file}.")
+        if self.names_file and "names" not in self.source.options and self.names_file != self.source.annotations:
+            yield Note(f"The class names are those in {storage.name(self.names_file)}.")
         for written in self.data.absent if self.by_data_file else ():
             yield Note(f"{storage.name(self.data.path)} names {quoted(written)}, which is not there.")
-
-
-def _is_data_path(path: str) -> bool:
-    return path.lower().endswith(DATA_SUFFIXES) and storage.stat(path) is not None
-
-
-def _lies_in(folders: Iterable[str], path: str) -> bool:
-    return any(storage.below(folder, path) is not None for folder in folders)
-
-
-def _has_image(label_file: str) -> bool:
-    """An image may well be called test.jpg."""
-    stem = storage.join(images_for(storage.parent(label_file)), storage.name(label_file)[:-4])
-    return any(storage.stat(stem + suffix) for suffix in IMAGE_SUFFIXES)
-
-
-def _holds_images(folder: str) -> bool:
-    return any(is_image_name(name) for name, _ in files_below(folder))
-
-
-def _without_repeat_of_train(splits: list[str]) -> list[str]:
-    """Trainers insist on a `val`, so a set that has none names its training images twice."""
-    return ["train"] if "train" in splits else splits[:1]

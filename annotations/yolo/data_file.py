@@ -1,23 +1,22 @@
-"""What lies around YOLO's labels: Ultralytics' data.yaml, Darknet's .data file, and lists of class names."""
+"""Ultralytics' data.yaml and Darknet's .data file, which name the classes and each split's images."""
 
 import posixpath
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from boxwright.annotations.base import refusing
-from boxwright.annotations.listing import is_clutter
-from boxwright.annotations.text import HEAD_BYTES, UnreadableError, filled_lines, glimpse, read_whole
+from boxwright.annotations.text import UnreadableError, filled_lines, read_whole
 from boxwright.annotations.values import integer_of, label_of, text_of
 from boxwright.schemas import storage
+from boxwright.schemas.limits import MAX_LABEL_ID
 from boxwright.schemas.text import quoted
 
 DATA_SUFFIXES = (".yaml", ".yml", ".data")
-NAMES_FILE = re.compile(r"(?:predefined_|_)?(?:classes|labels|names)\.txt|.+\.(?:names|labels)", re.IGNORECASE)
-_SPLIT_KEYS = ("train", "val", "valid", "validation", "test")
-_NAMES_KEY = re.compile(r"""(?:^|[{,] *)["']?(?:names|nc|classes)["']? *[:=]""", re.MULTILINE | re.IGNORECASE)
-_SPLIT_KEY = re.compile(r"""(?:^|[{,] *)["']?(?:train|val|valid|test)["']? *[:=]""", re.MULTILINE | re.IGNORECASE)
-_LEVELS_UP = 2  # From labels/train to the dataset's folder.
+SPLIT_KEYS = ("train", "val", "valid", "validation", "test")
+_TOP_KEY = re.compile(r"^(\w+) *:", re.MULTILINE)
+_INDEXED_NAME = re.compile(r"(\d+)(?:\s*[:,=]\s*|\s+)(\S.*)")
+_MOST_PARTS_TRIED = 12
 
 
 class Part(NamedTuple):
@@ -35,78 +34,69 @@ class DataFile(NamedTuple):
     has_keypoints: bool = False
 
 
-def is_data_file(head: bytes) -> bool:
-    text = glimpse(head)
-    return bool(_NAMES_KEY.search(text) and _SPLIT_KEY.search(text))
+def is_data_path(path: str) -> bool:
+    return path.lower().endswith(DATA_SUFFIXES) and storage.stat(path) is not None
+
+
+def keys_in(path: str, head: str) -> set[str]:
+    """The outermost keys, also of a file that is malformed or goes on past `head`."""
+    try:
+        return set(_settings(path, head))
+    except UnreadableError:
+        return {key.lower() for key in _TOP_KEY.findall(head)}
 
 
 def read_data_file(path: str, encoding: str | None) -> DataFile:
     with refusing(path):
-        text = read_whole(path, encoding)
-        settings = _darknet_settings(text) if path.lower().endswith(".data") else _yaml_settings(text)
-    folder = storage.parent(path)
+        settings = _settings(path, read_whole(path, encoding))
+    folder, base = storage.parent(path), text_of(settings.get("path"))
     parts, absent = [], []
-    for key in _SPLIT_KEYS:
+    for key in SPLIT_KEYS:
         value = settings.get(key)
-        for written in filter(None, map(text_of, value if isinstance(value, list) else [value])):
-            if found := _locate(folder, text_of(settings.get("path")), written):
+        for written in map(text_of, value if isinstance(value, list) else [value]):
+            if written.lower() in ("", "null", "~"):
+                continue
+            if found := _locate(folder, base, written):
                 parts.append(Part(found, key))
-            elif written not in ("null", "~"):
+            else:
                 absent.append(written)
     names = settings.get("names")
-    if isinstance(names, str):
-        names = read_names(found, encoding) if (found := _locate(folder, "", names)) and storage.stat(found) else {}
+    if isinstance(names, str) and (found := _locate(folder, "", names)) and storage.stat(found):
+        names = read_names_list(found, encoding)
     return DataFile(path, numbered(names), parts, absent, "kpt_shape" in settings)
 
 
-def read_names(path: str, encoding: str | None) -> dict[int, str]:
-    """From a data file, or from a file with a name a line."""
-    if path.lower().endswith(DATA_SUFFIXES):
-        return dict(read_data_file(path, encoding).names)
+def read_names_list(path: str, encoding: str | None) -> dict[int, str]:
+    """A name a line, with or without its index before it."""
     with refusing(path):
-        return numbered([name for _, name in filled_lines(read_whole(path, encoding))])
+        lines = [line for _, line in filled_lines(read_whole(path, encoding))]
+    indexed = [match for match in map(_INDEXED_NAME.fullmatch, lines) if match]
+    if [match[1] for match in indexed] == [str(index) for index in range(len(lines))]:
+        return numbered([match[2] for match in indexed])
+    return numbered(lines)
 
 
 def numbered(names: object) -> dict[int, str]:
     """From a list of names, or a mapping of indexes to names."""
     pairs = names.items() if isinstance(names, Mapping) else enumerate(names) if isinstance(names, list | tuple) else ()
     found = ((integer_of(index), label_of(name)) for index, name in pairs)
-    return {index: name for index, name in found if index is not None and 0 <= index < 2**31 - 1 and name}
+    return {index: name for index, name in found if index is not None and 0 <= index < MAX_LABEL_ID and name}
 
 
-def files_near(labels: str) -> Iterator[str]:
-    """The data files and lists of names in a labels folder and just above it, nearest and most usual first."""
-    folder = labels
-    for _ in range(_LEVELS_UP + 1):
-        names = [
-            name
-            for name in storage.children(folder, 10_000 if storage.is_remote(folder) else None).files
-            if not is_clutter(name)
-        ]
-        for name in sorted(names, key=lambda name: not name.lower().startswith("data")):
-            path = storage.join(folder, name)
-            if name.lower().endswith(DATA_SUFFIXES) and _NAMES_KEY.search(glimpse(storage.read(path, 0, HEAD_BYTES))):
-                yield path
-        yield from (storage.join(folder, name) for name in names if NAMES_FILE.fullmatch(name))
-        folder = storage.parent(folder)
-
-
-def tails(written: str) -> Iterator[str]:
+def tails(written: str) -> list[str]:
     """A path from another machine, then ever shorter ends of it."""
     parts = [part for part in written.replace("\\", "/").split("/") if part not in ("", ".", "..")]
-    return ("/".join(parts[start:]) for start in range(max(0, len(parts) - 12), len(parts)))
+    return ["/".join(parts[start:]) for start in range(len(parts))[-_MOST_PARTS_TRIED:]]
 
 
 def _locate(folder: str, base: str, written: str) -> str | None:
     """Data files travel with stale paths, so a place inside their own folder comes before the one they name."""
-    inside = [storage.join(folder, tail) for tail in tails(posixpath.join(base, written))]
-    named = [storage.absolute(path.replace("\\", "/"), folder) for path in (posixpath.join(base, written), written)]
-    # The last part alone, such as `images`, would fit any split.
-    vague = inside[-1:] if len(list(tails(written))) > 1 else []
-    places = [place for place in inside if place not in vague] + [
-        place for place in named if _same_store(place, folder)
-    ]
-    places += [place for place in vague if storage.name(place).lower() != "images"]
+    base, written = base.replace("\\", "/"), written.replace("\\", "/")
+    ends = tails(posixpath.join(base, written)) if tails(written) else []
+    if len(tails(written)) > 1 and ends[-1].lower() == "images":  # That alone would fit any split.
+        ends.pop()
+    named = [storage.absolute(path, folder) for path in (posixpath.join(base, written), written) if "\0" not in path]
+    places = [storage.join(folder, end) for end in ends] + [place for place in named if _same_store(place, folder)]
     return next((place for place in places if storage.is_folder(place) or storage.stat(place)), None)
 
 
@@ -117,12 +107,10 @@ def _same_store(path: str, folder: str) -> bool:
     return True
 
 
-def _darknet_settings(text: str) -> dict[str, Any]:
-    pairs = (line.partition("=") for _, line in filled_lines(text))
-    return {key.strip().lower(): value.strip() for key, _, value in pairs}
-
-
-def _yaml_settings(text: str) -> dict[str, Any]:
+def _settings(path: str, text: str) -> dict[str, Any]:
+    if path.lower().endswith(".data"):
+        pairs = (line.partition("=") for _, line in filled_lines(text))
+        return {key.strip().lower(): value.strip() for key, _, value in pairs}
     import yaml
 
     try:
@@ -130,7 +118,7 @@ def _yaml_settings(text: str) -> dict[str, Any]:
     except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as error:
         mark = getattr(error, "problem_mark", None)
         problem = quoted(getattr(error, "problem", None) or type(error).__name__)
-        raise UnreadableError(f"The YAML is malformed: {problem}.", line=mark and mark.line + 1) from None
+        raise UnreadableError(f"The YAML is malformed: {problem}.", line=mark.line + 1 if mark else None) from None
     if not isinstance(settings, dict):
         raise UnreadableError("It is not a YOLO data file, which has the keys `names` and `train`.")
     return {key.strip().lower(): value for key, value in settings.items()}

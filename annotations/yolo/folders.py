@@ -4,6 +4,8 @@ import posixpath
 from collections.abc import Iterator
 from functools import cache
 
+from boxwright.annotations.listing import IMAGE_SUFFIXES, files_below, is_image_name, lies_in
+from boxwright.annotations.naming import split_in
 from boxwright.annotations.text import read_list
 from boxwright.annotations.yolo.data_file import tails
 from boxwright.schemas import storage
@@ -20,8 +22,30 @@ def images_for(labels: str) -> str:
     return _twin(labels, _LABELS, _IMAGES) or labels
 
 
+def has_image(label_file: str) -> bool:
+    stem = storage.join(images_for(storage.parent(label_file)), storage.name(label_file).rpartition(".")[0])
+    return any(storage.stat(stem + suffix) for suffix in IMAGE_SUFFIXES)
+
+
+def described_by(labels: str, images: str) -> list[str]:
+    """The part of the images folder, if any, in which an image with no label file is a negative."""
+    for folder in (images_for(labels), storage.join(images, storage.name(labels))):
+        if lies_in(images, folder) and any(is_image_name(name) for name, _ in files_below(folder)):
+            return [folder]
+    # With labels/train and labels/val over one folder of images, an image of the one is no negative of the other.
+    split = split_in(storage.name(labels))
+    return [images] if lies_in(labels, images) or split in (None, split_in("/".join(images.split("/")[-2:]))) else []
+
+
+def narrowed(named: list[str], images: str) -> list[str]:
+    """A data file's folders, cut down to the images folder where they overlap it, and with none inside another."""
+    inside = {images if lies_in(folder, images) else folder for folder in named}
+    kept = {folder for folder in inside if lies_in(images, folder)} or inside
+    return sorted(folder for folder in kept if not any(storage.below(other, folder) for other in kept))
+
+
 def listed_images(list_file: str, dataset: str, encoding: str | None) -> Iterator[str]:
-    """The paths in a list such as train.txt, moved to where their folders are now. As written if nowhere."""
+    """The paths in a list such as train.txt, moved to where their folders are now."""
     bases = (storage.parent(list_file), dataset)
 
     @cache
@@ -29,7 +53,7 @@ def listed_images(list_file: str, dataset: str, encoding: str | None) -> Iterato
         near = [storage.join(base, tail) for tail in tails(folder) for base in bases]
         named = [folder] if folder.startswith("/") and not storage.is_remote(dataset) else []
         bare = [storage.join(dataset, "images"), dataset] if folder in ("", ".") else []
-        return next(filter(storage.is_folder, near + named + bare), folder)
+        return next(filter(storage.is_folder, near + named + bare), storage.join(dataset, *tails(folder)[:1]))
 
     for line in read_list(list_file, encoding):
         folder, name = posixpath.split(line.replace("\\", "/"))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -30,25 +31,29 @@ def is_label_line(line: str) -> bool:
     return len(numbers) >= 5 and None not in numbers and all(-1 < (number or 0) < 2 for number in numbers[1:5])
 
 
-def box_of(words: list[str], at: int, names: Mapping[int, str], *, keypoints: bool) -> Box:
+def box_of(words: list[str], at: int, names: Mapping[int, str], has_keypoints: bool) -> Box:
     written, *values = words
-    number = finite_or_none(written)  # NumPy's savetxt writes 1.000000e+00.
-    index = None if number is None else integer_of(number)
+    index = _index_of(written)
     label = label_of(written) if index is None else names.get(index)
     if label is None:
         return faulty(written, at, Code.LABEL_UNKNOWN, f"The class index {quoted(written)} has no name.", _NAME_IT)
     if index is None and label not in names.values():
         return faulty("", at, Code.BOX_UNREADABLE, f"The line {quoted(' '.join(words))} starts with no class index.")
-    if len(values) <= 4 or keypoints or _ends_in_score(values) or _ends_in_keypoints(values):
+    if len(values) <= 4 or has_keypoints or _ends_in_score_or_track(values) or _ends_in_keypoints(values):
         box = _BOXES.centre_and_size(label, values[:4], at)
     else:
         box = _BOXES.polygon(label, values, at)
     return replace(box, normalized=True)
 
 
-def _ends_in_score(values: list[str]) -> bool:
-    score = finite_or_none(values[4]) if len(values) == 5 else None
-    return score is not None and 0 <= score <= 1
+@lru_cache(maxsize=4096)
+def _index_of(written: str) -> int | None:
+    return integer_of(finite_or_none(written))  # NumPy's savetxt writes 1.000000e+00.
+
+
+def _ends_in_score_or_track(values: list[str]) -> bool:
+    last = finite_or_none(values[4]) if len(values) == 5 else None
+    return last is not None and (0 <= last <= 1 or values[4].isdecimal())
 
 
 def _ends_in_keypoints(values: list[str]) -> bool:

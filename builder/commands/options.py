@@ -8,7 +8,7 @@ import click
 from boxwright.schemas.errors import ConfigError
 
 if TYPE_CHECKING:
-    from boxwright.schemas.config import Config
+    from boxwright.schemas.config import Config, Source
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -76,10 +76,23 @@ def config_for(request: Request, *, checking: bool = False) -> "Config":
     )
 
 
+def discovered(target: str, source_format: str | None, images: str | None) -> "list[Source]":
+    """The sources in a DATASET, which are also shown."""
+    from boxwright.annotations import detect
+    from boxwright.builder.terminal import show_sources
+    from boxwright.schemas import storage
+
+    images = storage.absolute(images) if images else None
+    if images and not storage.is_folder(images):
+        raise ConfigError(f"--images: there is no folder {images}. Check the path.")
+    sources = detect.discover(target, format=source_format and source_format.lower(), images=images)
+    show_sources(sources)
+    return sources
+
+
 def _sections(request: Request) -> tuple[dict[str, Any], str | None]:
     from boxwright.annotations import detect
     from boxwright.builder.config.load import open_config
-    from boxwright.builder.terminal import show_sources
     from boxwright.schemas import storage
 
     target = storage.absolute(request.target)
@@ -89,11 +102,7 @@ def _sections(request: Request) -> tuple[dict[str, Any], str | None]:
         if request.source_format or request.images:
             raise ConfigError("--from and --images describe a DATASET. In a config, set them in `sources`.")
         return open_config(target)
-    images = storage.absolute(request.images) if request.images else None
-    if images and not storage.is_folder(images):
-        raise ConfigError(f"--images: there is no folder {images}. Check the path.")
-    sources = detect.discover(target, format=request.source_format and request.source_format.lower(), images=images)
-    show_sources(sources)
+    sources = discovered(target, request.source_format, request.images)
     fields = ("format", "annotations", "images", "split", "options")
     return {"sources": [{name: getattr(source, name) for name in fields} for source in sources]}, None
 
