@@ -4,34 +4,34 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from functools import partial
+from itertools import count
 from typing import NamedTuple
 
-from boxwright.records.features.files import FRAMINGS, RecordFile, list_files, record_files
+from boxwright.pipelines.output.journal import require_settled
+from boxwright.records.features.files import FRAMINGS, RecordFile, is_named_like_records, list_files, record_files
 from boxwright.records.features.framing import damaged
+from boxwright.records.locate import format_of
 from boxwright.schemas import storage
 from boxwright.schemas.errors import BoxwrightError, ConfigError, DataError
 from boxwright.schemas.manifest import FileEntry, Manifest, read_manifest
 from boxwright.schemas.text import printable, quoted, suggestion
 
-_DEEPEST_SHARD = 6  # Levels below its manifest, as in builds/<id>/yolo/.shards/train/<name>.
+_DEEPEST_SHARD = 5  # Levels below its manifest, as in builds/<id>/ofrecord/train/part-0.
+_MOST_MENTIONS = 5
 
 
 class Selection(NamedTuple):
     paths: list[str]
+    # One of our formats that only its own reader can read. None for TFRecord, OFRecord and JSON Lines.
+    special_format: str | None = None
     # The rest only if a dataset's manifest lists the paths, which are then of one format.
+    folder: str = ""
     manifest: Manifest | None = None
     entries: Sequence[FileEntry] = ()
 
-    @property
-    def format(self) -> str | None:
-        return self.entries[0].format if self.entries else None
-
-    @property
-    def holds_feature_maps(self) -> bool:
-        return self.format is None or self.format in FRAMINGS
-
     def record_files(self) -> Iterator[RecordFile]:
-        return record_files(self.paths, _mention)
+        return record_files(self.paths, partial(_mention, count(1)))
 
     def require_listed_sizes(self) -> None:
         """A shard that was cut between two records looks sound to everything but the manifest."""
@@ -47,22 +47,29 @@ def select(path: str, split: str | None) -> Selection:
     folder, manifest = _enclosing_dataset(path)
     entries = _entries_at(manifest, storage.below(folder, path)) if manifest else []
     if not entries:
+        if manifest and folder == path:
+            raise no_records(path)  # `check` leaves only findings, which would pass for JSON Lines.
         return _loose_files(path, split)
+    require_settled(folder)
     splits = {entry.split for entry in entries if entry.split}
     if split is not None and split not in splits:
         raise ConfigError(f"{path} has no split {quoted(split)}. {suggestion(split, splits)}")
     # TFRecord and OFRecord come first, because they need no extra and `convert` reads no others.
     chosen = min(entries, key=lambda entry: entry.format not in FRAMINGS).format
     entries = [entry for entry in entries if entry.format == chosen and split in (None, entry.split)]
-    return Selection([storage.join(folder, entry.path) for entry in entries], manifest, entries)
+    paths = [storage.join(folder, entry.path) for entry in entries]
+    return Selection(paths, None if chosen in FRAMINGS else chosen, folder, manifest, entries)
 
 
 def no_records(path: str) -> DataError:
     return DataError(f"{path} holds no records. Give a dataset, or TFRecord, OFRecord or JSON Lines files.")
 
 
-def _mention(path: str) -> None:
-    print(printable(f"Left out {path}, which does not look like a file of records."), file=sys.stderr)
+def _mention(numbers: Iterator[int], path: str) -> None:
+    if (number := next(numbers)) <= _MOST_MENTIONS:
+        print(printable(f"Left out {path}, which does not look like a file of records."), file=sys.stderr)
+    elif number == _MOST_MENTIONS + 1:
+        print("Left out further such files.", file=sys.stderr)
 
 
 def _loose_files(path: str, split: str | None) -> Selection:
@@ -71,7 +78,12 @@ def _loose_files(path: str, split: str | None) -> Selection:
         raise ConfigError(f"There is nothing at {path}. Give a folder, a file, or a glob in quotes.")
     if split is not None:
         raise ConfigError(f"--split needs a dataset's manifest, and none lists {path}. Choose the files with a glob.")
-    return Selection(paths)
+    if any(is_named_like_records(file) and not format_of(file) for file in paths):
+        return Selection(paths)
+    # COCO and YOLO keep their shards in a hidden folder.
+    every_file = sorted(entry.path for entry in storage.walk(path)) if storage.is_folder(path) else paths
+    special = next(filter(None, map(format_of, every_file)), None)
+    return Selection([file for file in every_file if format_of(file) == special] if special else paths, special)
 
 
 def _enclosing_dataset(path: str) -> tuple[str, Manifest | None]:

@@ -44,9 +44,9 @@ def command(
         )
     source, destination = storage.absolute(source), storage.absolute(destination)
     selection = select(source, split)
-    if not selection.holds_feature_maps:
+    if selection.special_format:
         raise ConfigError(
-            f"{source} is {selection.format}, and convert reads only TFRecord, OFRecord and JSON Lines. "
+            f"{source} is {selection.special_format}, and convert reads only TFRecord, OFRecord and JSON Lines. "
             f"Build the dataset again with {'tfrecord' if target == 'jsonl' else target} among its formats."
         )
     selection.require_listed_sizes()

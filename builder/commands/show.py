@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @click.command("show")
 @click.argument("path")
-@click.option("--limit", type=click.IntRange(1, sys.maxsize), default=20, metavar="N", help="Show N records, not 20.")
+@click.option("--limit", type=click.IntRange(1), default=20, metavar="N", help="Show N records, not 20.")
 @click.option("--split", metavar="NAME", help="Only this split of a dataset.")
 @click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each record, without pixels.")
 @click.option("--draw", metavar="DIR", help="Also write each record's picture, with its labelled boxes, into DIR.")
@@ -32,7 +32,7 @@ def command(path: str, limit: int, split: str | None, as_json: bool, draw: str |
     from boxwright.schemas import storage
 
     path = storage.absolute(path)
-    rows: Iterator[Row] = islice(read_rows(select(path, split)), limit)
+    rows: Iterator[Row] = islice(read_rows(select(path, split)), min(limit, sys.maxsize))
     if draw:
         rows = _drawn(rows, storage.absolute(draw))
     try:

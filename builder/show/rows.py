@@ -1,19 +1,23 @@
 """Reads records of every format as named lists of values."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from itertools import chain
 from typing import Any, NamedTuple
 
 from boxwright.builder.selection import Selection
+from boxwright.builder.shards import Shards
+from boxwright.records.feature_keys import to_features
 from boxwright.records.features.feature import Feature, Kind, RecordError
 from boxwright.records.features.files import RecordFile
 from boxwright.records.features.framing import damaged
 from boxwright.records.features.json_lines import decode_value, note_kinds, parse_row
 from boxwright.records.features.messages import decode_example, decode_feature_lists, decode_ofrecord
 from boxwright.records.label_map import LABEL_MAP_NAME, parse_label_map
+from boxwright.records.locate import read_alone
 from boxwright.schemas import storage
 from boxwright.schemas.errors import StorageError
-from boxwright.schemas.manifest import Manifest
 
 
 class Values(NamedTuple):
@@ -27,8 +31,8 @@ class Row(NamedTuple):
 
 
 def read_rows(selection: Selection) -> Iterator[Row]:
-    if selection.manifest and selection.format and not selection.holds_feature_maps:
-        yield from _rows_of_dataset(selection.manifest, selection.format, selection.paths)
+    if selection.special_format:
+        yield from _rows_of_special_format(selection, selection.special_format)
         return
     for file in selection.record_files():
         class_names = _class_names_beside(file.path)
@@ -39,17 +43,18 @@ def read_rows(selection: Selection) -> Iterator[Row]:
                 raise damaged(file.path, offset, error) from None
 
 
-def _rows_of_dataset(manifest: Manifest, name: str, paths: list[str]) -> Iterator[Row]:
-    from boxwright.records.feature_keys import to_features
-    from boxwright.records.registry import FORMATS
-
-    labels, format_class = manifest.labels, FORMATS[name]
-    format_class.check_installed()
-    details = manifest.formats[name]
-    record_format = format_class(labels, details.get("options", {}), details.get("compression", "none"))
-    for path in paths:
-        for record in record_format.reader(path).scan():
-            yield Row({key: _values(feature) for key, feature in to_features(record, labels).items()})
+def _rows_of_special_format(selection: Selection, name: str) -> Iterator[Row]:
+    """With the keys that a TFRecord of the same image has."""
+    if manifest := selection.manifest:
+        shards = Shards(selection.folder, manifest, name)
+        records = chain.from_iterable(map(shards.scan, selection.entries))
+    else:
+        records = chain.from_iterable(read_alone(path) or () for path in selection.paths)
+    for record in records:
+        features = to_features(record, manifest.labels if manifest else defaultdict(int))
+        if not manifest:
+            del features["image/object/class/label"]  # Only the manifest has the ids.
+        yield Row({key: _values(feature) for key, feature in features.items()})
 
 
 def _decode(file: RecordFile, payload: bytes) -> dict[str, Values]:
@@ -72,7 +77,8 @@ def _from_json(key: str, value: Any) -> Values:
     kinds: dict[str, Kind] = {}
     try:
         note_kinds(kinds, {key: value})
-        return _values(decode_value(key, value, kinds.get(key)))
+        # As written, not rounded to float32 as `convert` would.
+        return _values(decode_value(key, value, "double" if kinds.get(key) == "float" else kinds.get(key)))
     except RecordError:  # It cannot be converted, but it can be shown.
         return Values("json", value if isinstance(value, list) else [value])
 

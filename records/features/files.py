@@ -12,11 +12,13 @@ from boxwright.records.features.compression import WINDOW_BITS, open_decompresse
 from boxwright.records.features.framing import LINES, OFRECORD, TFRECORD, Framing, damaged, is_tfrecord_header
 from boxwright.schemas import storage
 from boxwright.schemas.config import Compression
+from boxwright.schemas.threads import map_ahead
 
 Container = Literal["tfrecord", "ofrecord", "jsonl"]
 FRAMINGS: dict[Container, Framing] = {"tfrecord": TFRECORD, "ofrecord": OFRECORD, "jsonl": LINES}
 
 _HEAD = 4096
+_REMOTE_THREADS = 8
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _SIDE_FILE = re.compile(r"\.(?:crc|csv|html|idx|index|md|pbtxt|ya?ml)$", re.IGNORECASE)
 # It may be JSON Lines, as Spark's part-*.json is, or it may describe the records beside it.
@@ -52,20 +54,24 @@ def list_files(path: str) -> list[str]:
 def record_files(paths: list[str], pass_over: Callable[[str], None]) -> Iterator[RecordFile]:
     """Identify files one by one. Others go to `pass_over`, unless their names say that they should be records."""
     paths = [path for path in paths if not _SIDE_FILE.search(path)] or paths
-    doubtful = {path for path in paths if _DOUBTFUL.fullmatch(storage.name(path))}
-    for path in paths:
-        if path in doubtful and len(doubtful) < len(paths):
+    if likely := [path for path in paths if not _DOUBTFUL.fullmatch(storage.name(path))]:
+        for path in sorted({*paths} - {*likely}):
             pass_over(path)
-            continue
-        head, compression = _read_head(path)
+        paths = likely
+    threads = _REMOTE_THREADS if any(map(storage.is_remote, paths)) else 1
+    for path, (head, compression) in zip(paths, map_ahead(_read_head, paths, threads), strict=True):
         if container := _container_of(head):
             yield RecordFile(path, container, compression)
         elif len(head) < _HEAD and not head.strip():
             continue  # Spark writes a file for an empty partition too.
-        elif _NAMED_LIKE_RECORDS.search(storage.name(path)) and not _SIDE_FILE.search(path):
+        elif is_named_like_records(path):
             raise damaged(path, 0, f"it starts with {head[:12]!r}, unlike TFRecord, OFRecord and JSON Lines")
         else:
             pass_over(path)
+
+
+def is_named_like_records(path: str) -> bool:
+    return bool(_NAMED_LIKE_RECORDS.search(storage.name(path))) and not _SIDE_FILE.search(path)
 
 
 def _read_head(path: str) -> tuple[bytes, Compression]:

@@ -1,6 +1,7 @@
 import json
 import math
 import os
+import shutil
 import subprocess
 import sys
 
@@ -11,7 +12,7 @@ from boxwright.schemas import storage
 from boxwright.schemas.errors import ConfigError, DataError
 from boxwright.schemas.protos import example_pb2
 from tests.foreign import framed, invoke, numbered
-from tests.workspace import encoded
+from tests.workspace import CAT, DOG, VOC, Workspace, encoded
 
 GRAY = (128, 128, 128)
 IMAGE = encoded(Image.new("RGB", (200, 100), GRAY), "PNG")
@@ -28,6 +29,9 @@ DETECTION = {
     "image/object/class/label": ("int64", [7]),
 }
 BOX = [20, 40, 120, 90]
+FORMATS = ["hdf5", "tfrecord", "ofrecord", "lance", "index", "parquet", "webdataset", "coco", "yolo"]
+SPLITS = {"a": "train", "b": "val"}
+BUILT = [("a.jpg", ["cat", "dog"], [[8, 4, 40, 24], [32, 16, 72, 36]]), ("b.jpg", [], [])]
 
 
 def without(*parts):
@@ -132,6 +136,15 @@ def test_records_before_the_damage_are_shown(workspace):
     assert "cut is damaged at offset 30" in done.stderr
 
 
+def test_other_files_are_mentioned_but_do_not_flood(workspace, file_of):
+    for number in range(9):
+        workspace.write(f"{number}.bin", "other")
+    file_of(DETECTION)
+    said = invoke("show", workspace.root).stderr.splitlines()
+    assert len(said) == 6
+    assert "0.bin" in said[0]
+
+
 def test_nothing_to_show(workspace):
     with pytest.raises(ConfigError, match="nothing at"):
         invoke("show", workspace.root / "*.tfrecord")
@@ -186,3 +199,53 @@ def test_a_record_that_cannot_be_drawn_does_not_stop_the_others(workspace, file_
     with pytest.raises(DataError, match="2 records, such as record 1: its image cannot be decoded"):
         invoke("show", path, "--draw", workspace.out)
     assert os.listdir(workspace.out) == ["0003-a.png"]
+
+
+@pytest.fixture(scope="module")
+def dataset(tmp_path_factory):
+    workspace = Workspace(tmp_path_factory.mktemp("dataset"))
+    workspace.labelled("a", [CAT, DOG])
+    workspace.labelled("b", [])
+    sources = [VOC | {"annotations": f"annotations/{stem}.xml", "split": split} for stem, split in SPLITS.items()]
+    workspace.build(*sources, output={"formats": FORMATS})
+    return workspace.out
+
+
+def summaries(*arguments):
+    return sorted((row["filename"], row["classes"], row["boxes"]) for row in as_json(*arguments))
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_every_format_shows_alike_even_without_its_manifest(dataset, tmp_path, name):
+    assert summaries(dataset / name) == BUILT
+    assert summaries(shutil.copytree(dataset / name, tmp_path / "copy")) == BUILT
+
+
+def test_parts_of_a_dataset(dataset):
+    assert summaries(dataset) == BUILT
+    for arguments in (
+        [dataset, "--split", "val"],
+        [dataset / "ofrecord/val"],
+        [dataset / "hdf5/val-*"],
+        [dataset / "tfrecord/val-00000-of-00001.tfrecord"],
+    ):
+        assert summaries(*arguments) == BUILT[1:]
+    with pytest.raises(ConfigError, match="Did you mean 'val'"):
+        invoke("show", dataset, "--split", "vall")
+
+
+def test_converting_a_dataset(dataset, tmp_path):
+    assert "join the splits" in invoke("convert", dataset, tmp_path / "all", "--to", "jsonl").output
+    assert summaries(tmp_path / "all") == BUILT
+    with pytest.raises(ConfigError, match="is hdf5"):
+        invoke("convert", dataset / "hdf5", tmp_path / "none", "--to", "jsonl")
+    (shutil.copytree(dataset, tmp_path / "cut") / "ofrecord/val/part-0").write_bytes(b"")
+    with pytest.raises(DataError, match="val/part-0 is damaged at offset 0"):
+        invoke("convert", tmp_path / "cut/ofrecord", tmp_path / "none", "--to", "jsonl")
+
+
+def test_a_format_is_found_below_its_build_on_an_object_store(workspace, bucket):
+    workspace.labelled("a", [CAT, DOG])
+    workspace.build(output={"path": f"{bucket}/out", "formats": ["tfrecord", "parquet"]})
+    for place in ("out", "out/parquet", "out/tfrecord/train-*", "out/builds/*/tfrecord/*"):
+        assert summaries(f"{bucket}/{place}") == BUILT[:1]

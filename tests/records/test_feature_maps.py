@@ -14,7 +14,7 @@ from boxwright.records.features.feature import RecordError
 from boxwright.records.features.files import RecordFile, list_files, record_files
 from boxwright.records.features.framing import OFRECORD, TFRECORD
 from boxwright.records.features.json_lines import decode_line, encode_line
-from boxwright.records.features.messages import decode_example, encode_example, encode_ofrecord
+from boxwright.records.features.messages import decode_example, decode_feature_lists, encode_example, encode_ofrecord
 from boxwright.schemas.errors import DataError
 from tests.foreign import DECODERS, ENCODERS, framed, numbered, read_files
 
@@ -93,6 +93,16 @@ def test_tensorflow_reads_ours_and_we_read_its(tmp_path):
         assert read_files(path) == [[features]]
 
 
+def test_a_sequence_example_from_tensorflow():
+    import tensorflow as tf
+
+    theirs = tf.train.SequenceExample()
+    theirs.context.feature["id"].int64_list.value.append(5)
+    theirs.feature_lists.feature_list["frames"].feature.add().float_list.value.append(0.5)
+    assert decode_example(theirs.SerializeToString()) == {"id": ("int64", [5])}
+    assert decode_feature_lists(theirs.SerializeToString()) == {"frames": [("float", [0.5])]}
+
+
 def test_unknown_fields_are_refused_only_when_asked():
     payload = b"".join(encode_example({"n": ("int64", [1])})) + b"\x18\x01"
     assert decode_example(payload) == {"n": ("int64", [1])}
@@ -141,7 +151,7 @@ def test_a_folder_as_spark_leaves_it(workspace):
     workspace.write("LICENSE", "Free.")
     files, left_out = identified(workspace.root)
     assert [file.path for file in files] == [f"{workspace.root}/part-{number}.json" for number in (2, 10)]
-    assert left_out == [f"{workspace.root}/{name}" for name in ("LICENSE", "meta.json")]
+    assert left_out == [f"{workspace.root}/{name}" for name in ("meta.json", "LICENSE")]
 
 
 def test_a_shard_with_a_broken_start_is_not_left_out(workspace):
