@@ -32,6 +32,18 @@ class Mark(NamedTuple):
     role: str  # "record", or in an exhibit "faulty" or "other".
     named: bool
 
+    @property
+    def classes(self) -> str:
+        """For the style sheet, which keeps the name inside the picture and off a small box."""
+        high, short = self.area.top < 0.08, self.area.height < 0.3
+        wanted = {
+            "named": self.named,
+            "under": high and short,
+            "inside": high and not short,
+            "late": self.area.left > 0.7,
+        }
+        return " ".join([self.role, *(name for name, applies in wanted.items() if applies)])
+
 
 class Figure(NamedTuple):
     thumbnail: Thumbnail
@@ -60,14 +72,17 @@ def _marks(boxes: Sequence[CheckedBox | Outline], role: str) -> list[Mark]:
     marks = []
     seen: set[str] = set()
     for box in boxes:
-        left, right, top, bottom = (
-            min(max(edge, -MARGIN), 1 + MARGIN)
-            for edge in (*sorted((box.xmin, box.xmax)), *sorted((box.ymin, box.ymax)))
-        )
+        (left, right), (top, bottom) = _within_reach(box.xmin, box.xmax), _within_reach(box.ymin, box.ymax)
         named = len(boxes) <= CROWDED or (box.label not in seen and len(seen) < CROWDED)
         marks.append(Mark(box.label, Area(left, top, right - left, bottom - top), role, named))
         seen.add(box.label)
     return marks
+
+
+def _within_reach(start: float, end: float) -> tuple[float, float]:
+    """A box's extent along one axis, in order. What lies beyond the margin is drawn in the margin's outer half."""
+    low, high = sorted((start, end))
+    return min(max(low, -MARGIN), 1 + MARGIN / 2), max(min(high, 1 + MARGIN), -MARGIN / 2)
 
 
 def _fit(thumbnail: Thumbnail, boxes: Sequence[Area]) -> Area:

@@ -1,5 +1,6 @@
 """Arranges the findings for the page: how much each code matters, and which examples get a picture."""
 
+import re
 from collections.abc import Sequence
 from enum import IntEnum
 from itertools import zip_longest
@@ -67,8 +68,17 @@ class Topic(NamedTuple):
         return Concern.HARMFUL if self.action is Action.NOTE else Concern.SETTLED
 
     @property
+    def advice(self) -> str:
+        """The remedy, unless the config has taken it. The page has the config line, so this only names actions."""
+        if self.action in self.rule.alternatives:
+            return ""
+        return re.sub(r"validation\.policy: \{[\w-]+: (\w+)\}", r"\1", self.rule.remedy)
+
+    @property
     def other_actions(self) -> list[Action]:
-        return [action for action in self.rule.allowed if action is not self.action]
+        """Those that the advice names come first, in its order."""
+        others = [action for action in self.rule.allowed if action is not self.action]
+        return sorted(others, key=lambda action: len(self.advice.partition(f"`{action}`")[0]))
 
 
 def arrange_findings(tallies: Sequence[Tally], examples: Sequence[Example], allowance: Allowance) -> list[Topic]:

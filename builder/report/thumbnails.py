@@ -10,7 +10,7 @@ from typing import NamedTuple
 from PIL import Image
 
 from boxwright.annotations.registry import read_image
-from boxwright.records.pictures import PIXEL_BUDGET, eight_bit, open_picture, render
+from boxwright.records.pictures import PIXEL_BUDGET, eight_bit, open_picture, render, upright
 from boxwright.schemas import storage
 from boxwright.schemas.errors import BoxwrightError
 from boxwright.schemas.limits import MAX_IMAGE_BYTES
@@ -21,16 +21,6 @@ LONGER_SIDE = 320
 MAX_BYTES = 20_000
 _QUALITIES = (78, 60, 40, 20, 5)  # Tried in turn, until the thumbnail fits.
 _REMOTE_THREADS = 16
-# What each EXIF orientation takes to undo.
-_TURNS = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
 
 
 class Subject(NamedTuple):
@@ -83,12 +73,12 @@ def _with_ending(data: bytes) -> bytes:
 def _shrink(picture: Image.Image, orientation: int) -> Image.Image:
     scale = min(1, LONGER_SIDE / max(picture.size))
     size = max(1, round(picture.width * scale)), max(1, round(picture.height * scale))
-    # A JPEG is decoded at a half, a quarter or an eighth of its size, and says which part of that is the picture.
-    _, extent = picture.draft(None, size) or (None, None)
-    with PIXEL_BUDGET.reserve(picture.width * picture.height):
+    with PIXEL_BUDGET.reserve(picture.width * picture.height):  # A progressive JPEG needs it all, at any scale.
+        # A JPEG is decoded at a half, a quarter or an eighth of its size, and says which part of that is the picture.
+        _, extent = picture.draft(None, size) or (None, None)
         small = eight_bit(picture).resize(size, Image.Resampling.HAMMING, extent, reducing_gap=2)
     # Pillow turns a TIFF by itself as it loads.
-    return small.transpose(_TURNS[orientation]) if orientation in _TURNS and picture.format != "TIFF" else small
+    return small if picture.format == "TIFF" else upright(small, orientation)
 
 
 def _encode(picture: Image.Image) -> Thumbnail:

@@ -12,7 +12,7 @@ from boxwright.schemas.findings import Code
 from boxwright.schemas.objects import CheckedBox, CheckedImage
 from boxwright.schemas.summary import Case
 
-SAMPLES_PER_SPLIT = 24
+SAMPLES_PER_SPLIT = 36
 SAMPLES_PER_CLASS = 3  # In each split. Backgrounds count as a class.
 BOXES_PER_SAMPLE = 300
 EXAMPLES_PER_CODE = 50

@@ -112,7 +112,7 @@ def test_faulty_boxes_are_visible_however_wrong(workspace):
     assert [(box.get("class").split()[0], box.get("style")) for box in photo] == [
         ("other", "left:0.0%;top:0.0%;width:50.0%;height:50.0%"),
         ("faulty", "left:25.0%;top:25.0%;width:50.0%;height:25.0%"),
-        ("faulty", "left:130.0%;top:0.0%;width:0.0%;height:100.0%"),
+        ("faulty", "left:115.0%;top:0.0%;width:15.0%;height:100.0%"),
     ]
     assert "left:0.0%;top:24.4%;width:76.9%" in photo.get("style")
 
