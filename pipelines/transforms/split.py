@@ -33,7 +33,7 @@ class Stratify(beam.PTransform):
             groups
             | "CountStrata" >> beam.FlatMap(_count, class_sizes, splits=splits)  # (stratum, (prefix, images))
             | beam.GroupByKey()
-            | "Accumulate" >> beam.MapTuple(_starts, buckets=buckets)
+            | "Accumulate" >> beam.Map(_starts, buckets)
         )
         return groups | "Assign" >> beam.FlatMap(_assign, class_sizes, AsDict(starts), splits=splits)
 
@@ -43,8 +43,8 @@ def _count(group: Group, class_sizes: Mapping[str, int], splits: Splits) -> Iter
         yield stratum, (group.number, sum(map(len, units)))
 
 
-def _starts(stratum: str, counts: Iterable[tuple[int, int]], buckets: int) -> Any:
-    sizes = dict(counts)
+def _starts(counts: tuple[str, Iterable[tuple[int, int]]], buckets: int) -> Any:
+    stratum, sizes = counts[0], dict(counts[1])
     return stratum, list(accumulate((sizes.get(bucket, 0) for bucket in range(buckets)), initial=0))
 
 
