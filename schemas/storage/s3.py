@@ -20,6 +20,7 @@ from boxwright.schemas.storage.object_store import (
     Trouble,
     Upload,
 )
+from boxwright.schemas.storage.s3_shortcut import Shortcut
 
 _LARGEST_SINGLE_COPY = 5 << 30
 _PASSING_CODES = ("RequestTimeout", "ConditionalRequestConflict", "BadDigest", "IncompleteBody")  # With status 4xx.
@@ -43,7 +44,9 @@ class S3Backend(ObjectStore):
             retries={"total_max_attempts": 1},
         )
         try:
-            self._client = boto3.Session().client("s3", config=config)
+            session = boto3.Session()
+            self._client = session.client("s3", config=config)
+            self._shortcut = Shortcut(self._client, session.get_credentials())
         except (exceptions.BotoCoreError, ValueError) as error:
             raise StorageError(f"Cannot use S3: {error}. Check your AWS settings.") from error
 
@@ -75,6 +78,8 @@ class S3Backend(ObjectStore):
 
     def _get(self, key: Key, start: int, length: int | None, stamp: str | None) -> bytes:
         span = f"bytes={start}-{start + length - 1 if length else ''}" if start or length else None
+        if not span and (whole := self._shortcut.get(key)) is not None:
+            return whole
         data: bytes = self._client.get_object(**_named(key), **_given(Range=span, IfMatch=stamp))["Body"].read()
         return data
 

@@ -177,3 +177,26 @@ def test_an_answer_that_is_no_listing_is_not_an_empty_one(bucket, gateway):
     gateway.fault = lambda *request: 200
     with pytest.raises(StorageError):
         list(storage.walk(bucket))
+
+
+def test_the_shortcut_asks_s3_what_boto3_would(s3_bucket, s3_server, monkeypatch):
+    paths = [f"{s3_bucket}/{name}" for name in ("a b+c%20/[猫]~.jpg", "x/../y//z?")]
+    for path in paths:
+        storage.write(path, path.encode())
+    s3_server.reset()
+    client = storage.backend(s3_bucket)._client
+    for key in map(Key.of, paths):
+        client.get_object(Bucket=key.bucket, Key=key.name)
+    monkeypatch.setattr(client, "get_object", None)
+    assert [storage.read(path).decode() for path in paths] == paths
+    assert s3_server.requests[2:] == s3_server.requests[:2]
+
+
+@pytest.mark.parametrize("fault", [403, 503, "cut"])
+def test_boto3_takes_over_where_the_shortcut_fails(s3_bucket, s3_server, fault):
+    storage.write(path := f"{s3_bucket}/a", b"data")
+    storage.read(path)
+    s3_server.reset()
+    s3_server.fault = at_first(fault, times=1)
+    assert [storage.read(path), storage.read(path)] == [b"data", b"data"]
+    assert len(s3_server.requests) == 3
