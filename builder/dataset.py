@@ -4,7 +4,7 @@ import operator
 import os
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, islice
+from itertools import accumulate, islice, pairwise
 from typing import overload
 
 from boxwright.builder.item import Item, to_item
@@ -84,6 +84,15 @@ class Dataset(Sequence[Item]):
             raise IndexError(f"There is no item {position} in a dataset of {len(self):,}.")
         entry, offset = self._locate(position % len(self))
         return self._item(self._shards.read(entry, offset), entry)
+
+    # The next three are the loader's way to sequential reads. They are no part of the public interface.
+
+    @property
+    def _favours_scans(self) -> bool:
+        return not self._shards.format.file_per_image
+
+    def _shard_spans(self) -> list[range]:
+        return [range(start, stop) for start, stop in pairwise(self._starts)]
 
     def _scan(self, span: range) -> Iterator[Item]:
         """Neighbouring items of one shard, read in order."""

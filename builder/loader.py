@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice, pairwise
+from itertools import islice
 from numbers import Integral
 from typing import Any
 
@@ -107,7 +107,7 @@ class Loader:
         if self._shuffle and self._buffer is None:
             yield from random.permutation(len(self._dataset)).take(self._places, mode="wrap")
             return
-        shards = [range(start, stop) for start, stop in pairwise(self._dataset._starts)]
+        shards = self._dataset._shard_spans()
         if self._shuffle and self._buffer:
             yield from epochs.through_buffer(
                 self._in_order(epochs.shuffled_spans(shards, random)), self._buffer, random
@@ -117,7 +117,7 @@ class Loader:
 
     def _in_order(self, shards: list[range]) -> Iterator[Item | int]:
         for span in epochs.spans_at(shards, self._places):
-            yield from span if self._dataset._shards.format.file_per_image else self._dataset._scan(span)
+            yield from self._dataset._scan(span) if self._dataset._favours_scans else span
 
 
 def _require_at_least(least: int, **arguments: object) -> None:

@@ -33,6 +33,7 @@ class Shards:
         FORMATS[name].check_installed()
         details = manifest.formats[name]
         self.folder, self.format_name, self._build = folder, name, manifest.build
+        self._has_own_folder = bool(manifest.prefix)  # As on an object store: no other build writes there.
         self.format = FORMATS[name](manifest.labels, details.get("options", {}), details.get("compression", "none"))
         self.entries = [entry for entry in manifest.files if entry.format == name]
         self._manifest_seen: storage.Entry | None = None
@@ -71,8 +72,6 @@ class Shards:
 
         A build publishes between writing a journal and removing it, and replaces the manifest in that time.
         """
-        if storage.is_remote(self.folder):
-            return  # There each build has a folder of its own.
         require_settled(self.folder)
         seen = storage.stat(storage.join(self.folder, MANIFEST_NAME))
         if seen is None or (seen != self._manifest_seen and read_manifest(self.folder).build != self._build):
@@ -96,7 +95,8 @@ class Shards:
 
     def _of_this_build(self, opening: Callable[[], T]) -> T:
         opened = self._explained(opening)
-        self.require_same_build()
+        if not self._has_own_folder:
+            self.require_same_build()
         return opened
 
     def _explained(self, reading: Callable[[], T]) -> T:

@@ -5,7 +5,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import count
 from typing import Any, BinaryIO
 
@@ -13,7 +13,7 @@ from boxwright.annotations.registry import PARSERS
 from boxwright.records.folder import FormatFolder
 from boxwright.records.format import AddRecord, RecordFormat, Shard, ShardReader, WrittenShard
 from boxwright.records.image_files import ImageFilesReader, writing_images
-from boxwright.records.rows import Row, RowLines, image_name, to_row
+from boxwright.records.rows import Row, RowLines, image_name
 from boxwright.schemas import storage
 from boxwright.schemas.config import Source
 from boxwright.schemas.fragments import MoreBoxes
@@ -27,7 +27,7 @@ class CocoFormat(RecordFormat):
     file_per_image = True
 
     def writer(self, folder: FormatFolder, shard: Shard) -> AbstractContextManager[AddRecord]:
-        return writing_images(folder, shard, partial(to_row, format=self))
+        return writing_images(self, folder, shard)
 
     def finish(
         self, folder: FormatFolder, shards: Sequence[WrittenShard], splits: Mapping[str, SplitCounts]

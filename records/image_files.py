@@ -5,19 +5,23 @@ The rows say which images make up the shard, and keep what the format has no pla
 
 import hashlib
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 
 import msgspec
 
 from boxwright.records.folder import FormatFolder
-from boxwright.records.format import AddRecord, Shard, ShardReader
-from boxwright.records.rows import Row, RowLines, image_name
+from boxwright.records.format import AddRecord, RecordFormat, Shard, ShardReader
+from boxwright.records.rows import Row, RowLines, image_name, to_row
 from boxwright.schemas import storage
 from boxwright.schemas.errors import DataError
 from boxwright.schemas.objects import Box, CheckedBox, Record
 
+_WRITES_AT_ONCE = 16
+_TOO_LARGE_TO_QUEUE = 8 << 20
 _PIXEL_TOLERANCE = 0.1  # Far more than the annotation files' rounding.
 
 
@@ -26,15 +30,33 @@ def rows_folder(format_name: str) -> str:
 
 
 @contextmanager
-def writing_images(folder: FormatFolder, shard: Shard, describe: Callable[[Record], Row]) -> Iterator[AddRecord]:
-    with folder.create(f"{rows_folder(folder.format)}/{shard.stem}.jsonl", shard=shard) as file:
+def writing_images(
+    format: RecordFormat,
+    folder: FormatFolder,
+    shard: Shard,
+    other_files: Callable[[Row], Mapping[str, bytes]] = lambda row: {},
+) -> Iterator[AddRecord]:
+    """Writes several files at once, because each waits for the disk to sync or for the store to answer."""
+    pending: deque[Future[None]] = deque()
+
+    def wait_until(most: int) -> None:
+        while len(pending) > most:
+            pending.popleft().result()
+
+    with (
+        folder.create(f"{rows_folder(folder.format)}/{shard.stem}.jsonl", shard=shard) as rows,
+        ThreadPoolExecutor(_WRITES_AT_ONCE) as pool,
+    ):
 
         def add(record: Record) -> None:
-            row = describe(record)
-            folder.write_loose(f"images/{shard.split}/{image_name(row)}", record.image)
-            file.write(msgspec.json.encode(row) + b"\n")
+            row = to_row(record, format)
+            rows.write(msgspec.json.encode(row) + b"\n")
+            files = {f"images/{shard.split}/{image_name(row)}": record.image, **other_files(row)}
+            pending.extend(pool.submit(folder.write_loose, name, data) for name, data in files.items())
+            wait_until(_WRITES_AT_ONCE if len(record.image) < _TOO_LARGE_TO_QUEUE else 0)
 
         yield add
+        wait_until(0)
 
 
 class ImageFilesReader(ShardReader):

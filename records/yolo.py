@@ -13,11 +13,11 @@ from boxwright.annotations.registry import PARSERS
 from boxwright.records.folder import FormatFolder
 from boxwright.records.format import AddRecord, RecordFormat, Shard, ShardReader, WrittenShard
 from boxwright.records.image_files import ImageFilesReader, writing_images
-from boxwright.records.rows import Row, file_stem, to_row
+from boxwright.records.rows import Row, file_stem
 from boxwright.schemas import storage
 from boxwright.schemas.config import Source
 from boxwright.schemas.manifest import SplitCounts
-from boxwright.schemas.objects import Annotation, Box, Record
+from boxwright.schemas.objects import Annotation, Box
 
 _DATA_FILE = "data.yaml"
 # Any other name could be a key with a meaning of its own: Ultralytics runs the value of `download`.
@@ -28,12 +28,7 @@ class YoloFormat(RecordFormat):
     file_per_image = True
 
     def writer(self, folder: FormatFolder, shard: Shard) -> AbstractContextManager[AddRecord]:
-        def describe(record: Record) -> Row:
-            row = to_row(record, self)
-            folder.write_loose(_label_file(shard.split, row), _encode_labels(row))
-            return row
-
-        return writing_images(folder, shard, describe)
+        return writing_images(self, folder, shard, lambda row: {_label_file(shard.split, row): _encode_labels(row)})
 
     def finish(
         self, folder: FormatFolder, shards: Sequence[WrittenShard], splits: Mapping[str, SplitCounts]
@@ -56,7 +51,7 @@ class _Reader(ImageFilesReader):
     def _parser(self) -> Parser:
         data_file, labels = storage.join(self.folder, _DATA_FILE), storage.join(self.folder, "labels", self.split)
         storage.open(data_file).close()  # The parser would blame a config for its absence.
-        return PARSERS["yolo"](Source("yolo", labels, self.images, options={"names": data_file}))
+        return PARSERS["yolo"](Source("yolo", labels, self.images, self.split, options={"names": data_file}))
 
     def parsed(self, row: Row) -> tuple[str, Sequence[Box]]:
         path = storage.join(self.folder, _label_file(self.split, row))

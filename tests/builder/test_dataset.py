@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from itertools import product
 
 import numpy as np
 import psutil
@@ -8,6 +9,7 @@ from PIL import Image
 
 import boxwright
 from boxwright.builder import shards
+from boxwright.pipelines.output import layout
 from boxwright.schemas.errors import ConfigError, DataError
 from boxwright.schemas.manifest import read_manifest
 from tests.records.samples import ALL_FORMATS, ODD, awkward_shards, numbered_shards, write_dataset
@@ -75,6 +77,15 @@ def test_random_access_reads_nothing_before_its_record(out):
         dataset[0]
 
 
+def test_a_folder_between_two_builds_is_not_read(out):
+    dataset = boxwright.open(out)
+    (out / layout.PUBLISHING / "new").mkdir(parents=True)
+    (out / layout.PUBLISHING / "new/manifest.json").touch()
+    for read in (lambda: boxwright.open(out), lambda: dataset[0], lambda: list(dataset)):
+        with pytest.raises(DataError, match="between two builds"):
+            read()
+
+
 def test_only_so_many_shards_stay_open(tmp_path, monkeypatch):
     monkeypatch.setattr(shards, "_MOST_OPEN_SHARDS", 3)
     write_dataset(tmp_path, numbered_shards(tmp_path, [1] * 10), ["tfrecord"])
@@ -124,14 +135,16 @@ for _ in range(2):
     assert done.stdout.split() == ["[]", "11", "True"], done.stderr
 
 
-def test_a_build_in_every_format_gives_the_same_items(workspace):
+def test_a_build_in_every_format_gives_the_same_items_here_and_on_s3(workspace, s3_bucket):
     workspace.labelled("plain", (CAT, DOG))
     workspace.labelled("negative", ())
     exif = Image.Exif()
     exif[274] = 6
     workspace.labelled("turned").write_bytes(encoded(picture(1).transpose(Image.Transpose.ROTATE_90), exif=exif))
     workspace.labelled("large", (("dog", 0, 0, 160, 40),), (160, 80)).write_bytes(encoded(picture(2, (160, 80))))
-    workspace.build(images={"max_side": 80}, output={"formats": list(ALL_FORMATS), "num_shards": 2})
+    places = str(workspace.out), f"{s3_bucket}/out"
+    for place in places:
+        workspace.build(images={"max_side": 80}, output={"path": place, "formats": list(ALL_FORMATS), "num_shards": 2})
     reference = list(boxwright.open(workspace.out))
     assert {item.filename: item.boxes.round(3).tolist() for item in reference} == {
         "plain.jpg": [[8, 4, 40, 24], [32, 16, 72, 36]],
@@ -139,8 +152,8 @@ def test_a_build_in_every_format_gives_the_same_items(workspace):
         "turned.jpg": [[8, 4, 40, 24]],
         "large.jpg": [[0, 0, 80, 20]],
     }
-    for name in ALL_FORMATS:
-        for item, expected in zip(boxwright.open(workspace.out, format=name), reference, strict=True):
+    for place, name in product(places, ALL_FORMATS):
+        for item, expected in zip(boxwright.open(place, format=name), reference, strict=True):
             np.testing.assert_equal(vars(item), vars(expected), name)
 
 

@@ -17,7 +17,7 @@ from boxwright.records.format import Shard
 from boxwright.records.locate import read_alone
 from boxwright.records.pictures import open_picture
 from boxwright.records.registry import FORMATS
-from boxwright.schemas.errors import BoxwrightError, DataError
+from boxwright.schemas.errors import BoxwrightError, DataError, StorageError
 from boxwright.schemas.objects import CheckedBox
 from tests.records.samples import ALL_FORMATS, CAT, LABELS, numbered_shards, record, write_dataset
 
@@ -133,6 +133,14 @@ def test_a_failed_writer_leaves_no_shard(tmp_path, name):
     assert not list(tmp_path.rglob(".partial*"))
 
 
+@pytest.mark.parametrize("name", ["coco", "yolo"])
+def test_an_image_that_cannot_be_written_fails_its_shard(tmp_path, name):
+    (tmp_path / name / "images/train/000000000001.jpg").mkdir(parents=True)
+    with pytest.raises(StorageError, match=r"Cannot write .*000000000001"):
+        write_dataset(tmp_path, numbered_shards(tmp_path, [2]), [name])
+    assert not list(tmp_path.rglob("*.jsonl"))
+
+
 @every_format
 @pytest.mark.parametrize("damage", ["cut", "emptied", "garbled", "gone"])
 def test_a_damaged_shard_is_named(sample, tmp_path, name, damage):
@@ -183,6 +191,16 @@ def test_object_stores_hold_the_same_files_and_records(sample, bucket):
     for name in ALL_FORMATS:
         assert read_back(bucket, manifest, name)[:4] == stored(sample.train)
         assert open_dataset(bucket, "train", name)[3].encoded == sample.train[3].image
+
+
+@every_format
+@pytest.mark.parametrize("bucket", ["s3"], indirect=True)
+def test_a_failing_store_is_not_taken_for_damage(sample, bucket, gateway, name):
+    write_dataset(bucket, {"val": sample.splits["val"]}, [name])
+    dataset = open_dataset(bucket)
+    gateway.fault = lambda method, path: 503 if method == "GET" and f"/{name}/" in path else None
+    with pytest.raises(StorageError):
+        dataset[0]
 
 
 @pytest.mark.parametrize("name", [name for name in ALL_FORMATS if name not in ("tfrecord", "ofrecord")])
