@@ -41,6 +41,7 @@ def run(construct: Construct, runner: Runner) -> None:
 
 def _defaults(runner: Runner, master: FlinkMaster | None) -> Iterator[str]:
     yield from (f"--job_server_jvm_properties=--add-opens=java.base/{package}=ALL-UNNAMED" for package in _OPENED)
+    yield "--environment_cache_millis=30000"  # Or Python starts afresh whenever a TaskManager is between two steps.
     if master is None:
         return
     if slots := master.slots():

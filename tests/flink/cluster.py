@@ -1,0 +1,131 @@
+"""A standalone Flink cluster on loopback: one JobManager, and TaskManagers of one slot each."""
+
+import json
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import sysconfig
+import urllib.request
+from contextlib import suppress
+from pathlib import Path
+
+import yaml
+
+from tests.stores import LOOPBACK, free_port
+from tests.waiting import wait_for
+
+_SMALL_JVM = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
+
+
+class Cluster:
+    def __init__(self, home, folder):
+        self.home, self.folder = home, folder
+        self.address = f"{LOOPBACK}:{free_port()}"
+        self.job_manager, self.task_managers = None, {}
+        self._started = 0
+
+    def __enter__(self):
+        self._configure()
+        self.job_manager = self._start("jobmanager", "jobmanager")
+        return self
+
+    def __exit__(self, *failure):
+        for process in (*self.task_managers.values(), self.job_manager):
+            _kill(process)
+
+    def runner(self, **options):
+        """The config's `runner` section. Each TaskManager starts a Python worker of its own."""
+        return {
+            "name": "flink",
+            "options": {
+                "flink_master": self.address,
+                "flink_job_server_jar": str(self.home / "job-server.jar"),
+                "job_server_jvm_properties": _SMALL_JVM,
+                "environment_type": "PROCESS",
+                "environment_config": json.dumps({"command": str(self.folder / "boot")}),
+                **options,
+            },
+        }
+
+    def fill_up(self):
+        """Start TaskManagers until there are two, and wait for their slots."""
+        while len(self.task_managers) < 2:
+            self.start_task_manager()
+        wait_for(self._is_ready)
+
+    def start_task_manager(self):
+        self._started += 1
+        name = f"taskmanager-{self._started}"
+        self.task_managers[name] = self._start("taskmanager", name, f"-Dtaskmanager.resource-id={name}")
+
+    def kill(self, name):
+        _kill(self.task_managers.pop(name))
+
+    def ask(self, resource):
+        with urllib.request.urlopen(f"http://{self.address}/{resource}", timeout=60) as answer:
+            return json.load(answer)
+
+    def jobs(self):
+        """The oldest first."""
+        return sorted(self.ask("jobs/overview")["jobs"], key=lambda job: job["start-time"])
+
+    def task_managers_that_ran(self, step):
+        """Those on which a step of the last job gave any output."""
+        job = f"jobs/{self.jobs()[-1]['jid']}"
+        return {
+            task["taskmanager-id"]
+            for vertex in self.ask(job)["vertices"]
+            if step in vertex["name"]
+            for task in self.ask(f"{job}/vertices/{vertex['id']}")["subtasks"]
+            if task["metrics"]["write-records"]
+        }
+
+    def _is_ready(self):
+        with suppress(OSError):
+            registered = {manager["id"] for manager in self.ask("taskmanagers")["taskmanagers"]}
+            return registered == set(self.task_managers) and self.ask("overview")["slots-available"] == 2
+        return False
+
+    def _configure(self):
+        shutil.copytree(self.home / "conf", self.folder / "conf")
+        path = self.folder / "conf" / "config.yaml"
+        java_options = yaml.safe_load(path.read_text())["env"]["java"]["opts"]["all"]
+        hosts = ("jobmanager.bind-host", "jobmanager.rpc.address", "taskmanager.bind-host", "taskmanager.host")
+        settings = {
+            **dict.fromkeys((*hosts, "rest.address", "rest.bind-address"), LOOPBACK),
+            "rest.port": int(self.address.partition(":")[2]),
+            "jobmanager.rpc.port": free_port(),
+            "jobmanager.memory.process.size": "1g",
+            "taskmanager.memory.process.size": "2g",
+            "taskmanager.memory.network.fraction": 0.2,
+            "heartbeat.interval": "1s",
+            "env.java.opts.all": " ".join([java_options, *_SMALL_JVM]),
+            **dict.fromkeys(("env.log.dir", "env.pid.dir", "io.tmp.dirs"), str(self.folder)),
+        }
+        path.write_text(yaml.safe_dump(settings, width=10_000))
+        # With -S, Python skips the hook that makes the checkout importable.
+        python = shlex.join([sys.executable, "-S", "-P", str(Path(__file__).with_name("boot.py"))])
+        libraries = shlex.quote(sysconfig.get_path("purelib"))
+        (self.folder / "boot").write_text(f'#!/bin/sh\nPYTHONPATH={libraries} exec {python} "$@"\n')
+        (self.folder / "boot").chmod(0o755)
+
+    def _start(self, script, name, *options):
+        with open(self.folder / f"{name}.log", "wb") as log:
+            return subprocess.Popen(
+                [self.home / "bin" / f"{script}.sh", "start-foreground", *options],
+                cwd=self.folder,
+                env={**os.environ, "FLINK_CONF_DIR": str(self.folder / "conf")},
+                stdout=log,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+
+
+def _kill(process):
+    """With all that it started, as when its machine goes."""
+    with suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
