@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from functools import partial
+from itertools import chain, islice
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from boxwright.annotations.listing import annotation_root
 from boxwright.annotations.parser import Parser
 from boxwright.pipelines.checks.names import ListedFile
 from boxwright.pipelines.planning.ledger import Ledger
@@ -15,10 +15,13 @@ from boxwright.schemas import storage
 from boxwright.schemas.config import Source
 from boxwright.schemas.errors import DataError
 from boxwright.schemas.findings import Code, Fault
-from boxwright.schemas.fragments import ClassIds, Membership, MoreBoxes, Note, StrayFault
+from boxwright.schemas.fragments import ClassIds, Fragment, Membership, MoreBoxes, Note, StrayFault
 from boxwright.schemas.objects import Annotation
 from boxwright.schemas.splits import split_name
 from boxwright.schemas.text import quoted, some
+from boxwright.schemas.threads import map_ahead
+
+_FETCHES_AT_ONCE = 32
 
 
 class Mention(Struct, frozen=True, array_like=True, gc=False, tag="mention"):
@@ -50,25 +53,39 @@ def join_key(row: Mention | Attachment) -> str | None:
     return None if key is None else f"{row.source}:{key}"
 
 
-def parse_files(parser: Parser, source: int, paths: Iterable[str], ledger: Ledger) -> Iterator[Mention | Attachment]:
-    name, annotations = parser.source.name, parser.source.annotations
-    root = annotation_root(annotations)
-    for path in paths:
-        file = _shown_name(path, annotations, root)
+def parse_files(
+    parser: Parser, source: int, root: str, paths: Iterable[str], ledger: Ledger
+) -> Iterator[Mention | Attachment]:
+    """`root` is the folder of the source's annotations."""
+    threads = _FETCHES_AT_ONCE if storage.is_remote(root) else 1
+    for path, fragments in map_ahead(partial(_begin, parser), paths, threads):
+        file = _shown_name(path, parser.source.annotations, root)
+        for position, fragment in enumerate(fragments):
+            if isinstance(fragment, Annotation):
+                yield Mention(source, path, position, _declared(fragment, file, parser.source))
+            elif isinstance(fragment, MoreBoxes | Membership):
+                yield Attachment(source, file, position, fragment)
+            elif isinstance(fragment, StrayFault):
+                ledger.report(fragment.fault, source=parser.source.name, annotation=file, at=fragment.at)
+            elif isinstance(fragment, ClassIds):
+                ledger.census.class_ids.setdefault(source, set()).update(fragment.pairs)
+            elif isinstance(fragment, Note):
+                ledger.census.notes.add(fragment.text)
+            else:
+                ledger.census.unreadable.add(str(fragment))
+
+
+def _begin(parser: Parser, path: str) -> tuple[str, Iterator[Fragment | DataError]]:
+    """Parse a small file whole, which a thread can do ahead of time, and only the start of a large one."""
+
+    def fragments() -> Iterator[Fragment | DataError]:
         try:
-            for position, fragment in enumerate(parser.parse(path)):
-                if isinstance(fragment, Annotation):
-                    yield Mention(source, path, position, _declared(fragment, file, parser.source))
-                elif isinstance(fragment, MoreBoxes | Membership):
-                    yield Attachment(source, file, position, fragment)
-                elif isinstance(fragment, StrayFault):
-                    ledger.report(fragment.fault, source=name, annotation=file, at=fragment.at)
-                elif isinstance(fragment, ClassIds):
-                    ledger.census.class_ids.setdefault(source, set()).update(fragment.pairs)
-                elif isinstance(fragment, Note):
-                    ledger.census.notes.add(fragment.text)
+            yield from parser.parse(path)
         except DataError as error:
-            ledger.census.unreadable.add(str(error))
+            yield error
+
+    rest = fragments()
+    return path, chain(list(islice(rest, 2)), rest)
 
 
 def join_fragments(

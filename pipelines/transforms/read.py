@@ -1,7 +1,7 @@
 """From the sources to one element for each image."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -42,6 +42,7 @@ class ReadAnnotations(beam.PTransform):
 
     def _parse(self, begin: beam.pvalue.PBegin, accounts: Accounts) -> Any:
         config, buckets = self._config, bucket_count(self._config.runner)
+        roots = [annotation_root(source.annotations) for source in config.sources]
         parsers, unreadable = {}, set()
         for index, source in enumerate(config.sources):
             try:
@@ -53,7 +54,7 @@ class ReadAnnotations(beam.PTransform):
         sources = begin | "Sources" >> beam.Create(list(parsers))
         paths = accounts.step("List", sources, partial(_list_annotations, parsers=parsers, output=config.output))
         files = paths | "SpreadFiles" >> Shuffle(lambda file: spread(file[1], buckets))  # (source, path)
-        fragments = accounts.step("Parse", files, partial(_parse, parsers=parsers))
+        fragments = accounts.step("Parse", files, partial(_parse, parsers=parsers, roots=roots))
         whole, keyed = fragments | "NeedsJoin" >> beam.Partition(lambda row, _: int(join_key(row) is not None), 2)
         groups = keyed | "ByKey" >> Shuffle(lambda row: spread(join_key(row) or "", buckets))
         joined = accounts.step(
@@ -131,13 +132,13 @@ def _list_images(folder: int, folders: ImageFolders, output: Output) -> Iterator
             yield ListedFile(folder, relative, entry.size, entry.stamp)
 
 
-def _parse(files: Group, ledger: Ledger, parsers: Mapping[int, Parser]) -> Iterator[Any]:
+def _parse(files: Group, ledger: Ledger, parsers: Mapping[int, Parser], roots: Sequence[str]) -> Iterator[Any]:
     paths = defaultdict(list)
     for source, path in files.rows(tuple[int, str]):
         paths[source].append(path)
     ledger.census.read_sources.update(paths)
     for source, its in paths.items():
-        yield from parse_files(parsers[source], source, its, ledger)
+        yield from parse_files(parsers[source], source, roots[source], its, ledger)
 
 
 def _look_up(group: Any, folders: ImageFolders, look_up: Any) -> Any:
