@@ -8,7 +8,7 @@ MAX_PAGE_BYTES = 4_900_000
 class Allowance(NamedTuple):
     """Ordinary datasets fit at these values. A page that comes out too large is drawn again with half of each."""
 
-    gallery_pictures: int = 72
+    gallery_pictures: int = 60
     example_pictures: int = 60
     examples_per_code: int = 50
     boxes_per_picture: int = 300

@@ -89,9 +89,9 @@ def test_the_gallery_does_not_show_pixels_that_changed(workspace):
 
 
 def test_the_gallery_covers_every_class_and_split_that_fits():
-    images = [checked(f"{number}.jpg", [(f"class {number % 60}", *CAT[1:])]) for number in range(900)]
+    images = [checked(f"{number}.jpg", [(f"class {number % 55}", *CAT[1:])]) for number in range(900)]
     gallery = Report([*images, checked("only.jpg", split="test")]).page.get_element_by_id("gallery")
-    assert len({figure.get("data-class") for figure in gallery.iter("figure")}) == 61
+    assert len({figure.get("data-class") for figure in gallery.iter("figure")}) == 56
     assert {figure.get("data-split") for figure in gallery.iter("figure")} == {"0", "1"}
 
 
