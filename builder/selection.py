@@ -47,8 +47,8 @@ def select(path: str, split: str | None) -> Selection:
     folder, manifest = _enclosing_dataset(path)
     entries = _entries_at(manifest, storage.below(folder, path)) if manifest else []
     if not entries:
-        if manifest and folder == path:
-            raise no_records(path)  # `check` leaves only findings, which would pass for JSON Lines.
+        if manifest:
+            _refuse_side_files(folder, manifest, path)
         return _loose_files(path, split)
     require_settled(folder)
     splits = {entry.split for entry in entries if entry.split}
@@ -63,6 +63,15 @@ def select(path: str, split: str | None) -> Selection:
 
 def no_records(path: str) -> DataError:
     return DataError(f"{path} holds no records. Give a dataset, or TFRecord, OFRecord or JSON Lines files.")
+
+
+def _refuse_side_files(folder: str, manifest: Manifest, path: str) -> None:
+    """Findings would pass for JSON Lines, and a COCO file for damaged ones."""
+    if path == folder:
+        raise no_records(path)
+    name = (storage.below(folder, path) or "").removeprefix(manifest.prefix).partition("/")[0]
+    if name in manifest.formats and name not in FRAMINGS:
+        raise ConfigError(f"The dataset has no shard at {path}. Give {storage.join(folder, name)}, and --split.")
 
 
 def _mention(numbers: Iterator[int], path: str) -> None:

@@ -48,7 +48,7 @@ def parse_row(line: bytes) -> dict[str, Any]:
     try:
         row = _parse_json(line)
     except (ValueError, RecursionError) as error:
-        raise RecordError(f"the line is not JSON ({error})") from None
+        raise RecordError(f"the line is not a whole JSON object ({error})") from None
     if not isinstance(row, dict):
         raise RecordError(f"the line holds {quoted(row, 40)}, not a JSON object")
     return row

@@ -232,6 +232,8 @@ def test_parts_of_a_dataset(dataset):
         assert summaries(*arguments) == BUILT[1:]
     with pytest.raises(ConfigError, match="Did you mean 'val'"):
         invoke("show", dataset, "--split", "vall")
+    with pytest.raises(ConfigError, match="no shard at"):
+        invoke("show", dataset / "coco/annotations/instances_val.json")
 
 
 def test_converting_a_dataset(dataset, tmp_path):
