@@ -1,0 +1,47 @@
+import pytest
+from click.testing import CliRunner
+
+import boxwright
+from boxwright.builder.cli import boxwright as cli
+from boxwright.schemas.errors import ConfigError
+from tests.annotations.writing import write
+from tests.workspace import CAT, DOG
+
+
+def run(*arguments):
+    return CliRunner().invoke(cli, list(map(str, arguments)), catch_exceptions=False, standalone_mode=False).output
+
+
+def shards(folder):
+    return {path.name: path.read_bytes() for path in folder.glob("tfrecord/*.tfrecord")}
+
+
+def test_the_config_builds_the_same_bytes_after_a_move(workspace):
+    dataset = workspace.root / 'old/my: "pets" #1'
+    for split, boxes in (("train", [CAT]), ("valid", [DOG])):
+        workspace.image(f"{dataset}/{split}/a.jpg")
+        write(workspace, f"{dataset}/{split}", "coco", {"a.jpg": boxes})
+    run("build", dataset, "-o", workspace.out)
+    assert "Found coco" in run("init", dataset, "-o", workspace.root / "old/conf/build.yaml")
+    moved = (workspace.root / "old").rename(workspace.root / "new")
+    boxwright.build(moved / "conf/build.yaml")
+    assert sorted(shards(workspace.out)) == ["train-00000-of-00001.tfrecord", "val-00000-of-00001.tfrecord"]
+    assert shards(moved / "conf/out") == shards(workspace.out)
+
+
+def test_every_commented_setting_is_valid(workspace):
+    workspace.labelled("a")
+    config = workspace.root / "build.yaml"
+    run("init", workspace.root, "-o", config)
+    lines = config.read_text().splitlines()[1:]
+    config.write_text("\n".join(line.replace("# ", "", line.lstrip().startswith("#")) for line in lines))
+    loaded = boxwright.load_config(config)
+    assert (loaded.labels.rename, loaded.splits.ratios) == ({"Dog": "dog"}, {"train": 0.8, "val": 0.2})
+
+
+def test_an_existing_file_is_left_alone(workspace):
+    workspace.labelled("a")
+    mine = workspace.write("build.yaml", "mine")
+    with pytest.raises(ConfigError, match="there already"):
+        run("init", workspace.root, "-o", mine)
+    assert mine.read_text() == "mine"

@@ -1,0 +1,85 @@
+"""Writes one dataset, {image name: [(class, xmin, ymin, xmax, ymax)]}, in each input format."""
+
+import csv
+import io
+import json
+from xml.sax.saxutils import quoteattr
+
+from tests.workspace import SIZE, voc_xml
+
+WIDTH, HEIGHT = SIZE
+
+
+def voc(dataset):
+    return {f"{_stem(name)}.xml": voc_xml(name, boxes) for name, boxes in dataset.items()}
+
+
+def coco(dataset):
+    classes = _classes(dataset)
+    images = [{"id": id, "file_name": name, "width": WIDTH, "height": HEIGHT} for id, name in enumerate(dataset)]
+    entries = [
+        {"image_id": id, "category_id": classes.index(label) + 1, "bbox": [x0, y0, x1 - x0, y1 - y0]}
+        for id, boxes in enumerate(dataset.values())
+        for label, x0, y0, x1, y1 in boxes
+    ]
+    categories = [{"id": id, "name": name} for id, name in enumerate(classes, 1)]
+    return {"boxes.json": json.dumps({"images": images, "annotations": entries, "categories": categories})}
+
+
+def table(dataset):
+    text = io.StringIO()
+    rows = [(name, *SIZE, *box) for name, boxes in dataset.items() for box in boxes or [[""] * 5]]
+    csv.writer(text).writerows([("filename", "width", "height", "class", "xmin", "ymin", "xmax", "ymax"), *rows])
+    return {"boxes.csv": text.getvalue()}
+
+
+def yolo(dataset):
+    classes = _classes(dataset)
+
+    def line(label, x0, y0, x1, y1):
+        fractions = (x0 + x1) / 2 / WIDTH, (y0 + y1) / 2 / HEIGHT, (x1 - x0) / WIDTH, (y1 - y0) / HEIGHT
+        return " ".join(map(str, (classes.index(label), *fractions)))
+
+    return _line_files(dataset, line) | {"classes.txt": "\n".join(classes)}
+
+
+def cvat(dataset):
+    box = '<box label={} xtl="{}" ytl="{}" xbr="{}" ybr="{}"/>'
+    images = (
+        f'<image name={quoteattr(name)} width="{WIDTH}" height="{HEIGHT}">'
+        f"{''.join(box.format(quoteattr(label), *corners) for label, *corners in boxes)}</image>"
+        for name, boxes in dataset.items()
+    )
+    return {"boxes.xml": f"<annotations>{''.join(images)}</annotations>"}
+
+
+def labelme(dataset):
+    def document(name, boxes):
+        shapes = [{"label": box[0], "shape_type": "rectangle", "points": [box[3:], box[1:3]]} for box in boxes]
+        return json.dumps({"shapes": shapes, "imagePath": name, "imageWidth": WIDTH, "imageHeight": HEIGHT})
+
+    return {f"{_stem(name)}.json": document(name, boxes) for name, boxes in dataset.items()}
+
+
+def kitti(dataset):
+    return _line_files(dataset, "{} 0 0 0 {} {} {} {} 0 0 0 0 0 0 0".format)
+
+
+WRITERS = {"voc": voc, "coco": coco, "csv": table, "yolo": yolo, "cvat": cvat, "labelme": labelme, "kitti": kitti}
+
+
+def write(workspace, folder, format, dataset):
+    for name, content in WRITERS[format](dataset).items():
+        workspace.write(f"{folder}/{name}", content)
+
+
+def _line_files(dataset, line):
+    return {f"{_stem(name)}.txt": "\n".join(line(*box) for box in boxes) for name, boxes in dataset.items()}
+
+
+def _classes(dataset):
+    return sorted({box[0] for boxes in dataset.values() for box in boxes})
+
+
+def _stem(name):
+    return name.rpartition(".")[0]
