@@ -12,7 +12,6 @@ runner:
   name: flink
   options:
     flink_master: jobmanager.example.com:8081  # The address of its web interface.
-    number_of_execution_retries: 3             # Survive the loss of a TaskManager.
     # Where TaskManagers cannot start Docker containers, run a worker pool beside each:
     # environment_type: EXTERNAL
     # environment_config: localhost:50000

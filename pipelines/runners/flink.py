@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from typing import Any
 
-from apache_beam.options.pipeline_options import FlinkRunnerOptions, GoogleCloudOptions
+from apache_beam.options.pipeline_options import FlinkRunnerOptions, GoogleCloudOptions, PortableOptions
 from apache_beam.runners.portability.flink_runner import FlinkJarJobServer, FlinkRunner
 
 from boxwright.pipelines.runners.checks import flink_environment
 from boxwright.pipelines.runners.flink_master import FlinkMaster
 from boxwright.pipelines.runners.job import Construct, lay_out, run_to_end
+from boxwright.pipelines.runners.loopback import worker_pool
 from boxwright.pipelines.runners.options import option
 from boxwright.pipelines.runners.shipping import shipped
 from boxwright.schemas.config import Runner
@@ -27,6 +28,9 @@ def run(construct: Construct, runner: Runner) -> None:
         if environment != "LOOPBACK":
             defaults += cleanup.enter_context(shipped(runner))
         pipeline = lay_out(construct, _Runner(cleanup), runner, defaults)
+        if environment == "LOOPBACK":
+            portable = pipeline.options.view_as(PortableOptions)
+            portable.environment_type, portable.environment_config = "EXTERNAL", cleanup.enter_context(worker_pool())
         naming = pipeline.options.view_as(GoogleCloudOptions)
         job_name = naming.job_name = f"{naming.job_name or 'boxwright'}-{secrets.token_hex(4)}"
         try:
@@ -41,7 +45,6 @@ def run(construct: Construct, runner: Runner) -> None:
 
 def _defaults(runner: Runner, master: FlinkMaster | None) -> Iterator[str]:
     yield from (f"--job_server_jvm_properties=--add-opens=java.base/{package}=ALL-UNNAMED" for package in _OPENED)
-    yield "--environment_cache_millis=30000"  # Or Python starts afresh whenever a TaskManager is between two steps.
     if master is None:
         return
     if slots := master.slots():

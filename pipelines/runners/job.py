@@ -4,6 +4,7 @@ import io
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stderr, suppress
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
@@ -16,11 +17,24 @@ from boxwright.schemas.errors import ConfigError, RunnerError
 Construct = Callable[[beam.Pipeline], None]
 
 
+class _Options(PipelineOptions):
+    """Beam asks for a view a thousand times while a graph is laid out, and parses the flags anew for each."""
+
+    def view_as(self, cls: Any) -> Any:
+        views = _VIEWS.setdefault(self, {})
+        if cls not in views:
+            views[cls] = super().view_as(cls)  # A view is live: it shares our values.
+        return views[cls]
+
+
+_VIEWS: WeakKeyDictionary[_Options, dict[type, Any]] = WeakKeyDictionary()
+
+
 def lay_out(construct: Construct, engine: PipelineRunner, runner: Runner, defaults: Sequence[str] = ()) -> Any:
     """The pipeline, ready to run. The user's options override `defaults`."""
     # All our functions live in importable modules, so nothing of __main__ needs to travel.
     off = dict.fromkeys(["save_main_session", *switched_off(runner)], False)
-    options = PipelineOptions([*defaults, *flags(runner)], **off)
+    options = _Options([*defaults, *flags(runner)], **off)
     complaint = io.StringIO()
     try:
         with redirect_stderr(complaint):

@@ -5,6 +5,8 @@ import os
 import sys
 import threading
 
+SIDE_INPUT_CACHE = 100 << 20  # Bytes.
+
 
 def _exit_with_launcher() -> None:
     os.read(sys.stdin.fileno(), 1)
@@ -17,7 +19,7 @@ def main(control_address: str, worker_id: str) -> None:
 
     from apache_beam.runners.worker.sdk_worker import SdkHarness
 
-    SdkHarness(control_address, worker_id=worker_id, state_cache_size=100 << 20).run()
+    SdkHarness(control_address, worker_id=worker_id, state_cache_size=SIDE_INPUT_CACHE).run()
 
 
 if __name__ == "__main__":

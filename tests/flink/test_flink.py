@@ -11,8 +11,10 @@ import pytest
 from boxwright.pipelines.runners.options import flags
 from boxwright.schemas import storage
 from boxwright.schemas.config import Runner
+from boxwright.schemas.errors import StorageError
 from tests.flink.cluster import Cluster
 from tests.flink.fetch import fetch
+from tests.runners.graphs import raising, run_step
 from tests.sample import EVERY_FORMAT, build_sample, contents, sample_config, upload_sample
 from tests.waiting import wait_for
 
@@ -58,32 +60,32 @@ def test_a_task_manager_is_killed_while_writing_to_s3(cluster, expected, s3_buck
 
     root = upload_sample(s3_bucket)
     s3_server.fault = kill_at_the_first_shard
-    runner = cluster.runner(number_of_execution_retries=5, execution_retry_delay=3000)
-    assert build_sample(f"{s3_bucket}/out", root, formats=EVERY_FORMAT, runner=runner) == expected
+    assert build_sample(f"{s3_bucket}/out", root, formats=EVERY_FORMAT, runner=cluster.runner()) == expected
     assert not victims
     assert cluster.ask(f"jobs/{cluster.jobs()[-1]['jid']}/exceptions")["exceptionHistory"]["entries"]
 
 
-def test_a_workers_error_is_explained_with_the_default_environment(workspace, cluster):
-    workspace.write("instances.json", '{"images": [{"id": 1, "file_name": "a.jpg"}], "annotations": [{"ima')
-    workspace.image("images/a.jpg")
-    source = {"format": "coco", "annotations": "instances.json", "images": "images"}
-    on_one_machine = workspace.run("build", workspace.config(source), status=1).stderr.partition("Error: ")[2]
+def test_by_default_the_steps_run_in_the_launcher(workspace, cluster, expected):
     runner = cluster.runner(environment_type=None, environment_config=None)
-    jobs_before = len(cluster.jobs())
-    on_flink = workspace.run("build", workspace.config(source, runner=runner), status=1).stderr.partition("Error: ")[2]
-    assert on_flink == on_one_machine != ""
-    assert len(cluster.jobs()) == jobs_before + 1
+    assert build_sample(workspace.out, formats=EVERY_FORMAT, runner=runner) == expected
+
+
+def test_a_workers_error_comes_back_as_it_was_raised(cluster, capfd):
+    runner = Runner(**cluster.runner(environment_type=None, environment_config=None))
+    with pytest.raises(StorageError) as caught:
+        run_step(raising(StorageError("Cannot read a.\n  Try b.")), runner)
+    assert str(caught.value) == "Cannot read a.\n  Try b."
+    assert capfd.readouterr() == ("", "")
 
 
 def test_ctrl_c_cancels_the_job(workspace, cluster):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # If it is ignored here, it is in the command too.
     config, jobs_before = write_config(workspace, "out", runner=cluster.runner()), len(cluster.jobs())
     with subprocess.Popen(
         [sys.executable, "-m", "boxwright", "build", config],
         stderr=subprocess.PIPE,
         text=True,
         start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as build:
         wait_for(lambda: [job for job in cluster.jobs()[jobs_before:] if job["state"] == "RUNNING"])
         os.killpg(build.pid, signal.SIGINT)  # As a terminal does: the job server gets it too.
