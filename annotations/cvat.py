@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from boxwright.annotations.base import TextParser, refusing
 from boxwright.annotations.boxes import BOXES_ONLY, shapeless
+from boxwright.annotations.listing import names_in
 from boxwright.annotations.markup import Element, line_of, plain_tag, root_tag, stream_children
 from boxwright.annotations.text import UnreadableError, glimpse, read_blocks
 from boxwright.annotations.values import flags_in, label_of, text_of
@@ -27,6 +28,7 @@ class CvatParser(TextParser):
 
     def parse(self, path: str) -> Iterator[Fragment]:
         images, more_than_boxes = 0, False
+        folders = set(names_in(self.source.images).folders)
         with refusing(path):
             for element in stream_children(read_blocks(path, self.encoding)):
                 if (tag := plain_tag(element.tag)) == "track":
@@ -37,13 +39,13 @@ class CvatParser(TextParser):
                 if tag == "image":
                     images += 1
                     more_than_boxes |= any(plain_tag(shape.tag) not in ("box", "tag") for shape in element)
-                    yield self._image(element)
+                    yield self._image(element, folders)
             if not images:
                 raise UnreadableError("It has no <image> element.", "Check the source's `format`.")
         if more_than_boxes:
             yield BOXES_ONLY
 
-    def _image(self, element: Element) -> Annotation | StrayFault:
+    def _image(self, element: Element, folders: set[str]) -> Annotation | StrayFault:
         about, line = _attributes(element), line_of(element)
         if not (name := text_of(about.get("name"))):
             return StrayFault(Fault(Code.ANNOTATION_UNREADABLE, "An <image> has no name."), line)
@@ -51,7 +53,10 @@ class CvatParser(TextParser):
         # An image with keypoints alone shows objects, and must not pass for a negative.
         shapes = shapes or [shape for shape in element if plain_tag(shape.tag) != "tag"]
         size = self.boxes.size(about.get("width"), about.get("height"))
-        return Annotation(name, tuple(map(self._box, shapes)), size, text_of(about.get("subset")) or None, line)
+        subset = text_of(about.get("subset"))
+        if subset in folders and name.partition("/")[0] not in folders:  # A project has a folder for each subset.
+            name = f"{subset}/{name}"
+        return Annotation(name, tuple(map(self._box, shapes)), size, subset or None, line)
 
     def _box(self, element: Element) -> Box:
         values = {text_of(_attributes(child).get("name")).lower(): child.text for child in element}

@@ -2,12 +2,12 @@
 
 import posixpath
 import re
-import unicodedata
 from collections.abc import Iterator
 from itertools import islice
 
 from boxwright.annotations.listing import is_clutter, is_image_name
 from boxwright.annotations.text import filled_lines, glimpse, read_list
+from boxwright.annotations.values import folded
 from boxwright.schemas import storage
 from boxwright.schemas.fragments import Membership
 
@@ -52,7 +52,7 @@ def list_key(name: str) -> str:
         name = posixpath.splitext(name)[0]
     if "/" in name and (folder := _FOLDER_OF_PATH.match(name)):
         name = name[folder.end() :]
-    return unicodedata.normalize("NFC", name)
+    return folded(name)
 
 
 def _is_subset(path: str, name: str) -> bool:

@@ -16,7 +16,7 @@ _CLUTTER = re.compile(
     r"(?:^|/)(?:\.|~\$|(?:__MACOSX|@eaDir|\$RECYCLE\.BIN)/|(?:thumbs\.db|desktop\.ini)$)|~$", re.IGNORECASE
 )
 # What a build writes that could pass for input.
-_OUR_OUTPUT = re.compile(r"(?:^|/)(?:(?:yolo|coco|builds|_work|_failed)/|manifest\.json$)")
+_OUR_OUTPUT = re.compile(r"/(?:(?:yolo|coco|builds|_work|_failed)(?=/)|manifest\.json$)")
 _MOST_REMOTE_NAMES = 10_000
 _WILDCARD = re.compile(r"[*?\[]")
 
@@ -63,8 +63,8 @@ def files_below(folder: str) -> Iterator[tuple[str, storage.Entry]]:
 
     for entry in storage.walk(folder):
         relative = entry.path[start:]
-        ours = _OUR_OUTPUT.search(relative)
-        if not is_clutter(relative) and not (ours and ours.start() and is_built(relative[: ours.start()])):
+        ours = _OUR_OUTPUT.finditer(relative)
+        if not is_clutter(relative) and not any(is_built(relative[: match.start()]) for match in ours):
             yield relative, entry
 
 

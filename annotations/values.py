@@ -36,6 +36,11 @@ def _label(written: str) -> str:
     return unicodedata.normalize("NFC", text_of(written)).replace("\xa0", " ")
 
 
+def folded(name: str) -> str:
+    """The same text for a file's name in any letter case and Unicode form."""
+    return unicodedata.normalize("NFC", name.casefold())
+
+
 def is_set(flag: object) -> bool:
     """Whether a flag says yes. Tools write `Unspecified` or -1 where they do not know."""
     return flag == 1 or (isinstance(flag, str) and flag.strip().lower() in _YES)

@@ -103,8 +103,8 @@ class VocParser(FilePerImageParser):
                 values[tag] = child.text
         for attributes in nested.get("attributes", ()):  # CVAT's.
             values = {text_of(pair.get("name")): pair.get("value") for pair in map(fields, attributes)} | values
-        if not values and not nested:
-            return []  # How some exporters say that there is no object.
+        if not (values or nested) or is_set(values.get("deleted")):
+            return []  # How some tools say that there is no object.
         label, difficult, truncated, occluded, view = _described(*map(values.get, _DESCRIPTION))
         return [
             replace(box, difficult=difficult, truncated=truncated, occluded=occluded, view=view)

@@ -12,7 +12,7 @@ from typing import Any
 from boxwright.annotations.detect.images import ImageSearch
 from boxwright.annotations.detect.kinds import Find, finds_at, format_of_file
 from boxwright.annotations.detect.tree import Tree
-from boxwright.annotations.listing import annotation_root, is_clutter, is_glob
+from boxwright.annotations.listing import annotation_root, common_folder, is_clutter, is_glob
 from boxwright.annotations.naming import split_in
 from boxwright.annotations.registry import PARSERS
 from boxwright.annotations.text import HEAD_BYTES, glimpse
@@ -57,8 +57,8 @@ def complete(
         for find in finds
     ]
     # The folder as given also takes in the files that are too broken to be recognised.
-    if len(set(places)) == 1 and PARSERS[format].file_per_image and finds[0].path != finds[0].example:
-        return [Source(format, annotations, places[0], split, options=options)]
+    if finds[0].is_folder_of_files and len(set(map(storage.parent, places))) == 1:
+        return [Source(format, annotations, common_folder(places), split, options=options)]
     return [Source(format, find.path, place, split, options=options) for find, place in zip(finds, places, strict=True)]
 
 
@@ -71,9 +71,9 @@ def discover(dataset: str, *, format: str | None = None, images: str | None = No
         place = search.within(images) if images else parser.images_folder(find.path, {}) or search.folder()
         # What the files declare comes before what their names suggest.
         declared = any(each.needs_membership or each.split not in (None, "default") for each in sample)
-        is_index = parser.file_per_image and find.path == find.example
+        declared |= parser.file_per_image and not find.is_folder_of_files  # A data file.
         named = split_in(storage.below(annotation_root(dataset), find.path) or "")
-        sources.append(Source(find.format, find.path, place, None if declared or is_index else named))
+        sources.append(Source(find.format, find.path, place, None if declared else named))
     return sources
 
 

@@ -1,6 +1,5 @@
 """Finds the folder that holds a source's images, by looking for a few that its annotations name."""
 
-import unicodedata
 from collections.abc import Iterator, Mapping
 from urllib.parse import unquote
 
@@ -8,6 +7,7 @@ from boxwright.annotations.detect.kinds import Find
 from boxwright.annotations.detect.tree import Tree
 from boxwright.annotations.listing import annotation_root, common_folder, is_image_name, lies_in
 from boxwright.annotations.naming import names_annotations, names_images, split_in
+from boxwright.annotations.values import folded
 from boxwright.schemas import storage
 from boxwright.schemas.errors import ConfigError, StorageError
 from boxwright.schemas.objects import Annotation
@@ -107,4 +107,4 @@ class ImageSearch:
 
 def _stem(name: str) -> str:
     base = unquote(name).replace("\\", "/").rpartition("/")[2]
-    return unicodedata.normalize("NFC", base.rpartition(".")[0] if is_image_name(base) else base).casefold()
+    return folded(base.rpartition(".")[0] if is_image_name(base) else base)

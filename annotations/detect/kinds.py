@@ -21,6 +21,11 @@ class Find(NamedTuple):
     path: str  # A source's `annotations`.
     example: str  # One of its files.
 
+    @property
+    def is_folder_of_files(self) -> bool:
+        """Whether it is a folder or a glob with a file for each image."""
+        return PARSERS[self.format].file_per_image and self.path != self.example
+
 
 def format_of_file(path: str, formats: Sequence[str]) -> str | None:
     suited = [name for name in formats if path.lower().endswith(PARSERS[name].suffixes)]
@@ -91,7 +96,7 @@ def _as_sources(tree: Tree, place: str, finds: list[Find]) -> Iterator[Find]:
         if not PARSERS[format].file_per_image:
             _refuse_partial_view(tree, own)
             yield from own
-        elif indexes := [find for find in own if find.path == find.example]:  # YOLO's data files name the rest.
+        elif indexes := [find for find in own if not find.is_folder_of_files]:  # YOLO's data files name the rest.
             yield from {storage.parent(find.path): find for find in sorted(indexes, key=_is_usual_index)}.values()
         else:
             yield from _folders_joined(tree, place, own)
@@ -104,13 +109,16 @@ def _is_usual_index(find: Find) -> bool:
 def _folders_joined(tree: Tree, place: str, finds: list[Find]) -> Iterator[Find]:
     """One source for all the folders that lie below one that is named for annotations or for a split."""
     tops = {find: _top_folder(tree, place, find.path) for find in finds}
-    given = set()
-    for find, top in tops.items():
-        if any(storage.below(top, other) for other in tops.values()):  # It would take in another source's files.
-            yield find._replace(path=storage.join(find.path, f"*.{find.example.rpartition('.')[2]}"))
-        elif top not in given:
-            given.add(top)
-            yield find._replace(path=top)
+    # A folder that holds another source cannot stand for its own files: they are named folder by folder.
+    outer = {top for top in tops.values() if any(storage.below(top, other) for other in tops.values())}
+    globs = [
+        find._replace(path=storage.join(find.path, f"*.{find.example.rpartition('.')[2]}"))
+        for find, top in tops.items()
+        if top in outer
+    ]
+    _refuse_partial_view(tree, globs)
+    yield from globs
+    yield from {top: find._replace(path=top) for find, top in reversed(tops.items()) if top not in outer}.values()
 
 
 def _top_folder(tree: Tree, place: str, folder: str) -> str:

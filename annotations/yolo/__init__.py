@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 from itertools import islice
 from typing import Any, ClassVar
 
@@ -18,6 +19,7 @@ from boxwright.annotations.listing import (
     selects,
 )
 from boxwright.annotations.text import filled_lines, glimpse
+from boxwright.annotations.values import folded
 from boxwright.annotations.yolo import folders
 from boxwright.annotations.yolo.data_file import (
     DATA_SUFFIXES,
@@ -124,6 +126,8 @@ class YoloParser(FilePerImageParser):
     def parse(self, path: str) -> Iterator[Fragment]:
         if path in self.image_folders:
             yield from self._about_dataset()
+            if self.by_data_file and not any(annotation_files(folders.labels_for(path), (".txt",))):
+                yield Note(f"{self.relative(path)} has no label files, so all its images count as backgrounds.")
             yield from self._declared(entry.path for _, entry in files_below(path) if is_image_name(entry.path))
         elif path == self.root:
             yield from self._about_dataset()
@@ -160,12 +164,14 @@ class YoloParser(FilePerImageParser):
         for path in self.lists:
             with refusing(path):
                 for image in folders.listed_images(path, self.root, self.encoding):
-                    stems.setdefault(storage.parent(image), set()).add(posixpath.splitext(storage.name(image))[0])
+                    stems.setdefault(storage.parent(image), set()).add(
+                        folded(posixpath.splitext(storage.name(image))[0])
+                    )
         for images, wanted in stems.items():
             folder = folders.labels_for(images)
             if not any(lies_in(other, folder) for other in walked):
                 names = (name for name in storage.children(folder).files if name.lower().endswith(".txt"))
-                yield from (storage.join(folder, name) for name in names if name[:-4] in wanted)
+                yield from (storage.join(folder, name) for name in names if folded(name[:-4]) in wanted)
 
     def _in_scope(self, image: str) -> bool:
         return self.by_data_file or any(lies_in(folder, image) for folder in self.image_folders)
@@ -173,9 +179,12 @@ class YoloParser(FilePerImageParser):
     def _declared(self, images: Iterable[str], list_file: str | None = None) -> Iterator[Annotation]:
         """An annotation with no boxes for each image, which merges with its label file's."""
         suffixes: dict[str, str] = {}
+        is_folder = cache(storage.is_folder)
         for image in filter(self._is_selected, images):
             name = storage.below(self.source.images, image) or image
             stem, suffix = posixpath.splitext(name)
+            if list_file and not is_folder(storage.parent(image)):  # Then neither were its labels read.
+                yield Annotation(name, fault=Fault(Code.IMAGE_MISSING, f"The folder of {quoted(name)} is not there."))
             if suffixes.setdefault(stem, suffix) != suffix:
                 both = (stem + suffixes[stem], name)
                 problem = f"{quoted(both[0])} and {quoted(both[1])} would share one label file."

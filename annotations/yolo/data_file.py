@@ -15,6 +15,7 @@ from boxwright.schemas.text import quoted
 DATA_SUFFIXES = (".yaml", ".yml", ".data")
 SPLIT_KEYS = ("train", "val", "valid", "validation", "test")
 _TOP_KEY = re.compile(r"^(\w+) *:", re.MULTILINE)
+_BLANK = re.compile("[\t\xa0]")  # What editors and web pages leave where YAML wants a space.
 _INDEXED_NAME = re.compile(r"(\d+)(?:\s*[:,=]\s*|\s+)(\S.*)")
 _MOST_PARTS_TRIED = 12
 
@@ -114,7 +115,7 @@ def _settings(path: str, text: str) -> dict[str, Any]:
     import yaml
 
     try:
-        settings = yaml.load(text.replace("\t", " "), yaml.BaseLoader)  # Every scalar stays text: `no` is a class.
+        settings = yaml.load(_BLANK.sub(" ", text), yaml.BaseLoader)  # Every scalar stays text: `no` is a class.
     except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as error:
         mark = getattr(error, "problem_mark", None)
         problem = quoted(getattr(error, "problem", None) or type(error).__name__)

@@ -10,8 +10,8 @@ from boxwright.annotations.text import read_list
 from boxwright.annotations.yolo.data_file import tails
 from boxwright.schemas import storage
 
-_LABELS = ("labels", "Labels")
-_IMAGES = ("images", "Images", "JPEGImages")
+_LABELS = ("labels", "Labels", "LABELS")
+_IMAGES = ("images", "Images", "IMAGES", "JPEGImages")
 
 
 def labels_for(images: str) -> str:

@@ -44,6 +44,12 @@ def test_cvat_subsets_and_flags(workspace):
     assert [stray.at for stray in reading.strays] == [2]
 
 
+def test_a_cvat_project_has_a_folder_for_each_subset(workspace):
+    workspace.write("images/Train/a.jpg", "")
+    reading = read_cvat(workspace, '<image name="a.jpg" subset="Train"/><image name="a.jpg" subset="Test"/>')
+    assert [annotation.name for annotation in reading.annotations] == ["Train/a.jpg", "a.jpg"]
+
+
 @pytest.mark.parametrize(
     ("inside", "prolog", "words"),
     [

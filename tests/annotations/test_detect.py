@@ -78,6 +78,12 @@ def test_a_file_or_a_folder_of_annotations_finds_the_images_around_it(workspace)
     assert said(sources, root) == ["coco ann/train.json images/train", "coco ann/val.json images/val"]
 
 
+def test_a_configs_folder_of_labels_stays_one_source(workspace):
+    root = lay_out(workspace, "labels/val/a.txt=yolo labels/train/a.txt=yolo images/val/a.jpg images/train/a.jpg")
+    sources = detect.complete(f"{root}/labels", format=None, images=None, split=None, options={})
+    assert said(sources, root) == ["yolo labels images"]
+
+
 def test_given_images_are_narrowed_only_to_tell_namesakes_apart(workspace):
     root = lay_out(workspace, "ann/val.json=coco pics/val/a.jpg pics/train/b.jpg")
     assert detect.discover(f"{root}/ann", images=f"{root}/pics")[0].images == f"{root}/pics"

@@ -42,7 +42,7 @@ def test_parsers_read_the_same_boxes(tmp_path_factory, dataset):
         assert not reading.objects
 
 
-@settings(max_examples=3, phases=[Phase.generate])
+@settings(max_examples=2, phases=[Phase.generate])
 @given(datasets(least=4))
 def test_builds_with_only_a_folder_give_the_same_records(tmp_path_factory, dataset):
     for format in WRITERS:

@@ -100,8 +100,8 @@ def test_labels_ids_and_flags():
 
 
 def test_clutter_and_older_outputs_are_passed_over(workspace):
-    clutter = ["._a.txt", ".git/a.txt", "__MACOSX/a.txt", "~$a.txt", "a.txt~", "old/yolo/labels/1.txt"]
-    for name in [*clutter, "old/manifest.json", "old/label_map.pbtxt", "a.txt", "mine/yolo/b.TXT"]:
+    clutter = ["._a.txt", ".git/a.txt", "__MACOSX/a.txt", "~$a.txt", "a.txt~", "my/coco/old/yolo/labels/1.txt"]
+    for name in [*clutter, "my/coco/old/manifest.json", "my/coco/old/label_map.pbtxt", "a.txt", "mine/yolo/b.TXT"]:
         workspace.write(name, "")
     found = annotation_files(str(workspace.root), (".txt",))
     assert sorted(found) == [str(workspace.root / name) for name in ("a.txt", "mine/yolo/b.TXT")]

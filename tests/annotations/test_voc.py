@@ -51,6 +51,11 @@ def test_ways_to_write_a_file(workspace, content):
     assert (reading.annotations[0].name, reading.annotations[0].size) == ("a.jpg", (80, 40))
 
 
+@pytest.mark.parametrize("inside", ["", f"<name>cat</name><deleted>1</deleted>{BOX}"])
+def test_empty_and_deleted_objects_are_none(workspace, inside):
+    assert read_object(workspace, inside).boxes == {"a": []}
+
+
 def test_vott_leaves_ampersands_bare(workspace):
     assert read_object(workspace, f"<name>salt & pepper &amp; oil</name>{BOX}").objects["a"][0].label == (
         "salt & pepper & oil"
@@ -128,7 +133,7 @@ def test_an_unreadable_file_is_never_a_negative(workspace, content, words, monke
     ("lists", "splits"),
     [
         ({"train": "a\r\n\r\n", "Val": "b c", "trainval": "a\nb c", "cat_train": "a 1"}, {"a": "train", "b c": "val"}),
-        ({"trainval": "a", "test": "b c"}, {"a": "train", "b c": "test"}),
+        ({"trainval": "A", "test": "b c"}, {"a": "train", "b c": "test"}),
         ({"trainval": "a\nb c", "val": "b c"}, {"a": "train", "b c": "val"}),
         ({"train": "C:\\set\\JPEGImages\\a.jpg", "default": "b c.png"}, {"a": "train", "b c": "default"}),
         ({"day": "a", "night": "b c"}, {"a": "day", "b c": "night"}),

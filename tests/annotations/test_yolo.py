@@ -82,7 +82,10 @@ def test_roboflow(workspace):
     reading = Reading(workspace, "yolo", "data.yaml", ".")
     assert reading.boxes == {"train/images/a": [CAT], "valid/images/b": []}
     assert reading.splits == {"train/images/a": "train", "valid/images/b": "val"}
-    assert reading.notes == {"data.yaml names '../test/images', which is not there."}
+    assert reading.notes == {
+        "data.yaml names '../test/images', which is not there.",
+        "valid/images has no label files, so all its images count as backgrounds.",
+    }
 
 
 def test_darknet_lists(workspace):
@@ -92,6 +95,14 @@ def test_darknet_lists(workspace):
     reading = Reading(workspace, "yolo", "obj.data", ".")
     assert reading.boxes == {"obj/a": [CAT], "obj/b": []}
     assert reading.splits == {"obj/a": "train", "obj/b": "valid"}
+
+
+def test_a_list_line_that_misses_its_labels_gives_no_negative(workspace):
+    data, lines = "train: train.txt\nnames: [dog, cat]", "images/A.JPG\ngone/b.jpg"
+    lay_out(workspace, "images/a.jpg", "labels/a.txt", "b.jpg", "b.txt", data_yaml=data, train_txt=lines)
+    reading = Reading(workspace, "yolo", "data.yaml", ".")
+    assert reading.boxes["images/a"] == [CAT]
+    assert reading.faults["gone/b"].code == "image-missing"
 
 
 def test_training_images_named_again_as_val_stay_train(workspace):
