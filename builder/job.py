@@ -54,8 +54,8 @@ def run(config: Config) -> Result:
         _check_output_folder(config)
         outcome = _stage(config, published, paths)
         if outcome.destination.unchanged:
-            publish.keep_dataset(output)
-            return _published(outcome, output, read_manifest(output), unchanged=True)
+            publish.tidy(output, manifest := read_manifest(output))
+            return _published(outcome, output, manifest, unchanged=True)
         report = render_report(outcome.summary, outcome.survey, _patterns(outcome), config.images.max_pixels)
         if not outcome.destination.findings_only:
             return _published(outcome, output, publish.publish_dataset(outcome, report, output, published))

@@ -78,8 +78,8 @@ def _strangers(folder: str, manifest: Manifest) -> Iterator[str]:
     listed = {entry.path for entry in (*manifest.files, *manifest.side_files)}
     for format, details in manifest.formats.items():
         shards = [entry.path for entry in manifest.files if entry.format == format]
-        patterns = [f"{manifest.prefix}{format}/{glob}" for glob in details.get("patterns", {}).values() if "*" in glob]
-        for parent in sorted({storage.parent(path) for path in shards} if patterns else ()):
+        patterns = [f"{manifest.prefix}{format}/{glob}" for glob in details.get("patterns", {}).values()]
+        for parent in sorted({storage.parent(path) for path in shards}):
             for path in (f"{parent}/{name}" for name in storage.children(storage.join(folder, parent)).files):
                 if path not in listed and any(fnmatchcase(path, pattern) for pattern in patterns):
                     yield f"{path} is not in the manifest, and would be read as a shard. Move it away."

@@ -1,5 +1,6 @@
 """A scratch folder in which tests lay out a small dataset and build it."""
 
+import contextlib
 import io
 import json
 import random
@@ -8,9 +9,11 @@ import sys
 from pathlib import Path
 from xml.sax.saxutils import escape
 
+from click.testing import CliRunner
 from PIL import Image
 
 import boxwright
+from boxwright.builder import cli
 
 CAT = ("cat", 8, 4, 40, 24)
 DOG = ("dog", 32, 16, 72, 36)
@@ -83,3 +86,38 @@ class Workspace:
     def findings(self, folder="out"):
         files = sorted((self.root / folder / "errors").glob("*.jsonl"))
         return [json.loads(line) for path in files for line in path.read_bytes().splitlines()]
+
+    def codes(self, folder="out"):
+        """Sorted (code, action, image)."""
+        return sorted((found["code"], found["action"], found.get("image")) for found in self.findings(folder))
+
+    def items(self, folder="out"):
+        return {item.filename: item for item in boxwright.open(self.root / folder)}
+
+    def boxes(self, folder="out"):
+        """Each record's boxes as (class, xmin, ymin, xmax, ymax), to a hundredth of a pixel."""
+        dataset = boxwright.open(self.root / folder)
+        return {
+            item.filename: [
+                (dataset.classes[index], *(round(corner, 2) for corner in box))
+                for index, box in zip(item.class_index, item.boxes.tolist(), strict=True)
+            ]
+            for item in dataset
+        }
+
+    def snapshot(self, folder="out"):
+        """The bytes of every file but those in _work."""
+        root = self.root / folder
+        files = (path for path in root.rglob("*") if path.is_file())
+        return {
+            name: path.read_bytes() for path in files if not (name := str(path.relative_to(root))).startswith("_work")
+        }
+
+    def command(self, *arguments, status=0):
+        """Run the command in this process, which is quicker. Its errors are raised, not printed."""
+        with contextlib.chdir(self.root):
+            done = CliRunner().invoke(
+                cli.boxwright, list(map(str, arguments)), standalone_mode=False, catch_exceptions=False
+            )
+        assert (done.return_value or 0) == status, done.output
+        return done.output

@@ -87,11 +87,12 @@ def _jpeg(data: bytes, scrutiny: Scrutiny) -> Inspection:
 
 def _png(data: bytes, scrutiny: Scrutiny) -> Inspection:
     with open_picture(data) as picture, PIXEL_BUDGET.reserve(_count_pixels(*picture.size, scrutiny)):
-        if scrutiny.decode:
-            png.decode(data)
         orientation = _orientation(picture) if png.may_be_turned(data) else 1
         found = Inspection("", *picture.size, 3, orientation, "png", "a 16-bit PNG" * (png.bit_depth(data) == 16))
-        if _will_be_reencoded(found, scrutiny):
+        reencoded = _will_be_reencoded(found, scrutiny)
+        if scrutiny.decode or reencoded:
+            png.decode(data)
+        if reencoded:
             eight_bit(picture)
     return found
 

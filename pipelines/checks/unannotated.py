@@ -1,8 +1,8 @@
 """Image files that no source names."""
 
 import heapq
-from collections.abc import Iterable
-from itertools import chain
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from boxwright.pipelines.checks.matching import ImageFolders
@@ -24,11 +24,11 @@ class Unannotated(NamedTuple):
     examples: list[ListedFile]
 
 
-def merge_unannotated(parts: Iterable[Unannotated]) -> Unannotated:
-    parts = list(parts)
-    examples = chain.from_iterable(part.examples for part in parts)
-    first = heapq.nsmallest(_MOST_EXAMPLES, examples, key=lambda file: file.relative)
-    return Unannotated(sum(part.total for part in parts), first)
+def by_folder(files: Sequence[ListedFile]) -> dict[int, Unannotated]:
+    groups = defaultdict(list)
+    for file in files:
+        groups[file.folder].append(file)
+    return {folder: Unannotated(len(group), _first(group)) for folder, group in groups.items()}
 
 
 def as_negative(file: ListedFile, folders: ImageFolders) -> AnnotatedImage:
@@ -37,7 +37,9 @@ def as_negative(file: ListedFile, folders: ImageFolders) -> AnnotatedImage:
     return AnnotatedImage(sources[0].name, file.relative, folders.image_file(file), (Annotation(split=split),))
 
 
-def report_unannotated(found: Unannotated, folders: ImageFolders, ledger: Ledger) -> None:
+def report(parts: Sequence[Unannotated], folders: ImageFolders, ledger: Ledger) -> None:
+    """One finding for all the parts of a folder."""
+    found = Unannotated(sum(part.total for part in parts), _first(file for part in parts for file in part.examples))
     source = folders.sources_of(found.examples[0].folder)[0]
     names = [file.relative for file in found.examples]
     problem = (
@@ -52,3 +54,7 @@ def report_unannotated(found: Unannotated, folders: ImageFolders, ledger: Ledger
     )
     if action in (Action.REJECT, Action.FAIL):
         ledger.census.rejected += found.total
+
+
+def _first(files: Iterable[ListedFile]) -> list[ListedFile]:
+    return heapq.nsmallest(_MOST_EXAMPLES, files, key=lambda file: file.relative)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 
 import msgspec
 
-from boxwright.pipelines.output import layout, ownership
+from boxwright.pipelines.output import cache, layout, ownership
 from boxwright.pipelines.output.destination import Published
 from boxwright.schemas import storage
 from boxwright.schemas.errors import MissingFileError, StorageError
@@ -24,15 +24,20 @@ def commit(output: str, manifest: Manifest, before: Published) -> None:
     """Publish, unless another build did first. The build before stays, for readers that are still running."""
     # Listed before the commit: a build that is still writing one of these can then no longer commit.
     others = {f"{layout.BUILDS}/{name}/" for name in storage.children(storage.join(output, layout.BUILDS)).folders}
+    retiring = sorted(others - {manifest.prefix, before.prefix})
+    cache.store(_retiring(output, manifest), retiring)
     encoded = manifest.encode()
     storage.write(storage.join(output, manifest.prefix + _CLAIM), encoded)
-    if not storage.replace(storage.join(output, MANIFEST_NAME), encoded, before.stamp):
-        if storage.read(storage.join(output, MANIFEST_NAME)) == encoded:
-            return
+    path = storage.join(output, MANIFEST_NAME)
+    if not storage.replace(path, encoded, before.stamp) and storage.read(path) != encoded:
         raise StorageError(f"Another build published to {output} while this one ran. Run the build again.")
-    for prefix in sorted(others - {manifest.prefix, before.prefix}):
+
+
+def retire_superseded(output: str, manifest: Manifest) -> None:
+    """Delete the builds that the commit of this one made useless. If that is cut off, the next run carries on."""
+    for prefix in cache.load(_retiring(output, manifest), list[str]) or ():
         _retire(output, prefix)
-    _delete(output, ownership.all_findings_files(output))
+    storage.delete(_retiring(output, manifest))
 
 
 def place_findings(output: str, prefix: str, staged: str, files: Collection[FileEntry], ours: set[str]) -> None:
@@ -44,6 +49,10 @@ def place_findings(output: str, prefix: str, staged: str, files: Collection[File
         storage.duplicate(storage.join(staged, path), storage.join(output, path))
     _delete(output, ours - paths)
     storage.duplicate(storage.join(staged, prefix + layout.CONTENTS), contents)
+
+
+def _retiring(output: str, manifest: Manifest) -> str:
+    return storage.join(output, layout.WORK, "retiring", storage.name(manifest.prefix.rstrip("/")))
 
 
 def _retire(output: str, prefix: str) -> None:
@@ -62,9 +71,5 @@ def _retire(output: str, prefix: str) -> None:
 
 
 def _delete(output: str, paths: Iterable[str]) -> None:
-    """A contents.json goes last: it is what tells that the others are ours."""
-    ordered = sorted(storage.join(output, path) for path in paths)
-    for last in (False, True):
-        group = (path for path in ordered if (storage.name(path) == layout.CONTENTS) is last)
-        for _ in map_ahead(storage.delete, group, _REQUESTS_AT_ONCE):
-            pass
+    for _ in map_ahead(storage.delete, sorted(storage.join(output, path) for path in paths), _REQUESTS_AT_ONCE):
+        pass

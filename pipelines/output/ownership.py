@@ -36,7 +36,7 @@ def findings_files(output: str, prefix: str) -> set[str]:
     return {prefix + name for name in names} if contents.generator == GENERATOR else set()
 
 
-def all_findings_files(output: str) -> set[str]:
+def findings_beside(output: str) -> set[str]:
     prefixes = "", f"{layout.FAILED}/", f"{layout.CHECKED}/"
     return {path for prefix in prefixes for path in findings_files(output, prefix)}
 

@@ -42,13 +42,13 @@ def publish_dataset(outcome: Outcome, extras: Mapping[str, bytes], output: str, 
         object_store.commit(output, manifest, before)
     else:
         previous = current_manifest(output)
-        ours = ownership.all_findings_files(output) | set(ownership.dataset_files(output, previous) if previous else ())
+        ours = ownership.findings_beside(output) | set(ownership.dataset_files(output, previous) if previous else ())
         ours = ownership.clear_the_way(output, staged, ours)
         storage.write(storage.join(folder, MANIFEST_NAME), manifest.encode())
         journal.commit(output, folder, ours)
     seal(output, manifest)
     receipts.discard_all_but(output, (name for format in outcome.formats for name in format.receipts))
-    clear_staging(output)
+    tidy(output, manifest)
     return manifest
 
 
@@ -69,24 +69,22 @@ def publish_findings(outcome: Outcome, extras: Mapping[str, bytes], output: str,
     remove_tree(outcome.destination.folder)
 
 
-def keep_dataset(output: str) -> None:
-    """The published dataset is up to date: only what other runs left is cleared."""
-    ours = ownership.all_findings_files(output)
-    for path in sorted(ours, key=lambda path: path.endswith(layout.CONTENTS)):
+def tidy(output: str, manifest: Manifest) -> None:
+    """Clear what other runs left beside a dataset that is up to date."""
+    # A contents.json goes last: it is what tells that the others are ours.
+    for path in sorted(ownership.findings_beside(output), key=lambda path: path.endswith(layout.CONTENTS)):
         storage.delete(storage.join(output, path))
-    for name in (layout.FAILED, layout.CHECKED):
-        if not any(storage.walk(folder := storage.join(output, name))):
+    if storage.is_remote(output):  # With no lock, what lies in _work may be a running build's.
+        object_store.retire_superseded(output, manifest)
+        return
+    for folder in (storage.join(output, name) for name in (layout.FAILED, layout.CHECKED)):
+        if not any(storage.walk(folder)):
             remove_tree(folder)
-    clear_staging(output)
-
-
-def clear_staging(output: str) -> None:
     remove_tree(layout.staging_root(output))
-    if not storage.is_remote(output):  # There, with no lock, an outcome may be a running build's.
-        remove_tree(layout.outcomes(output))
-        for entry in list(storage.walk(storage.join(output, layout.WORK))):
-            if storage.name(entry.path).startswith(".partial-"):
-                storage.delete(entry.path)
+    remove_tree(layout.outcomes(output))
+    for entry in list(storage.walk(storage.join(output, layout.WORK))):
+        if storage.name(entry.path).startswith(".partial-"):
+            storage.delete(entry.path)
 
 
 def remove_tree(folder: str) -> None:

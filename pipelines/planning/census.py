@@ -1,7 +1,7 @@
 """Everything that is counted about a dataset. It grows with classes and splits, never with images."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from msgspec import Struct, field
 
@@ -43,13 +43,9 @@ class Census(Struct):
         """Make the digest depend on this."""
         self.digest += int(fingerprint(*content), 16)
 
-
-def census_of_findings(findings: Sequence[Finding]) -> Census:
-    census = Census()
-    for finding in findings:
-        _add_tally(census, Tally(1, finding))
-        census.absorb(finding)
-    return census
+    def add_finding(self, finding: Finding) -> None:
+        _add_tally(self, Tally(1, finding))
+        self.absorb(finding)
 
 
 def merge_censuses(parts: Iterable[Census]) -> Census:

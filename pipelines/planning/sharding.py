@@ -1,21 +1,20 @@
 """Puts a split's images in a seeded order and cuts it into even shards, with no step that sees them all."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import accumulate
 
 from msgspec import Struct
 
 from boxwright.pipelines.planning.census import Census, SplitCensus
 from boxwright.pipelines.planning.hashing import prefix, seeded
-from boxwright.pipelines.survey import survey_images
 from boxwright.records.format import Shard
-from boxwright.records.registry import FORMATS
-from boxwright.schemas.config import Config, Output
+from boxwright.schemas.config import Output
 from boxwright.schemas.objects import CheckedImage
 
 SHARD_BYTES = 128_000_000
 MOST_SHARDS = 99_999  # File names have five digits.
+_LARGEST_OWN_ID = 1 << 24  # Some trainers parse source_id as a float32.
 _BYTES_PER_PIXEL = {"jpeg": 0.5, "png": 1.6}  # Typical of photos that we encode.
 
 
@@ -51,20 +50,23 @@ def content_of(image: CheckedImage, *, with_path: bool) -> tuple[object, ...]:
     return image.source, image.filename, image.sha256, image.rendition, image.boxes, image.split, image.image_id, place
 
 
-def count_images(images: Sequence[CheckedImage], config: Config, buckets: int, census: Census) -> None:
-    """Add images that will be written, and have their split, to the census."""
-    with_path = any(FORMATS[name].refers_to_images for name in config.output.formats)
-    for image in images:
-        if (split := census.splits.get(image.split or "")) is None:
-            split = census.splits[image.split or ""] = SplitCensus()
-        split.boxes += len(image.boxes)
-        split.max_boxes = max(split.max_boxes, len(image.boxes))
-        split.bytes += _expected_bytes(image)
-        split.by_prefix[prefix(order_hash(image, config.splits.seed), buckets)] += 1
-        census.classes.update([box.label for box in image.boxes])
-        census.absorb(*content_of(image, with_path=with_path))
-    if images:
-        census.surveys.append(survey_images(images))
+def own_id(image: CheckedImage) -> int | None:
+    """The source's id for the image, if it could serve as a source_id."""
+    return image.image_id if image.image_id is not None and 0 <= image.image_id <= _LARGEST_OWN_ID else None
+
+
+def count_image(image: CheckedImage, census: Census, seed: int, buckets: int, *, with_path: bool) -> int:
+    """Add an image that will be written, and has its split, to the census. Gives the prefix of its order hash."""
+    if (split := census.splits.get(image.split or "")) is None:
+        split = census.splits[image.split or ""] = SplitCensus()
+    bucket = prefix(order_hash(image, seed), buckets)
+    split.by_prefix[bucket] += 1
+    split.boxes += len(image.boxes)
+    split.max_boxes = max(split.max_boxes, len(image.boxes))
+    split.bytes += _expected_bytes(image)
+    census.classes.update([box.label for box in image.boxes])
+    census.absorb(*content_of(image, with_path=with_path))
+    return bucket
 
 
 def lay_out(

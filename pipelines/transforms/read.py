@@ -1,29 +1,29 @@
 """From the sources to one element for each image."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
-from typing import Any
+from collections.abc import Iterator
 
 import apache_beam as beam
-from apache_beam.pvalue import TaggedOutput
 
 from boxwright.annotations.listing import annotation_root, files_below
 from boxwright.annotations.parser import Parser
 from boxwright.annotations.registry import PARSERS
-from boxwright.pipelines.checks import matching, unannotated
-from boxwright.pipelines.checks.matching import Bucket, ImageFolders
+from boxwright.pipelines.checks import unannotated
+from boxwright.pipelines.checks.matching import Bucket, ImageFolders, Row, has_two_keys, lookup_key
 from boxwright.pipelines.checks.names import ListedFile
 from boxwright.pipelines.checks.parsing import Attachment, Mention, join_fragments, join_key, parse_files
-from boxwright.pipelines.output import layout
-from boxwright.pipelines.planning.census import Census
+from boxwright.pipelines.output.layout import own_prefixes
 from boxwright.pipelines.planning.ledger import Ledger
-from boxwright.pipelines.transforms.shuffle import Gather, Group, Scatter, Shuffle, bucket_count, spread
-from boxwright.pipelines.transforms.steps import Accounts, Stream
-from boxwright.schemas import storage
-from boxwright.schemas.config import Config, Output
+from boxwright.pipelines.transforms.shuffle import Group, bucket_count, gather, rows_of, spread
+from boxwright.pipelines.transforms.steps import MAIN, Send, Steps, Stream
+from boxwright.schemas.config import Config
 from boxwright.schemas.errors import DataError
 from boxwright.schemas.findings import Action, Code
+from boxwright.schemas.objects import AnnotatedImage
+
+_TASKS, _FILES, _LISTING, _KEYED, _UNANNOTATED = "tasks", "files", "listing", "keyed", "unannotated"
+_READY = "ready"  # Mentions that need one more look at the listing.
+_EARLY = "early"  # The rare ones whose stem and name lie under different keys, and which need three.
 
 
 class ReadAnnotations(beam.PTransform):
@@ -37,123 +37,99 @@ class ReadAnnotations(beam.PTransform):
         self._config = config
 
     def expand(self, begin: beam.pvalue.PBegin) -> Stream:
-        accounts = Accounts(self._config)
-        return accounts.stream(self._match(begin, self._parse(begin, accounts), accounts))
+        steps, work = Steps(self._config), _Work(self._config)
+        tasks = steps.run("Start", begin | beam.Impulse(), work.start, routes=[_TASKS])
+        listed = steps.run("List", gather("ByTask", tasks[_TASKS]), work.list_files, routes=[_FILES, _LISTING])
+        parsed = steps.run("Parse", gather("ByFile", listed[_FILES]), work.parse, routes=[_KEYED, _EARLY, _READY])
+        joined = steps.run("Join", gather("ByKey", parsed[_KEYED]), work.join, routes=[_EARLY, _READY])
 
-    def _parse(self, begin: beam.pvalue.PBegin, accounts: Accounts) -> Any:
-        config, buckets = self._config, bucket_count(self._config.runner)
-        roots = [annotation_root(source.annotations) for source in config.sources]
-        parsers, unreadable = {}, set()
+        by_stem = gather("ByOwnStem", listed[_LISTING], parsed[_EARLY], joined[_EARLY])
+        stems = steps.scatter("LookUpStems", by_stem, work.look_up_stems)
+        names = steps.scatter("LookUpNames", gather("ByName", listed[_LISTING], stems), work.look_up_names)
+        by_image = gather("ByImage", listed[_LISTING], parsed[_READY], joined[_READY], names)
+        matched = steps.run("Match", by_image, work.match, routes=[_UNANNOTATED])
+        steps.run("Unannotated", gather("ByFolder", matched[_UNANNOTATED]), work.report_unannotated)
+        return steps.stream(matched[MAIN])
+
+
+class _Work:
+    """Made in the launcher, where a wrong option must show, and pickled to the workers."""
+
+    def __init__(self, config: Config) -> None:
+        self._config, self._buckets = config, bucket_count(config.runner)
+        self._folders = ImageFolders(config.sources)
+        self._roots = [annotation_root(source.annotations) for source in config.sources]
+        self._parsers: dict[int, Parser] = {}
+        self._unreadable = set()
         for index, source in enumerate(config.sources):
             try:
-                parsers[index] = PARSERS[source.format](source)
-            except DataError as error:
-                unreadable.add(str(error))
-        if unreadable:  # It travels as data, so that this refusal too leaves a report.
-            accounts.census.append(begin | "Unreadable" >> beam.Create([Census(unreadable=unreadable)]))
-        sources = begin | "Sources" >> beam.Create(list(parsers))
-        paths = accounts.step("List", sources, partial(_list_annotations, parsers=parsers, output=config.output))
-        files = paths | "SpreadFiles" >> Shuffle(lambda file: spread(file[1], buckets))  # (source, path)
-        fragments = accounts.step("Parse", files, partial(_parse, parsers=parsers, roots=roots))
-        whole, keyed = fragments | "NeedsJoin" >> beam.Partition(lambda row, _: int(join_key(row) is not None), 2)
-        groups = keyed | "ByKey" >> Shuffle(lambda row: spread(join_key(row) or "", buckets))
-        joined = accounts.step(
-            "Join",
-            groups,
-            lambda group, ledger: join_fragments(group.rows(Mention | Attachment), config.sources, ledger),
-        )
-        return whole, joined
+                self._parsers[index] = PARSERS[source.format](source)
+            except DataError as error:  # It travels as data, so that this refusal too leaves a report.
+                self._unreadable.add(str(error))
 
-    def _match(self, begin: beam.pvalue.PBegin, parsed: Any, accounts: Accounts) -> beam.PCollection:
-        config, folders, buckets = self._config, ImageFolders(self._config.sources), bucket_count(self._config.runner)
+    def start(self, _: bytes, ledger: Ledger) -> Iterator[Send]:
+        ledger.census.unreadable |= self._unreadable
+        tasks = [(_FILES, source) for source in self._parsers]
+        tasks += [(_LISTING, folder) for folder in range(len(self._folders.paths))]
+        return (Send(_TASKS, number, task) for number, task in enumerate(tasks))
 
-        def scatter() -> Scatter:
-            return Scatter(lambda row: spread(matching.lookup_key(row, folders), buckets))
+    def list_files(self, task: Group, ledger: Ledger) -> Iterator[Send]:
+        ((kind, index),) = rows_of(task, tuple[str, int])
+        try:
+            yield from self._list_annotations(index) if kind == _FILES else self._list_images(index)
+        except DataError as error:
+            ledger.census.unreadable.add(str(error))
 
-        listing = (
-            begin
-            | "ImageFolders" >> beam.Create(range(len(folders.paths)))
-            | "ListImages" >> beam.FlatMap(_list_images, folders=folders, output=config.output)
-            | "ScatterListing" >> scatter()
-        )
-        # Each branch is batched before it is flattened: a Flatten may cost as much per element as a shuffle.
-        usual, rare = [], []
-        for index, mentions in enumerate(parsed):
-            one_key, two_keys = mentions | f"Keys{index}" >> beam.Partition(
-                lambda row, _: int(matching.has_two_keys(row)), 2
-            )
-            usual.append(one_key | f"ScatterUsual{index}" >> scatter())
-            rare.append(two_keys | f"ScatterRare{index}" >> scatter())
-        for label, look_up in (("Stems", Bucket.with_stems_looked_up), ("Names", Bucket.with_names_looked_up)):
-            rare = [
-                (*rare, listing)
-                | f"Gather{label}" >> Gather()
-                | f"LookUp{label}" >> beam.FlatMap(_look_up, folders=folders, look_up=look_up)
-                | f"Scatter{label}" >> scatter()
-            ]
-        matched = (
-            (*usual, *rare, listing)
-            | "GatherImages" >> Gather()
-            | "Match" >> beam.FlatMap(_match, folders=folders, config=config).with_outputs("rest", main="images")
-        )
-        totals = matched.rest | "CountUnannotated" >> beam.CombinePerKey(unannotated.merge_unannotated)
-        accounts.step("ReportUnannotated", totals, partial(_report_unannotated, folders=folders))
-        return matched.images
+    def parse(self, files: Group, ledger: Ledger) -> Iterator[Send]:
+        by_source = defaultdict(list)
+        for source, path in rows_of(files, tuple[int, str]):
+            by_source[source].append(path)
+        ledger.census.read_sources.update(by_source)
+        for source, paths in by_source.items():
+            for row in parse_files(self._parsers[source], source, self._roots[source], paths, ledger):
+                if (key := join_key(row)) is not None:
+                    yield Send(_KEYED, spread(key, self._buckets), row)
+                elif isinstance(row, Mention):
+                    yield self._to_listing(row)
 
+    def join(self, group: Group, ledger: Ledger) -> Iterator[Send]:
+        return map(self._to_listing, join_fragments(rows_of(group, Mention | Attachment), self._config.sources, ledger))
 
-def _own_files(root: str, output: Output) -> tuple[str, ...]:
-    """Path prefixes that keep a build from reading its own output where that lies among the inputs."""
-    root, real_root, real_output = root.rstrip("/"), storage.real(root), storage.real(output.path)
-    if inside := storage.below(real_root, real_output):
-        return (f"{root}/{inside}/",)
-    names = (layout.WORK, layout.FAILED, layout.CHECKED, layout.ERRORS, layout.BUILDS, *output.formats)
-    tops = ("manifest.json", "statistics.json", layout.CONTENTS)
-    return (
-        (*(f"{root}/{name}/" for name in names), *(f"{root}/{name}" for name in tops))
-        if real_root == real_output
-        else ()
-    )
+    def look_up_stems(self, group: Group) -> Iterator[tuple[int, Row]]:
+        return ((self._bucket_of(row), row) for row in self._bucket(group).with_stems_looked_up())
 
+    def look_up_names(self, group: Group) -> Iterator[tuple[int, Row]]:
+        return ((self._bucket_of(row), row) for row in self._bucket(group).with_names_looked_up())
 
-def _list_annotations(
-    source: int, ledger: Ledger, parsers: Mapping[int, Parser], output: Output
-) -> Iterator[tuple[int, str]]:
-    ours = _own_files(annotation_root(parsers[source].source.annotations), output)
-    try:
-        yield from ((source, path) for path in parsers[source].files() if not path.startswith(ours))
-    except DataError as error:
-        ledger.census.unreadable.add(str(error))
+    def match(self, group: Group, _: Ledger) -> Iterator[AnnotatedImage | Send]:
+        bucket = self._bucket(group)
+        yield from bucket.images()
+        files = bucket.unannotated()
+        yield from (Send(_UNANNOTATED, folder, part) for folder, part in unannotated.by_folder(files).items())
+        if self._config.validation.action(Code.IMAGE_UNANNOTATED) is Action.NEGATIVE:
+            yield from (unannotated.as_negative(file, self._folders) for file in files)
 
+    def report_unannotated(self, group: Group, ledger: Ledger) -> None:
+        unannotated.report(rows_of(group, unannotated.Unannotated), self._folders, ledger)
 
-def _list_images(folder: int, folders: ImageFolders, output: Output) -> Iterator[Any]:
-    ours = _own_files(folders.paths[folder], output)
-    for relative, entry in files_below(folders.paths[folder]):
-        if not entry.path.startswith(ours):
-            yield ListedFile(folder, relative, entry.size, entry.stamp)
+    def _list_annotations(self, source: int) -> Iterator[Send]:
+        ours = own_prefixes(self._roots[source], self._config.output)
+        for path in self._parsers[source].files():
+            if not path.startswith(ours):
+                yield Send(_FILES, spread(path, self._buckets), (source, path))
 
+    def _list_images(self, folder: int) -> Iterator[Send]:
+        ours = own_prefixes(self._folders.paths[folder], self._config.output)
+        for relative, entry in files_below(self._folders.paths[folder]):
+            if not entry.path.startswith(ours):
+                file = ListedFile(folder, relative, entry.size, entry.stamp)
+                yield Send(_LISTING, self._bucket_of(file), file)
 
-def _parse(files: Group, ledger: Ledger, parsers: Mapping[int, Parser], roots: Sequence[str]) -> Iterator[Any]:
-    paths = defaultdict(list)
-    for source, path in files.rows(tuple[int, str]):
-        paths[source].append(path)
-    ledger.census.read_sources.update(paths)
-    for source, its in paths.items():
-        yield from parse_files(parsers[source], source, roots[source], its, ledger)
+    def _to_listing(self, mention: Mention) -> Send:
+        return Send(_EARLY if has_two_keys(mention) else _READY, self._bucket_of(mention), mention)
 
+    def _bucket_of(self, row: Row) -> int:
+        return spread(lookup_key(row, self._folders), self._buckets)
 
-def _look_up(group: Any, folders: ImageFolders, look_up: Any) -> Any:
-    return look_up(Bucket(group.rows(matching.Row), folders))
-
-
-def _match(group: Any, folders: ImageFolders, config: Config) -> Iterator[Any]:
-    bucket = Bucket(group.rows(matching.Row), folders)
-    yield from bucket.images()
-    for file in bucket.unannotated():
-        yield TaggedOutput("rest", (file.folder, unannotated.Unannotated(1, [file])))
-        if config.validation.action(Code.IMAGE_UNANNOTATED) is Action.NEGATIVE:
-            yield unannotated.as_negative(file, folders)
-
-
-def _report_unannotated(total: tuple[int, unannotated.Unannotated], ledger: Ledger, folders: ImageFolders) -> list[Any]:
-    unannotated.report_unannotated(total[1], folders, ledger)
-    return []
+    def _bucket(self, group: Group) -> Bucket:
+        return Bucket(rows_of(group, Row), self._folders)

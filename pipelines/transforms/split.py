@@ -1,6 +1,7 @@
 """Stratified splitting: ranks within each stratum, taken from counts per hash prefix."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -9,47 +10,54 @@ from apache_beam.pvalue import AsDict
 
 from boxwright.pipelines.planning import splitting
 from boxwright.pipelines.planning.hashing import prefix
-from boxwright.pipelines.transforms.shuffle import Group, Shuffle
+from boxwright.pipelines.planning.ledger import Ledger
+from boxwright.pipelines.transforms.shuffle import Group, gather, rows_of, spread
+from boxwright.pipelines.transforms.steps import MAIN, Send, Steps
 from boxwright.schemas.config import Splits
 from boxwright.schemas.objects import CheckedImage
 
-
-class Stratify(beam.PTransform):
-    """Give each `CheckedImage` a split, in exact ratios for each rarest class."""
-
-    def __init__(self, splits: Splits, buckets: int) -> None:
-        super().__init__()
-        self._splits, self._buckets = splits, buckets
-
-    def expand(self, images: beam.PCollection) -> beam.PCollection:
-        splits, buckets = self._splits, self._buckets
-        class_sizes = AsDict(
-            images
-            | "Classes" >> beam.FlatMap(lambda image: {box.label for box in image.boxes})
-            | beam.combiners.Count.PerElement()
-        )
-        groups = images | "ByUnit" >> Shuffle(lambda image: prefix(splitting.unit_hash(image, splits), buckets))
-        starts = (
-            groups
-            | "CountStrata" >> beam.FlatMap(_count, class_sizes, splits=splits)  # (stratum, (prefix, images))
-            | beam.GroupByKey()
-            | "Accumulate" >> beam.Map(_starts, buckets)
-        )
-        return groups | "Assign" >> beam.FlatMap(_assign, class_sizes, AsDict(starts), splits=splits)
+_DECLARED, _UNDECLARED = "declared", "undeclared"
 
 
-def _count(group: Group, class_sizes: Mapping[str, int], splits: Splits) -> Iterator[Any]:
-    for stratum, units in splitting.strata(group.rows(CheckedImage), splits, class_sizes).items():
-        yield stratum, (group.number, sum(map(len, units)))
+def stratify(images: beam.PCollection, steps: Steps, splits: Splits) -> tuple[beam.PCollection, ...]:
+    """Batches of `CheckedImage`s, numbered by their content, in which every image has a split."""
+    sort = partial(_sort, splits=splits, buckets=steps.buckets)
+    sorted_ = steps.run("Undeclared", images, sort, routes=[_DECLARED, _UNDECLARED])
+    class_sizes = AsDict(sorted_[MAIN] | beam.combiners.Count.PerElement())
+    groups = gather("ByUnit", sorted_[_UNDECLARED])
+    starts = (
+        groups
+        | "CountStrata" >> beam.FlatMap(_count, class_sizes, splits)  # (stratum, (prefix, images))
+        | "ByStratum" >> beam.GroupByKey()
+        | "Accumulate" >> beam.Map(_starts, steps.buckets)
+    )
+    assign = partial(_assign, splits=splits, buckets=steps.buckets)
+    return sorted_[_DECLARED], steps.scatter("Assign", groups, assign, class_sizes, AsDict(starts))
 
 
-def _starts(counts: tuple[str, Iterable[tuple[int, int]]], buckets: int) -> Any:
+def _sort(image: CheckedImage, ledger: Ledger, splits: Splits, buckets: int) -> Iterator[Send | str]:
+    """Beside the image itself, yields the classes of one that is still to be split."""
+    if image.split:
+        yield Send(_DECLARED, spread(image.sha256, buckets), image)
+    else:
+        ledger.census.undeclared += 1
+        yield Send(_UNDECLARED, prefix(splitting.unit_hash(image, splits), buckets), image)
+        yield from {box.label for box in image.boxes}
+
+
+def _count(group: Any, class_sizes: Mapping[str, int], splits: Splits) -> Iterator[tuple[str, tuple[int, int]]]:
+    for stratum, units in splitting.strata(rows_of(group, CheckedImage), splits, class_sizes).items():
+        yield stratum, (group[0], sum(map(len, units)))
+
+
+def _starts(counts: tuple[str, Iterable[tuple[int, int]]], buckets: int) -> tuple[str, list[int]]:
     stratum, sizes = counts[0], dict(counts[1])
     return stratum, list(accumulate((sizes.get(bucket, 0) for bucket in range(buckets)), initial=0))
 
 
 def _assign(
-    group: Group, class_sizes: Mapping[str, int], starts: Mapping[str, list[int]], splits: Splits
-) -> Iterator[Any]:
-    for stratum, units in splitting.strata(group.rows(CheckedImage), splits, class_sizes).items():
-        yield from splitting.split_stratum(units, starts[stratum][group.number], starts[stratum][-1], splits.ratios)
+    group: Group, class_sizes: Mapping[str, int], starts: Mapping[str, list[int]], splits: Splits, buckets: int
+) -> Iterator[tuple[int, CheckedImage]]:
+    for stratum, units in splitting.strata(rows_of(group, CheckedImage), splits, class_sizes).items():
+        for image in splitting.split_stratum(units, starts[stratum][group[0]], starts[stratum][-1], splits.ratios):
+            yield spread(image.sha256, buckets), image

@@ -1,18 +1,23 @@
-"""The two shapes that our steps take: one with findings beside its rows, and one that works on threads."""
+"""The one shape that our steps take.
 
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from typing import Any, TypedDict
+Beam spends milliseconds on each DoFn before any data flows, and microseconds on each element. So a step does
+all its routing and batching itself, in one DoFn, and the work inside is a plain generator.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple, TypedDict
 
 import apache_beam as beam
 from apache_beam.pvalue import TaggedOutput
 from apache_beam.transforms.window import GlobalWindows
 
 from boxwright.pipelines.planning.ledger import Ledger
-from boxwright.schemas.config import Config, Runner, Validation
-from boxwright.schemas.threads import core_count
+from boxwright.pipelines.transforms.shuffle import Batch, Outbox, bucket_count, gather
+from boxwright.schemas.config import Config, Validation
 
-_FINDINGS, _CENSUS = "findings", "census"
+MAIN = "main"
+_FINDINGS, _CENSUS, _SHUFFLED = "findings", "census", "shuffled"
 
 
 class Stream(TypedDict):
@@ -23,24 +28,44 @@ class Stream(TypedDict):
     census: beam.PCollection  # Counts that the later transforms need. Pass them on as they are.
 
 
-class Accounts:
-    """Runs a composite transform's steps, and collects their side outputs."""
+class Send(NamedTuple):
+    """A row on its way to a shuffle."""
+
+    route: str
+    number: int
+    row: object
+
+
+class Steps:
+    """Lays out a composite transform's steps, and collects their side outputs."""
 
     def __init__(self, config: Config, earlier: Stream | None = None) -> None:
         self._validation = config.validation
+        self.buckets = bucket_count(config.runner)
         self.findings = [earlier["findings"]] if earlier else []
         self.census = [earlier["census"]] if earlier else []
 
-    def step(
-        self, label: str, inputs: beam.PCollection, work: Callable[..., Iterable[Any]], *side: Any
-    ) -> beam.PCollection:
-        """`work(element, ledger, *side)` gives the rows. What it notes in the ledger leaves as tagged outputs."""
-        outputs = inputs | label >> beam.ParDo(_Accounted(work, self._validation), *side).with_outputs(
-            _FINDINGS, _CENSUS, main="rows"
+    def run(
+        self, label: str, inputs: beam.PCollection, work: Callable[..., Any], *side: Any, routes: Sequence[str] = ()
+    ) -> dict[str, beam.PCollection]:
+        """`work(element, ledger, *side)` yields plain rows, which go to `MAIN`, and `Send`s, which go by their route.
+
+        What it notes in the ledger leaves through the tagged outputs for findings and the census.
+        """
+        outputs = self._apply(
+            label, inputs, _Step(work, self._validation, counts=True), side, routes, (_FINDINGS, _CENSUS)
         )
         self.findings.append(outputs[_FINDINGS])
         self.census.append(outputs[_CENSUS])
-        return outputs.rows
+        return outputs
+
+    def scatter(self, label: str, inputs: beam.PCollection, pairs: Callable[..., Any], *side: Any) -> beam.PCollection:
+        """`pairs(element, *side)` yields (number, row). Gives the batches, for `gather`."""
+        step = _Step(partial(_sending, pairs), self._validation, counts=False)
+        return self._apply(label, inputs, step, side, (_SHUFFLED,), ())[_SHUFFLED]
+
+    def shuffle(self, label: str, inputs: beam.PCollection, pairs: Callable[..., Any], *side: Any) -> beam.PCollection:
+        return gather(f"{label}/Group", self.scatter(label, inputs, pairs, *side))
 
     def stream(self, images: beam.PCollection) -> Stream:
         return Stream(
@@ -49,45 +74,45 @@ class Accounts:
             census=self.census | "Census" >> beam.Flatten(),
         )
 
+    @staticmethod
+    def _apply(
+        label: str,
+        inputs: beam.PCollection,
+        step: "_Step",
+        side: Sequence[Any],
+        routes: Sequence[str],
+        tags: Sequence[str],
+    ) -> dict[str, beam.PCollection]:
+        outputs = inputs | label >> beam.ParDo(step, *side).with_outputs(*routes, *tags, main=MAIN)
+        for route in routes:
+            outputs[route].element_type = beam.typehints.KV[int, bytes]
+        return {tag: outputs[tag] for tag in (MAIN, *routes, *tags)}
 
-class _Accounted(beam.DoFn):
-    def __init__(self, work: Callable[..., Iterable[Any]], validation: Validation) -> None:
-        self._work, self._validation = work, validation
 
-    def process(self, element: Any, *side: Any) -> Iterator[Any]:
-        ledger = Ledger(self._validation)
-        yield from self._work(element, ledger, *side)
-        for finding in ledger.findings:
-            yield TaggedOutput(_FINDINGS, finding)
-        yield TaggedOutput(_CENSUS, ledger.close())
+def _sending(pairs: Callable[..., Iterable[tuple[int, object]]], element: Any, _: Ledger, *side: Any) -> list[Send]:
+    return [Send(_SHUFFLED, number, row) for number, row in pairs(element, *side)]
 
 
-class OnThreads(beam.DoFn):
-    """Maps elements on a thread for each core, for work that waits on storage or runs in C. Order is not kept."""
-
-    def __init__(self, work: Callable[..., Any], runner: Runner, *, at_least: int = 1) -> None:
-        self._work, self._runner, self._at_least = work, runner, at_least
+class _Step(beam.DoFn):
+    def __init__(self, work: Callable[..., Any], validation: Validation, *, counts: bool) -> None:
+        self._work, self._validation, self._counts = work, validation, counts
 
     def start_bundle(self) -> None:
-        cores = 1 if self._runner.processes else self._runner.workers or core_count()
-        self._threads = max(cores, self._at_least)
-        self._pool = ThreadPoolExecutor(self._threads)
-        self._pending: set[Future[Any]] = set()
+        self._outbox, self._ledger = Outbox(), Ledger(self._validation)
 
     def process(self, element: Any, *side: Any) -> Iterator[Any]:
-        self._pending.add(self._pool.submit(self._work, element, *side))
-        yield from self._results(leaving=2 * self._threads)  # Some wait, so that no thread idles while we emit.
+        for result in self._work(element, self._ledger, *side) or ():
+            if not isinstance(result, Send):
+                yield result
+            elif self._outbox.add(*result):
+                yield from (TaggedOutput(*batch) for batch in self._outbox.flush())
+                yield from (TaggedOutput(_FINDINGS, finding) for finding in self._ledger.drain())
+        for finding in self._ledger.drain():
+            yield TaggedOutput(_FINDINGS, finding)
 
     def finish_bundle(self) -> Iterator[Any]:
-        yield from map(GlobalWindows.windowed_value, self._results(leaving=0))
-        self._pool.shutdown()
-
-    def _results(self, leaving: int) -> Iterator[Any]:
-        try:
-            while len(self._pending) > leaving:
-                done, self._pending = wait(self._pending, return_when=FIRST_COMPLETED)
-                yield from (future.result() for future in done)
-        except BaseException as error:
-            # No thread may go on writing after a failure is reported. Ctrl-C does not wait: the process ends.
-            self._pool.shutdown(wait=isinstance(error, Exception), cancel_futures=True)
-            raise
+        last: list[tuple[str, Batch | object]] = [*self._outbox.flush()]
+        if self._counts:
+            last.append((_CENSUS, self._ledger.close()))
+        for tag, value in last:
+            yield TaggedOutput(tag, GlobalWindows.windowed_value(value))

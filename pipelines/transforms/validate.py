@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 import apache_beam as beam
+from apache_beam.pvalue import AsSingleton
 
 from boxwright.pipelines.checks.image import check_image, needs_inspection
 from boxwright.pipelines.checks.inspection import Inspection
 from boxwright.pipelines.output.inspections import inspect_bucket
-from boxwright.pipelines.planning.census import Census
 from boxwright.pipelines.planning.hashing import seeded
 from boxwright.pipelines.planning.labels import similar_classes, similarity
 from boxwright.pipelines.planning.ledger import Ledger, exhibit_of
 from boxwright.pipelines.progress import PROGRESS, Count
-from boxwright.pipelines.transforms.shuffle import Group, Shuffle, bucket_count, spread
-from boxwright.pipelines.transforms.steps import Accounts, OnThreads, Stream
+from boxwright.pipelines.transforms.shuffle import Group, rows_of, spread
+from boxwright.pipelines.transforms.steps import MAIN, Steps, Stream
+from boxwright.pipelines.transforms.threads import OnThreads
 from boxwright.schemas import storage
 from boxwright.schemas.config import Config
 from boxwright.schemas.findings import Action, Code
@@ -23,6 +23,8 @@ from boxwright.schemas.objects import AnnotatedImage, CheckedImage, ImageFile
 
 # On an object store: this many buckets at once, each with this many requests under way.
 _REMOTE_BUCKETS, _REMOTE_FETCHES = 8, 8
+
+_Inspected = tuple[list[AnnotatedImage], dict[ImageFile, Inspection]]
 
 
 class ValidateImages(beam.PTransform):
@@ -36,73 +38,68 @@ class ValidateImages(beam.PTransform):
         self._config = config
 
     def expand(self, stream: Stream) -> Stream:
-        config, buckets = self._config, bucket_count(self._config.runner)
-        accounts, images = Accounts(config, stream), stream["images"]
+        config, steps, images = self._config, Steps(self._config, stream), stream["images"]
         if config.limit:
-            images = self._sample(images, accounts)
+            images = _sample(images, steps, config)
         remote = any(storage.is_remote(source.images) for source in config.sources)
-        inspect = partial(_inspect, config=config, buckets=buckets, threads=_REMOTE_FETCHES if remote else 1)
-        inspected = (
-            images
-            | "ByFile" >> Shuffle(partial(_file_bucket, buckets=buckets))
-            | "Inspect" >> beam.ParDo(OnThreads(inspect, config.runner, at_least=_REMOTE_BUCKETS if remote else 1))
+        inspect = partial(_inspect, config=config, buckets=steps.buckets, threads=_REMOTE_FETCHES if remote else 1)
+        groups = steps.shuffle("ByFile", images, partial(_by_file, buckets=steps.buckets))
+        inspected = groups | "Inspect" >> beam.ParDo(
+            OnThreads(inspect, config.runner, at_least=_REMOTE_BUCKETS if remote else 1)
         )
-        checked = accounts.step("Check", inspected, partial(_check, config=config))
+        checked = steps.run("Check", inspected, partial(_check, config=config))[MAIN]
         if config.validation.action(Code.LABEL_SIMILAR) is Action.REJECT:
-            checked = self._reject_similar(checked, accounts)
-        return accounts.stream(checked)
-
-    def _sample(self, images: beam.PCollection, accounts: Accounts) -> beam.PCollection:
-        config = self._config
-
-        def draw(image: AnnotatedImage) -> int:
-            return seeded(config.splits.seed, "sample", image.source, image.filename)
-
-        def classes_of(image: AnnotatedImage) -> list[str]:
-            boxes = (box for annotation in image.annotations for box in annotation.boxes if not box.fault)
-            return list({name for box in boxes if (name := config.labels.resolve(box.label))})
-
-        # A trial numbers all classes, so that the full build which follows it in the same folder is a clean one.
-        accounts.census.append(
-            images | beam.FlatMap(classes_of) | beam.Distinct() | beam.Map(lambda name: Census(classes={name}))
-        )
-        last = images | beam.Map(draw) | beam.combiners.Top.Smallest(config.limit) | beam.Map(max, default=0)
-        return images | "Sample" >> beam.Filter(lambda image, last: draw(image) <= last, beam.pvalue.AsSingleton(last))
-
-    def _reject_similar(self, images: beam.PCollection, accounts: Accounts) -> beam.PCollection:
-        buckets = bucket_count(self._config.runner)
-        names = images | beam.FlatMap(lambda image: {box.label for box in image.boxes}) | "Classes" >> beam.Distinct()
-        groups = images | "Regroup" >> Shuffle(lambda image: spread(image.sha256, buckets))
-        return accounts.step("RejectSimilar", groups, _without_similar, beam.pvalue.AsList(names))
+            checked = _reject_similar(checked, steps)
+        return steps.stream(checked)
 
 
-def _file_bucket(image: AnnotatedImage, buckets: int) -> int:
-    if image.file:
-        PROGRESS.add(Count.FOUND)
-    return spread(image.file.path if image.file else image.filename, buckets)
+def _by_file(image: AnnotatedImage, buckets: int) -> list[tuple[int, AnnotatedImage]]:
+    PROGRESS.add(Count.FOUND)
+    return [(spread(image.file.path if image.file else image.filename, buckets), image)]
 
 
-def _inspect(group: Group, config: Config, buckets: int, threads: int) -> Any:
-    images = group.rows(AnnotatedImage)
+def _inspect(group: Group, config: Config, buckets: int, threads: int) -> _Inspected:
+    images = rows_of(group, AnnotatedImage)
     files = [image.file for image in images if needs_inspection(image)]
-    PROGRESS.add(Count.INSPECTED, sum(image.file is not None for image in images) - len(files))
-    return images, inspect_bucket(f"{group.number}-of-{buckets}", files, config, threads) if files else {}
+    PROGRESS.add(Count.INSPECTED, len(images) - len(files))
+    return images, inspect_bucket(f"{group[0]}-of-{buckets}", files, config, threads) if files else {}
 
 
-def _check(
-    inspected: tuple[list[AnnotatedImage], dict[ImageFile | None, Inspection]], ledger: Ledger, config: Config
-) -> Iterator[CheckedImage]:
+def _check(inspected: _Inspected, ledger: Ledger, config: Config) -> Iterator[CheckedImage]:
     images, inspections = inspected
-    return filter(None, (check_image(image, inspections.get(image.file), config, ledger) for image in images))
+    for image in images:
+        if checked := check_image(image, inspections.get(image.file) if image.file else None, config, ledger):
+            yield checked
 
 
-def _without_similar(group: Group, ledger: Ledger, names: list[str]) -> Iterator[CheckedImage]:
-    clashes = {name: similar for similar in similar_classes(names) for name in similar}
-    for image in group.rows(CheckedImage):
-        if similar := next((clashes[box.label] for box in image.boxes if box.label in clashes), None):
-            action = ledger.report(
-                similarity(similar), source=image.source, image=image.filename, exhibits=(exhibit_of(image),)
-            )
-            ledger.leave_out(action, image.sha256)
-        else:
-            yield image
+def _sample(images: beam.PCollection, steps: Steps, config: Config) -> beam.PCollection:
+    def draw(image: AnnotatedImage) -> int:
+        return seeded(config.splits.seed, "sample", image.source, image.filename)
+
+    def sample(image: AnnotatedImage, ledger: Ledger, drawn: list[int]) -> list[AnnotatedImage]:
+        # A trial numbers all classes, so that a full build which follows it into the same folder is a clean one.
+        boxes = (box for annotation in image.annotations for box in annotation.boxes if not box.fault)
+        ledger.census.classes.update(filter(None, (config.labels.resolve(box.label) for box in boxes)))
+        return [image] if draw(image) <= drawn[-1] else []
+
+    drawn = images | "Draw" >> beam.Map(draw) | beam.combiners.Top.Smallest(config.limit)
+    return steps.run("Sample", images, sample, AsSingleton(drawn))[MAIN]
+
+
+def _reject_similar(images: beam.PCollection, steps: Steps) -> beam.PCollection:
+    def reject(image: CheckedImage, ledger: Ledger, groups: list[list[str]]) -> list[CheckedImage]:
+        labels = {box.label for box in image.boxes}
+        if (similar := next((group for group in groups if labels.intersection(group)), None)) is None:
+            return [image]
+        exhibits = (exhibit_of(image),)
+        ledger.report(similarity(similar), source=image.source, image=image.filename, exhibits=exhibits)
+        ledger.leave_out(Action.REJECT, image.sha256)
+        return []
+
+    groups = (
+        images
+        | "Classes" >> beam.FlatMap(lambda image: {box.label for box in image.boxes})
+        | beam.combiners.ToSet()
+        | "Similar" >> beam.Map(similar_classes)
+    )
+    return steps.run("RejectSimilar", images, reject, AsSingleton(groups))[MAIN]

@@ -1,8 +1,8 @@
 """From checked images to a published dataset."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import apache_beam as beam
 from apache_beam.pvalue import AsList, AsSingleton
@@ -17,8 +17,9 @@ from boxwright.pipelines.planning.sharding import Placed, place
 from boxwright.pipelines.progress import PROGRESS, Count
 from boxwright.pipelines.survey import Survey
 from boxwright.pipelines.transforms.plan import PlanDataset, Planned
-from boxwright.pipelines.transforms.shuffle import Group, Shuffle
-from boxwright.pipelines.transforms.steps import OnThreads, Stream
+from boxwright.pipelines.transforms.shuffle import Group, rows_of
+from boxwright.pipelines.transforms.steps import Steps, Stream
+from boxwright.pipelines.transforms.threads import OnThreads
 from boxwright.schemas import storage
 from boxwright.schemas.config import Config, Output
 from boxwright.schemas.errors import DataError
@@ -56,29 +57,20 @@ class StageRecords(beam.PTransform):
 
     def expand(self, stream: Stream) -> beam.PCollection:
         config, output = self._config, self._config.output
-        planned: Planned = stream | PlanDataset(config, self._published.labels)
-        orders = planned["plan"] | "Prepare" >> beam.Map(_prepare, output=output, published=self._published)
+        planned = cast(Planned, stream | PlanDataset(config, self._published.labels))
+        orders = planned["plan"] | "Prepare" >> beam.Map(_prepare, output, self._published)
         order = AsSingleton(orders)
-        formats = (
-            planned["images"]
-            | "Place" >> beam.FlatMap(_place, order, seed=config.splits.seed)
-            | "ByShard" >> Shuffle(lambda placed: placed.shard)
-            | "WriteShards" >> beam.ParDo(OnThreads(partial(_write_shard, output=output), config.runner), order)
-            | "KeyByFormat"
-            >> beam.FlatMap(lambda shards: [(shard.format, shard) for shard in shards]).with_output_types(
-                tuple[str, Any]
-            )
-            | beam.GroupByKey()
-            | "FinishFormats" >> beam.Map(_finish_format, order, output=output)
+        steps = Steps(config)
+        shards = steps.shuffle("ByShard", planned["images"], partial(_place, seed=config.splits.seed), order)
+        written = shards | "WriteShards" >> beam.ParDo(
+            OnThreads(partial(_write_shard, output=output), config.runner), order
         )
-        error_files = (
-            planned["findings"]
-            | "ByErrorFile" >> Shuffle(lambda finding, order: file_number(finding, order[0].summary), order)
-            | "WriteErrors" >> beam.FlatMap(_write_errors, order)
-        )
-        return orders | "Conclude" >> beam.Map(
-            _conclude, AsSingleton(planned["survey"]), AsList(formats), AsList(error_files), output
-        )
+        by_format = steps.shuffle("ByFormat", written, partial(_by_format, output=output))
+        formats = by_format | "FinishFormats" >> beam.Map(_finish_format, order, output)
+        by_file = steps.shuffle("ByErrorFile", planned["findings"], _by_error_file, order)
+        error_files = by_file | "WriteErrors" >> beam.Map(_write_errors, order)
+        results = AsSingleton(planned["survey"]), AsList(formats), AsList(error_files)
+        return orders | "Conclude" >> beam.Map(_conclude, *results, output)
 
 
 def _prepare(plan: Plan, output: Output, published: Published) -> Any:
@@ -90,25 +82,34 @@ def _prepare(plan: Plan, output: Output, published: Published) -> Any:
     return plan, destination
 
 
-def _place(group: Group, order: Order, seed: int) -> Iterable[Any]:
+def _place(group: Group, order: Order, seed: int) -> Iterator[tuple[int, Placed]]:
     plan, destination = order
-    if destination.findings_only or destination.unchanged:
-        return ()
-    return place(group.rows(CheckedImage), group.number, plan.layouts, seed)
+    if not (destination.findings_only or destination.unchanged):
+        yield from ((row.shard, row) for row in place(rows_of(group, CheckedImage), group[0], plan.layouts, seed))
 
 
 def _write_shard(group: Group, order: Order, output: Output) -> list[StagedShard]:
-    return write_shard(group.rows(Placed), order[0], order[1].folder, output)
-
-
-def _finish_format(staged: tuple[str, Iterable[StagedShard]], order: Order, output: Output) -> Any:
-    return finish_format(staged[0], list(staged[1]), order[0], order[1].folder, output)
-
-
-def _write_errors(group: Any, order: Any) -> Iterator[Any]:
     plan, destination = order
-    if not destination.unchanged:
-        yield write_error_file(group.number, group.rows(Finding), plan.summary, destination.folder)
+    return write_shard(rows_of(group, Placed), plan, destination.folder, output)
+
+
+def _by_format(shards: list[StagedShard], output: Output) -> list[tuple[int, StagedShard]]:
+    return [(output.formats.index(shard.format), shard) for shard in shards]
+
+
+def _finish_format(group: Any, order: Any, output: Any) -> Any:
+    plan, destination = order
+    return finish_format(output.formats[group[0]], rows_of(group, StagedShard), plan, destination.folder, output)
+
+
+def _by_error_file(finding: Finding, order: Order) -> list[tuple[int, Finding]]:
+    plan, destination = order
+    return [] if destination.unchanged else [(file_number(finding, plan.summary), finding)]
+
+
+def _write_errors(group: Any, order: Any) -> Any:
+    plan, destination = order
+    return write_error_file(group[0], rows_of(group, Finding), plan.summary, destination.folder)
 
 
 def _conclude(

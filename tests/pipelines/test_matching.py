@@ -1,0 +1,94 @@
+import unicodedata
+
+import pytest
+
+from boxwright.pipelines.checks.matching import Bucket, ImageFolders
+from boxwright.pipelines.checks.names import ListedFile, Namesakes, stem_key
+from boxwright.pipelines.checks.parsing import Mention
+from boxwright.schemas.config import Source
+from boxwright.schemas.objects import Annotation
+from tests.workspace import CAT, DOG, VOC, voc_xml
+
+
+def listed(*paths):
+    return [ListedFile(0, path, 1, "") for path in paths]
+
+
+@pytest.mark.parametrize(
+    ("name", "files", "expected"),
+    [
+        ("a.jpg", ["A.jpg", "a.jpg", "x/a.jpg"], ["a.jpg"]),
+        ("x\\A.jpg", ["x/A.jpg", "x/a.jpg"], ["x/A.jpg"]),
+        ("./a.JPG", ["a.jpg"], ["a.jpg"]),
+        ("v1.2", ["v1.2.png"], ["v1.2.png"]),
+        ("a", ["a.jpg", "a.png"], ["a.jpg", "a.png"]),
+        ("a.jpg", ["a.png"], []),
+        ("a.dat", ["a.dat"], ["a.dat"]),
+        ("a%20b.jpg", ["a b.jpg"], ["a b.jpg"]),
+        ("a%20b.jpg", ["a b.jpg", "a%20b.jpg"], ["a%20b.jpg"]),
+        ("é.jpg", [unicodedata.normalize("NFD", "é.jpg")], [unicodedata.normalize("NFD", "é.jpg")]),
+        ("a.jpg", ["deep/er/a.jpg"], ["deep/er/a.jpg"]),
+        ("C:\\set\\val\\a.jpg", ["a.jpg", "val/a.jpg", "train/a.jpg"], ["val/a.jpg"]),
+        ("train/1.jpg", ["val/1.jpg"], []),
+        ("1.jpg", ["train/1.jpg", "val/1.jpg"], ["train/1.jpg", "val/1.jpg"]),
+        ("a.jpg", ["ba.jpg"], []),
+        ("https://example.org/x/a.jpg?sig=1", ["a.jpg"], ["a.jpg"]),
+        ("/data/local-files/?d=x%2Fa.jpg", ["x/a.jpg", "y/a.jpg"], ["x/a.jpg"]),
+    ],
+)
+def test_which_files_a_name_fits(name, files, expected):
+    namesakes = Namesakes(file for file in listed(*files) if stem_key(file.relative) == stem_key(name))
+    assert [file.relative for file in namesakes.find(name)] == expected
+
+
+def match(annotations, files):
+    """Each image's file name, its number of annotations, and its fault's code."""
+    mentions = [Mention(0, "file", index, annotation) for index, annotation in enumerate(annotations)]
+    bucket = Bucket([*mentions, *listed(*files)], ImageFolders([Source("voc", "/annotations", "/images")]))
+    return sorted(
+        (image.filename, len(image.annotations), fault.code if (fault := image.annotations[0].fault) else None)
+        for image in bucket.images()
+    )
+
+
+def test_an_annotation_takes_the_namesake_in_its_own_folder():
+    folders = [f"clip{number}" for number in range(300)]
+    found = match(
+        [Annotation("1.jpg", stem=f"{name}/1") for name in folders], ["1.jpg", *(f"{n}/1.jpg" for n in folders)]
+    )
+    assert found == sorted((f"{name}/1.jpg", 1, None) for name in folders)
+
+
+def test_boxes_of_a_lost_image_do_not_land_on_its_namesake():
+    per_image = [Annotation("1.jpg", stem="train/1"), Annotation("1.jpg", stem="val/1")]
+    assert match(per_image, ["val/1.jpg"]) == [("1.jpg", 1, "image-missing"), ("val/1.jpg", 1, None)]
+    rows = [Annotation("train/1.jpg"), Annotation("val/1.jpg")]
+    assert match(rows, ["1.jpg"]) == [("train/1.jpg", 1, "image-ambiguous"), ("val/1.jpg", 1, "image-ambiguous")]
+
+
+def test_spellings_of_one_image_merge_and_a_missing_one_counts_once():
+    rows = [Annotation(name) for name in ("a.jpg", "gone.jpg", "images/a.jpg", "gone.jpg")]
+    assert match(rows, ["a.jpg"]) == [("a.jpg", 2, None), ("gone.jpg", 2, "image-missing")]
+
+
+def test_own_stem_against_the_name_inside(workspace):
+    for stem, inside in {"renamed": "IMG_7.jpg", "0007": "named.jpg", "left": "right.jpg"}.items():
+        workspace.write(f"annotations/{stem}.xml", voc_xml(inside, [DOG if stem == "left" else CAT]))
+    for name in ("renamed", "named", "left", "right"):
+        workspace.image(f"images/{name}.jpg")
+    # Neither of the two images that left.xml could mean may pass for a background.
+    workspace.build(validation={"policy": {"image-unannotated": "negative"}})
+    assert workspace.boxes() == {"renamed.jpg": [CAT], "named.jpg": [CAT]}
+    assert workspace.codes() == [("image-ambiguous", "reject", "right.jpg")]
+    workspace.build(VOC | {"options": {"match": "stem"}})
+    assert workspace.boxes() == {"renamed.jpg": [CAT], "left.jpg": [DOG]}
+    workspace.build(VOC | {"options": {"match": "filename"}})
+    assert workspace.boxes() == {"named.jpg": [CAT], "right.jpg": [DOG]}
+
+
+def test_a_name_that_is_not_utf8_is_still_read(workspace):
+    stem = b"caf\xe9".decode(errors="surrogateescape")
+    workspace.write(f"annotations/{stem}.xml", voc_xml("x.jpg", [CAT]))
+    workspace.image("images/x.jpg").rename(workspace.root / f"images/{stem}.jpg")
+    workspace.build()
+    assert list(workspace.boxes().values()) == [[CAT]]

@@ -1,0 +1,145 @@
+"""No finished work is done twice, no change is missed, and no one else's file is touched."""
+
+import os
+
+import pytest
+
+import boxwright
+from boxwright.pipelines.checks import inspection
+from boxwright.pipelines.output import journal, shards
+from boxwright.schemas import storage
+from tests.workspace import CAT, DOG
+
+THREE = {"num_shards": 3}
+
+
+@pytest.fixture
+def reads(workspace, monkeypatch):
+    """The images read for inspecting and for writing, since `take` was last called."""
+    for number in range(6):
+        workspace.labelled(str(number), [("cat", 8, 4, 85, 24)] if number == 0 else [CAT, DOG])
+    seen = {inspection: [], shards: []}
+    for module, names in seen.items():
+        monkeypatch.setattr(module, "read_image", lambda f, names=names: names.append(f.path) or storage.read(f.path))
+
+    def take():
+        counts = tuple(map(len, seen.values()))
+        for names in seen.values():
+            names.clear()
+        return counts
+
+    return take
+
+
+def assert_equals_a_clean_build(workspace, **output):
+    workspace.build(output={"path": "clean", "cache": False, **output})
+    assert workspace.snapshot() == workspace.snapshot("clean")
+
+
+def test_only_what_changed_is_done_again(workspace, reads):
+    workspace.build(output=THREE)
+    assert reads() == (6, 6)
+    stamps = {path: path.stat().st_mtime_ns for path in workspace.out.glob("tfrecord/*.tfrecord")}
+    assert workspace.build(output=THREE).findings == {"box-clipped": 1}
+    assert reads() == (0, 0)
+    workspace.write("annotations/3.xml", (workspace.root / "annotations/3.xml").read_text().replace("dog", "cat"))
+    workspace.build(output=THREE)
+    assert reads() == (0, 2)
+    assert sum(path.stat().st_mtime_ns == stamp for path, stamp in stamps.items()) == 2
+    workspace.labelled("new")
+    workspace.build(output=THREE)
+    assert reads()[0] == 1
+    assert_equals_a_clean_build(workspace, **THREE)
+    reads()
+    workspace.build(output={"cache": False, **THREE})
+    assert reads() == (7, 7)
+
+
+def test_a_failed_run_is_resumed(workspace, reads, monkeypatch):
+    write = shards._write
+
+    def fail_on_the_last(rows, shard, *rest):
+        if shard.index == 2:
+            raise boxwright.StorageError("The disk is full.")
+        write(rows, shard, *rest)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(shards, "_write", fail_on_the_last)
+        with pytest.raises(boxwright.StorageError, match="disk is full"):
+            workspace.build(output=THREE, runner={"workers": 3})
+    assert (reads(), workspace.snapshot()) == ((6, 4), {})
+    workspace.build(output=THREE, runner={"workers": 3})
+    assert reads() == (0, 2)
+    assert_equals_a_clean_build(workspace, **THREE)
+
+
+def test_a_damaged_cache_is_not_trusted(workspace, reads):
+    workspace.build()
+    for path in (workspace.out / "_work").rglob("*"):
+        if path.is_file():
+            data = bytearray(path.read_bytes())
+            data[-9] ^= 1
+            path.write_bytes(data)
+    reads()
+    workspace.build()
+    assert reads() == (6, 6)
+    assert_equals_a_clean_build(workspace)
+
+
+def test_a_change_that_keeps_size_and_time_is_seen(workspace, reads):
+    workspace.build()
+    before = (image := workspace.root / "images/1.jpg").stat()
+    image.write_bytes(bytes(before.st_size))
+    os.utime(image, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert workspace.build().findings == {"image-corrupt": 1, "box-clipped": 1}
+
+
+def test_an_image_that_changes_during_the_build_reaches_no_shard(workspace, monkeypatch):
+    workspace.labelled("a")
+    monkeypatch.setattr(shards, "read_image", lambda file: storage.read(file.path)[:-1])
+    with pytest.raises(boxwright.StorageError, match=r"a\.jpg has changed"):
+        workspace.build()
+    assert workspace.snapshot() == {}
+
+
+def test_a_refused_rebuild_leaves_the_dataset_and_the_next_build_clears_its_findings(workspace):
+    image = workspace.labelled("a")
+    workspace.build()
+    dataset, pixels = workspace.snapshot(), image.read_bytes()
+    image.write_bytes(b"")
+    with pytest.raises(boxwright.DataError):
+        workspace.build()
+    assert {name: data for name, data in workspace.snapshot().items() if not name.startswith("_failed/")} == dataset
+    image.write_bytes(pixels)
+    workspace.build()
+    assert (workspace.snapshot(), (workspace.out / "_failed").exists()) == (dataset, False)
+
+
+def test_other_peoples_files_stay_where_they_are(workspace):
+    workspace.labelled("a")
+    workspace.build(output={"formats": ["tfrecord", "yolo"]})
+    theirs = {name: name.encode() for name in ("notes.txt", "tfrecord/.DS_Store", "yolo/labels/train.cache")}
+    for name, data in theirs.items():
+        workspace.write(f"out/{name}", data)
+    (workspace.out / "tfrecord/link").symlink_to(workspace.root / "images")
+    workspace.labelled("b")
+    workspace.build(output={"num_shards": 2})
+    workspace.build(output={"path": "clean", "num_shards": 2})
+    assert workspace.snapshot() == workspace.snapshot("clean") | theirs
+    assert (workspace.out / "tfrecord/link/a.jpg").exists()
+
+
+@pytest.mark.parametrize("name", ["manifest.json", "report.html", "tfrecord", "tfrecord/old-00000-of-00001.tfrecord"])
+def test_a_file_in_the_way_is_named(workspace, name):
+    workspace.labelled("a")
+    workspace.write(f"out/{name}", "{}")
+    with pytest.raises(boxwright.ConfigError, match=f"out/{name} "):
+        workspace.build()
+    assert workspace.snapshot() == {name: b"{}"}
+
+
+def test_a_second_build_is_turned_away(workspace):
+    workspace.labelled("a")
+    with journal.locked(str(workspace.out)), pytest.raises(boxwright.StorageError, match="Another build"):
+        workspace.build()
+    assert workspace.build().images.written == 1
