@@ -2,6 +2,8 @@
 
 import re
 
+from boxwright.schemas import storage
+
 _SPLITS = {
     "train": "train", "training": "train", "trainval": "train",
     "val": "val", "valid": "val", "validation": "val", "minival": "val", "eval": "val",
@@ -28,6 +30,16 @@ def names_annotations(folder: str) -> bool:
 
 def names_images(folder: str) -> bool:
     return any(map(_IMAGES.fullmatch, _words(folder)))
+
+
+def folders_up(folder: str) -> list[str]:
+    """A folder of annotations and its parent; from labels/train or train/labels, the dataset's folder above too."""
+    parent = storage.parent(folder)
+    names = storage.name(folder), storage.name(parent)
+    nested = any(
+        split_in(one) and (names_annotations(other) or names_images(other)) for one, other in (names, names[::-1])
+    )
+    return [folder, parent, storage.parent(parent)] if nested else [folder, parent]
 
 
 def _words(name: str) -> list[str]:

@@ -1,12 +1,12 @@
 """Finds the folder that holds a source's images, by looking for a few that its annotations name."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from urllib.parse import unquote
 
 from boxwright.annotations.detect.kinds import Find
 from boxwright.annotations.detect.tree import Tree
 from boxwright.annotations.listing import annotation_root, common_folder, is_image_name, lies_in
-from boxwright.annotations.naming import names_annotations, names_images, split_in
+from boxwright.annotations.naming import folders_up, names_annotations, names_images, split_in
 from boxwright.annotations.values import folded
 from boxwright.schemas import storage
 from boxwright.schemas.errors import ConfigError, StorageError
@@ -27,7 +27,7 @@ class ImageSearch:
 
     def folder(self) -> str:
         guess = None
-        for area in self._areas():
+        for area in [self.top] if self.embedded else folders_up(self.top):
             if not (holders := self._holders(area)):
                 continue
             best = self._best(holders, area)
@@ -51,27 +51,25 @@ class ImageSearch:
         inside = {lies_in(subfolder, folder) for folder, found in self._holders(given).items() if found}
         return subfolder if inside == {True, False} else given
 
-    def _areas(self) -> Iterator[str]:
-        """Nearest first. Above a folder such as labels/train, the dataset lies two levels up."""
-        yield self.top
-        if not self.embedded:
-            parent = storage.parent(self.top)
-            yield parent
-            if names_annotations(storage.name(parent)) or split_in(storage.name(parent)):
-                yield storage.parent(parent)
-
     def _holders(self, area: str) -> dict[str, int]:
         """The folders with images, and how many of the sample's each has."""
         holders = {}
         outside = storage.below(area, self.top) is not None
         try:
             for folder, names in self.tree.below(area, _LEVELS_OUTSIDE) if outside else self.tree.below(area):
-                if images := list(filter(is_image_name, names)):
+                if (images := list(filter(is_image_name, names))) and (not outside or self._belongs(folder, area)):
                     holders[folder] = len(self.stems.intersection(map(_stem, images)))
         except StorageError:
             if not outside:  # Around the dataset, folders may well not be the user's to read.
                 raise
         return holders
+
+    def _belongs(self, folder: str, area: str) -> bool:
+        """Whether a folder outside the annotations' own is part of the same dataset, not of a neighbouring one."""
+        first, _, deeper = (storage.below(area, folder) or "").partition("/")
+        if not first or names_images(first) or (split_in(first) and not deeper):
+            return True
+        return names_annotations(storage.name(self.top)) and (not deeper or split_in(first) is not None)
 
     def _best(self, holders: Mapping[str, int], area: str) -> str:
         own = storage.parent(self.find.example)

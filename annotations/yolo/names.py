@@ -1,11 +1,11 @@
 """Finds the data file and the class names that belong to a folder of labels."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 
 from boxwright.annotations.listing import is_clutter, names_in
-from boxwright.annotations.naming import names_annotations, split_in
+from boxwright.annotations.naming import folders_up
 from boxwright.annotations.text import HEAD_BYTES, glimpse
 from boxwright.annotations.yolo.data_file import DATA_SUFFIXES, keys_in, read_data_file, read_names_list
 from boxwright.schemas import storage
@@ -18,7 +18,7 @@ NAMES_FILE = re.compile(r"_?(?:classes|labels|names)\.txt|.+\.(?:names|labels)",
 def files_near(labels: str) -> list[list[str]]:
     """The data files, then the lists of names, of each folder from `labels` up to the dataset's."""
     groups = []
-    for folder in _folders_up(labels):
+    for folder in folders_up(labels):
         with suppress(*([] if folder == labels else [StorageError])):  # One above may not be the user's to read.
             names = [name for name in names_in(folder).files if not is_clutter(name)]
             paths = [storage.join(folder, name) for name in names if name.lower().endswith(DATA_SUFFIXES)]
@@ -46,7 +46,7 @@ def nearest_names(groups: list[list[str]], encoding: str | None) -> tuple[Mappin
 
 def named_file(written: str, labels: str) -> str:
     """The file that the option `names` means."""
-    for folder in _folders_up(labels):
+    for folder in folders_up(labels):
         if storage.stat(path := storage.absolute(written, folder)):
             return path
     raise ConfigError(f"The option `names` is {quoted(written)}, and there is no such file. Check the path.")
@@ -56,10 +56,3 @@ def _read(path: str, encoding: str | None) -> Mapping[int, str]:
     if path.lower().endswith(DATA_SUFFIXES):
         return read_data_file(path, encoding).names
     return read_names_list(path, encoding)
-
-
-def _folders_up(labels: str) -> Iterator[str]:
-    parent = storage.parent(labels)
-    yield from (labels, parent)
-    if names_annotations(storage.name(parent)) or split_in(storage.name(parent)):
-        yield storage.parent(parent)

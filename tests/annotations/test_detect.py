@@ -78,6 +78,14 @@ def test_a_file_or_a_folder_of_annotations_finds_the_images_around_it(workspace)
     assert said(sources, root) == ["coco ann/train.json images/train", "coco ann/val.json images/val"]
 
 
+def test_a_neighbouring_datasets_images_are_not_taken(workspace):
+    root = lay_out(workspace, "mine/a.xml=voc other/a.jpg third/images/a.jpg")
+    with pytest.raises(ConfigError, match="--images"):
+        detect.discover(f"{root}/mine")
+    lay_out(workspace, "photos/a.jpg")
+    assert said(detect.discover(f"{root}/mine"), root) == ["voc mine photos"]
+
+
 def test_a_configs_folder_of_labels_stays_one_source(workspace):
     root = lay_out(workspace, "labels/val/a.txt=yolo labels/train/a.txt=yolo images/val/a.jpg images/train/a.jpg")
     sources = detect.complete(f"{root}/labels", format=None, images=None, split=None, options={})
