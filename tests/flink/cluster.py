@@ -101,6 +101,7 @@ class Cluster:
             "jobmanager.memory.process.size": "1g",
             "taskmanager.memory.process.size": "2g",
             "taskmanager.memory.network.fraction": 0.2,
+            "jobmanager.execution.failover-strategy": "full",
             "restart-strategy.type": "fixed-delay",
             "restart-strategy.fixed-delay.attempts": 5,
             "restart-strategy.fixed-delay.delay": "3s",

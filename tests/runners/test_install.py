@@ -1,6 +1,7 @@
 """Boxwright installed into clean environments outside the checkout. These tests need a package index."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -25,11 +26,15 @@ from apache_beam.portability.api import beam_runner_api_pb2 as api
 from apache_beam.runners.pipeline_context import PipelineContext
 
 graph = api.Pipeline.FromString(open(sys.argv[1], "rb").read()).components
-for transform in graph.transforms.values():
-    if transform.spec.urn == "beam:transform:pardo:v1":
-        pickler.loads(api.ParDoPayload.FromString(transform.spec.payload).do_fn.payload)
-    elif transform.spec.urn == "beam:transform:combine_per_key:v1":
-        pickler.loads(api.CombinePayload.FromString(transform.spec.payload).combine_fn.payload)
+for step in (transform.spec for transform in graph.transforms.values()):
+    if step.urn == "beam:transform:pardo:v1":
+        function = api.ParDoPayload.FromString(step.payload).do_fn
+    elif step.urn == "beam:transform:combine_per_key:v1":
+        function = api.CombinePayload.FromString(step.payload).combine_fn
+    else:
+        continue
+    if "pickled" in function.urn:
+        pickler.loads(function.payload)
 for coder in graph.coders:
     PipelineContext(graph).coders.get_by_id(coder)
 print(*(module.__file__ for name, module in sys.modules.items() if name.startswith("boxwright.pipelines")), sep="\\n")
@@ -39,7 +44,8 @@ assert storage.stat(sys.argv[2])
 
 
 def run(*command, cwd, status=0):
-    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=1800)
+    variables = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
+    done = subprocess.run(command, cwd=cwd, env=variables, capture_output=True, text=True, timeout=1800)
     assert done.returncode == status, done.stdout + done.stderr
     return done
 

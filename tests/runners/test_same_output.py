@@ -2,10 +2,12 @@
 
 import json
 import os
+from collections import Counter
 
 import pytest
 
 import boxwright
+from boxwright.pipelines.output import shards
 from boxwright.schemas import storage
 from boxwright.schemas.errors import StorageError
 from tests.sample import EVERY_FORMAT, build_sample, contents, sample_config, upload_sample
@@ -17,18 +19,22 @@ def expected(tmp_path_factory):
     return build_sample(tmp_path_factory.mktemp("out"), formats=EVERY_FORMAT)
 
 
-@pytest.mark.parametrize(
-    "runner",
-    [{"workers": 1}, {"processes": True, "workers": 2}, {"options": {"direct_runner_bundle_repeat": 1}}],
-    ids=["one thread", "processes", "every task twice"],
-)
+@pytest.mark.parametrize("runner", [{"workers": 1}, {"processes": True, "workers": 2}], ids=["one thread", "processes"])
 def test_on_this_machine(expected, tmp_path, runner):
     assert build_sample(tmp_path / "out", formats=EVERY_FORMAT, runner=runner) == expected
 
 
-def test_from_a_store_to_a_store_with_every_task_run_twice(expected, bucket):
-    twice = {"options": {"direct_runner_bundle_repeat": 1}}
-    assert build_sample(f"{bucket}/out [1]", upload_sample(bucket), formats=EVERY_FORMAT, runner=twice) == expected
+def test_with_every_task_run_twice(expected, any_folder, monkeypatch):
+    written, write = Counter(), shards._write
+    monkeypatch.setattr(
+        shards, "_write", lambda rows, shard, *rest: (written.update([shard.stem]), write(rows, shard, *rest))
+    )
+    root, out = upload_sample(any_folder), f"{any_folder}/out [1]"
+    config = sample_config(out, root, EVERY_FORMAT, runner={"options": {"direct_runner_bundle_repeat": 1}})
+    config["output"]["cache"] = False  # Or the second attempt would find the first's work, and keep it.
+    boxwright.build(config)
+    assert set(written.values()) == {2}
+    assert contents(out, root) == expected
 
 
 def test_passing_faults_change_nothing(expected, tmp_path, bucket, gateway):

@@ -1,0 +1,110 @@
+"""A build from S3 to S3 where every request takes 30 ms longer, beside fetching the images one after another.
+
+    python -m benchmarks.object_store [--images 2000] [--format coco]
+
+The store is moto, on loopback. It shares the cores with the build and takes more CPU time to serve an image than
+the build takes to check it, so the gateway that adds the delay also keeps the input files in memory.
+"""
+
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from itertools import cycle, islice
+from pathlib import Path
+
+import click
+
+from boxwright.schemas import storage
+from boxwright.schemas.manifest import read_manifest
+from boxwright.schemas.threads import core_count, map_ahead
+from tests.stores import s3_store
+from tests.workspace import REPOSITORY, voc_xml
+
+BUCKET = "s3://benchmark"
+ONE_AFTER_ANOTHER = """
+import boto3, sys, time
+client, start = boto3.client("s3"), time.perf_counter()
+for number in range(int(sys.argv[1])):
+    client.get_object(Bucket="benchmark", Key=f"in/images/{number}.jpg")["Body"].read()
+print(time.perf_counter() - start)
+"""
+
+
+@click.command()
+@click.option("--images", default=2000, show_default=True)
+@click.option("--format", type=click.Choice(["coco", "voc"]), default="coco", show_default=True)
+@click.option("--delay", default=30, show_default=True, help="Milliseconds added to each request.")
+@click.option("--runs", default=3, show_default=True, help="Builds, of which the median counts.")
+def main(images, format, delay, runs):
+    with s3_store() as gateway:
+        gateway.ask_store("PUT", "/benchmark")
+        files = dict(input_files(images, format))
+        list(map_ahead(lambda name: storage.write(f"{BUCKET}/in/{name}", files[name]), files, 4))
+        serve_from_memory(gateway, {f"/benchmark/in/{name}": data for name, data in files.items()})
+        gateway.fault = lambda method, path: time.sleep(delay / 1000)
+
+        builds = []
+        for run in range(runs):
+            gateway.requests.clear()
+            builds.append(time_build(format, out := f"{BUCKET}/out-{run}"))
+            requests = Counter(kind_of(*request) for request in gateway.requests)
+            assert read_manifest(out).images.written == images
+        serial = float(subprocess.check_output([sys.executable, "-c", ONE_AFTER_ANOTHER, str(images)]))
+
+    seconds = statistics.median(builds)
+    print(f"{images:,} images, {sum(map(len, files.values())) / 1e6:.0f} MB, {format}, {core_count()} cores")
+    print(f"fetching one after another: {serial:.1f} s")
+    print(
+        f"whole build: {seconds:.1f} s ({', '.join(f'{each:.1f}' for each in builds)}), {serial / seconds:.1f} times faster"
+    )
+    print(f"requests per image: {requests.total() / images:.2f} {dict(requests)}")
+
+
+def input_files(count, format):
+    """The sample's 640 x 480 pictures, each copy made distinct by a JPEG comment."""
+    pictures = [path.read_bytes() for path in sorted(REPOSITORY.glob("sample_data/coco/images/*_0[1-3].jpg"))]
+    for number, picture in enumerate(islice(cycle(pictures), count)):
+        yield f"images/{number}.jpg", picture[:2] + b"\xff\xfe\x00\x0a%08d" % number + picture[2:]
+        if format == "voc":
+            yield f"labels/{number}.xml", voc_xml(f"{number}.jpg", [("boat", 10, 10, 90, 90)], (640, 480)).encode()
+    if format == "coco":
+        document = {
+            "images": [{"id": n, "file_name": f"{n}.jpg", "width": 640, "height": 480} for n in range(count)],
+            "annotations": [{"id": n, "image_id": n, "category_id": 1, "bbox": [10, 10, 80, 80]} for n in range(count)],
+            "categories": [{"id": 1, "name": "boat"}],
+        }
+        yield "labels/instances.json", json.dumps(document).encode()
+
+
+def serve_from_memory(gateway, files):
+    ask_store = gateway.ask_store
+
+    def ask(method, path, body=b"", headers=()):
+        if method == "GET" and path in files and "Range" not in headers:
+            return 200, [("Content-Length", str(len(files[path])))], files[path]
+        return ask_store(method, path, body, headers)
+
+    gateway.ask_store = ask
+
+
+def time_build(format, out):
+    source = {"format": format, "annotations": f"{BUCKET}/in/labels", "images": f"{BUCKET}/in/images"}
+    with tempfile.TemporaryDirectory() as folder:
+        (config := Path(folder, "build.yaml")).write_text(json.dumps({"sources": [source], "output": {"path": out}}))
+        start = time.perf_counter()
+        subprocess.run([sys.executable, "-m", "boxwright", "build", config], check=True, capture_output=True)
+        return time.perf_counter() - start
+
+
+def kind_of(method, path):
+    if "list-type" in path:
+        return "listings"
+    return "images" if path.endswith(".jpg") else "annotations" if "/in/" in path else "output"
+
+
+if __name__ == "__main__":
+    main()
