@@ -220,7 +220,7 @@ def _kind(cell: str) -> str:
 
 
 def _plain(name: str) -> str:
-    return _DECORATION.sub("", unicodedata.normalize("NFKC", name).strip().lower())
+    return _DECORATION.sub("", unicodedata.normalize("NFKC", name[:200]).strip().lower())
 
 
 def _listed(cells: Sequence[str]) -> str:
