@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 LINKS := $(addprefix boxwright/,annotations builder pipelines records schemas)
 
-.PHONY: demo test lint test-browser test-flink test-install
+.PHONY: demo test lint test-browser test-flink test-install test-interruptions
 
 demo: .venv/.package
 	$(BIN)/boxwright build sample_data/build.yaml
@@ -20,6 +20,9 @@ test-flink: .venv/.dev
 
 test-install: .venv/.dev
 	$(BIN)/pytest -m install tests/runners
+
+test-interruptions: .venv/.dev
+	$(BIN)/pytest -n auto -m interruptions tests/pipelines
 
 lint: .venv/.dev | $(LINKS)
 	$(BIN)/ruff check .

@@ -23,6 +23,9 @@ class Progress:
         with self._lock:
             self._counts[count] += amount
 
+    def reset(self) -> None:
+        self._counts = Counter()
+
     def __getitem__(self, count: Count) -> int:
         return self._counts[count]
 

@@ -18,6 +18,7 @@ class Source(Struct, frozen=True):
     split: str | None = None  # Overrides whatever the files declare.
     name: str = ""
     options: Mapping[str, Any] = {}
+    split_by_folder: bool = False  # An image with no declared split takes the one that its folder names.
 
 
 class Labels(Struct, frozen=True):

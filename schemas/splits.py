@@ -13,7 +13,7 @@ _SAFE = re.compile(r"[^\W_](?:[\w .+-]{0,48}\w)?")
 
 def split_name(written: str | None) -> str | None:
     """The canonical name, or None if the text declares no split. Raises ValueError if it cannot name a file."""
-    name = unicodedata.normalize("NFC", (written or "").strip().lower())
+    name = unicodedata.normalize("NFKC", (written or "").strip().lower())
     if name in ("", "default"):
         return None
     if not _SAFE.fullmatch(name):

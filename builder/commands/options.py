@@ -103,7 +103,7 @@ def _sections(request: Request) -> tuple[dict[str, Any], str | None]:
             raise ConfigError("--from and --images describe a DATASET. In a config, set them in `sources`.")
         return open_config(target)
     sources = discovered(target, request.source_format, request.images)
-    fields = ("format", "annotations", "images", "split", "options")
+    fields = ("format", "annotations", "images", "split", "split_by_folder", "options")
     return {"sources": [{name: getattr(source, name) for name in fields} for source in sources]}, None
 
 

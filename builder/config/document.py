@@ -12,6 +12,9 @@ from boxwright.schemas import storage
 from boxwright.schemas.errors import ConfigError
 from boxwright.schemas.text import quoted
 
+# No-break spaces, as pasted from a web page, where YAML needs real ones.
+_PASTED_SPACE = re.compile(r"^[ \xa0]+|(?<=[:,-])\xa0+", re.MULTILINE)
+
 
 class Bare(str):
     """A scalar written without quotes. The schema decides whether it is text, a number or a flag."""
@@ -24,7 +27,7 @@ def read_document(path: str) -> Any:
             # JSON first, because YAML allows neither its tabs nor its surrogate pairs.
             return json.loads(text, parse_int=Bare, parse_float=Bare, object_pairs_hook=_without_repeats)
         except json.JSONDecodeError:
-            return yaml.load(text, _Loader)
+            return yaml.load(_PASTED_SPACE.sub(lambda match: " " * len(match[0]), text), _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise ConfigError(

@@ -1,9 +1,9 @@
 """The `labels` section."""
 
-import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from boxwright.annotations.values import label_of
 from boxwright.builder.config.document import read_text
 from boxwright.records.label_map import parse_label_map
 from boxwright.schemas import storage
@@ -18,15 +18,10 @@ def load_labels(section: Mapping[str, Any], base: str | None) -> Labels:
         raise ConfigError("labels.keep and labels.ignore are both given. Use one of them.")
     return Labels(
         map=_checked(_pairs(section["map"], base)) if "map" in section else None,
-        rename={_name(old): _name(new) for old, new in section.get("rename", {}).items()},
-        ignore=frozenset(map(_name, section.get("ignore", ()))),
-        keep=frozenset(map(_name, section["keep"])) if "keep" in section else None,
+        rename={label_of(old): label_of(new) for old, new in section.get("rename", {}).items()},
+        ignore=frozenset(map(label_of, section.get("ignore", ()))),
+        keep=frozenset(map(label_of, section["keep"])) if "keep" in section else None,
     )
-
-
-def _name(written: str) -> str:
-    """As the parsers give it."""
-    return unicodedata.normalize("NFC", written.strip())
 
 
 def _pairs(given: Mapping[str, int] | list[str] | str, base: str | None) -> Iterable[tuple[str, int]]:
@@ -48,7 +43,7 @@ def _checked(pairs: Iterable[tuple[str, int]]) -> dict[str, int]:
     ids: dict[str, int] = {}
     names: dict[int, str] = {}
     for written, number in pairs:
-        name = _name(written)
+        name = label_of(written)
         if not name or name in ids:
             raise ConfigError(f"labels.map: the name {quoted(name)} is {'given twice' if name else 'empty'}. Fix it.")
         if not 1 <= number <= MAX_LABEL_ID:

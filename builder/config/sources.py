@@ -47,6 +47,7 @@ def _load(entry: Mapping[str, Any], key: str, base: str | None) -> list[Source]:
         replace(
             source,
             name=entry.get("name", ""),
+            split_by_folder=entry.get("split_by_folder", False),
             options=resolved(
                 conform_options({**source.options, **options}, PARSERS[source.format].options, f"{key}.options")
             ),

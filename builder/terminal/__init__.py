@@ -8,6 +8,7 @@ from rich.console import Console
 from boxwright.builder import job
 from boxwright.builder.terminal.progress import showing_progress
 from boxwright.builder.terminal.summary import short_path, show_result
+from boxwright.pipelines.progress import PROGRESS
 from boxwright.schemas.config import Config, Source
 from boxwright.schemas.errors import DataError
 from boxwright.schemas.text import printable
@@ -15,6 +16,7 @@ from boxwright.schemas.text import printable
 
 def run_and_show(config: Config) -> int:
     """Returns the exit status."""
+    PROGRESS.reset()
     started = time.monotonic()
     with showing_progress(_console(stderr=True), config.runner):
         result = job.run(config)
@@ -29,7 +31,7 @@ def run_and_show(config: Config) -> int:
 
 def show_sources(sources: Sequence[Source]) -> None:
     for source in sources:
-        split = f", split {source.split}" if source.split else ""
+        split = f", split {source.split}" if source.split else ", splits by folder" * source.split_by_folder
         found = f"Found {source.format}: {short_path(source.annotations)}, images in {short_path(source.images)}{split}"
         _console(stderr=True).print(printable(found), soft_wrap=True)
 

@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from boxwright.annotations.listing import is_image_name
+from boxwright.annotations.naming import split_in
 from boxwright.pipelines.checks.names import ListedFile, Namesakes, lie_apart, path_ends_with, stem_key
 from boxwright.pipelines.checks.parsing import Mention
 from boxwright.schemas import storage
@@ -125,6 +126,7 @@ class Bucket:
             if sure:
                 first, file = sure[0]
                 annotations = tuple(mention.annotation for mention, _ in sure)
+                annotations = with_folder_split(annotations, file, self._folders.sources[first.source])
                 yield AnnotatedImage(self._name(first), file.relative, self._folders.image_file(file), annotations)
         for (first, fault), *others in lost.values():
             annotations = (
@@ -185,6 +187,12 @@ class Bucket:
         hint = f" Files of a similar name: {some([quoted(path) for path in similar])}." if similar else ""
         folder = storage.name(self._folders.sources[mention.source].images)
         return Fault(Code.IMAGE_MISSING, f"No file in the folder {quoted(folder)} fits {quoted(name, 300)}.{hint}")
+
+
+def with_folder_split(annotations: tuple[Annotation, ...], file: ListedFile, source: Source) -> tuple[Annotation, ...]:
+    if not source.split_by_folder or any(annotation.split for annotation in annotations):
+        return annotations
+    return replace(annotations[0], split=split_in(file.relative.rpartition("/")[0])), *annotations[1:]
 
 
 def _written_name(annotation: Annotation) -> str:

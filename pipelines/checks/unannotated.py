@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from boxwright.pipelines.checks.matching import ImageFolders
+from boxwright.pipelines.checks.matching import ImageFolders, with_folder_split
 from boxwright.pipelines.checks.names import ListedFile
 from boxwright.pipelines.planning.ledger import Ledger
 from boxwright.schemas import storage
@@ -34,7 +34,8 @@ def by_folder(files: Sequence[ListedFile]) -> dict[int, Unannotated]:
 def as_negative(file: ListedFile, folders: ImageFolders) -> AnnotatedImage:
     sources = folders.sources_of(file.folder)
     split = sources[0].split if len({source.split for source in sources}) == 1 else None
-    return AnnotatedImage(sources[0].name, file.relative, folders.image_file(file), (Annotation(split=split),))
+    annotations = with_folder_split((Annotation(split=split),), file, sources[0])
+    return AnnotatedImage(sources[0].name, file.relative, folders.image_file(file), annotations)
 
 
 def report(parts: Sequence[Unannotated], folders: ImageFolders, ledger: Ledger) -> None:

@@ -175,3 +175,13 @@ def test_the_transforms_serve_in_a_users_own_pipeline(workspace):
     assert (workspace.root / "seen.txt").read_text() == "bad.jpg"
     counters = {each.key.metric.name: each.result for each in pipeline.result.metrics().query()["counters"]}
     assert (counters["images_written"], counters["box-inverted"]) == (1, 1)
+
+
+def test_splits_from_the_images_folders(workspace):
+    coco(workspace, [(1, "train/a.jpg"), (2, "Valid/b.jpg"), (3, "other/test.jpg")])
+    workspace.build(COCO | {"split_by_folder": True})
+    assert {name: item.split for name, item in workspace.items().items()} == {
+        "train/a.jpg": "train",
+        "Valid/b.jpg": "val",
+        "other/test.jpg": "train",
+    }

@@ -58,7 +58,7 @@ def _changes(name, path, options, folder):
 
 @pytest.fixture
 def versions(workspace):
-    """The old dataset, in `old` and `out`, and the new one in `new`. Both have a file of the user's among the shards."""
+    """The old dataset, in `old` and `out`, and the new one, in `new`. Each has a user's file among its shards."""
     workspace.labelled("a", [("cat", 8, 4, 85, 24)])
     workspace.build(output=OLD)
     workspace.write("out/tfrecord/notes.txt", "mine")
@@ -108,6 +108,7 @@ def test_killed_at_each_operation(workspace, versions):
         assert_whole_then_finishes(workspace, name, versions)
 
 
+@pytest.mark.interruptions
 @pytest.mark.parametrize("first", range(SLICES))
 def test_failing_at_each_operation(workspace, versions, first):
     for doomed in itertools.count(first, SLICES):
@@ -133,7 +134,7 @@ def test_failing_at_each_operation(workspace, versions, first):
 
 def test_a_killed_builds_lock_blocks_no_one(workspace):
     workspace.labelled("a")
-    hold = "import sys; from boxwright.pipelines.output.journal import locked\nwith locked('out'): print(flush=True); input()"
+    hold = "from boxwright.pipelines.output.journal import locked\nwith locked('out'): print(flush=True); input()"
     with subprocess.Popen([sys.executable, "-c", hold], cwd=workspace.root, stdin=-1, stdout=-1) as holder:
         holder.stdout.readline()
         with pytest.raises(boxwright.StorageError, match="Another build"):
@@ -151,6 +152,7 @@ def builds(folder):
     return {f"builds/{name}/" for name in storage.children(f"{folder}/builds").folders}
 
 
+@pytest.mark.interruptions
 @pytest.mark.parametrize("first", range(SLICES))
 def test_cut_off_at_each_request_to_s3(workspace, s3_server, s3_bucket, first):
     """From some write on, none arrives. To the store, an outage and a kill look alike."""
