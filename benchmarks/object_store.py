@@ -58,9 +58,8 @@ def main(images, format, delay, runs):
     seconds = statistics.median(builds)
     print(f"{images:,} images, {sum(map(len, files.values())) / 1e6:.0f} MB, {format}, {core_count()} cores")
     print(f"fetching one after another: {serial:.1f} s")
-    print(
-        f"whole build: {seconds:.1f} s ({', '.join(f'{each:.1f}' for each in builds)}), {serial / seconds:.1f} times faster"
-    )
+    print(f"whole build: {seconds:.1f} s, the median of {[round(each, 1) for each in builds]}")
+    print(f"{serial / seconds:.1f} times faster")
     print(f"requests per image: {requests.total() / images:.2f} {dict(requests)}")
 
 

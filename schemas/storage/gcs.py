@@ -48,6 +48,7 @@ class GcsBackend(ObjectStore):
     access_advice = "Check the path, your Google credentials (gcloud auth application-default login) and their roles."
 
     def __init__(self) -> None:
+        super().__init__()
         # Else the client asks about each bucket in the background, only to label traces.
         os.environ.setdefault("DISABLE_GCS_PYTHON_CLIENT_OTEL_BUCKET_METADATA", "true")
         emulated = os.environ.get("STORAGE_EMULATOR_HOST")

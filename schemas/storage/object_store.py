@@ -1,10 +1,12 @@
 """What S3 and GCS share: folders made of key prefixes, retries with back-off, and errors that explain themselves."""
 
 import io
+import math
 import random
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from enum import Enum, auto
 from typing import BinaryIO, ClassVar, NamedTuple, Protocol, TypeVar, cast
@@ -19,6 +21,7 @@ CONNECTIONS = 64
 CONNECT_SECONDS, READ_SECONDS = 10, 60
 PAUSES = (0.2, 0.5, 1, 2, 4, 8, 8)  # At most this many seconds before each further attempt.
 PART_SIZE = 16 << 20  # S3 takes 10,000 parts, so a file may have 156 GiB.
+_SECONDS_TRUSTED = 5
 _FOLDER_MARKERS = ("/", "_$folder$")  # Empty objects that consoles and Hadoop create to stand for a folder.
 
 
@@ -68,6 +71,9 @@ class ObjectStore(ABC):
     """A `Backend`, built on single requests. These raise their client's own errors, and never retry."""
 
     access_advice: ClassVar[str]
+
+    def __init__(self) -> None:
+        self._answered_at: dict[str, float] = {}  # By bucket.
 
     @abstractmethod
     def _trouble(self, error: Exception) -> Trouble: ...
@@ -144,10 +150,10 @@ class ObjectStore(ABC):
             started = upload = upload or self._request("write", path, lambda: self._start_upload(key))
             self._request("write", path, lambda: started.send(part, last=last))
 
-        writer = PartWriter(send, PART_SIZE)
         try:
-            yield cast(BinaryIO, writer)
-            writer.finish()
+            with ThreadPoolExecutor(1) as sender:
+                yield cast(BinaryIO, writer := PartWriter(send, PART_SIZE, sender))
+                writer.finish()
         except BaseException:
             if upload:
                 with suppress(Exception):  # Only to free the parts, which nobody can see.
@@ -195,20 +201,23 @@ class ObjectStore(ABC):
                 return
 
     def _fetch(self, path: str, request: Callable[[], T], verb: str = "read") -> T:
-        """A request about one object. It counts as missing only if its bucket answers."""
+        """A request about one object. It counts as missing only if its bucket answers, or has just done so."""
         try:
             return self._request(verb, path, request)
         except _RefusedError as error:
             if error.trouble is not Trouble.ABSENT:
                 raise
-        self._request(verb, path, lambda: self._list(Key.of(path), delimiter="", token=None, most=1))
+        if time.monotonic() - self._answered_at.get(Key.of(path).bucket, -math.inf) > _SECONDS_TRUSTED:
+            self._request(verb, path, lambda: self._list(Key.of(path), delimiter="", token=None, most=1))
         raise MissingFileError(f"Cannot read {path}: no such file. Put the file back, then run the command again.")
 
     def _request(self, verb: str, path: str, request: Callable[[], T]) -> T:
         pauses = iter(PAUSES)
         while True:
             try:
-                return request()
+                answer = request()
+                self._answered_at[Key.of(path).bucket] = time.monotonic()
+                return answer
             except StorageError:
                 raise
             except Exception as error:

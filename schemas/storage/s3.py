@@ -20,7 +20,7 @@ from boxwright.schemas.storage.object_store import (
     Trouble,
     Upload,
 )
-from boxwright.schemas.storage.s3_shortcut import Shortcut
+from boxwright.schemas.storage.s3_shortcut import NoSuchObjectError, Shortcut
 
 _LARGEST_SINGLE_COPY = 5 << 30
 _PASSING_CODES = ("RequestTimeout", "ConditionalRequestConflict", "BadDigest", "IncompleteBody")  # With status 4xx.
@@ -37,6 +37,7 @@ class S3Backend(ObjectStore):
     access_advice = "Check the path, your AWS credentials (AWS_PROFILE or AWS_ACCESS_KEY_ID) and what they may do."
 
     def __init__(self) -> None:
+        super().__init__()
         config = Config(
             max_pool_connections=CONNECTIONS,
             connect_timeout=CONNECT_SECONDS,
@@ -51,6 +52,8 @@ class S3Backend(ObjectStore):
             raise StorageError(f"Cannot use S3: {error}. Check your AWS settings.") from error
 
     def _trouble(self, error: Exception) -> Trouble:
+        if isinstance(error, NoSuchObjectError):
+            return Trouble.ABSENT
         if not isinstance(error, exceptions.ClientError):
             return Trouble.PASSING if isinstance(error, _PASSING_ERRORS) else Trouble.OTHER
         if error.response.get("Error", {}).get("Code") in _PASSING_CODES:

@@ -1,7 +1,7 @@
 """Fetches whole objects at a fraction of the CPU time that boto3 takes, which is what limits many small reads.
 
 boto3 makes the first request to a bucket, and so settles its address and region. Later ones are signed by boto3's
-signer and sent through its connections, but skip its models and hooks. Any answer but success is left to boto3.
+signer and sent through its connections, but skip its models and hooks. Any trouble is left to boto3.
 """
 
 from typing import Any, NamedTuple
@@ -13,6 +13,10 @@ from botocore.awsrequest import AWSRequest
 from boxwright.schemas.storage.object_store import Key
 
 _NOT_THIS_WAY = (301, 307, 400, 401, 403)  # The bucket wants another address, or another kind of signature.
+
+
+class NoSuchObjectError(Exception):
+    pass
 
 
 class _Route(NamedTuple):
@@ -33,6 +37,8 @@ class Shortcut:
         request = AWSRequest("GET", route.url + _escaped(key.name))
         S3SigV4Auth(self._credentials.get_frozen_credentials(), "s3", route.region).add_auth(request)
         answer = self._client._endpoint.http_session.send(request.prepare())
+        if answer.status_code == 404:
+            raise NoSuchObjectError(key.name)
         if answer.status_code in _NOT_THIS_WAY:
             self._routes[key.bucket] = None
         data: bytes = answer.content

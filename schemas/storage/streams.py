@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable
+from concurrent.futures import Executor, Future
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -54,10 +55,14 @@ class RangeReader(io.RawIOBase):
 
 
 class PartWriter(io.RawIOBase):
-    """Calls `send(part, last)` with parts of one size. Only `finish` sends the last: closing publishes nothing."""
+    """Calls `send(part, last)` with parts of one size. Only `finish` sends the last: closing publishes nothing.
 
-    def __init__(self, send: Callable[[bytes, bool], None], part_size: int) -> None:
-        self._send, self._part_size = send, part_size
+    While `sender` sends one part, the next is being written.
+    """
+
+    def __init__(self, send: Callable[[bytes, bool], None], part_size: int, sender: Executor) -> None:
+        self._send, self._part_size, self._sender = send, part_size, sender
+        self._under_way: Future[None] | None = None
         self._pending, self._written = bytearray(), 0
 
     def writable(self) -> bool:
@@ -71,9 +76,17 @@ class PartWriter(io.RawIOBase):
         self._pending += view
         self._written += view.nbytes
         while len(self._pending) > self._part_size:  # Not at equality: the last part must not be empty.
-            self._send(bytes(memoryview(self._pending)[: self._part_size]), False)
+            self._wait()
+            self._under_way = self._sender.submit(
+                self._send, bytes(memoryview(self._pending)[: self._part_size]), False
+            )
             del self._pending[: self._part_size]
         return view.nbytes
 
     def finish(self) -> None:
+        self._wait()
         self._send(bytes(self._pending), True)
+
+    def _wait(self) -> None:
+        if self._under_way:
+            self._under_way.result()

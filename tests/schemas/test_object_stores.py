@@ -200,3 +200,17 @@ def test_boto3_takes_over_where_the_shortcut_fails(s3_bucket, s3_server, fault):
     s3_server.fault = at_first(fault, times=1)
     assert [storage.read(path), storage.read(path)] == [b"data", b"data"]
     assert len(s3_server.requests) == 3
+
+
+def test_a_missing_file_takes_one_request_in_a_bucket_that_has_just_answered(bucket, gateway, monkeypatch):
+    monkeypatch.setattr(object_store, "_SECONDS_TRUSTED", 3600)
+    storage.write(f"{bucket}/a", b"")
+    storage.read(f"{bucket}/a")
+    gateway.reset()
+    with pytest.raises(MissingFileError):
+        storage.read(f"{bucket}/b")
+    assert len(gateway.requests) == 1
+    monkeypatch.setattr(object_store, "_SECONDS_TRUSTED", 0)
+    gateway.fault = lambda *request: 404
+    with pytest.raises(StorageError, match="bucket exists"):
+        storage.read(f"{bucket}/a")
