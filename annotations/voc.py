@@ -61,10 +61,10 @@ class VocParser(FilePerImageParser):
         boxes: list[Box] = []
         for element in objects:
             boxes += self._usual_box(element) or self._boxes_of(element)
-        if self.one_based:
-            boxes = [replace(box, xmin=box.xmin - 1, ymin=box.ymin - 1) for box in boxes]
         if look_like_fractions(boxes):
             boxes = [faulty(box.label, box.at, Code.BOX_UNREADABLE, _FRACTIONS) for box in boxes]
+        if self.one_based:
+            boxes = [replace(box, xmin=box.xmin - 1, ymin=box.ymin - 1) for box in boxes]
         if "<polygon" in text or ("segmented" in about and is_set(about["segmented"].text)):
             yield BOXES_ONLY
         size = fields(about["size"]) if "size" in about else {}
