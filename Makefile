@@ -69,3 +69,19 @@ test-trainers: .venv/.dev .cache/oneflow/.ready .cache/torch/.ready
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
 	$(BIN)/uv pip install --quiet --python $(@D) torch==2.13.0 --editable '.[hdf5,lance]'
 	touch $@
+
+# BENCH passes arguments: see `.venv/bin/python -m benchmarks.building --help`.
+.PHONY: bench
+bench: .venv/.dev .cache/bench/garden/.ready .cache/bench/datumaro/.ready
+	$(BIN)/python -m benchmarks.building $(BENCH)
+
+.cache/bench/garden/.ready: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(@D) tensorflow-cpu==2.21.0 pillow pycocotools
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(@D) --no-deps tf-models-official==2.20.0 tf-keras==2.21.0
+	touch $@
+
+.cache/bench/datumaro/.ready: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(@D) datumaro==1.13.12 tensorflow-cpu==2.21.0
+	touch $@

@@ -1,0 +1,97 @@
+"""Seeded datasets with COCO's picture size, file size, and density of boxes and polygons."""
+
+import io
+import json
+import math
+import random
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+PHOTO, TINY = (640, 480), (32, 32)
+CLASSES = [f"class {number}" for number in range(1, 81)]
+_PICTURES = 100
+
+
+def make_coco(root: Path, count: int, *, tiny: bool = False) -> tuple[Path, Path]:
+    """Gives the annotation file and the images folder. A set that is there already is used again."""
+    annotations, images = root / "instances.json", root / "images"
+    if annotations.exists():
+        return annotations, images
+    images.mkdir(parents=True, exist_ok=True)
+    size, chance = TINY if tiny else PHOTO, random.Random(0)
+    pictures = [_picture(seed, size) for seed in range(_PICTURES)]
+    for number in range(1, count + 1):
+        jpeg = pictures[number % _PICTURES]
+        comment = b"\xff\xfe\x00\x0b%09d" % number  # So that no two files are copies.
+        (images / f"{number:012}.jpg").write_bytes(jpeg[:2] + comment + jpeg[2:])
+    entries = ({"id": n, "file_name": f"{n:012}.jpg", "width": size[0], "height": size[1]} for n in range(1, count + 1))
+    owners = (n for n in range(1, count + 1) for _ in range(7 if tiny else 1 + int(chance.expovariate(1 / 8))))
+    boxes = (_box(chance, size, 0 if tiny else 30) | {"id": n, "image_id": owner} for n, owner in enumerate(owners, 1))
+    categories = ({"id": n, "name": name, "supercategory": ""} for n, name in enumerate(CLASSES, 1))
+    with (partial := root / "instances.partial").open("w") as file:
+        file.write('{"info": {}, "licenses": []')
+        for key, rows in (("images", entries), ("annotations", boxes), ("categories", categories)):
+            file.write(f', "{key}": [')
+            file.writelines((", " if index else "") + json.dumps(row) for index, row in enumerate(rows))
+            file.write("]")
+        file.write("}")
+    return partial.rename(annotations), images
+
+
+def as_voc_and_csv(coco: Path, root: Path) -> tuple[Path, Path]:
+    """The same boxes in the other two formats."""
+    data = json.loads(coco.read_text())
+    names = {category["id"]: category["name"] for category in data["categories"]}
+    boxes = {image["id"]: [] for image in data["images"]}
+    for box in data["annotations"]:
+        x, y, width, height = box["bbox"]
+        boxes[box["image_id"]].append((names[box["category_id"]], x, y, round(x + width, 2), round(y + height, 2)))
+    (voc := root / "voc").mkdir(parents=True, exist_ok=True)
+    rows = ["filename,width,height,class,xmin,ymin,xmax,ymax"]
+    for image in data["images"]:
+        name, width, height = image["file_name"], image["width"], image["height"]
+        objects = "".join(_VOC_OBJECT.format(*box) for box in boxes[image["id"]])
+        (voc / f"{Path(name).stem}.xml").write_text(_VOC.format(name, width, height, objects))
+        rows += [",".join(map(str, (name, width, height, *box))) for box in boxes[image["id"]] or [[""] * 5]]
+    (csv := root / "boxes.csv").write_text("\n".join(rows) + "\n")
+    return voc, csv
+
+
+_VOC = "<annotation>\n<filename>{}</filename>\n<size><width>{}</width><height>{}</height></size>\n{}</annotation>\n"
+_VOC_OBJECT = (
+    "<object><name>{}</name><pose>Unspecified</pose><truncated>0</truncated><difficult>0</difficult>\n"
+    "<bndbox><xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax></bndbox></object>\n"
+)
+
+
+def _picture(seed: int, size: tuple[int, int]) -> bytes:
+    """Noise at every scale, which compresses and decodes as a photo does: about 150 kB at COCO's quality."""
+    chance, pixels = np.random.default_rng(seed), np.full((size[1], size[0], 3), 128.0)
+    for cell, strength in ((128, 40), (32, 22), (8, 12), (3, 8), (1, 4)):
+        shape = size[1] // cell + 1, size[0] // cell + 1
+        for channels, share in ((slice(0, 3), 1), (slice(0, 1), 0.4), (slice(2, 3), 0.4)):
+            layer = Image.fromarray(chance.normal(0, strength * share, shape).astype(np.float32))
+            pixels[..., channels] += np.asarray(layer.resize(size, Image.Resampling.BICUBIC))[..., None]
+    buffer = io.BytesIO()
+    Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(buffer, "JPEG", quality=94, subsampling=0)
+    return buffer.getvalue()
+
+
+def _box(chance: random.Random, size: tuple[int, int], corners: int) -> dict:
+    width, height = (round(side * chance.uniform(0.25, 0.95) ** 2.5, 2) for side in size)
+    x, y = (
+        round(chance.uniform(0, side - extent - 0.1), 2) for side, extent in zip(size, (width, height), strict=True)
+    )
+    outline = []
+    for step in range(corners):
+        angle = 2 * math.pi * step / corners
+        outline += [round(x + width * (1 + math.cos(angle)) / 2, 2), round(y + height * (1 + math.sin(angle)) / 2, 2)]
+    return {
+        "segmentation": [outline] if outline else [],
+        "area": width * height * math.pi / 4,
+        "iscrowd": 0,
+        "bbox": [x, y, width, height],
+        "category_id": chance.randint(1, len(CLASSES)),
+    }

@@ -1,0 +1,50 @@
+"""Times a command, and counts the records that it wrote."""
+
+import os
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+
+class Run(NamedTuple):
+    seconds: float
+    megabytes: float  # The peak of resident memory, over all its processes together.
+    lines: list[tuple[float, str]]  # Its log, with the second at which each line came.
+
+
+def measure(command: Sequence[object]) -> Run:
+    os.sync()
+    environment = os.environ | {"NO_GCE_CHECK": "true"}
+    started, peak, lines = time.monotonic(), 0, []
+    process = psutil.Popen(
+        list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, env=environment
+    )
+    reader = threading.Thread(
+        target=lambda: lines.extend((time.monotonic() - started, line) for line in process.stderr)
+    )
+    reader.start()
+    while reader.is_alive():
+        with suppress(psutil.Error):
+            peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))
+        reader.join(0.1)
+    if process.wait():
+        sys.exit(f"{command} failed:\n{''.join(line for _, line in lines[-20:])}")
+    return Run(time.monotonic() - started, peak / 1e6, lines)
+
+
+def count_records(folder: Path) -> int:
+    """By the frames' lengths alone, with none of the code under test."""
+    count = 0
+    for path in folder.rglob("*.tfrecord"):
+        with path.open("rb") as file:
+            while header := file.read(12):
+                file.seek(int.from_bytes(header[:8], "little") + 4, os.SEEK_CUR)
+                count += 1
+    return count
