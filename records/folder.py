@@ -1,9 +1,7 @@
 """The folder that a format writes into. It keeps the sizes and checksums for the manifest."""
 
 import io
-from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, BinaryIO, cast
 
@@ -20,7 +18,6 @@ if TYPE_CHECKING:
     from boxwright.records.format import Shard
 
 _READ_SIZE = 1 << 20
-_LOOSE_AT_ONCE = 16
 
 
 class FormatFolder:
@@ -32,8 +29,6 @@ class FormatFolder:
         self.note = ""  # For a shard's writer to pass to `RecordFormat.finish`.
         self._listed: list[FileEntry] = []
         self._loose: list[FileEntry] = []
-        self._pool = ThreadPoolExecutor(_LOOSE_AT_ONCE)  # Each small file waits for a request, or for the disk.
-        self._writing: deque[Future[None]] = deque()
 
     @contextmanager
     def create(self, name: str, *, shard: "Shard | None" = None) -> Iterator[BinaryIO]:
@@ -48,10 +43,8 @@ class FormatFolder:
             file.write(data)
 
     def write_loose(self, name: str, data: bytes) -> None:
-        """Write one of a shard's many small files. They are listed in an inventory, not in the manifest."""
-        if len(self._writing) >= _LOOSE_AT_ONCE:
-            self._writing.popleft().result()
-        self._writing.append(self._pool.submit(storage.write, self._place(name), data))
+        """Write one of a shard's many small files, from any thread. An inventory lists them, not the manifest."""
+        storage.write(self._place(name), data)
         self._loose.append(FileEntry(f"{self.format}/{name}", len(data), f"{google_crc32c.value(data):08x}"))
 
     def adopt(self, name: str, *, shard: "Shard | None" = None) -> None:
@@ -60,9 +53,6 @@ class FormatFolder:
 
     def close(self, task: str) -> tuple[FileEntry, ...]:
         """The entries for the manifest. The pipeline calls this; `task` names the inventory."""
-        self._pool.shutdown()
-        while self._writing:
-            self._writing.popleft().result()
         if self._loose:
             loose = sorted(self._loose, key=lambda entry: entry.path)
             self.write(f".inventory/{task}.jsonl", msgspec.json.Encoder().encode_lines(loose))
