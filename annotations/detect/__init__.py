@@ -73,7 +73,8 @@ def discover(dataset: str, *, format: str | None = None, images: str | None = No
         declared = any(each.needs_membership or each.split not in (None, "default") for each in sample)
         declared |= parser.file_per_image and not find.is_folder_of_files  # A data file.
         named = split_in(storage.below(annotation_root(dataset), find.path) or "")
-        sources.append(Source(find.format, find.path, place, None if declared else named))
+        by_folder = not (declared or named) and any(map(split_in, tree.children(place).folders))
+        sources.append(Source(find.format, find.path, place, None if declared else named, split_by_folder=by_folder))
     return sources
 
 

@@ -67,6 +67,8 @@ def _entry(source: "Source", folder: str) -> Iterator[str]:
     yield f"    images: {_scalar(_from_folder(source.images, folder))}\n"
     if source.split:
         yield f"    split: {source.split}  # From the name of its folder or file.\n"
+    if source.split_by_folder:
+        yield "    split_by_folder: true  # Images below a folder such as val/ go to that split.\n"
     if options := PARSERS[source.format].options:
         yield f"    # options: {{}}  # Any of: {', '.join(options)}.\n"
 

@@ -29,6 +29,17 @@ def test_the_config_builds_the_same_bytes_after_a_move(workspace):
     assert shards(moved / "conf/out") == shards(workspace.out)
 
 
+def test_one_set_of_annotations_takes_its_splits_from_the_images_folders(workspace):
+    for name in ("train/a.jpg", "valid/b.jpg"):
+        workspace.image(f"set/images/{name}")
+    write(workspace, "set", "csv", {"a.jpg": [CAT], "b.jpg": [DOG]})
+    run("build", workspace.root / "set", "-o", workspace.root / "direct")
+    run("init", workspace.root / "set", "-o", workspace.root / "build.yaml")
+    boxwright.build(workspace.root / "build.yaml")
+    assert [item.filename for item in boxwright.open(workspace.out, split="val")] == ["valid/b.jpg"]
+    assert shards(workspace.root / "direct") == shards(workspace.out)
+
+
 def test_every_commented_setting_is_valid(workspace):
     workspace.labelled("a")
     config = workspace.root / "build.yaml"
