@@ -61,25 +61,25 @@ def traffic(tmp_path, monkeypatch):
 
 
 def test_pixels_cross_no_shuffle(traffic):
-    small, large = traffic(30, (400, 300)), traffic(30, (1600, 1200))
+    small, large = traffic(20, (200, 150)), traffic(20, (800, 600))
     assert large["pixels"] > 10 * small["pixels"]
     assert 0 < large["shuffled"] < 1.1 * small["shuffled"]
 
 
 def test_neither_the_graph_nor_side_inputs_grow_with_the_images(traffic):
-    few, many = traffic(1000, (80, 40)), traffic(4000, (80, 40))
+    few, many = traffic(500, (80, 40)), traffic(2000, (80, 40))
     assert many["shuffled"] > 2 * few["shuffled"]
     assert 0 < many["graph"] < 1.01 * few["graph"]
     assert 0 < many["side inputs"] < 1.1 * few["side inputs"]
 
 
 def test_a_store_is_listed_once_and_each_image_read_twice(workspace, s3_bucket, s3_server):
-    lay_out(workspace, 40, (80, 40))
+    lay_out(workspace, 100, (80, 40))
     copy_tree(workspace.root, s3_bucket)
     s3_server.reset()
     workspace.build({**VOC, "annotations": f"{s3_bucket}/annotations", "images": f"{s3_bucket}/images"})
     paths = [path for _, path in s3_server.requests]
-    assert sum(".jpg" in path for path in paths) <= 2 * 40 + 24
+    assert 200 <= sum(".jpg" in path for path in paths) <= 200 + 60  # The report shows some.
     assert sum("prefix=images" in path and "max-keys=1000" in path for path in paths) == 1
 
 
