@@ -1,5 +1,7 @@
 """The `boxwright` command: finds the subcommand, and turns failures into a message and an exit status."""
 
+import atexit
+import gc
 import importlib
 import os
 import signal
@@ -69,6 +71,9 @@ def _prepare_process(debug: bool) -> None:
     logging.basicConfig(level=logging.INFO if debug else logging.CRITICAL)
     if not debug:
         warnings.simplefilter("ignore")
+    # A build makes millions of objects and few cycles. Looking for them less often, and not at exit, saves a second.
+    gc.set_threshold(500_000)
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):

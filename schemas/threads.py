@@ -28,3 +28,7 @@ def map_ahead(function: Callable[[T], R], items: Iterable[T], threads: int) -> I
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def for_each(action: Callable[[T], object], items: Iterable[T], threads: int) -> None:
+    deque(map_ahead(action, items, threads), maxlen=0)

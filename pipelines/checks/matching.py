@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from boxwright.annotations.listing import is_image_name
 from boxwright.annotations.naming import split_in
-from boxwright.pipelines.checks.names import ListedFile, Namesakes, lie_apart, path_ends_with, stem_key
+from boxwright.pipelines.checks.choosing import ambiguity, candidates, without_namesakes, written_name
+from boxwright.pipelines.checks.names import ListedFile, Namesakes, stem_key
 from boxwright.pipelines.checks.parsing import Mention
 from boxwright.schemas import storage
 from boxwright.schemas.config import Source
@@ -60,7 +61,7 @@ def lookup_key(row: Row, folders: ImageFolders) -> str:
     annotation = row.annotation
     if annotation.stem is not None and row.by_stem is None:
         return stem_key(annotation.stem)
-    if row.by_name is not None and len(files := _chosen(row, folders)) == 1:
+    if row.by_name is not None and len(files := candidates(row, folders.sources)) == 1:
         return stem_key(files[0].relative)
     return stem_key(annotation.name or "")
 
@@ -93,7 +94,7 @@ class Bucket:
     def with_names_looked_up(self) -> Iterator[Mention | Claim]:
         for mention in map(self._look_up_name, self._mentions):
             yield mention
-            if len(_chosen(mention, self._folders)) != 1:
+            if len(candidates(mention, self._folders.sources)) != 1:
                 yield Claim(stem_key(mention.annotation.stem or ""))
 
     def images(self) -> Iterator[AnnotatedImage]:
@@ -104,23 +105,23 @@ class Bucket:
         def lose(mention: Mention, fault: Fault) -> None:
             # The name inside a file-per-image annotation may be stale, so it cannot tell images apart.
             folder, annotation = self._folders.of_source[mention.source], mention.annotation
-            lost[folder, annotation.stem or "", _written_name(annotation)].append((mention, fault))
+            lost[folder, annotation.stem or "", written_name(annotation)].append((mention, fault))
 
         for unmatched in sorted(self._mentions, key=lambda mention: mention.order):
             mention = self._look_up_name(self._look_up_stem(unmatched))
-            files = _chosen(mention, self._folders)
+            files = candidates(mention, self._folders.sources)
             if len(files) == 1:
                 found[self._folders.path(files[0])].append((mention, files[0]))
             elif files:
                 self._claimed.add(lookup_key(mention, self._folders))
-                lose(mention, _ambiguous(mention, files))
+                lose(mention, ambiguity(mention, files))
             elif mention.annotation.embedded:
                 yield self._embedded(mention)
             else:
                 lose(mention, self._missing(mention))
         self._used = set(found)
         for matches in found.values():
-            sure, doubted = _without_namesakes(matches)
+            sure, doubted = without_namesakes(matches)
             for mention, fault in doubted:
                 lose(mention, fault)
             if sure:
@@ -133,7 +134,7 @@ class Bucket:
                 replace(first.annotation, fault=first.annotation.fault or fault),
                 *(m.annotation for m, _ in others),
             )
-            yield AnnotatedImage(self._name(first), _written_name(first.annotation), None, annotations)
+            yield AnnotatedImage(self._name(first), written_name(first.annotation), None, annotations)
 
     def unannotated(self) -> list[ListedFile]:
         """The image files that nothing names. Call it after `images`."""
@@ -175,14 +176,14 @@ class Bucket:
         size, stamp = (entry.size, entry.stamp) if entry else (0, "")
         file = ImageFile(mention.path, size, stamp, self._folders.sources[mention.source].format)
         # Named after the annotation file, which is unique, as the name inside need not be.
-        written = _written_name(annotation)
+        written = written_name(annotation)
         filename = (
             annotation.stem + written[written.rfind(".") :] * is_image_name(written) if annotation.stem else written
         )
         return AnnotatedImage(self._name(mention), filename, file, (annotation,))
 
     def _missing(self, mention: Mention) -> Fault:
-        name = _written_name(mention.annotation)
+        name = written_name(mention.annotation)
         similar = self._among(mention, name).first(3)
         hint = f" Files of a similar name: {some([quoted(path) for path in similar])}." if similar else ""
         folder = storage.name(self._folders.sources[mention.source].images)
@@ -193,65 +194,3 @@ def with_folder_split(annotations: tuple[Annotation, ...], file: ListedFile, sou
     if not source.split_by_folder or any(annotation.split for annotation in annotations):
         return annotations
     return replace(annotations[0], split=split_in(file.relative.rpartition("/")[0])), *annotations[1:]
-
-
-def _written_name(annotation: Annotation) -> str:
-    return annotation.name or annotation.stem or ""
-
-
-def _chosen(mention: Mention, folders: ImageFolders) -> tuple[ListedFile, ...]:
-    """The one file that the annotation means, or none, or the several that it could mean."""
-    by_name, by_stem = mention.by_name or (), mention.by_stem or ()
-    name, stem = mention.annotation.name, mention.annotation.stem
-    if name is None or stem is None or by_name == by_stem:
-        return by_name or by_stem
-    match = folders.sources[mention.source].options.get("match")
-    if len(by_name) == 1 and (by_name[0] in by_stem or (len(by_stem) > 1 and stem_key(name) == stem_key(stem))):
-        return by_name
-    if len(by_stem) == 1 and (by_stem[0] in by_name or path_ends_with(by_stem[0].relative, name)):
-        return by_stem
-    if match:
-        return by_stem if match == "stem" else by_name
-    return tuple(dict.fromkeys(by_stem + by_name))
-
-
-def _ambiguous(mention: Mention, files: Sequence[ListedFile]) -> Fault:
-    annotation, paths = mention.annotation, ", ".join(quoted(file.relative, 300) for file in files)
-    if mention.by_stem and mention.by_name and not set(mention.by_stem) & set(mention.by_name):
-        return Fault(
-            Code.IMAGE_AMBIGUOUS,
-            f"The file's own name and the name inside it, {quoted(annotation.name)}, fit different images: {paths}.",
-            "Say which counts with the source's `options: {match: stem}` or `{match: filename}`.",
-        )
-    return Fault(Code.IMAGE_AMBIGUOUS, f"{quoted(_written_name(annotation))} fits several files: {paths}.")
-
-
-def _without_namesakes(
-    matches: list[tuple[Mention, ListedFile]],
-) -> tuple[list[tuple[Mention, ListedFile]], list[tuple[Mention, Fault]]]:
-    """Keep train/1 and val/1 of one source from both taking the only 1.jpg, and mixing their boxes."""
-    if len(matches) == 1:
-        return matches, []
-    # A file-per-image annotation is placed by its own folder, which tells something only if the image has one.
-    paths = [
-        (mention.source, _written_name(mention.annotation) if stem is None else stem if "/" in file.relative else "")
-        for mention, file in matches
-        for stem in [mention.annotation.stem]
-    ]
-    spellings = sorted(set(paths))[:100]
-    sure, doubted = [], []
-    for (mention, file), (source, path) in zip(matches, paths, strict=True):
-        rivals = [other for its, other in spellings if its == source and lie_apart(path, other)]
-        if not rivals or path_ends_with(file.relative, path) or _fits_folder(file, path):
-            sure.append((mention, file))
-        elif any(path_ends_with(file.relative, other) or _fits_folder(file, other) for other in rivals):
-            problem = f"No file fits {quoted(path)}: {quoted(file.relative)} belongs to another annotation."
-            doubted.append((mention, Fault(Code.IMAGE_MISSING, problem)))
-        else:
-            problem = f"{quoted(path)} and {quoted(rivals[0])} both fit only {quoted(file.relative)}."
-            doubted.append((mention, Fault(Code.IMAGE_AMBIGUOUS, problem)))
-    return sure, doubted
-
-
-def _fits_folder(file: ListedFile, path: str) -> bool:
-    return "/" in file.relative and not lie_apart(file.relative, path)

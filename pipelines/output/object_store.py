@@ -9,7 +9,7 @@ from boxwright.pipelines.output.destination import Published
 from boxwright.schemas import storage
 from boxwright.schemas.errors import MissingFileError, StorageError
 from boxwright.schemas.manifest import MANIFEST_NAME, FileEntry, Manifest
-from boxwright.schemas.threads import map_ahead
+from boxwright.schemas.threads import for_each
 
 _CLAIM = ".boxwright"  # Marks a prefix as ours. Once the build is complete, it holds its manifest.
 _REQUESTS_AT_ONCE = 16
@@ -71,5 +71,4 @@ def _retire(output: str, prefix: str) -> None:
 
 
 def _delete(output: str, paths: Iterable[str]) -> None:
-    for _ in map_ahead(storage.delete, sorted(storage.join(output, path) for path in paths), _REQUESTS_AT_ONCE):
-        pass
+    for_each(storage.delete, sorted(storage.join(output, path) for path in paths), _REQUESTS_AT_ONCE)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 
 import msgspec
 from msgspec import Struct
@@ -13,6 +14,7 @@ from boxwright.schemas import storage
 from boxwright.schemas.errors import ConfigError, DataError, MissingFileError
 from boxwright.schemas.manifest import GENERATOR, MANIFEST_NAME, FileEntry, Manifest, read_inventory
 from boxwright.schemas.storage.local import as_native
+from boxwright.schemas.threads import map_ahead
 
 
 class Contents(Struct, frozen=True):
@@ -38,7 +40,7 @@ def findings_files(output: str, prefix: str) -> set[str]:
 
 def findings_beside(output: str) -> set[str]:
     prefixes = "", f"{layout.FAILED}/", f"{layout.CHECKED}/"
-    return {path for prefix in prefixes for path in findings_files(output, prefix)}
+    return set().union(*map_ahead(partial(findings_files, output), prefixes, len(prefixes)))
 
 
 def dataset_files(output: str, manifest: Manifest) -> Iterator[str]:

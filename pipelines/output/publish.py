@@ -17,6 +17,7 @@ from boxwright.schemas.errors import StorageError
 from boxwright.schemas.manifest import MANIFEST_NAME, FileEntry, Manifest, read_inventory
 from boxwright.schemas.storage.local import as_native
 from boxwright.schemas.summary import Summary
+from boxwright.schemas.threads import for_each
 
 
 class Outcome(Struct, frozen=True):
@@ -96,8 +97,7 @@ def remove_tree(folder: str) -> None:
 
 
 def _write(folder: str, contents: Mapping[str, bytes]) -> list[FileEntry]:
-    for path, data in contents.items():
-        storage.write(storage.join(folder, path), data)
+    for_each(lambda path: storage.write(storage.join(folder, path), contents[path]), contents, len(contents))
     return [FileEntry(path, len(data), f"{google_crc32c.value(data):08x}") for path, data in contents.items()]
 
 

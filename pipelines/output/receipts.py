@@ -7,6 +7,7 @@ from boxwright.records.folder import checksum
 from boxwright.records.format import WrittenShard
 from boxwright.schemas import storage
 from boxwright.schemas.manifest import FileEntry, read_inventory
+from boxwright.schemas.threads import for_each
 
 
 def issue(path: str, written: WrittenShard) -> None:
@@ -25,9 +26,8 @@ def redeem(path: str, folder: str, output: str) -> WrittenShard | None:
 
 def discard_all_but(output: str, names: Iterable[str]) -> None:
     wanted = set(names)
-    for entry in list(storage.walk(layout.receipts(output))):
-        if storage.name(entry.path) not in wanted:
-            storage.delete(entry.path)
+    stale = [entry.path for entry in storage.walk(layout.receipts(output)) if storage.name(entry.path) not in wanted]
+    for_each(storage.delete, stale, 16 if storage.is_remote(output) else 1)
 
 
 def is_intact(file: FileEntry, path: str) -> bool:

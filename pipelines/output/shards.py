@@ -24,7 +24,7 @@ from boxwright.schemas.manifest import FileEntry
 from boxwright.schemas.objects import Record
 from boxwright.schemas.threads import core_count, map_ahead
 
-_FETCHES_AT_ONCE = 32
+_FETCHES_AT_ONCE = 64
 _BYTES_AHEAD = 128 << 20
 
 

@@ -1,0 +1,77 @@
+"""Which of the files that fit an annotation it means. In doubt it is none: a guess could misplace its boxes."""
+
+from collections.abc import Sequence
+
+from boxwright.pipelines.checks.names import ListedFile, lie_apart, path_ends_with, stem_key
+from boxwright.pipelines.checks.parsing import Mention
+from boxwright.schemas.config import Source
+from boxwright.schemas.findings import Code, Fault
+from boxwright.schemas.objects import Annotation
+from boxwright.schemas.text import quoted
+
+_MOST_RIVALS = 100  # Keeps the comparison linear where thousands of folders lead to one file.
+
+Match = tuple[Mention, ListedFile]
+
+
+def written_name(annotation: Annotation) -> str:
+    return annotation.name or annotation.stem or ""
+
+
+def candidates(mention: Mention, sources: Sequence[Source]) -> tuple[ListedFile, ...]:
+    """The one file that the annotation means, or none, or the several that it could mean."""
+    by_name, by_stem = mention.by_name or (), mention.by_stem or ()
+    name, stem = mention.annotation.name, mention.annotation.stem
+    if name is None or stem is None or by_name == by_stem:
+        return by_name or by_stem
+    # Where one of the two is vague and the other singles out a file that fits both, they agree.
+    if len(by_name) == 1 and (by_name[0] in by_stem or (len(by_stem) > 1 and stem_key(name) == stem_key(stem))):
+        return by_name
+    if len(by_stem) == 1 and (by_stem[0] in by_name or path_ends_with(by_stem[0].relative, name)):
+        return by_stem
+    if match := sources[mention.source].options.get("match"):
+        return by_stem if match == "stem" else by_name
+    return tuple(dict.fromkeys(by_stem + by_name))
+
+
+def ambiguity(mention: Mention, files: Sequence[ListedFile]) -> Fault:
+    annotation, paths = mention.annotation, ", ".join(quoted(file.relative, 300) for file in files)
+    if mention.by_stem and mention.by_name and not set(mention.by_stem) & set(mention.by_name):
+        return Fault(
+            Code.IMAGE_AMBIGUOUS,
+            f"The file's own name and the name inside it, {quoted(annotation.name)}, fit different images: {paths}.",
+            "Say which counts with the source's `options: {match: stem}` or `{match: filename}`.",
+        )
+    return Fault(Code.IMAGE_AMBIGUOUS, f"{quoted(written_name(annotation))} fits several files: {paths}.")
+
+
+def without_namesakes(matches: list[Match]) -> tuple[list[Match], list[tuple[Mention, Fault]]]:
+    """Of the matches of one file, the sure and the doubted: train/1 and val/1 cannot both mean the only 1.jpg."""
+    if len(matches) == 1:
+        return matches, []
+    spellings = sorted({(mention.source, _telling_path(mention, file)) for mention, file in matches})[:_MOST_RIVALS]
+    sure, doubted = [], []
+    for mention, file in matches:
+        path = _telling_path(mention, file)
+        rivals = [other for source, other in spellings if source == mention.source and lie_apart(path, other)]
+        if not rivals or _names_its_folder(path, file):
+            sure.append((mention, file))
+        elif any(_names_its_folder(other, file) for other in rivals):
+            problem = f"No file fits {quoted(path)}: {quoted(file.relative)} belongs to another annotation."
+            doubted.append((mention, Fault(Code.IMAGE_MISSING, problem)))
+        else:
+            problem = f"{quoted(path)} and {quoted(rivals[0])} both fit only {quoted(file.relative)}."
+            doubted.append((mention, Fault(Code.IMAGE_AMBIGUOUS, problem)))
+    return sure, doubted
+
+
+def _telling_path(mention: Mention, file: ListedFile) -> str:
+    """An annotation file's own folder tells something only if the images lie in folders too."""
+    annotation = mention.annotation
+    if annotation.stem is None:
+        return written_name(annotation)
+    return annotation.stem if "/" in file.relative else ""
+
+
+def _names_its_folder(path: str, file: ListedFile) -> bool:
+    return "/" in file.relative and not lie_apart(file.relative, path)
