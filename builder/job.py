@@ -74,7 +74,7 @@ def shard_patterns(formats: Mapping[str, Mapping[str, object]]) -> dict[str, dic
 
 
 def _check_output_folder(config: Config) -> None:
-    """Say now, not after hours of work, what would stop the publishing."""
+    """Inputs are never modified, so none may lie in a folder that the build replaces."""
     output, manifest = config.output.path, current_manifest(config.output.path)
     if not config.output.formats or storage.is_remote(output):
         return

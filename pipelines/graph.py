@@ -18,7 +18,7 @@ def construct(pipeline: beam.Pipeline, config: Config, published: Published, out
         pipeline
         | ReadAnnotations(config)
         | ValidateImages(config)
-        | StageRecords(config, published)
+        | StageRecords(config, published, locked=True)
         | "HandOver" >> beam.Map(_hand_over, path=outcome_path)
     )
 

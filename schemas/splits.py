@@ -24,3 +24,8 @@ def split_name(written: str | None) -> str | None:
 def split_order(name: str) -> tuple[int, str]:
     """Sorts train, val and test first."""
     return _USUAL_ORDER.index(name) if name in _USUAL_ORDER else len(_USUAL_ORDER), name
+
+
+def evaluation_order(name: str) -> tuple[bool, tuple[int, str]]:
+    """Sorts the splits that are trained on, such as train and train2017, before those that are scored on."""
+    return not name.startswith(TRAIN), split_order(name)

@@ -15,7 +15,9 @@ def command(folder: str) -> int:
     for problem in verdict.problems:
         click.echo(printable(problem))
     if verdict.problems:
-        click.echo(f"Damaged: {counted(len(verdict.problems), 'problem')}. Run the build again to repair the dataset.")
+        click.echo(
+            f"Damaged: {counted(len(verdict.problems), 'problem')}. Building again replaces damaged and missing files."
+        )
         return DataError.exit_status
     click.echo(f"Intact: {counted(verdict.files, 'file')}, {verdict.size / 1e6:,.1f} MB, match the manifest.")
     return 0

@@ -64,7 +64,9 @@ def _typed(value: Any, schema: Schema, depth: int) -> Any:
         value = [value]
     if isinstance(value, Mapping):
         return _typed_mapping(value, schema, depth)
-    if isinstance(value, list | tuple | set | frozenset):
+    if isinstance(value, set | frozenset):
+        value = sorted(value, key=str)
+    if isinstance(value, list | tuple):
         return [_typed(item, schema.get("items", {}), depth + 1) for item in value]
     if isinstance(value, os.PathLike):
         return os.fspath(value)

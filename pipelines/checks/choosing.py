@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from boxwright.annotations.naming import split_in
 from boxwright.pipelines.checks.names import ListedFile, lie_apart, path_ends_with, stem_key
 from boxwright.pipelines.checks.parsing import Mention
 from boxwright.schemas.config import Source
@@ -20,7 +21,7 @@ def written_name(annotation: Annotation) -> str:
 
 def candidates(mention: Mention, sources: Sequence[Source]) -> tuple[ListedFile, ...]:
     """The one file that the annotation means, or none, or the several that it could mean."""
-    by_name, by_stem = mention.by_name or (), mention.by_stem or ()
+    by_name, by_stem = _plausible(mention, mention.by_name), _plausible(mention, mention.by_stem)
     name, stem = mention.annotation.name, mention.annotation.stem
     if name is None or stem is None or by_name == by_stem:
         return by_name or by_stem
@@ -63,6 +64,26 @@ def without_namesakes(matches: list[Match]) -> tuple[list[Match], list[tuple[Men
             problem = f"{quoted(path)} and {quoted(rivals[0])} both fit only {quoted(file.relative)}."
             doubted.append((mention, Fault(Code.IMAGE_AMBIGUOUS, problem)))
     return sure, doubted
+
+
+def _plausible(mention: Mention, files: tuple[ListedFile, ...] | None) -> tuple[ListedFile, ...]:
+    """Without the files that only a bare stem or name leads to, against all that the annotation's folders say."""
+    name, stem = mention.annotation.name, mention.annotation.stem
+    if not files or stem is None or not any("/" in file.relative for file in files):
+        return files or ()
+    splits = {_folder_split(mention.path), _folder_split(name or "")} - {None}
+
+    def contradicted(path: str) -> bool:
+        in_another_split = bool(splits) and _folder_split(path) not in {None, *splits}
+        return in_another_split or (lie_apart(path, name or "") and lie_apart(path, stem))
+
+    return tuple(file for file in files if not contradicted(file.relative))
+
+
+def _folder_split(path: str) -> str | None:
+    """Only if the file's own folder has a split's very name."""
+    folder = path.replace("\\", "/").rpartition("/")[0].rpartition("/")[2]
+    return split_in(folder) if folder.isalpha() and (folder.islower() or folder.istitle()) else None
 
 
 def _telling_path(mention: Mention, file: ListedFile) -> str:

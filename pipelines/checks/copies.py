@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from boxwright.pipelines.planning.ledger import Ledger, exhibit_of
 from boxwright.schemas.findings import Action, Code, Fault
 from boxwright.schemas.objects import CheckedImage
-from boxwright.schemas.splits import split_order
+from boxwright.schemas.splits import evaluation_order
 from boxwright.schemas.text import some
 
 _MOST_EXHIBITS = 4
@@ -24,7 +24,7 @@ def check_copies(images: Iterable[CheckedImage], ledger: Ledger) -> Iterator[Che
 def _settle(copies: list[CheckedImage], ledger: Ledger) -> list[CheckedImage]:
     # The first is the one to keep: test before val before train, so that scores stay comparable.
     copies.sort(key=lambda image: (image.source, image.filename))
-    copies.sort(key=lambda image: split_order(image.split or ""), reverse=True)
+    copies.sort(key=lambda image: evaluation_order(image.split or ""), reverse=True)
     home = [image for image in copies if image.split == copies[0].split]
     if len(home) < len(copies):
         copies = _report(Code.SPLIT_LEAK, "in several splits", copies, len(home), ledger)
@@ -47,7 +47,7 @@ def _report(code: Code, where: str, copies: list[CheckedImage], safe: int, ledge
     if action is Action.NOTE:
         return copies
     for image in copies[safe:]:
-        ledger.leave_out(action, image.sha256)
+        ledger.leave_out([code], image.sha256, [image.split])
     return copies[:safe]
 
 

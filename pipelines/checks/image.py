@@ -12,7 +12,7 @@ from boxwright.schemas.config import Config
 from boxwright.schemas.findings import Action, Code, Fault
 from boxwright.schemas.limits import MAX_BOXES_PER_IMAGE
 from boxwright.schemas.objects import AnnotatedImage, Annotation, Box, CheckedImage, Rendition
-from boxwright.schemas.splits import split_order
+from boxwright.schemas.splits import evaluation_order
 from boxwright.schemas.summary import Exhibit, Outline
 from boxwright.schemas.text import counted, quoted, some
 
@@ -35,7 +35,9 @@ def check_image(
         review.write_down(ledger)
     if checked and not review.left_out:
         return checked
-    ledger.leave_out(review.left_out or Action.REJECT, review.inspection.sha256)
+    ledger.leave_out(
+        review.left_out or [Code.IMAGE_MISSING], review.inspection.sha256, (a.split for a in image.annotations)
+    )
     return None
 
 
@@ -43,7 +45,7 @@ class _Review:
     def __init__(self, image: AnnotatedImage, inspection: Inspection, config: Config) -> None:
         self.image, self.inspection, self.config = image, inspection, config
         self.faults: list[tuple[Fault, Annotation | None, Box | None, Frame | None]] = []
-        self.left_out: Action | None = None
+        self.left_out: set[Code] = set()  # Why it gets no record.
         self._frames: list[tuple[Annotation, Frame]] = []
         self._size_actions: dict[Fault, Action] = {}
 
@@ -105,9 +107,8 @@ class _Review:
         action = self.config.validation.action(fault.code)
         self.faults.append((fault, annotation, box, frame))
         # A leak within one image has no training copy to skip: its one record goes to the other split.
-        leaves_out = action in _LEAVES_OUT and (fault.code, action) != (Code.SPLIT_LEAK, Action.SKIP)
-        if leaves_out and self.left_out is not Action.REJECT:
-            self.left_out = Action.SKIP if action is Action.SKIP else Action.REJECT
+        if action in _LEAVES_OUT and (fault.code, action) != (Code.SPLIT_LEAK, Action.SKIP):
+            self.left_out.add(fault.code)
         return action
 
     def _check_boxes(self, stored_pixels: int) -> BoxChecker:
@@ -164,7 +165,7 @@ class _Review:
         declared = {annotation.split: annotation for annotation in self.image.annotations if annotation.split}
         if len(declared) < 2:
             return next(iter(declared), None)
-        splits = sorted(declared, key=split_order)
+        splits = sorted(declared, key=evaluation_order)
         places = " and ".join(f"{split} ({declared[split].file})" for split in splits)
         problem = f"The image is declared in {places}; it counts as {splits[-1]} only."
         self._report(Fault(Code.SPLIT_LEAK, problem, "Declare it in one split."))

@@ -1,6 +1,7 @@
 """What an image file really holds. It depends on the bytes and a few settings alone, so it can be cached."""
 
 import hashlib
+import struct
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -103,8 +104,17 @@ def _other(data: bytes, scrutiny: Scrutiny) -> Inspection:
         width, height = eight_bit(picture).size
         if picture.format == "TIFF" and orientation >= 5:  # Pillow has turned it already.
             width, height = height, width
-        lossy = picture.format in _LOSSY and data[12:16] != b"VP8L"
+        lossy = picture.format in _LOSSY and not _is_lossless_webp(data)
         return Inspection("", width, height, 3, orientation, "jpeg" if lossy else "png", f"in {picture.format} format")
+
+
+def _is_lossless_webp(data: bytes) -> bool:
+    position = 12
+    while data.startswith(b"RIFF") and (kind := data[position : position + 4]) not in (b"", b"VP8 "):
+        if kind == b"VP8L":
+            return True
+        position += 8 + (int.from_bytes(data[position + 4 : position + 8], "little") + 1 & ~1)
+    return False
 
 
 def _count_pixels(width: int, height: int, scrutiny: Scrutiny) -> int:
@@ -118,7 +128,7 @@ def _count_pixels(width: int, height: int, scrutiny: Scrutiny) -> int:
 def _orientation(picture: Image.Image) -> int:
     try:
         tag = picture.getexif().get(ExifTags.Base.Orientation, 1)
-    except (SyntaxError, ValueError, TypeError, OSError):  # Metadata that cannot be read turns nothing.
+    except (SyntaxError, ValueError, TypeError, OSError, struct.error):  # Metadata that cannot be read turns nothing.
         return 1
     return int(tag) if tag in range(2, 9) else 1
 

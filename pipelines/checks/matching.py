@@ -76,6 +76,8 @@ class Bucket:
         self._files: dict[tuple[int, str], list[ListedFile]] = defaultdict(list)
         self._namesakes: dict[tuple[int, str], Namesakes] = {}
         self._used: set[str] = set()
+        self._lost_keys: set[str] = set()
+        self.has_shared_images = False  # Several annotation files of one source, each meant for one image, name one.
         listed = []
         for row in rows:
             if isinstance(row, Mention):
@@ -105,6 +107,7 @@ class Bucket:
         def lose(mention: Mention, fault: Fault) -> None:
             # The name inside a file-per-image annotation may be stale, so it cannot tell images apart.
             folder, annotation = self._folders.of_source[mention.source], mention.annotation
+            self._lost_keys.add(stem_key(written_name(annotation)))
             lost[folder, annotation.stem or "", written_name(annotation)].append((mention, fault))
 
         for unmatched in sorted(self._mentions, key=lambda mention: mention.order):
@@ -124,6 +127,7 @@ class Bucket:
             sure, doubted = without_namesakes(matches)
             for mention, fault in doubted:
                 lose(mention, fault)
+            self.has_shared_images |= len(sure) > 1 and _share_a_source(mention for mention, _ in sure)
             if sure:
                 first, file = sure[0]
                 annotations = tuple(mention.annotation for mention, _ in sure)
@@ -136,14 +140,15 @@ class Bucket:
             )
             yield AnnotatedImage(self._name(first), written_name(first.annotation), None, annotations)
 
-    def unannotated(self) -> list[ListedFile]:
-        """The image files that nothing names. Call it after `images`."""
+    def unannotated(self, *, surely: bool) -> list[ListedFile]:
+        """The image files that nothing names; with `surely`, not even wrongly, as a.png names a.jpg. After `images`."""
+        claimed = self._claimed | self._lost_keys if surely else self._claimed
         unused = {
             path: file
             for file in sorted(self._listed, key=lambda file: -file.folder)  # Folders may overlap: the first wins.
             if (path := self._folders.path(file)) not in self._used
             and is_image_name(path)
-            and stem_key(path) not in self._claimed
+            and stem_key(path) not in claimed
         }
         return list(unused.values())
 
@@ -188,6 +193,11 @@ class Bucket:
         hint = f" Files of a similar name: {some([quoted(path) for path in similar])}." if similar else ""
         folder = storage.name(self._folders.sources[mention.source].images)
         return Fault(Code.IMAGE_MISSING, f"No file in the folder {quoted(folder)} fits {quoted(name, 300)}.{hint}")
+
+
+def _share_a_source(mentions: Iterable[Mention]) -> bool:
+    files = {(mention.source, mention.path) for mention in mentions if mention.annotation.stem is not None}
+    return len(files) > len({source for source, _ in files})
 
 
 def with_folder_split(annotations: tuple[Annotation, ...], file: ListedFile, source: Source) -> tuple[Annotation, ...]:

@@ -10,6 +10,7 @@ from urllib.parse import unquote
 from msgspec import Struct
 
 from boxwright.annotations.listing import IMAGE_SUFFIXES
+from boxwright.schemas.storage.local import as_text
 
 MOST_CANDIDATES = 20  # Enough for a message; thousands of folders may each hold a 0001.jpg.
 _URL_QUERY = re.compile(r"^.*/\?d=|(?<=[^/])\?[^/]*=.*$")  # Label Studio's `?d=path`, or a signature.
@@ -107,7 +108,7 @@ def _parts(name: str) -> Parts:
 def _fold(name: str) -> str:
     if "?" in name and (name.startswith("/") or "://" in name):
         name = _URL_QUERY.sub("", name)
-    while "%" in name and (plain := unquote(name, errors="surrogateescape")) != name:
+    while "%" in name and (plain := as_text(unquote(name, errors="surrogateescape"))) != name:
         name = plain
     name = name.replace("\\", "/")
     return name.lower() if name.isascii() else unicodedata.normalize("NFC", name.casefold())

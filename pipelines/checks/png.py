@@ -3,6 +3,7 @@
 import struct
 import zlib
 from collections.abc import Iterator
+from itertools import takewhile
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _CHANNELS = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}  # By colour type.
@@ -11,6 +12,7 @@ _CRITICAL = (b"IHDR", b"PLTE", b"IDAT", b"IEND")
 # Each pass over the picture: first column, first row, column step, row step.
 _PLAIN = ((0, 0, 1, 1),)
 _INTERLACED = ((0, 0, 8, 8), (4, 0, 8, 8), (0, 4, 4, 8), (2, 0, 4, 4), (0, 2, 2, 4), (1, 0, 2, 2), (0, 1, 1, 2))
+_METADATA_KEYWORDS = (b"exif", b"Raw profile type exif", b"XML:com.adobe.xmp")
 _LAST_FILTER = 4
 _STEP = 1 << 20
 
@@ -20,7 +22,10 @@ def bit_depth(data: bytes) -> int:
 
 
 def may_be_turned(data: bytes) -> bool:
-    return any(kind == b"eXIf" or kind.endswith(b"Xt") for kind, _ in _chunks(data, verify=False))
+    return any(
+        kind == b"eXIf" or (kind.endswith(b"Xt") and bytes(body[:32]).startswith(_METADATA_KEYWORDS))
+        for kind, body in _chunks(data, verify=False)
+    )
 
 
 def decode(data: bytes) -> None:
@@ -35,7 +40,8 @@ def decode(data: bytes) -> None:
         raise ValueError(f"the PNG has the unknown critical chunk {unknown[0].decode('latin-1')}")
     if b"IDAT" not in kinds or (colour == _PALETTE and b"PLTE" not in kinds[: kinds.index(b"IDAT")]):
         raise ValueError("the PNG lacks its picture data or its palette")
-    rows = _Inflater(body for kind, body in chunks if kind == b"IDAT")
+    # Decoders stop at the first other chunk.
+    rows = _Inflater(body for _, body in takewhile(lambda chunk: chunk[0] == b"IDAT", chunks[kinds.index(b"IDAT") :]))
     for column, row, across, down in _INTERLACED if interlaced else _PLAIN:
         columns, remaining = len(range(column, width, across)), len(range(row, height, down))
         stride = 1 + (columns * _CHANNELS[colour] * depth + 7) // 8

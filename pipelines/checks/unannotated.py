@@ -55,6 +55,7 @@ def report(parts: Sequence[Unannotated], folders: ImageFolders, ledger: Ledger) 
     )
     if action in (Action.REJECT, Action.FAIL):
         ledger.census.rejected += found.total
+        ledger.census.left_out_by[Code.IMAGE_UNANNOTATED] += found.total
 
 
 def _first(files: Iterable[ListedFile]) -> list[ListedFile]:

@@ -67,6 +67,10 @@ def choose_destination(plan: Plan, output: Output, published: Published) -> Dest
     return Destination(storage.join(output.path, prefix), f"{prefix}/", False, unchanged)
 
 
+def overtaken(output: str) -> StorageError:
+    return StorageError(f"Another build published to {output} while this one ran. Run the build again.")
+
+
 def _listing_digest(output: str, manifest: Manifest) -> str:
     paths = {MANIFEST_NAME, *(entry.path for entry in (*manifest.files, *manifest.side_files))}
     tops = {

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable
 import msgspec
 
 from boxwright.pipelines.output import cache, layout, ownership
-from boxwright.pipelines.output.destination import Published
+from boxwright.pipelines.output.destination import Published, overtaken
 from boxwright.schemas import storage
-from boxwright.schemas.errors import MissingFileError, StorageError
+from boxwright.schemas.errors import MissingFileError
 from boxwright.schemas.manifest import MANIFEST_NAME, FileEntry, Manifest
 from boxwright.schemas.threads import for_each
 
@@ -30,7 +30,7 @@ def commit(output: str, manifest: Manifest, before: Published) -> None:
     storage.write(storage.join(output, manifest.prefix + _CLAIM), encoded)
     path = storage.join(output, MANIFEST_NAME)
     if not storage.replace(path, encoded, before.stamp) and storage.read(path) != encoded:
-        raise StorageError(f"Another build published to {output} while this one ran. Run the build again.")
+        raise overtaken(output)
 
 
 def retire_superseded(output: str, manifest: Manifest) -> None:

@@ -8,6 +8,7 @@ from functools import partial
 import msgspec
 from msgspec import Struct
 
+from boxwright.annotations.listing import is_clutter
 from boxwright.pipelines.output import layout
 from boxwright.pipelines.output.receipts import is_intact
 from boxwright.schemas import storage
@@ -55,7 +56,7 @@ def dataset_files(output: str, manifest: Manifest) -> Iterator[str]:
 def clear_the_way(output: str, arriving: Collection[FileEntry], ours: set[str]) -> set[str]:
     """`ours`, and the files that equal those arriving. Raises if any other file is in the way.
 
-    A folder that we did not make is in the way as a whole, for readers would take its files for part of the dataset.
+    So is one that a reader would take for ours: in a format's folder that we did not make, or among the findings.
     """
     by_path = {file.path: file for file in arriving if file.path != MANIFEST_NAME}
     our_tops, tops = _tops(ours), _tops(by_path)
@@ -66,11 +67,15 @@ def clear_the_way(output: str, arriving: Collection[FileEntry], ours: set[str]) 
             raise in_the_way(path)
         present |= {top} if storage.stat(path) else {f"{top}{entry.path[len(path) :]}" for entry in storage.walk(path)}
     folders = {parent for path in by_path for parent in _parents(path)}
+    unknown_formats = _tops(path for path, file in by_path.items() if file.format) - our_tops
     equal = set()
     for path in sorted(present - ours):
         if path in by_path and is_intact(by_path[path], storage.join(output, path)):
             equal.add(path)
-        elif path in by_path or path in folders or path.partition("/")[0] not in our_tops:
+            continue
+        top, _, inside = path.partition("/")
+        misleads = top in unknown_formats or (top == layout.ERRORS and top not in our_tops and path.endswith(".jsonl"))
+        if path in by_path or path in folders or (misleads and not is_clutter(inside)):
             raise in_the_way(storage.join(output, path))
     return ours | equal
 

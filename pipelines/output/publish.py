@@ -88,6 +88,13 @@ def tidy(output: str, manifest: Manifest) -> None:
             storage.delete(entry.path)
 
 
+def clear_other_staging(folder: str) -> None:
+    """Make room before writing: what builds of other content left beside `folder` is of no use to this one."""
+    for name in storage.children(storage.parent(folder)).folders:
+        if name != storage.name(folder):
+            remove_tree(storage.join(storage.parent(folder), name))
+
+
 def remove_tree(folder: str) -> None:
     if storage.is_remote(folder):
         for entry in list(storage.walk(folder)):

@@ -28,6 +28,8 @@ class Census(Struct):
     splits: dict[str, SplitCensus] = {}
     rejected: int = 0
     skipped: int = 0
+    left_out_by: Counter[Code] = field(default_factory=Counter)  # Images; one may count under several codes.
+    lost_splits: set[str] = set()  # Declared by images that were left out.
     undeclared: int = 0  # Images whose split the ratios decide.
     ids_unusable: bool = False  # Some image has no id of its own that could be its source_id.
     classes: set[str] = set()
@@ -63,6 +65,8 @@ def merge_censuses(parts: Iterable[Census]) -> Census:
             _add_tally(total, tally)
         total.rejected += part.rejected
         total.skipped += part.skipped
+        total.left_out_by.update(part.left_out_by)
+        total.lost_splits |= part.lost_splits
         total.undeclared += part.undeclared
         total.ids_unusable |= part.ids_unusable
         total.classes |= part.classes

@@ -21,7 +21,11 @@ def number_classes(census: Census, config: Config, published: Mapping[str, int])
         labels = dict(config.labels.map)
         moved = _differences(labels, published)
         return labels, moved and f"labels.map changes ids of the dataset that was here: {moved}."
-    clean = _own_ids(census, config) or _integer_ids(census.classes) or _count_from(1, sorted(census.classes))
+    clean = (
+        _own_ids(census, config)
+        or _integer_ids(census.classes, config.labels.rename)
+        or _count_from(1, sorted(census.classes))
+    )
     if not published:
         return clean, None
     labels = _renamed(published.items(), {old: new for old, new in config.labels.rename.items() if old not in clean})
@@ -67,8 +71,14 @@ def _renamed(pairs: Iterable[tuple[str, int]], rename: Mapping[str, str]) -> Lab
     return ids
 
 
-def _integer_ids(names: Collection[str]) -> LabelMap | None:
-    return _from_one({name: int(name) for name in names}) if all(map(_PLAIN_INTEGER.fullmatch, names)) else None
+def _integer_ids(classes: Collection[str], rename: Mapping[str, str]) -> LabelMap | None:
+    """If every class is a plain integer, or was one before it was renamed."""
+    if all(map(_PLAIN_INTEGER.fullmatch, classes)):
+        return _from_one({name: int(name) for name in classes})
+    written = set(classes) - set(rename.values()) | {old for old, new in rename.items() if new in classes}
+    if all(map(_PLAIN_INTEGER.fullmatch, written)):
+        return _from_one(_renamed([(name, int(name)) for name in written], rename))
+    return None
 
 
 def _from_one(ids: LabelMap) -> LabelMap:

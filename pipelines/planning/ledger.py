@@ -1,9 +1,11 @@
 """Where one bundle notes its findings and counts."""
 
+from collections.abc import Collection, Iterable
+
 from boxwright.pipelines.planning.census import Census, merge_censuses
 from boxwright.pipelines.survey import Survey, merge_surveys, survey_cases
 from boxwright.schemas.config import Validation
-from boxwright.schemas.findings import Action, Fault, Finding
+from boxwright.schemas.findings import Action, Code, Fault, Finding
 from boxwright.schemas.objects import CheckedImage
 from boxwright.schemas.summary import Case, Exhibit, Outline
 
@@ -39,12 +41,14 @@ class Ledger:
             self._survey_cases()
         return action
 
-    def leave_out(self, action: Action, sha256: str) -> None:
+    def leave_out(self, causes: Collection[Code], sha256: str, splits: Iterable[str | None]) -> None:
         """Count an image that gets no record."""
-        if action is Action.SKIP:
+        if all(self._validation.action(code) is Action.SKIP for code in causes):
             self.census.skipped += 1
         else:
             self.census.rejected += 1
+        self.census.left_out_by.update(causes)
+        self.census.lost_splits.update(filter(None, splits))
         self.census.absorb(sha256)  # The report may show it.
 
     def add_survey(self, survey: Survey) -> None:

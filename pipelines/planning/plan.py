@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from boxwright.pipelines.planning.census import Census
 from boxwright.pipelines.planning.hashing import fingerprint
@@ -36,12 +37,13 @@ def make_plan(census: Census, config: Config, published_labels: Mapping[str, int
         labels,
         {name: SplitCounts(s.images, s.boxes, s.max_boxes, layouts[name].shards) for name, s in splits.items()},
         tuple(tallies),
-        (*sorted(census.notes), *_warnings(census, config), *filter(None, [label_note])),
+        (*sorted(census.notes), *_warnings(census, config)),
         refusal(census, images, tallies, config),
     )
     output = config.output
     settings = output.formats, output.options, output.compression, config.splits.seed, software_versions()
-    return Plan(fingerprint(str(census.digest), summary, settings), summary, layouts)
+    build = fingerprint(str(census.digest), summary, settings)  # Without the note, which is about the build before.
+    return Plan(build, replace(summary, notes=(*summary.notes, label_note)) if label_note else summary, layouts)
 
 
 def _warnings(census: Census, config: Config) -> Iterator[str]:
@@ -54,7 +56,8 @@ def _warnings(census: Census, config: Config) -> Iterator[str]:
         return
     if config.splits.ratios and not census.undeclared:
         yield "`splits.ratios` had no effect, because every image has a declared split."
-    expected = {source.split for source in config.sources} | set(config.splits.ratios if census.undeclared else ())
+    expected = {source.split for source in config.sources} | census.lost_splits
+    expected |= set(config.splits.ratios if census.undeclared else ())
     for name in sorted(filter(None, expected), key=split_order):
         if name not in census.splits:
             yield f"The split {quoted(name)} is empty, so it has no shards."

@@ -21,7 +21,10 @@ def refusal(census: Census, images: ImageCounts, tallies: Sequence[Tally], confi
             f"`validation.policy` stops the build at {code}, found {counted(worst.count, 'time')}.\n{_example(worst)}\n"
             f"To go on, set `validation.policy: {{{code}: {RULES[code].default}}}`."
         )
-    cause = f"\n{_cause(worst)}" if worst and worst.example.action in (Action.REJECT, Action.SKIP) else ""
+    # Skipped images do not count against the budget, but may be why nothing is left.
+    blamed = (Action.REJECT,) if images.written else (Action.REJECT, Action.SKIP)
+    causes = [tally for tally in tallies if tally.example.action in blamed]
+    cause = f"\n{_cause(max(causes, key=lambda tally: census.left_out_by[tally.example.code]))}" if causes else ""
     if not images.read:
         places = ", ".join(f"{source.annotations} ({source.format})" for source in config.sources)
         return f"No annotated image was found in {places}. Check the source's `annotations` and `format`.{cause}"

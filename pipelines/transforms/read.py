@@ -24,6 +24,10 @@ from boxwright.schemas.objects import AnnotatedImage
 _TASKS, _FILES, _LISTING, _KEYED, _UNANNOTATED = "tasks", "files", "listing", "keyed", "unannotated"
 _READY = "ready"  # Mentions that need one more look at the listing.
 _EARLY = "early"  # The rare ones whose stem and name lie under different keys, and which need three.
+_SHARED_IMAGES = (
+    "Some images are named by several annotation files of one source, and got the boxes of all. "
+    "If the names inside those files are stale, set the source's `options: {match: stem}`."
+)
 
 
 class ReadAnnotations(beam.PTransform):
@@ -101,12 +105,15 @@ class _Work:
     def look_up_names(self, group: Group) -> Iterator[tuple[int, Row]]:
         return ((self._bucket_of(row), row) for row in self._bucket(group).with_names_looked_up())
 
-    def match(self, group: Group, _: Ledger) -> Iterator[AnnotatedImage | Send]:
+    def match(self, group: Group, ledger: Ledger) -> Iterator[AnnotatedImage | Send]:
         bucket = self._bucket(group)
         yield from bucket.images()
-        files = bucket.unannotated()
+        if bucket.has_shared_images:
+            ledger.census.notes.add(_SHARED_IMAGES)
+        as_negatives = self._config.validation.action(Code.IMAGE_UNANNOTATED) is Action.NEGATIVE
+        files = bucket.unannotated(surely=as_negatives)
         yield from (Send(_UNANNOTATED, folder, part) for folder, part in unannotated.by_folder(files).items())
-        if self._config.validation.action(Code.IMAGE_UNANNOTATED) is Action.NEGATIVE:
+        if as_negatives:
             yield from (unannotated.as_negative(file, self._folders) for file in files)
 
     def report_unannotated(self, group: Group, ledger: Ledger) -> None:

@@ -93,7 +93,7 @@ def _reject_similar(images: beam.PCollection, steps: Steps) -> beam.PCollection:
             return [image]
         exhibits = (exhibit_of(image),)
         ledger.report(similarity(similar), source=image.source, image=image.filename, exhibits=exhibits)
-        ledger.leave_out(Action.REJECT, image.sha256)
+        ledger.leave_out([Code.LABEL_SIMILAR], image.sha256, [image.split])
         return []
 
     groups = (

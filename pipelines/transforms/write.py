@@ -8,9 +8,16 @@ import apache_beam as beam
 from apache_beam.pvalue import AsList, AsSingleton
 
 from boxwright.pipelines.output import journal, layout, object_store
-from boxwright.pipelines.output.destination import Destination, Published, choose_destination, current_manifest, look_at
+from boxwright.pipelines.output.destination import (
+    Destination,
+    Published,
+    choose_destination,
+    current_manifest,
+    look_at,
+    overtaken,
+)
 from boxwright.pipelines.output.error_files import file_number, write_error_file
-from boxwright.pipelines.output.publish import Outcome, publish_dataset, publish_findings
+from boxwright.pipelines.output.publish import Outcome, clear_other_staging, publish_dataset, publish_findings
 from boxwright.pipelines.output.shards import StagedFormat, StagedShard, finish_format, write_shard
 from boxwright.pipelines.planning.plan import Plan
 from boxwright.pipelines.planning.sharding import Placed, place
@@ -44,21 +51,21 @@ class WriteRecords(beam.PTransform):
         output = self._config.output
         journal.settle(output.path)
         published = look_at(output)
-        outcome = stream | StageRecords(self._config, published)
+        outcome = stream | StageRecords(self._config, published, locked=False)
         return outcome | "Publish" >> beam.Map(_publish, output=output.path, before=published)
 
 
 class StageRecords(beam.PTransform):
     """Write every file of the build where no reader looks yet. Its output is the one `Outcome`."""
 
-    def __init__(self, config: Config, published: Published) -> None:
+    def __init__(self, config: Config, published: Published, *, locked: bool) -> None:
         super().__init__()
-        self._config, self._published = config, published
+        self._config, self._published, self._locked = config, published, locked
 
     def expand(self, stream: Stream) -> beam.PCollection:
         config, output = self._config, self._config.output
         planned = cast(Planned, stream | PlanDataset(config, self._published.labels))
-        orders = planned["plan"] | "Prepare" >> beam.Map(_prepare, output, self._published)
+        orders = planned["plan"] | "Prepare" >> beam.Map(_prepare, output, self._published, self._locked)
         order = AsSingleton(orders)
         steps = Steps(config)
         shards = steps.shuffle("ByShard", planned["images"], partial(_place, seed=config.splits.seed), order)
@@ -73,12 +80,14 @@ class StageRecords(beam.PTransform):
         return orders | "Conclude" >> beam.Map(_conclude, *results, output)
 
 
-def _prepare(plan: Plan, output: Output, published: Published) -> Any:
+def _prepare(plan: Plan, output: Output, published: Published, locked: bool) -> Any:
     destination = choose_destination(plan, output, published)
     if not (destination.findings_only or destination.unchanged):
         PROGRESS.add(Count.PLANNED, plan.summary.images.written)
         if storage.is_remote(output.path):
             object_store.claim(destination.folder)
+        elif locked:
+            clear_other_staging(destination.folder)
     return plan, destination
 
 
@@ -130,4 +139,6 @@ def _publish(outcome: Outcome, output: str, before: Published) -> Manifest:
         staged = not outcome.destination.unchanged and storage.is_folder(outcome.destination.folder)
         if current and current.build == outcome.build and not staged:
             return current
+        if not staged or look_at(Output(output, cache=False)).stamp != before.stamp:
+            raise overtaken(output)
         return publish_dataset(outcome, {}, output, before)

@@ -137,3 +137,13 @@ def test_help_and_verify_import_no_beam(workspace):
     for arguments in (["--help"], ["verify", "out"]):
         imports = workspace.run(*arguments, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr
         assert ("click" in imports, "apache_beam" in imports) == (True, False)
+
+
+def test_the_cause_is_the_one_that_costs_most_images_and_a_lost_split_is_named(workspace):
+    rows = [f"a.jpg,cat,{n},4,1,24,train" for n in range(5, 10)] + [f"{n}.jpg,cat,8,4,40,24,val" for n in "bc"]
+    workspace.write("a.csv", "\n".join(["filename,class,xmin,ymin,xmax,ymax,split", *rows, "d.jpg,cat,8,4,40,24,"]))
+    for name in "ad":
+        workspace.image(f"images/{name}.jpg")
+    workspace.config({"annotations": "a.csv", "images": "images"}, validation={"max_rejected": 0.5})
+    said = workspace.command("build", "build.yaml", status=1)
+    assert ("commonest cause is image-missing" in said, "'val' is empty" in said) == (True, True)

@@ -65,6 +65,7 @@ SOUND = {
     "spare bytes before the end": JPEG[:-2] + bytes(30) + END,
     "two pictures": encoded(NOISE, "MPO", save_all=True, append_images=[NOISE]),
     "EXIF that cannot be read": JPEG[:2] + b"\xff\xe1\x00\x0cExif\0\0junk" + JPEG[2:],
+    "EXIF that is cut off": encoded(NOISE, dpi=(72, 72), exif=b"Exif\0\0II*\0"),
     "an orientation out of range": tagged(NOISE, "JPEG", 9),
     **{f"PNG {mode}": encoded(NOISE.convert(mode), "PNG") for mode in ("1", "L", "P", "LA", "RGB", "RGBA")},
     # The seven passes over 4 x 4 pixels have rows of 1; none; none; 1; 2; 2, 2; and 4, 4 pixels.
@@ -117,6 +118,7 @@ def test_a_tagged_picture_is_turned_once(kind):
     stored.paste("white", (0, 0, 8, 8))
     found = inspect_bytes(data := tagged(stored, kind, 6), FULL)
     assert (found.width, found.height, found.upright_size) == (32, 16, (16, 32))
+    assert found.encoding == ("jpeg" if kind == "JPEG" else "png")
     upright = Image.open(io.BytesIO(render(data, Rendition(16, 32, found.encoding, True, found.orientation))))
     assert upright.convert("L").point(lambda value: 255 * (value > 128)).getbbox() == (8, 0, 16, 8)
     assert 274 not in upright.getexif()

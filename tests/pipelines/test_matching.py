@@ -32,6 +32,7 @@ def listed(*paths):
         ("train/1.jpg", ["val/1.jpg"], []),
         ("1.jpg", ["train/1.jpg", "val/1.jpg"], ["train/1.jpg", "val/1.jpg"]),
         ("a.jpg", ["ba.jpg"], []),
+        ("100%FACE.jpg", ["100%face.jpg"], ["100%face.jpg"]),
         ("https://example.org/x/a.jpg?sig=1", ["a.jpg"], ["a.jpg"]),
         ("/data/local-files/?d=x%2Fa.jpg", ["x/a.jpg", "y/a.jpg"], ["x/a.jpg"]),
     ],
@@ -43,7 +44,7 @@ def test_which_files_a_name_fits(name, files, expected):
 
 def match(annotations, files):
     """Each image's file name, its number of annotations, and its fault's code."""
-    mentions = [Mention(0, "file", index, annotation) for index, annotation in enumerate(annotations)]
+    mentions = [Mention(0, f"/annotations/{each.stem}.xml", index, each) for index, each in enumerate(annotations)]
     bucket = Bucket([*mentions, *listed(*files)], ImageFolders([Source("voc", "/annotations", "/images")]))
     return sorted(
         (image.filename, len(image.annotations), fault.code if (fault := image.annotations[0].fault) else None)
@@ -64,6 +65,32 @@ def test_boxes_of_a_lost_image_do_not_land_on_its_namesake():
     assert match(per_image, ["val/1.jpg"]) == [("1.jpg", 1, "image-missing"), ("val/1.jpg", 1, None)]
     rows = [Annotation("train/1.jpg"), Annotation("val/1.jpg")]
     assert match(rows, ["1.jpg"]) == [("train/1.jpg", 1, "image-ambiguous"), ("val/1.jpg", 1, "image-ambiguous")]
+
+
+@pytest.mark.parametrize(
+    ("path", "name", "file", "found"),
+    [
+        ("train/1", "1.jpg", "val/1.jpg", False),
+        ("1", "train/1.jpg", "val/1.jpg", False),
+        ("day/1", "day/1.jpg", "night/1.jpg", False),
+        ("val/1", "train/1.jpg", "val/1.jpg", True),
+        ("1", "old/1.jpg", "new/1.jpg", True),
+        ("xml/1", "1.jpg", "val/1.jpg", True),
+        ("train/1", "val/1.jpg", "val/1.jpg", True),
+    ],
+)
+def test_a_bare_stem_does_not_override_the_folders(path, name, file, found):
+    expected = (file, 1, None) if found else (name, 1, "image-missing")
+    assert match([Annotation(name, stem=path)], [file]) == [expected]
+
+
+def test_an_image_under_a_wrong_extension_is_no_background(workspace):
+    workspace.labelled("100%face")
+    workspace.image("images/b.jpg")
+    workspace.write("b.csv", "filename,class,xmin,ymin,xmax,ymax\nb.png,cat,8,4,40,24\n")
+    table = {"annotations": "b.csv", "images": "images"}
+    workspace.build(VOC, table, validation={"policy": {"image-unannotated": "negative"}})
+    assert workspace.boxes() == {"100%face.jpg": [CAT]}
 
 
 def test_spellings_of_one_image_merge_and_a_missing_one_counts_once():

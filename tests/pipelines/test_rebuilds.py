@@ -2,6 +2,7 @@
 
 import os
 
+import apache_beam as beam
 import pytest
 
 import boxwright
@@ -136,6 +137,25 @@ def test_a_file_in_the_way_is_named(workspace, name):
     with pytest.raises(boxwright.ConfigError, match=f"out/{name} "):
         workspace.build()
     assert workspace.snapshot() == {name: b"{}"}
+
+
+def test_clutter_in_our_folders_blocks_nothing(workspace):
+    workspace.labelled("a", [("cat", 8, 4, 85, 24)])
+    for name in ("errors/notes.txt", "tfrecord/.DS_Store"):
+        workspace.write(f"out/{name}", "")
+    assert workspace.build().findings == {"box-clipped": 1}
+
+
+def test_a_users_pipeline_that_was_overtaken_publishes_nothing(workspace):
+    workspace.labelled("a")
+    workspace.build()
+    config, pipeline = boxwright.load_config(workspace.config()), beam.Pipeline("FnApiRunner")
+    _ = pipeline | boxwright.ReadAnnotations(config) | boxwright.ValidateImages(config) | boxwright.WriteRecords(config)
+    workspace.build(output={"compression": "gzip"})
+    dataset = workspace.snapshot()
+    with pytest.raises(boxwright.StorageError, match="Another build published"):
+        pipeline.run()
+    assert workspace.snapshot() == dataset
 
 
 def test_a_second_build_is_turned_away(workspace):
