@@ -17,12 +17,13 @@ from itertools import cycle, islice
 from pathlib import Path
 
 import click
+from PIL import Image
 
 from boxwright.schemas import storage
 from boxwright.schemas.manifest import read_manifest
 from boxwright.schemas.threads import core_count, map_ahead
 from tests.stores import s3_store
-from tests.workspace import REPOSITORY, voc_xml
+from tests.workspace import REPOSITORY, encoded, voc_xml
 
 BUCKET = "s3://benchmark"
 ONE_AFTER_ANOTHER = """
@@ -37,12 +38,13 @@ print(time.perf_counter() - start)
 @click.command()
 @click.option("--images", default=2000, show_default=True)
 @click.option("--format", type=click.Choice(["coco", "voc"]), default="coco", show_default=True)
+@click.option("--width", default=640, show_default=True, help="Of the pictures, at least 128.")
 @click.option("--delay", default=30, show_default=True, help="Milliseconds added to each request.")
 @click.option("--runs", default=3, show_default=True, help="Builds, of which the median counts.")
-def main(images, format, delay, runs):
+def main(images, format, width, delay, runs):
     with s3_store() as gateway:
         gateway.ask_store("PUT", "/benchmark")
-        files = dict(input_files(images, format))
+        files = dict(input_files(images, format, (width, width * 3 // 4)))
         list(map_ahead(lambda name: storage.write(f"{BUCKET}/in/{name}", files[name]), files, 4))
         serve_from_memory(gateway, {f"/benchmark/in/{name}": data for name, data in files.items()})
         gateway.fault = lambda method, path: time.sleep(delay / 1000)
@@ -63,16 +65,17 @@ def main(images, format, delay, runs):
     print(f"requests per image: {requests.total() / images:.2f} {dict(requests)}")
 
 
-def input_files(count, format):
-    """The sample's 640 x 480 pictures, each copy made distinct by a JPEG comment."""
-    pictures = [path.read_bytes() for path in sorted(REPOSITORY.glob("sample_data/coco/images/*_0[1-3].jpg"))]
+def input_files(count, format, size):
+    """The sample's pictures, each copy made distinct by a JPEG comment."""
+    paths = sorted(REPOSITORY.glob("sample_data/coco/images/*_0[1-3].jpg"))
+    pictures = [encoded(Image.open(path).resize(size), quality=85) for path in paths]
     for number, picture in enumerate(islice(cycle(pictures), count)):
         yield f"images/{number}.jpg", picture[:2] + b"\xff\xfe\x00\x0a%08d" % number + picture[2:]
         if format == "voc":
-            yield f"labels/{number}.xml", voc_xml(f"{number}.jpg", [("boat", 10, 10, 90, 90)], (640, 480)).encode()
+            yield f"labels/{number}.xml", voc_xml(f"{number}.jpg", [("boat", 10, 10, 90, 90)], size).encode()
     if format == "coco":
         document = {
-            "images": [{"id": n, "file_name": f"{n}.jpg", "width": 640, "height": 480} for n in range(count)],
+            "images": [{"id": n, "file_name": f"{n}.jpg", "width": size[0], "height": size[1]} for n in range(count)],
             "annotations": [{"id": n, "image_id": n, "category_id": 1, "bbox": [10, 10, 80, 80]} for n in range(count)],
             "categories": [{"id": 1, "name": "boat"}],
         }

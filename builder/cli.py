@@ -74,6 +74,8 @@ def _prepare_process(debug: bool) -> None:
     # A build makes millions of objects and few cycles. Looking for them less often, and not at exit, saves a second.
     gc.set_threshold(500_000)
     atexit.register(gc.freeze)
+    sys.setswitchinterval(0.0005)  # A thread back from a 1 ms decode must not wait 5 ms for its turn.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # We multiply no matrices, and idle threads spin.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Mapping
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
@@ -12,6 +13,7 @@ from boxwright.pipelines import runners
 from boxwright.pipelines.output import journal, layout, ownership, publish
 from boxwright.pipelines.output.destination import Published, current_manifest, look_at
 from boxwright.pipelines.output.publish import Outcome
+from boxwright.pipelines.spool import spooling
 from boxwright.schemas import storage
 from boxwright.schemas.config import Config
 from boxwright.schemas.errors import ConfigError, DataError, MissingFileError, RunnerError
@@ -94,7 +96,9 @@ def _stage(config: Config, published: Published, paths: list[str]) -> Outcome:
 
         graph.construct(pipeline, config, published, path)
 
-    runners.run(construct, config.runner, paths)
+    in_this_process = config.runner.name == "direct" and not config.runner.processes
+    with spooling() if in_this_process and config.output.formats else nullcontext():
+        runners.run(construct, config.runner, paths)
     try:
         outcome = msgspec.msgpack.decode(storage.read(path), type=Outcome)
     except MissingFileError:

@@ -109,6 +109,7 @@ class CheckedImage(Struct, frozen=True, array_like=True, gc=False):
     boxes: tuple[CheckedBox, ...]
     split: str | None = None  # None until it is declared or assigned.
     image_id: int | None = None
+    crc32c: int = 0  # Of the same bytes as `sha256`. It tells in a seventh of the time that they are still there.
 
 
 class Record(Struct, frozen=True, gc=False):

@@ -78,6 +78,7 @@ class _Review:
             tuple(boxes.kept),
             split,
             next(ids, None),
+            inspection.crc32c,
         )
 
     def write_down(self, ledger: Ledger) -> None:

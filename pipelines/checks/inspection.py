@@ -4,12 +4,13 @@ import hashlib
 import struct
 from typing import NamedTuple
 
+import google_crc32c
 from msgspec import Struct
 from msgspec.structs import replace
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from boxwright.annotations.registry import read_image
 from boxwright.pipelines.checks import jpeg, png
+from boxwright.pipelines.spool import fetch_image
 from boxwright.records.pictures import PIXEL_BUDGET, Budget, eight_bit, open_picture
 from boxwright.schemas.findings import Code, Fault
 from boxwright.schemas.limits import MAX_IMAGE_BYTES
@@ -35,6 +36,7 @@ class Inspection(Struct, frozen=True, array_like=True, gc=False):
     encoding: Encoding = "jpeg"  # What a record will hold.
     unsuitable: str = ""  # What it is, if trainers cannot read it as it is.
     fault: Fault | None = None
+    crc32c: int = 0
 
     @property
     def upright_size(self) -> tuple[int, int]:
@@ -50,14 +52,14 @@ def inspect_file(file: ImageFile, scrutiny: Scrutiny) -> Inspection:
         problem = f"The file has {file.size:,} bytes, past the limit of {MAX_IMAGE_BYTES:,}."
         return Inspection(fault=Fault(Code.IMAGE_TOO_LARGE, problem, "Shrink or tile the image."))
     with _BYTES_AT_ONCE.reserve(file.size):
-        return inspect_bytes(read_image(file), scrutiny)
+        return inspect_bytes(fetch_image(file), scrutiny)
 
 
 def inspect_bytes(data: bytes, scrutiny: Scrutiny) -> Inspection:
     sha256 = hashlib.sha256(data).hexdigest()
     inspect = _jpeg if data.startswith(b"\xff\xd8\xff") else _png if data.startswith(png.SIGNATURE) else _other
     try:
-        return replace(inspect(data, scrutiny), sha256=sha256)
+        return replace(inspect(data, scrutiny), sha256=sha256, crc32c=google_crc32c.value(data))
     except _TooLargeError as error:
         fault = Fault(Code.IMAGE_TOO_LARGE, str(error))
     except UnidentifiedImageError:

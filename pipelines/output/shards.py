@@ -4,15 +4,16 @@ import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 
+import google_crc32c
 from msgspec import Struct
 
-from boxwright.annotations.registry import read_image
 from boxwright.pipelines.output import layout, receipts
 from boxwright.pipelines.output.inspections import forget_inspections
 from boxwright.pipelines.planning.hashing import fingerprint
 from boxwright.pipelines.planning.plan import Plan
 from boxwright.pipelines.planning.sharding import Placed, content_of
 from boxwright.pipelines.progress import PROGRESS, Count
+from boxwright.pipelines.spool import fetch_image
 from boxwright.records.folder import FormatFolder
 from boxwright.records.format import RecordFormat, Shard, WrittenShard
 from boxwright.records.pictures import render
@@ -104,8 +105,8 @@ def _write(rows: Sequence[Placed], shard: Shard, folders: Sequence[FormatFolder]
 def _records(rows: Sequence[Placed], output: str) -> Iterator[Record]:
     def load(row: Placed) -> Record:
         image, rendition = row.image, row.image.rendition
-        data = read_image(image.file)
-        if hashlib.sha256(data).hexdigest() != image.sha256:
+        data = fetch_image(image.file)
+        if google_crc32c.value(data) != image.crc32c:
             forget_inspections(output)  # Its stamp may not have changed with it.
             raise StorageError(f"{image.file.path} has changed since it was inspected. Run the build again.")
         encoded = render(data, rendition)

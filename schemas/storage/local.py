@@ -16,6 +16,7 @@ from boxwright.schemas.storage.backend import Children, Entry
 # Outside this module they are private-use characters.
 _TO_TEXT = {0xDC00 + byte: 0x10FE00 + byte for byte in range(0x80, 0x100)}
 _TO_NATIVE = {text: native for native, text in _TO_TEXT.items()}
+_WRITE_BUFFER = 1 << 20  # Threads hand over the GIL at every system call, so few large writes are faster.
 _NOT_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)
 
 
@@ -88,7 +89,7 @@ class LocalBackend:
 
     @contextmanager
     def create(self, path: str, *, durable: bool = True) -> Iterator[BinaryIO]:
-        with _attempt(path) as temporary, open(temporary, "xb") as file:
+        with _attempt(path) as temporary, open(temporary, "xb", _WRITE_BUFFER) as file:
             yield file
             if durable:
                 file.flush()

@@ -6,10 +6,12 @@ import apache_beam as beam
 import pytest
 
 import boxwright
+from boxwright.builder import job
+from boxwright.pipelines import spool
 from boxwright.pipelines.checks import inspection
 from boxwright.pipelines.output import journal, shards
 from boxwright.schemas import storage
-from tests.workspace import CAT, DOG
+from tests.workspace import CAT, DOG, VOC
 
 THREE = {"num_shards": 3}
 
@@ -21,7 +23,7 @@ def reads(workspace, monkeypatch):
         workspace.labelled(str(number), [("cat", 8, 4, 85, 24)] if number == 0 else [CAT, DOG])
     seen = {inspection: [], shards: []}
     for module, names in seen.items():
-        monkeypatch.setattr(module, "read_image", lambda f, names=names: names.append(f.path) or storage.read(f.path))
+        monkeypatch.setattr(module, "fetch_image", lambda f, names=names: names.append(f.path) or storage.read(f.path))
 
     def take():
         counts = tuple(map(len, seen.values()))
@@ -97,7 +99,7 @@ def test_a_change_that_keeps_size_and_time_is_seen(workspace, reads):
 
 def test_an_image_that_changes_during_the_build_reaches_no_shard(workspace, monkeypatch):
     workspace.labelled("a")
-    monkeypatch.setattr(shards, "read_image", lambda file: storage.read(file.path)[:-1])
+    monkeypatch.setattr(shards, "fetch_image", lambda file: storage.read(file.path)[:-1])
     with pytest.raises(boxwright.StorageError, match=r"a\.jpg has changed"):
         workspace.build()
     assert workspace.snapshot() == {}
@@ -163,3 +165,16 @@ def test_a_second_build_is_turned_away(workspace):
     with journal.locked(str(workspace.out)), pytest.raises(boxwright.StorageError, match="Another build"):
         workspace.build()
     assert workspace.build().images.written == 1
+
+
+@pytest.mark.parametrize(("share_of_disk", "fetches"), [(0.25, 1), (0, 2)])
+def test_a_remote_image_is_fetched_once_if_there_is_room(
+    workspace, s3_server, s3_bucket, monkeypatch, share_of_disk, fetches
+):
+    storage.write(f"{s3_bucket}/a.jpg", pixels := workspace.labelled("a").read_bytes())
+    monkeypatch.setattr(spool, "_SHARE_OF_FREE_DISK", share_of_disk)
+    monkeypatch.setattr(job, "render_report", lambda *_: {})  # Its gallery fetches a few images too.
+    s3_server.reset()
+    workspace.build(VOC | {"images": s3_bucket})
+    assert sum(path.endswith("/a.jpg") for _, path in s3_server.requests) == fetches
+    assert workspace.items()["a.jpg"].encoded == pixels

@@ -1,0 +1,57 @@
+"""Keeps the images that this process fetched for inspection, so that writing need not fetch them again."""
+
+import os
+import shutil
+import tempfile
+import threading
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from boxwright.annotations.registry import read_image
+from boxwright.schemas import storage
+from boxwright.schemas.objects import ImageFile
+
+_SHARE_OF_FREE_DISK = 0.25
+
+
+class _Spool:
+    """One nameless file, which even a kill cannot leave behind. What does not fit is simply not kept."""
+
+    def __init__(self) -> None:
+        self._descriptor, path = tempfile.mkstemp()
+        os.unlink(path)
+        weakref.finalize(self, os.close, self._descriptor)  # Not before the last thread is done with it.
+        self._lock = threading.Lock()
+        self._room = shutil.disk_usage(tempfile.gettempdir()).free * _SHARE_OF_FREE_DISK
+        self._end = 0
+        self._places: dict[ImageFile, tuple[int, int]] = {}
+
+    def read(self, file: ImageFile) -> bytes:
+        if place := self._places.get(file):
+            return os.pread(self._descriptor, *place)
+        data = read_image(file)
+        with self._lock:
+            start, self._end = self._end, self._end + len(data)
+        with suppress(OSError):
+            if start + len(data) <= self._room and os.pwrite(self._descriptor, data, start) == len(data):
+                self._places[file] = len(data), start
+        return data
+
+
+_current: list[_Spool] = []
+
+
+@contextmanager
+def spooling() -> Iterator[None]:
+    """For a job whose steps all run in this process."""
+    _current.append(spool := _Spool())
+    try:
+        yield
+    finally:
+        _current.remove(spool)
+
+
+def fetch_image(file: ImageFile) -> bytes:
+    spool = next(iter(_current), None) if storage.is_remote(file.path) else None
+    return spool.read(file) if spool else read_image(file)
