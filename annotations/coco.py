@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import chain, islice
 from typing import Annotated, Any
@@ -14,6 +14,7 @@ from msgspec.structs import asdict, replace
 from boxwright.annotations.base import TextParser, refusing
 from boxwright.annotations.boxes import BOXES_ONLY, BoxReader, Place, faulty, look_like_fractions, shapeless
 from boxwright.annotations.json_stream import JsonStream, decode_document, with_plain_keys
+from boxwright.annotations.naming import split_in
 from boxwright.annotations.text import HEAD_BYTES, UnreadableError, glimpse, read_blocks
 from boxwright.annotations.values import finite_or_none, flags_in, integer_of, is_set, label_of, text_of
 from boxwright.schemas import storage
@@ -27,8 +28,10 @@ _TAIL_BYTES = 2 << 20  # Room for LVIS's 1,203 categories.
 _SAMPLE_BOXES = 500
 _SECTION = re.compile(r'"(?:images|annotations|licenses)"\s*:\s*\[|"image_id"\s*:', re.IGNORECASE)
 _SIDE_FILE = re.compile(
-    r"(?:captions|person_keypoints|panoptic|stuff|image_info)_|(?:.*_)?(?:results|predictions)\.", re.IGNORECASE
+    r"(?:captions|(?:person_)?keypoints|panoptic|stuff|image_info)[-_.]|(?:.*_)?(?:results|predictions)\.",
+    re.IGNORECASE,
 )
+_SUBSET_FILE = re.compile(r"(.*)/annotations/instances_([^/]+)\.json")
 _FILLED = re.compile(rb'[\[\s]*[-\d{"]')
 _Id = Annotated[int, Meta(gt=-(10**18), lt=10**18)]
 
@@ -64,6 +67,13 @@ class CocoParser(TextParser):
     @classmethod
     def is_side_file(cls, name: str) -> bool:
         return _SIDE_FILE.match(name) is not None
+
+    @classmethod
+    def images_folder(cls, annotations: str, options: Mapping[str, Any]) -> str | None:
+        """CVAT's folder for a subset of any name. Those of the usual splits are left to the search."""
+        match = _SUBSET_FILE.fullmatch(annotations)
+        folder = f"{match[1]}/images/{match[2]}" if match and not split_in(match[2]) else None
+        return folder if folder and storage.is_folder(folder) else None
 
     def parse(self, path: str) -> Iterator[Fragment]:
         with refusing(path):

@@ -27,7 +27,7 @@ class CvatParser(TextParser):
         return root_tag(glimpse(head)) == "annotations"
 
     def parse(self, path: str) -> Iterator[Fragment]:
-        images, more_than_boxes = 0, False
+        images, more_than_boxes, subset = 0, False, ""
         folders = set(names_in(self.source.images).folders)
         with refusing(path):
             for element in stream_children(read_blocks(path, self.encoding)):
@@ -36,16 +36,18 @@ class CvatParser(TextParser):
                         "It has the tracks of 'CVAT for video', which name no image files.",
                         "Export the task as 'CVAT for images'.",
                     )
+                if tag == "meta":  # A task or a job names its subset once, and a project on each image.
+                    subset = text_of(element.findtext("*/subset"))
                 if tag == "image":
                     images += 1
                     more_than_boxes |= any(plain_tag(shape.tag) not in ("box", "tag") for shape in element)
-                    yield self._image(element, folders)
+                    yield self._image(element, subset, folders)
             if not images:
                 raise UnreadableError("It has no <image> element.", "Check the source's `format`.")
         if more_than_boxes:
             yield BOXES_ONLY
 
-    def _image(self, element: Element, folders: set[str]) -> Annotation | StrayFault:
+    def _image(self, element: Element, subset: str, folders: set[str]) -> Annotation | StrayFault:
         about, line = _attributes(element), line_of(element)
         if not (name := text_of(about.get("name"))):
             return StrayFault(Fault(Code.ANNOTATION_UNREADABLE, "An <image> has no name."), line)
@@ -53,7 +55,7 @@ class CvatParser(TextParser):
         # An image with keypoints alone shows objects, and must not pass for a negative.
         shapes = shapes or [shape for shape in element if plain_tag(shape.tag) != "tag"]
         size = self.boxes.size(about.get("width"), about.get("height"))
-        subset = text_of(about.get("subset"))
+        subset = text_of(about.get("subset")) or subset
         if subset in folders and name.partition("/")[0] not in folders:  # A project has a folder for each subset.
             name = f"{subset}/{name}"
         return Annotation(name, tuple(map(self._box, shapes)), size, subset or None, line)

@@ -52,11 +52,10 @@ class LabelMeParser(FilePerImageParser):
         numbered = [(f"shape {number}", shape) for number, shape in enumerate(shapes, 1)]
         # An image with keypoints alone shows objects, and must not pass for a negative.
         objects = [(at, shape) for at, shape in numbered if _kind(shape) not in _KEYPOINTS] or numbered
-        sized = "imagewidth" in about or "imageheight" in about  # Early versions wrote no size.
         yield Annotation(
             name=text_of(about.get("imagepath")) or None,
             boxes=self._boxes_of(objects),
-            size=self.boxes.size(about.get("imagewidth"), about.get("imageheight")) if sized else None,
+            size=self.boxes.size(about.get("imagewidth"), about.get("imageheight")),
             stem=stem,
             embedded=bool(about.get("imagedata")),
         )

@@ -32,6 +32,12 @@ def names_images(folder: str) -> bool:
     return any(map(_IMAGES.fullmatch, _words(folder)))
 
 
+def named_alike(one: str, other: str) -> bool:
+    """Whether two names differ only in numbers and splits, as images_1 and images_2 do."""
+    first, second = ([word for word in _words(name) if word not in _SPLITS] for name in (one, other))
+    return first == second
+
+
 def folders_up(folder: str) -> list[str]:
     """A folder of annotations and its parent; from labels/train or train/labels, the dataset's folder above too."""
     parent = storage.parent(folder)

@@ -29,13 +29,13 @@ SHAPES = {
 # Header names in lower case, without spaces and punctuation. Where a file has several, the earliest wins.
 _ALIASES = {
     "filename": "filename imagefilename imagename imagepath imagefile filepath imgname imgpath imgfile image img file "
-    "path fname photo picture imageurl url imageid imgid frame name id",
-    "class": "class classname label labelname category categoryname classlabel objectclass objectname classes labels "
-    "regionattributes tag tagname object species name type classid labelid categoryid",
-    "xmin": "xmin minx left xtl xleft topleftx x1 x",
-    "ymin": "ymin miny top ytl ytop toplefty y1 y",
-    "xmax": "xmax maxx right xbr xright bottomrightx x2",
-    "ymax": "ymax maxy bottom ybr ybottom bottomrighty y2",
+    "path fname filenames imagenames photo picture imageurl url imageid imgid frame name id",
+    "class": "classname class labelname label categoryname category classlabel objectclass objectname classes labels "
+    "regionattributes cls tag tagname object species name type classid labelid categoryid",
+    "xmin": "xmin minx left xtl xleft topleftx xstart startx x1 x",
+    "ymin": "ymin miny top ytl ytop toplefty ystart starty y1 y",
+    "xmax": "xmax maxx right xbr xright bottomrightx xend endx x2",
+    "ymax": "ymax maxy bottom ybr ybottom bottomrighty yend endy y2",
     "cx": "cx xc xcenter xcentre centerx centrex",
     "cy": "cy yc ycenter ycentre centery centrey",
     "w": "boxwidth bboxwidth w",
@@ -46,7 +46,7 @@ _ALIASES = {
     "height": "height",
     "bbox": "bbox box boundingbox",
     "region": "regionshapeattributes",
-    "split": "split subset set partition mluse",
+    "split": "split datasplit subset set partition mluse",
     "angle": "rotation angle",
     "crowd": "iscrowd crowd",
     "difficult": "difficult isdifficult",
@@ -55,8 +55,9 @@ _ALIASES = {
     "occluded": "isoccluded occluded",
 }
 _NUMBERED_FROM_0 = {"x0": "x1", "y0": "y1", "x1": "x2", "y1": "y2"}
-_DECORATION = re.compile(r"\(.*\)|\[.*\]|[_ ]px$|[\W_]")
-_BOX_PREFIX = re.compile(r"^b?box(?=[xy]|[wh]$|left|top|right|bottom)")
+# A remark in brackets is passed over, unless it changes what the numbers mean, as in "x (center)" and "x (%)".
+_DECORATION = re.compile(r"[(\[](?!.*(?:%|cent|x_?2|x_?max|xyxy)).*[)\]]|[_ ]px$|[^\w%]|_")
+_BOX_PREFIX = re.compile(r"^(?:b?box|roi)(?=c?[xy]|[wh]$|cent|left|top|right|bottom)")
 # Files with no header, by the kinds of a row's cells: i an image, n a number, t other text, - empty.
 _HEADERLESS = (
     ("keras-retinanet", r"[itn]nnnnt", ("filename", *SHAPES["xyxy"], "class")),

@@ -24,7 +24,9 @@ _SAMPLE_ROWS = 500
 _ENOUGH_TO_JUDGE = 12  # Boxes. Among so many real ones, some are narrower than their distance from the edge.
 _FLAGS = ("crowd", "difficult", "group_of", "truncated", "occluded")
 _ABSENT = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "{}", "[]"})
+_NO_SPLIT = _ABSENT | {"unassigned"}
 _ITEM = re.compile(r"(?<![\w.])[^\s,;\[\]()'\"]++(?!\()")  # Not the name in np.float64(20.0).
+_TWO_PAIRS = re.compile(r"\d\s*[\])][\s,;]*[\[(]")
 _READINGS = {
     "xyxy": "corners",
     "xywh": "top left corner, width and height",
@@ -53,7 +55,7 @@ class RowReader:
         boxes = [box for cells in rows if (box := self._box(cells, 0)) and not box.fault]
         self.normalized = options["normalized"] if "normalized" in options else self._is_normalized(boxes)
         if layout.shape == "cell" and "bbox_order" not in options:
-            _refuse_likely_corners(boxes)
+            _refuse_likely_corners(boxes, [cells[self.columns["bbox"]] for cells in rows])
         extras = self.flags or self.normalized or class_names or "angle" in self.columns
         self.plain_corners = layout.shape == "xyxy" and self.boxes.decimal != "," and not extras
 
@@ -78,8 +80,10 @@ class RowReader:
     def read(self, rows: list[Row]) -> Iterator[Annotation | StrayFault]:
         """An annotation for each run of rows that say the same about their image."""
         whole: list[Row] = []
+        # A spreadsheet pads AutoML's rows with no split at their end, so their length tells nothing.
+        regular_width = None if self.layout.name == "AutoML" else self.layout.width
         for line, cells in rows:
-            if len(cells) == self.layout.width or self._fits(cells := self._aligned(cells)):
+            if len(cells) == regular_width or self._fits(cells := self._aligned(cells)):
                 whole.append((line, cells))
             else:
                 yield from self._runs(whole)
@@ -103,7 +107,7 @@ class RowReader:
                     name,
                     tuple([box for at, cells in run if (box := self._box(cells, at))]),
                     None if width is None or height is None else self.boxes.size(width, height),
-                    None if (split := text_of(split)).lower() in ("", "unassigned") else split,
+                    None if (split := text_of(split)).lower() in _NO_SPLIT else split,
                     line,
                 )
 
@@ -213,10 +217,11 @@ class RowReader:
         return False
 
 
-def _refuse_likely_corners(boxes: Sequence[Box]) -> None:
+def _refuse_likely_corners(boxes: Sequence[Box], written: Sequence[str]) -> None:
     """Read as x, y, width and height, every box is wider than its x and taller than its y only if they are corners."""
     distinct = {(box.xmin, box.ymin, box.xmax, box.ymax) for box in boxes}
-    if len(distinct) >= _ENOUGH_TO_JUDGE and all(x1 >= 2 * x0 and y1 >= 2 * y0 for x0, y0, x1, y1 in distinct):
+    telling = len(distinct) >= _ENOUGH_TO_JUDGE or any(map(_TWO_PAIRS.search, written))
+    if telling and all(x1 >= 2 * x0 and y1 >= 2 * y0 for x0, y0, x1, y1 in distinct):
         raise UnreadableError(
             "Its boxes could be two corners as well as a corner and a size.",
             "Say which in the source: `options: {bbox_order: xyxy}` or `xywh`.",

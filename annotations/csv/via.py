@@ -12,6 +12,7 @@ from boxwright.schemas.objects import Box
 from boxwright.schemas.text import quoted, some
 
 _CLASS_KEYS = ("class", "label", "category", "name", "type")
+_GIVE_A_CLASS = "Give it an attribute, or give all such regions one class, with the source's `options: {label: NAME}`."
 
 
 def class_key(cells: list[str]) -> str | None:
@@ -42,6 +43,10 @@ def region_box(boxes: BoxReader, label: str, cell: str, line: int) -> Box:
     if shape is None:
         return faulty(label, line, Code.BOX_UNREADABLE, f"The region's shape {quoted(cell)} is not a JSON object.")
     kind, xs, ys = shape.get("name"), shape.get("all_points_x"), shape.get("all_points_y")
+    if kind == "point":
+        return shapeless(label, line, "is a point")
+    if not label:
+        return faulty("", line, Code.BOX_UNREADABLE, "The region has no class.", _GIVE_A_CLASS)
     if kind == "rect":
         return boxes.corner_and_size(label, [shape.get(key) for key in ("x", "y", "width", "height")], line)
     if kind in ("circle", "ellipse"):
@@ -50,8 +55,6 @@ def region_box(boxes: BoxReader, label: str, cell: str, line: int) -> Box:
         return boxes.turned(upright, shape.get("theta"), radians=True, oval=True)
     if isinstance(xs, list) and isinstance(ys, list):
         return boxes.polygon(label, [value for point in zip_longest(xs, ys) for value in point], line)
-    if kind == "point":
-        return shapeless(label, line, "is a point")
     return faulty(label, line, Code.BOX_UNREADABLE, f"The region's shape {quoted(cell)} is not one of VIA's.")
 
 

@@ -26,7 +26,7 @@ __all__ = ["complete", "discover", "is_config"]
 
 _STARTS_WITH_SOURCES = re.compile(r"""[\s{]*["']?sources["']?\s*:""")
 _SAMPLE_FILES = 5
-_SAMPLE_FRAGMENTS = 200
+_SAMPLE_IMAGES = 200
 
 
 def is_config(path: str) -> bool:
@@ -107,5 +107,6 @@ def _sample(tree: Tree, find: Find, options: Mapping[str, Any]) -> list[Annotati
     with suppress(DataError):
         parser = PARSERS[find.format](Source(find.format, find.path, annotation_root(find.path), options=options))
         for path in paths:
-            sample += (each for each in islice(parser.parse(path), _SAMPLE_FRAGMENTS) if isinstance(each, Annotation))
+            # LVIS lists its images after its boxes.
+            sample += islice((each for each in parser.parse(path) if isinstance(each, Annotation)), _SAMPLE_IMAGES)
     return sample

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 from boxwright.annotations.detect.kinds import Find
 from boxwright.annotations.detect.tree import Tree
 from boxwright.annotations.listing import annotation_root, common_folder, is_image_name, lies_in
-from boxwright.annotations.naming import folders_up, names_annotations, names_images, split_in
+from boxwright.annotations.naming import folders_up, named_alike, names_annotations, names_images, split_in
 from boxwright.annotations.values import folded
 from boxwright.schemas import storage
 from boxwright.schemas.errors import ConfigError, StorageError
@@ -23,6 +23,7 @@ class ImageSearch:
         self.root, self.top = annotation_root(find.path), annotation_root(dataset)
         self.split = split_in(storage.below(self.top, find.path) or storage.name(find.path))
         self.stems = {_stem(name) for annotation in sample for name in (annotation.name, annotation.stem) if name}
+        self.named_folders = {_folder_name(annotation.name) for annotation in sample if annotation.name}
         self.embedded = any(annotation.embedded for annotation in sample)
 
     def folder(self) -> str:
@@ -32,7 +33,7 @@ class ImageSearch:
                 continue
             best = self._best(holders, area)
             if holders[best]:
-                return self._widened(best, holders)
+                return self._with_siblings(self._widened(best, holders), holders)
             if area == self.top or names_images(storage.name(best)) or not self.stems:
                 guess = guess or self._widened(best, holders)
         if guess or self.embedded:
@@ -51,14 +52,14 @@ class ImageSearch:
         inside = {lies_in(subfolder, folder) for folder, found in self._holders(given).items() if found}
         return subfolder if inside == {True, False} else given
 
-    def _holders(self, area: str) -> dict[str, int]:
-        """The folders with images, and how many of the sample's each has."""
+    def _holders(self, area: str) -> dict[str, set[str]]:
+        """The folders with images, and which of the sample's each has."""
         holders = {}
         outside = storage.below(area, self.top) is not None
         try:
             for folder, names in self.tree.below(area, _LEVELS_OUTSIDE) if outside else self.tree.below(area):
                 if (images := list(filter(is_image_name, names))) and (not outside or self._belongs(folder, area)):
-                    holders[folder] = len(self.stems.intersection(map(_stem, images)))
+                    holders[folder] = self.stems.intersection(map(_stem, images))
         except StorageError:
             if not outside:  # Around the dataset, folders may well not be the user's to read.
                 raise
@@ -71,24 +72,24 @@ class ImageSearch:
             return True
         return names_annotations(storage.name(self.top)) and (not deeper or split_in(first) is not None)
 
-    def _best(self, holders: Mapping[str, int], area: str) -> str:
+    def _best(self, holders: Mapping[str, set[str]], area: str) -> str:
         own = storage.parent(self.find.example)
 
         def fit(folder: str) -> tuple[int, ...]:
             relative = storage.below(area, folder) or ""
             return (
-                holders[folder] > 0,
+                bool(holders[folder]),
                 self.split is None or split_in(relative) in (self.split, None),
                 folder == own,
                 len(common_folder([folder, own])),
                 names_images(relative),
                 len(set(folder.split("/")) & set(own.split("/"))),
-                holders[folder],
+                len(holders[folder]),
             )
 
         return max(holders, key=fit)
 
-    def _widened(self, holder: str, holders: Mapping[str, int]) -> str:
+    def _widened(self, holder: str, holders: Mapping[str, set[str]]) -> str:
         """The sample lies in `holder`, but the source's other images may lie in the folders beside it."""
         fork = common_folder([holder, self.root])
         if fork == holder:
@@ -101,6 +102,23 @@ class ImageSearch:
             return storage.join(fork, parts[0])
         scope = fork if lies_in(self.top, fork) else storage.join(fork, parts[0])
         return common_folder([folder for folder in holders if lies_in(scope, folder)])
+
+    def _with_siblings(self, folder: str, holders: Mapping[str, set[str]]) -> str:
+        """The parent, if images lie beside the folder too: in images_2, or in train2017 for LVIS's val."""
+        parent = storage.parent(folder)
+
+        def is_part(sibling: str) -> bool:
+            name = storage.name(sibling)
+            alike = named_alike(name, storage.name(folder)) and self.split in (None, split_in(name))
+            # One with namesakes of the folder's images holds masks, or another camera's pictures.
+            return name in self.named_folders or (alike and holders[sibling].isdisjoint(holders.get(folder, ())))
+
+        siblings = (other for other, found in holders.items() if found and storage.parent(other) == parent)
+        return parent if any(other != folder and is_part(other) for other in siblings) else folder
+
+
+def _folder_name(name: str) -> str:
+    return name.replace("\\", "/").rpartition("/")[0].rpartition("/")[2]
 
 
 def _stem(name: str) -> str:

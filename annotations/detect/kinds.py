@@ -46,8 +46,9 @@ def finds_at(tree: Tree, place: str, format: str | None) -> list[Find]:
         return []
     folders = list(tree.below(place))
     files = [find for folder, names in folders for find in _recognised(folder, names, formats)]
-    if format and not files:
-        files = [find for folder, names in folders for find in _by_suffix(folder, names, format)]
+    files += _splits_of_negatives(place, folders, files)
+    if not files:  # Nothing tells a table with headers of its own, but its parser can ask for `columns`.
+        files = [find for folder, names in folders for find in _by_suffix(folder, names, format or "csv")]
     return sorted(_as_sources(tree, place, _without_side_files(files)))
 
 
@@ -83,6 +84,23 @@ def _by_suffix(folder: str, names: list[str], format: str) -> list[Find]:
     if parser.file_per_image:
         return [Find(format, folder, path) for path in paths if not parser.is_side_file(storage.name(path))][:1]
     return [Find(format, path, path) for path in paths]
+
+
+def _splits_of_negatives(place: str, folders: list[tuple[str, list[str]]], finds: list[Find]) -> list[Find]:
+    """Blank files tell no format, but those in labels/val have the format of those in labels/train."""
+
+    def without_splits(folder: str) -> tuple[str | None, ...]:
+        return tuple(None if split_in(part) else part for part in (storage.below(place, folder) or "").split("/"))
+
+    known = {find.path for find in finds}
+    formats = {without_splits(find.path): find.format for find in finds if find.is_folder_of_files}
+    return [
+        find
+        for folder, names in folders
+        if folder not in known and (format := formats.get(without_splits(folder)))
+        for find in _by_suffix(folder, names, format)
+        if not storage.read(find.example, 0, HEAD_BYTES).strip()
+    ]
 
 
 def _without_side_files(finds: list[Find]) -> list[Find]:

@@ -68,6 +68,8 @@ class YoloParser(FilePerImageParser):
             near += files_near(self.root)
         data_path = next((path for group in near for path in group if is_data_path(path)), None)
         self.data = read_data_file(data_path, self.encoding) if data_path else DataFile()
+        if not (self.data.parts or self.by_data_file or source.split):
+            self.data = self.data._replace(parts=folders.lists_near(self.root))
         if isinstance(given, str):
             near = [[named_file(given, self.root)]]
         self.names, self.names_file = (numbered(given), None) if numbered(given) else nearest_names(near, self.encoding)
@@ -117,7 +119,8 @@ class YoloParser(FilePerImageParser):
             absent = f" It names {quoted(self.data.absent[0])}, which is not there." if self.data.absent else ""
             raise DataError(
                 f"No YOLO label files were found for {self.source.annotations}.{absent} "
-                "They belong beside the images, or at the same path with `labels` in place of `images`."
+                "They belong beside the images, or at the same path with `labels` in place of `images`. "
+                "Where they lie elsewhere, give their folder as the annotations."
             )
         # The folder of labels stands in where it has no images of its own, so that the class ids are still told.
         yield from self.image_folders or [self.root]
@@ -133,7 +136,7 @@ class YoloParser(FilePerImageParser):
             yield from self._about_dataset()
         elif path in self.lists:
             with refusing(path):
-                images = folders.listed_images(path, storage.parent(self.data.path), self.encoding)
+                images = folders.listed_images(path, storage.parent(self.data.path or path), self.encoding)
                 yield from self._declared(filter(self._in_scope, images), path)
         else:
             yield from super().parse(path)

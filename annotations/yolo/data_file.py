@@ -50,7 +50,9 @@ def keys_in(path: str, head: str) -> set[str]:
 def read_data_file(path: str, encoding: str | None) -> DataFile:
     with refusing(path):
         settings = _settings(path, read_whole(path, encoding))
-    folder, base = storage.parent(path), text_of(settings.get("path"))
+    folder = storage.parent(path)
+    # Darknet's paths start at the folder that it runs in, which is usually the one above, as with cfg/obj.data.
+    base = ".." if path.lower().endswith(".data") else text_of(settings.get("path"))
     parts, absent = [], []
     for key in SPLIT_KEYS:
         value = settings.get(key)
@@ -62,7 +64,7 @@ def read_data_file(path: str, encoding: str | None) -> DataFile:
             else:
                 absent.append(written)
     names = settings.get("names")
-    if isinstance(names, str) and (found := _locate(folder, "", names)) and storage.stat(found):
+    if isinstance(names, str) and (found := _locate(folder, base, names)) and storage.stat(found):
         names = read_names_list(found, encoding)
     return DataFile(path, numbered(names), parts, absent, "kpt_shape" in settings)
 

@@ -12,7 +12,7 @@ from boxwright.schemas import storage
 from boxwright.schemas.errors import ConfigError, StorageError
 from boxwright.schemas.text import quoted, some
 
-NAMES_FILE = re.compile(r"_?(?:classes|labels|names)\.txt|.+\.(?:names|labels)", re.IGNORECASE)
+NAMES_FILE = re.compile(r"_?(?:class(?:es|[-_]?names|[-_]?list)|labels|names)\.txt|.+\.(?:names|labels)", re.IGNORECASE)
 
 
 def files_near(labels: str) -> list[list[str]]:

@@ -34,6 +34,9 @@ def via_row(shape, attributes='{"kind":"cat"}'):
         ("image,label,x (px),y (px),width,height\na.jpg,cat,8,4,32,20\n", None),
         ("image,label,x,y,w,h,width,height\na.jpg,cat,8,4,32,20,80,40\n", (80, 40)),
         ("image,label,x_center,y_center,width,height\na.jpg,cat,24,14,32,20\n", None),
+        ("image,label,x (center),y (center),w [px],h [px]\na.jpg,cat,24,14,32,20\n", None),
+        ("image,cls,bbox_cx,bbox_cy,bbox_w,bbox_h\na.jpg,cat,24,14,32,20\n", None),
+        ("image_names,class,class_name,Roi.X1,Roi.Y1,Roi.X2,Roi.Y2\na.jpg,3,cat,8,4,40,24\n", None),
         ("image,label,x1,y1,x2,y2,x3,y3,x4,y4\na.jpg,cat,8,4,40,4,40,24,8,24\n", None),
         ("\na.jpg,8,4,40,24,cat\n", None),
         ("cat,8,4,32,20,a.jpg,80,40\n", (80, 40)),
@@ -84,6 +87,11 @@ def test_the_reading_is_said(workspace):
     }
 
 
+def test_a_missing_value_is_no_split(workspace):
+    content = "image,label,xmin,ymin,xmax,ymax,data_split\na.jpg,cat,8,4,40,24,NA\nb.jpg,cat,8,4,40,24,val\n"
+    assert read(workspace, content).splits == {"b": "val"}
+
+
 def test_cells_stay_text(workspace):
     names = ["NA", "None", "007", "1.10", "a, b", '12" pizza']
     rows = (f'000123,80,40,"{name.replace(chr(34), chr(34) * 2)}",8,4,40,24\n' for name in names)
@@ -106,11 +114,17 @@ def test_automl(workspace):
     reading = read(
         workspace,
         "TEST,gs://b/a.jpg,cat,0.1,0.1,,,0.5,0.6,,\nUNASSIGNED,gs://b/b.jpg,cat,0.1,0.1,0.5,0.1,0.5,0.6,0.1,0.6\n"
-        "gs://b/c.jpg,cat,0.1,0.1,,,0.5,0.6\n",
+        "gs://b/c.jpg,cat,0.1,0.1,,,0.5,0.6\ngs://b/d.jpg,cat,0.1,0.1,,,0.5,0.6,,,\n",
     )
-    assert reading.boxes == {f"gs://b/{name}": [CAT_IN_FRACTIONS] for name in "abc"}
+    assert reading.boxes == {f"gs://b/{name}": [CAT_IN_FRACTIONS] for name in "abcd"}
     assert reading.splits == {"gs://b/a": "TEST"}
     assert all(box.normalized for boxes in reading.objects.values() for box in boxes)
+
+
+def test_via_regions_with_no_attributes_ask_for_a_label(workspace):
+    content = VIA + via_row('{"name":"rect","x":8,"y":4,"width":32,"height":20}', "{}")
+    assert "label: NAME" in read(workspace, content).objects["a"][0].fault.remedy
+    assert read(workspace, content, label="cat").boxes == {"a": [CAT]}
 
 
 def test_a_column_of_angles(workspace):
@@ -170,10 +184,12 @@ def test_line_numbers_are_the_files_own(workspace, monkeypatch, block):
         (HEADER + "a.jpg,80,40,cat,0.1,0.1,0.5,0.6\n", {}, "normalized"),
         ("image;label;xmin;ymin;xmax;ymax\na.jpg;cat;8;4;1.040;24\n", {}, "'1.040'.*decimal"),
         ("image,label,bbox\n" + "".join(f"a.jpg,cat,{n} {n} 40 24\n" for n in range(12)), {}, "bbox_order"),
+        ('image,label,bbox\na.jpg,cat,"[[8, 4], [40, 24]]"\n', {}, "bbox_order"),
+        ("image,label,x (%),y (%),w (%),h (%)\na.jpg,cat,10,10,40,50\n", {}, "columns"),
         (VIA + via_row("{}", '{"pet":"cat","age":"2"}'), {}, "'age', 'pet'.*columns"),
         ((HEADER + ROW.replace("cat", "café")).encode("cp1252"), {}, "line 2.*encoding"),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_what_is_ambiguous_names_the_option(workspace, content, options, words):
     with pytest.raises(DataError, match=f"a.csv.*{words}"):

@@ -44,6 +44,12 @@ def test_cvat_subsets_and_flags(workspace):
     assert [stray.at for stray in reading.strays] == [2]
 
 
+def test_a_cvat_task_names_its_subset_once(workspace):
+    images = '<image name="a.jpg"/><image name="b.jpg" subset="Test"/>'
+    reading = read_cvat(workspace, f"<meta><task><subset>Validation</subset></task></meta>{images}")
+    assert reading.splits == {"a": "Validation", "b": "Test"}
+
+
 def test_a_cvat_project_has_a_folder_for_each_subset(workspace):
     workspace.write("images/Train/a.jpg", "")
     reading = read_cvat(workspace, '<image name="a.jpg" subset="Train"/><image name="a.jpg" subset="Test"/>')
@@ -86,6 +92,11 @@ def shape(kind, *points, **more):
 def test_labelme_shapes(workspace, shapes, boxes):
     workspace.write("ann/a.json", json.dumps({"shapes": shapes, "imagePath": "..\\a.jpg"}))
     assert Reading(workspace, "labelme", "ann").boxes == {"a": boxes}
+
+
+def test_labelme_has_a_size_even_where_it_is_absent(workspace):
+    workspace.write("ann/a.json", '{"shapes": []}')
+    assert Reading(workspace, "labelme", "ann").annotations[0].size == (0, 0)
 
 
 def test_labelme_holds_its_image_whatever_its_encoding(workspace):

@@ -52,6 +52,19 @@ def said(sources, root):
         ),
         ("valid/_annotations.coco.json=coco valid/a.jpg", ["coco valid/_annotations.coco.json valid val"]),
         ("result.json=coco:images/x/a.jpg images/x/a.jpg images/y/b.jpg", ["coco result.json images"]),
+        ("instances.json=coco captions.json=coco keypoints_val.json=coco a.jpg", ["coco instances.json ."]),
+        (
+            "annotations/instances_day.json=coco annotations/instances_dusk.json=coco "
+            "images/day/a.jpg images/dusk/a.jpg",
+            ["coco annotations/instances_day.json images/day", "coco annotations/instances_dusk.json images/dusk"],
+        ),
+        ("ann/a.xml=voc ann/b.xml=voc:b.jpg images_1/a.jpg images_2/b.jpg", ["voc ann ."]),
+        ("ann/a.xml=voc ann/b.xml=voc:b.jpg images/a.jpg masks/b.png", ["voc ann images"]),
+        ("own_headers.csv images/a.jpg", ["csv own_headers.csv images"]),
+        (
+            "labels/train/a.txt=yolo labels/val/b.txt images/train/a.jpg images/val/b.jpg",
+            ["yolo labels/train images/train train", "yolo labels/val images/val val"],
+        ),
         ("labels.json=coco data/a.jpg", ["coco labels.json data"]),
         ("boxes.csv=csv one/images/a.jpg two/images/b.jpg", ["csv boxes.csv ."]),
         ("data/train_labels.csv=csv images/a.jpg docs/logo.png notes.csv", ["csv data/train_labels.csv images train"]),
@@ -76,6 +89,15 @@ def test_a_file_or_a_folder_of_annotations_finds_the_images_around_it(workspace)
     assert said(detect.discover(f"{root}/ann/val.json"), root) == ["coco ann/val.json images/val val"]
     sources = detect.complete(f"{root}/ann", format=None, images=None, split=None, options={})
     assert said(sources, root) == ["coco ann/train.json images/train", "coco ann/val.json images/val"]
+
+
+def test_lvis_lists_its_images_last_and_takes_them_from_both_splits(workspace):
+    root = lay_out(workspace, "train2017/a.jpg val2017/b.jpg")
+    boxes = [{"image_id": n, "category_id": 1, "bbox": [8, 4, 32, 20]} for n in range(300)]
+    urls = "http://example.invalid/train2017/a.jpg", "http://example.invalid/val2017/b.jpg"
+    images = [{"id": n, "coco_url": url} for n, url in enumerate(urls)]
+    workspace.write("set/lvis_val.json", json.dumps({"annotations": boxes, "images": images}))
+    assert said(detect.discover(root), root) == ["coco lvis_val.json . val"]
 
 
 def test_a_neighbouring_datasets_images_are_not_taken(workspace):

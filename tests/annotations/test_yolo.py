@@ -46,6 +46,7 @@ def test_lines(workspace, line, box):
     [
         ("images/classes.txt", "dog\r\ncat\r\n\r\n"),
         ("images/_darknet.labels", "dog\ncat"),
+        ("images/class_names.txt", "dog\ncat"),
         ("obj.names", "0 dog\n1 cat"),
         ("data.yaml", "names: [dog, cat]"),
         ("pets.yml", "names:\n  1: cat\n  0: dog\n"),
@@ -95,6 +96,22 @@ def test_darknet_lists(workspace):
     reading = Reading(workspace, "yolo", "obj.data", ".")
     assert reading.boxes == {"obj/a": [CAT], "obj/b": []}
     assert reading.splits == {"obj/a": "train", "obj/b": "valid"}
+
+
+def test_darknets_paths_start_above_its_data_file(workspace):
+    workspace.write("cfg/obj.data", "valid = data/valid.txt\nnames = data/obj.names\n")
+    workspace.write("data/obj.names", "dog\ncat")
+    workspace.write("data/valid.txt", "data/obj/a.jpg")
+    lay_out(workspace, "data/obj/a.jpg", "data/obj/a.txt")
+    reading = Reading(workspace, "yolo", "cfg/obj.data", "data/obj")
+    assert (reading.boxes, reading.splits) == ({"a": [CAT]}, {"a": "valid"})
+
+
+def test_lists_with_no_data_file_declare_the_splits(workspace):
+    lay_out(workspace, "obj/a.jpg", "obj/a.txt", "obj/b.jpg", "obj/test.jpg", "obj/test.txt", obj_names="dog\ncat")
+    lay_out(workspace, train_txt="data/obj/a.jpg\n", val_txt="data/obj/b.jpg\n")
+    reading = Reading(workspace, "yolo", "obj", "obj")
+    assert (reading.boxes, reading.splits) == ({"a": [CAT], "b": [], "test": [CAT]}, {"a": "train", "b": "val"})
 
 
 def test_a_list_line_that_misses_its_labels_gives_no_negative(workspace):
