@@ -73,13 +73,13 @@ def test_neither_the_graph_nor_side_inputs_grow_with_the_images(traffic):
     assert 0 < many["side inputs"] < 1.1 * few["side inputs"]
 
 
-def test_a_store_is_listed_once_and_each_image_read_twice(workspace, s3_bucket, s3_server):
+def test_a_store_is_listed_once_and_each_image_fetched_once(workspace, s3_bucket, s3_server):
     lay_out(workspace, 100, (80, 40))
     copy_tree(workspace.root, s3_bucket)
     s3_server.reset()
     workspace.build({**VOC, "annotations": f"{s3_bucket}/annotations", "images": f"{s3_bucket}/images"})
     paths = [path for _, path in s3_server.requests]
-    assert 200 <= sum(".jpg" in path for path in paths) <= 200 + 60  # The report shows some.
+    assert 100 <= sum(".jpg" in path for path in paths) <= 100 + 60  # The report shows some.
     assert sum("prefix=images" in path and "max-keys=1000" in path for path in paths) == 1
 
 
