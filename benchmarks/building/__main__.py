@@ -37,6 +37,8 @@ class Bench:
         return self.counted(*command, records=records)
 
     def counted(self, *command: object, records: int | None = None) -> Run:
+        for path in (self.annotations, *(self.images / image["file_name"] for image in self.data["images"])):
+            path.read_bytes()  # Everyone starts with the inputs in the page cache.
         run, wanted = measure(command), self.count if records is None else records
         if (written := count_records(self.out)) != wanted:
             sys.exit(f"{command} wrote {written} records, not {wanted}.")
@@ -55,7 +57,7 @@ class Bench:
             *(CACHE / "garden/bin/python", HERE / "garden.py", f"--image_dir={self.images}", f"--num_shards={SHARDS}"),
             *(f"--object_annotations_file={self.annotations}", f"--output_file_prefix={self.out}/train"),
         )
-        layout = self.scratch / "datumaro"  # It insists on COCO's own folder names.
+        layout = self.scratch / "as-coco-2017"  # It insists on COCO's own folder names.
         shutil.rmtree(layout, ignore_errors=True)
         for link, target in {"annotations/instances_train.json": self.annotations, "images/train": self.images}.items():
             (layout / link).parent.mkdir(parents=True)

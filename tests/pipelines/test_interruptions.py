@@ -175,8 +175,8 @@ def test_cut_off_at_each_request_to_s3(workspace, s3_server, s3_bucket, first):
             assert folder in str(error)  # noqa: PT017
         s3_server.reset()
         assert (verify(folder).problems, shards(folder) in (old, new)) == ([], True)
-        latest = workspace.build(output={"path": folder, **NEW})
-        assert (shards(folder), builds(folder)) == (new, {kept.prefix, latest.prefix})
+        history = [kept.prefix, read_manifest(folder).prefix, workspace.build(output={"path": folder, **NEW}).prefix]
+        assert (shards(folder), builds(folder)) == (new, set(list(dict.fromkeys(history))[-2:]))
         if next(counter) <= doomed:
             break
     assert doomed > 15
