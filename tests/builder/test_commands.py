@@ -118,6 +118,7 @@ def test_exit_statuses(workspace):
 def test_a_terminal_gets_a_live_display_and_ctrl_c_ends_it(workspace):
     workspace.labelled("a")
     workspace.config()
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # If it is ignored here, it is in the command too.
     ours, theirs = pty.openpty()
     command = [sys.executable, "-m", "boxwright", "build", "build.yaml"]
     with subprocess.Popen(command, cwd=workspace.root, stderr=theirs, env=os.environ | {"TERM": "xterm"}) as process:

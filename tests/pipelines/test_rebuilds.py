@@ -1,6 +1,7 @@
 """No finished work is done twice, no change is missed, and no one else's file is touched."""
 
 import os
+import threading
 
 import apache_beam as beam
 import pytest
@@ -59,9 +60,10 @@ def test_only_what_changed_is_done_again(workspace, reads):
 
 
 def test_a_failed_run_is_resumed(workspace, reads, monkeypatch):
-    write = shards._write
+    write, all_started = shards._write, threading.Barrier(3)  # A failure cancels the shards that have not started.
 
     def fail_on_the_last(rows, shard, *rest):
+        all_started.wait(60)
         if shard.index == 2:
             raise boxwright.StorageError("The disk is full.")
         write(rows, shard, *rest)
