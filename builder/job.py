@@ -77,9 +77,10 @@ def shard_patterns(formats: Mapping[str, Mapping[str, object]]) -> dict[str, dic
 
 def _check_output_folder(config: Config) -> None:
     """Inputs are never modified, so none may lie in a folder that the build replaces."""
-    output, manifest = config.output.path, current_manifest(config.output.path)
+    output = config.output.path
     if not config.output.formats or storage.is_remote(output):
         return
+    manifest = current_manifest(output)
     listed = (entry.path for entry in (*manifest.files, *manifest.side_files)) if manifest else ()
     ours = {path.partition("/")[0] for path in (*listed, *ownership.findings_files(output, ""))}
     for source in config.sources:

@@ -9,9 +9,9 @@ from itertools import chain
 from typing import NamedTuple
 
 from boxwright.builder.shards import Shards
-from boxwright.pipelines.output import journal, layout
+from boxwright.pipelines.output import journal
 from boxwright.records.folder import checksum
-from boxwright.records.label_map import encode_label_map
+from boxwright.records.label_map import LABEL_MAP_NAME, encode_label_map
 from boxwright.schemas import storage
 from boxwright.schemas.errors import ConfigError, MissingFileError
 from boxwright.schemas.manifest import FileEntry, Manifest, read_inventory, read_manifest
@@ -57,8 +57,8 @@ def _damage(entry: FileEntry, start: str) -> str | None:
 
 def _unreadable(folder: str, manifest: Manifest, threads: int) -> Iterator[str]:
     """What intact files can still lack: the labels or the records listed, or the images that an index points at."""
-    if storage.read(storage.join(folder, manifest.prefix + layout.LABEL_MAP)) != encode_label_map(manifest.labels):
-        yield f"The labels in the manifest are not those in {layout.LABEL_MAP}. Correct the manifest."
+    if storage.read(storage.join(folder, manifest.prefix + LABEL_MAP_NAME)) != encode_label_map(manifest.labels):
+        yield f"The labels in the manifest are not those in {LABEL_MAP_NAME}. Correct the manifest."
     for format in manifest.formats:
         # Without the format's library or plug-in, the checksums have to do.
         with suppress(ConfigError):

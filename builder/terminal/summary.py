@@ -8,6 +8,7 @@ from rich.text import Text
 from boxwright.builder.job import REPORT, Result, shard_patterns
 from boxwright.pipelines.output import layout
 from boxwright.pipelines.progress import PROGRESS, Count
+from boxwright.records.label_map import LABEL_MAP_NAME
 from boxwright.schemas import storage
 from boxwright.schemas.findings import Action
 from boxwright.schemas.summary import Summary
@@ -87,7 +88,7 @@ def _places(result: Result) -> list[tuple[str, str]]:
         else:
             places += [(f"{format} {split}", pattern) for split, pattern in patterns.items()]
     if result.manifest:
-        places.append(("label map", layout.LABEL_MAP))
+        places.append(("label map", LABEL_MAP_NAME))
     if result.summary.findings:
         places.append(("findings", f"{layout.ERRORS}/"))
     return [(label, storage.join(result.folder, path)) for label, path in (*places, ("report", REPORT))]

@@ -2,8 +2,8 @@
 
 from boxwright.schemas import storage
 from boxwright.schemas.config import Output
+from boxwright.schemas.manifest import MANIFEST_NAME
 
-LABEL_MAP = "label_map.pbtxt"
 ERRORS = "errors"
 WORK = "_work"
 FAILED = "_failed"  # The findings of a refused build.
@@ -42,4 +42,4 @@ def own_prefixes(folder: str, output: Output) -> tuple[str, ...]:
     if real_folder != real_output:
         return ()
     folders = (f"{name}/" for name in (WORK, FAILED, CHECKED, ERRORS, BUILDS, *output.formats))
-    return tuple(f"{start}/{name}" for name in (*folders, "manifest.json", "statistics.json", CONTENTS))
+    return tuple(f"{start}/{name}" for name in (*folders, MANIFEST_NAME, "statistics.json", CONTENTS))

@@ -11,11 +11,11 @@ from boxwright.pipelines.output import journal, layout, object_store, ownership,
 from boxwright.pipelines.output.destination import Destination, Published, current_manifest, seal
 from boxwright.pipelines.output.shards import StagedFormat
 from boxwright.pipelines.survey import Survey
-from boxwright.records.label_map import encode_label_map
+from boxwright.records.label_map import LABEL_MAP_NAME, encode_label_map
 from boxwright.schemas import storage
 from boxwright.schemas.errors import StorageError
 from boxwright.schemas.manifest import MANIFEST_NAME, FileEntry, Manifest, read_inventory
-from boxwright.schemas.storage.local import as_native
+from boxwright.schemas.storage.local import PARTIAL_PREFIX, as_native
 from boxwright.schemas.summary import Summary
 from boxwright.schemas.threads import for_each
 
@@ -34,7 +34,7 @@ class Outcome(Struct, frozen=True):
 def publish_dataset(outcome: Outcome, extras: Mapping[str, bytes], output: str, before: Published) -> Manifest:
     """`extras` are further files for the dataset's top level. A local folder must be locked."""
     folder, prefix = outcome.destination.folder, outcome.destination.prefix
-    extras = {layout.LABEL_MAP: encode_label_map(outcome.summary.labels), **extras}
+    extras = {LABEL_MAP_NAME: encode_label_map(outcome.summary.labels), **extras}
     files = [file for format in outcome.formats for file in format.files]
     files += [*outcome.error_files, *_write(folder, extras)]
     manifest = _manifest(outcome, [replace(file, path=prefix + file.path) for file in files])
@@ -84,7 +84,7 @@ def tidy(output: str, manifest: Manifest) -> None:
     remove_tree(layout.staging_root(output))
     remove_tree(layout.outcomes(output))
     for entry in list(storage.walk(storage.join(output, layout.WORK))):
-        if storage.name(entry.path).startswith(".partial-"):
+        if storage.name(entry.path).startswith(PARTIAL_PREFIX):
             storage.delete(entry.path)
 
 

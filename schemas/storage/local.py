@@ -12,6 +12,7 @@ from typing import BinaryIO
 from boxwright.schemas.errors import MissingFileError, StorageError
 from boxwright.schemas.storage.backend import Children, Entry
 
+PARTIAL_PREFIX = ".partial-"  # Of a file that is still being written.
 # Python spells the bytes of a name that is not UTF-8 as lone surrogates, which no encoder accepts.
 # Outside this module they are private-use characters.
 _TO_TEXT = {0xDC00 + byte: 0x10FE00 + byte for byte in range(0x80, 0x100)}
@@ -122,7 +123,7 @@ class LocalBackend:
 def _attempt(path: str) -> Iterator[str]:
     """A name that no other attempt and no reader's glob shares, renamed to `path` on success."""
     folder = os.path.dirname(as_native(path))
-    temporary = os.path.join(folder, f".partial-{secrets.token_hex(8)}")
+    temporary = os.path.join(folder, PARTIAL_PREFIX + secrets.token_hex(8))
     with explained("write", path):
         os.makedirs(folder or ".", exist_ok=True)
         try:
