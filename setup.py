@@ -44,6 +44,6 @@ setup(
         "gcs": ["google-cloud-storage>=2.18"],
         "hdf5": ["h5py>=3.11"],
         "lance": ["pylance>=15"],
-        "s3": ["boto3>=1.36"],
+        "s3": ["boto3>=1.36", "obstore>=0.12"],
     },
 )

@@ -69,6 +69,10 @@ def walk(folder: str) -> Iterator[Entry]:
     return backend(folder).walk(folder)
 
 
+def walking_ahead(folder: str) -> AbstractContextManager[None]:
+    return backend(folder).walking_ahead(folder)
+
+
 def children(folder: str, most: int | None = None) -> Children:
     return backend(folder).children(folder, most)
 

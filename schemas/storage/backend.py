@@ -25,6 +25,9 @@ class Backend(Protocol):
     def walk(self, folder: str) -> Iterator[Entry]:
         """Every file below the folder, in no particular order; nothing if there is no such folder."""
 
+    def walking_ahead(self, folder: str) -> AbstractContextManager[None]:
+        """Where listing is slow, begin it now, for the first `walk` of the folder inside the block."""
+
     def children(self, folder: str, most: int | None = None) -> Children:
         """The sorted names directly in the folder. With `most`, the files may be cut to that many."""
 

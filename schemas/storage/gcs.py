@@ -46,6 +46,7 @@ _PASSING_ERRORS = (
 
 class GcsBackend(ObjectStore):
     access_advice = "Check the path, your Google credentials (gcloud auth application-default login) and their roles."
+    parts_at_once = 1  # It takes them only in order.
 
     def __init__(self) -> None:
         super().__init__()
@@ -125,7 +126,7 @@ class _ResumableUpload:
         self._session, self._url = session, url
         self._sent = self._crc = 0
 
-    def send(self, part: bytes, *, last: bool) -> None:
+    def send(self, number: int, part: bytes, *, last: bool) -> None:
         end, crc = self._sent + len(part), google_crc32c.extend(self._crc, part)
         headers = {"Content-Range": f"bytes {self._sent}-{end - 1}/{end if last else '*'}"}
         if last:
@@ -136,6 +137,9 @@ class _ResumableUpload:
         if answer.status_code == _SEND_MORE and (last or answer.headers.get("Range") != f"bytes=0-{end - 1}"):
             raise ConnectionError("only some of a part was stored")  # The store skips those bytes next time.
         self._sent, self._crc = end, crc
+
+    def complete(self) -> None:
+        """The last part has done it."""
 
     def abort(self) -> None:
         self._session.delete(self._url, timeout=_TIMEOUT)

@@ -6,7 +6,7 @@ import secrets
 import shutil
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import BinaryIO
 
 from boxwright.schemas.errors import MissingFileError, StorageError
@@ -55,6 +55,9 @@ class LocalBackend:
         with explained("list", folder):
             if status := _status(as_native(folder)):
                 yield from _walk(as_native(folder), frozenset({(status.st_dev, status.st_ino)}))
+
+    def walking_ahead(self, folder: str) -> AbstractContextManager[None]:
+        return nullcontext()
 
     def children(self, folder: str, most: int | None = None) -> Children:
         folders, files = [], []

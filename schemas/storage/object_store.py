@@ -6,9 +6,10 @@ import random
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from enum import Enum, auto
+from itertools import chain, islice
 from typing import BinaryIO, ClassVar, NamedTuple, Protocol, TypeVar, cast
 
 from boxwright.schemas.errors import MissingFileError, StorageError
@@ -17,11 +18,12 @@ from boxwright.schemas.storage.streams import PartWriter, RangeReader
 
 T = TypeVar("T")
 
-CONNECTIONS = 64
+CONNECTIONS = 128
 CONNECT_SECONDS, READ_SECONDS = 10, 60
 PAUSES = (0.2, 0.5, 1, 2, 4, 8, 8)  # At most this many seconds before each further attempt.
 PART_SIZE = 16 << 20  # S3 takes 10,000 parts, so a file may have 156 GiB.
 _SECONDS_TRUSTED = 5
+_PAGES_AHEAD = 20
 _FOLDER_MARKERS = ("/", "_$folder$")  # Empty objects that consoles and Hadoop create to stand for a folder.
 
 
@@ -56,9 +58,12 @@ class Page(NamedTuple):
 
 
 class Upload(Protocol):
-    """An object sent in parts, invisible until the last. Sending a part again does no harm."""
+    """An object sent in parts, invisible until all are there. Repeating a call does no harm."""
 
-    def send(self, part: bytes, *, last: bool) -> None: ...
+    def send(self, number: int, part: bytes, *, last: bool) -> None:
+        """Parts count from 1."""
+
+    def complete(self) -> None: ...
 
     def abort(self) -> None: ...
 
@@ -71,9 +76,11 @@ class ObjectStore(ABC):
     """A `Backend`, built on single requests. These raise their client's own errors, and never retry."""
 
     access_advice: ClassVar[str]
+    parts_at_once: ClassVar[int]  # Of one upload.
 
     def __init__(self) -> None:
         self._answered_at: dict[str, float] = {}  # By bucket.
+        self._begun: dict[str, Callable[[], Iterator[Page]]] = {}  # Listings, by folder.
 
     @abstractmethod
     def _trouble(self, error: Exception) -> Trouble: ...
@@ -105,8 +112,20 @@ class ObjectStore(ABC):
 
     def walk(self, folder: str) -> Iterator[Entry]:
         root = f"{folder.partition('://')[0]}://{Key.of(folder).bucket}/"
-        for page in self._pages(folder):
+        begun = self._begun.pop(folder, None)
+        for page in begun() if begun else self._pages(folder):
             yield from (entry._replace(path=root + entry.path) for entry in _files(page))
+
+    @contextmanager
+    def walking_ahead(self, folder: str) -> Iterator[None]:
+        pages, lister = self._pages(folder), ThreadPoolExecutor(1)
+        first = lister.submit(list, islice(pages, _PAGES_AHEAD))
+        lister.shutdown(wait=False)
+        self._begun[folder] = lambda: chain(first.result(), pages)
+        try:
+            yield
+        finally:
+            self._begun.pop(folder, None)
 
     def children(self, folder: str, most: int | None = None) -> Children:
         start = len(_prefix(folder).name)
@@ -142,18 +161,21 @@ class ObjectStore(ABC):
         key = Key.of(path)
         upload: Upload | None = None
 
-        def send(part: bytes, last: bool) -> None:
+        def send(number: int, part: bytes, last: bool) -> Future[None] | None:
             nonlocal upload
             if last and upload is None:
                 self._request("write", path, lambda: self._put(key, part))
-                return
+                return None
             started = upload = upload or self._request("write", path, lambda: self._start_upload(key))
-            self._request("write", path, lambda: started.send(part, last=last))
+            return senders.submit(self._request, "write", path, lambda: started.send(number, part, last=last))
 
         try:
-            with ThreadPoolExecutor(1) as sender:
-                yield cast(BinaryIO, writer := PartWriter(send, PART_SIZE, sender))
+            with ThreadPoolExecutor(self.parts_at_once) as senders:
+                writer = PartWriter(send, PART_SIZE, self.parts_at_once)
+                yield cast(BinaryIO, writer)
                 writer.finish()
+            if upload:
+                self._request("write", path, upload.complete)
         except BaseException:
             if upload:
                 with suppress(Exception):  # Only to free the parts, which nobody can see.

@@ -1,12 +1,16 @@
 """Amazon S3, and stores that speak its protocol. Credentials and the endpoint come from AWS's usual settings."""
 
+import os
+from datetime import datetime
 from typing import Any
 
 import boto3
+import botocore.session
 import urllib3
 from boto3.s3.transfer import TransferConfig
 from botocore import exceptions
 from botocore.config import Config
+from botocore.utils import parse_timestamp
 
 from boxwright.schemas.errors import StorageError
 from boxwright.schemas.storage.backend import Entry
@@ -35,6 +39,7 @@ _PASSING_ERRORS = (
 
 class S3Backend(ObjectStore):
     access_advice = "Check the path, your AWS credentials (AWS_PROFILE or AWS_ACCESS_KEY_ID) and what they may do."
+    parts_at_once = 3
 
     def __init__(self) -> None:
         super().__init__()
@@ -45,9 +50,11 @@ class S3Backend(ObjectStore):
             retries={"total_max_attempts": 1},
         )
         try:
-            session = boto3.Session()
-            self._client = session.client("s3", config=config)
-            self._shortcut = Shortcut(self._client, session.get_credentials())
+            session = botocore.session.get_session()
+            session.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=_parse_time)
+            self._client = boto3.Session(botocore_session=session).client("s3", config=config)
+            own_certificates = session.get_config_variable("ca_bundle") or os.environ.get("REQUESTS_CA_BUNDLE")
+            self._shortcut = Shortcut(self._client, session.get_credentials(), over_tls=not own_certificates)
         except (exceptions.BotoCoreError, ValueError) as error:
             raise StorageError(f"Cannot use S3: {error}. Check your AWS settings.") from error
 
@@ -80,9 +87,9 @@ class S3Backend(ObjectStore):
         return answer["ContentLength"], answer["ETag"]
 
     def _get(self, key: Key, start: int, length: int | None, stamp: str | None) -> bytes:
+        if (fetched := self._shortcut.get(key, start, length, stamp)) is not None:
+            return fetched
         span = f"bytes={start}-{start + length - 1 if length else ''}" if start or length else None
-        if not span and (whole := self._shortcut.get(key)) is not None:
-            return whole
         data: bytes = self._client.get_object(**_named(key), **_given(Range=span, IfMatch=stamp))["Body"].read()
         return data
 
@@ -107,18 +114,25 @@ class _MultipartUpload:
     def __init__(self, client: Any, key: Key) -> None:
         self._client = client
         self._address = {**_named(key), "UploadId": client.create_multipart_upload(**_named(key))["UploadId"]}
-        self._parts: list[dict[str, object]] = []
+        self._tags: dict[int, str] = {}
 
-    def send(self, part: bytes, *, last: bool) -> None:
-        number = len(self._parts) + 1
-        answer = self._client.upload_part(**self._address, PartNumber=number, Body=part)
-        parts = [*self._parts, {"PartNumber": number, "ETag": answer["ETag"]}]
-        if last:
-            self._client.complete_multipart_upload(**self._address, MultipartUpload={"Parts": parts})
-        self._parts = parts
+    def send(self, number: int, part: bytes, *, last: bool) -> None:
+        self._tags[number] = self._client.upload_part(**self._address, PartNumber=number, Body=part)["ETag"]
+
+    def complete(self) -> None:
+        parts = [{"PartNumber": number, "ETag": tag} for number, tag in sorted(self._tags.items())]
+        self._client.complete_multipart_upload(**self._address, MultipartUpload={"Parts": parts})
 
     def abort(self) -> None:
         self._client.abort_multipart_upload(**self._address)
+
+
+def _parse_time(value: Any) -> Any:
+    """botocore's own way takes most of a listing's time."""
+    try:
+        return datetime.fromisoformat(value) if value.endswith("Z") else parse_timestamp(value)
+    except (AttributeError, ValueError):
+        return parse_timestamp(value)
 
 
 def _named(key: Key) -> dict[str, str]:

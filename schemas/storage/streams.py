@@ -1,8 +1,10 @@
 """File objects over the two things that an object store offers: ranged reads, and uploads in parts."""
 
 import io
+from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Executor, Future
+from concurrent.futures import Future
+from itertools import count
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -55,14 +57,16 @@ class RangeReader(io.RawIOBase):
 
 
 class PartWriter(io.RawIOBase):
-    """Calls `send(part, last)` with parts of one size. Only `finish` sends the last: closing publishes nothing.
+    """Calls `send(number, part, last)` with parts of one size. Only `finish` sends the last: closing publishes nothing.
 
-    While `sender` sends one part, the next is being written.
+    Writing goes on while up to `at_once` parts are under way.
     """
 
-    def __init__(self, send: Callable[[bytes, bool], None], part_size: int, sender: Executor) -> None:
-        self._send, self._part_size, self._sender = send, part_size, sender
-        self._under_way: Future[None] | None = None
+    def __init__(self, send: Callable[[int, bytes, bool], Future[None] | None], part_size: int, at_once: int) -> None:
+        self._send, self._part_size, self._at_once = send, part_size, at_once
+        self._under_way: deque[Future[None]] = deque()
+        self._numbers = count(1)
+        self._failure: Exception | None = None
         self._pending, self._written = bytearray(), 0
 
     def writable(self) -> bool:
@@ -76,17 +80,25 @@ class PartWriter(io.RawIOBase):
         self._pending += view
         self._written += view.nbytes
         while len(self._pending) > self._part_size:  # Not at equality: the last part must not be empty.
-            self._wait()
-            self._under_way = self._sender.submit(
-                self._send, bytes(memoryview(self._pending)[: self._part_size]), False
-            )
-            del self._pending[: self._part_size]
+            self._send_part(last=False)
         return view.nbytes
 
     def finish(self) -> None:
-        self._wait()
-        self._send(bytes(self._pending), True)
+        self._send_part(last=True)
+        self._wait(leaving=0)
 
-    def _wait(self) -> None:
-        if self._under_way:
-            self._under_way.result()
+    def _send_part(self, *, last: bool) -> None:
+        if self._failure:  # A library that writes for us may have swallowed it.
+            raise self._failure
+        try:
+            self._wait(leaving=self._at_once - 1)
+            if sending := self._send(next(self._numbers), bytes(memoryview(self._pending)[: self._part_size]), last):
+                self._under_way.append(sending)
+        except Exception as error:
+            self._failure = error
+            raise
+        del self._pending[: self._part_size]
+
+    def _wait(self, leaving: int) -> None:
+        while len(self._under_way) > leaving:
+            self._under_way.popleft().result()

@@ -2,6 +2,9 @@
 
 import itertools
 import random
+import threading
+from contextlib import suppress
+from functools import partial
 
 import pytest
 
@@ -10,6 +13,7 @@ from boxwright.schemas.errors import MissingFileError, StorageError
 from boxwright.schemas.storage import object_store
 from boxwright.schemas.storage.object_store import Key
 from boxwright.schemas.threads import map_ahead
+from tests.waiting import wait_for
 
 PART = 5 << 20
 CALLS = {
@@ -179,27 +183,55 @@ def test_an_answer_that_is_no_listing_is_not_an_empty_one(bucket, gateway):
         list(storage.walk(bucket))
 
 
-def test_the_shortcut_asks_s3_what_boto3_would(s3_bucket, s3_server, monkeypatch):
-    paths = [f"{s3_bucket}/{name}" for name in ("a b+c%20/[猫]~.jpg", "x/../y//z?")]
+def test_parts_that_overtake_each_other_keep_their_order(s3_bucket, s3_server, monkeypatch):
+    def hold_the_first(method, path):
+        if path.endswith("partNumber=3"):
+            third_is_sent.set()
+        return 403 if path.endswith("partNumber=1") and not third_is_sent.wait(60) else None
+
+    monkeypatch.setattr(object_store, "PART_SIZE", PART)
+    data, third_is_sent = random.Random(0).randbytes(3 * PART + 9), threading.Event()
+    s3_server.fault = hold_the_first
+    storage.write(f"{s3_bucket}/big", data)
+    assert storage.read(f"{s3_bucket}/big") == data
+
+
+@pytest.mark.parametrize("step", ["?uploads", *(f"partNumber={number}" for number in range(1, 6))])
+def test_an_upload_that_lacks_a_part_never_appears(s3_bucket, s3_server, monkeypatch, step):
+    monkeypatch.setattr(object_store, "PART_SIZE", PART)
+    faults = iter([403])
+    s3_server.fault = lambda method, path: next(faults, None) if path.endswith(step) else None
+    with pytest.raises(StorageError), storage.create(f"{s3_bucket}/big") as file, suppress(StorageError):
+        file.write(bytes(4 * PART + 9))  # A library that writes for us may swallow the error.
+    assert list(storage.walk(s3_bucket)) == []
+
+
+def test_a_listing_made_ahead_serves_one_walk_to_its_end(s3_bucket, s3_server, monkeypatch):
+    backend, paths = storage.backend(s3_bucket), [f"{s3_bucket}/f/{number}" for number in range(5)]
     for path in paths:
-        storage.write(path, path.encode())
+        storage.write(path, b"")
+    monkeypatch.setattr(backend, "_pages", partial(backend._pages, most=2))
+    monkeypatch.setattr(object_store, "_PAGES_AHEAD", 2)
     s3_server.reset()
-    client = storage.backend(s3_bucket)._client
-    for key in map(Key.of, paths):
-        client.get_object(Bucket=key.bucket, Key=key.name)
-    monkeypatch.setattr(client, "get_object", None)
-    assert [storage.read(path).decode() for path in paths] == paths
-    assert s3_server.requests[2:] == s3_server.requests[:2]
+    with storage.walking_ahead(f"{s3_bucket}/f"):
+        wait_for(lambda: len(s3_server.requests) == 2)
+        assert [entry.path for entry in storage.walk(f"{s3_bucket}/f")] == paths
+        assert len(s3_server.requests) == 3
+        storage.delete(paths.pop(0))
+        assert [entry.path for entry in storage.walk(f"{s3_bucket}/f")] == paths
 
 
-@pytest.mark.parametrize("fault", [403, 503, "cut"])
-def test_boto3_takes_over_where_the_shortcut_fails(s3_bucket, s3_server, fault):
-    storage.write(path := f"{s3_bucket}/a", b"data")
-    storage.read(path)
-    s3_server.reset()
-    s3_server.fault = at_first(fault, times=1)
-    assert [storage.read(path), storage.read(path)] == [b"data", b"data"]
-    assert len(s3_server.requests) == 3
+def test_a_listing_made_ahead_fails_its_walk_and_no_later_one(bucket, gateway):
+    storage.write(f"{bucket}/f/a", b"")
+    gateway.fault = lambda *request: 403
+    with storage.walking_ahead(f"{bucket}/f"), pytest.raises(StorageError, match="Cannot list"):
+        list(storage.walk(f"{bucket}/f"))
+    gateway.reset()
+    gateway.fault = lambda *request: 403
+    with storage.walking_ahead(f"{bucket}/f"):
+        wait_for(lambda: gateway.requests)
+    gateway.reset()
+    assert [entry.path for entry in storage.walk(f"{bucket}/f")] == [f"{bucket}/f/a"]
 
 
 def test_a_missing_file_takes_one_request_in_a_bucket_that_has_just_answered(bucket, gateway, monkeypatch):
