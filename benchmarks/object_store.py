@@ -86,9 +86,15 @@ def serve_from_memory(gateway, files):
     ask_store = gateway.ask_store
 
     def ask(method, path, body=b"", headers=()):
-        if method == "GET" and path in files and "Range" not in headers:
-            return 200, [("Content-Length", str(len(files[path])))], files[path]
-        return ask_store(method, path, body, headers)
+        if method != "GET" or path not in files or "If-Match" in headers:
+            return ask_store(method, path, body, headers)
+        data = files[path]
+        if "Range" not in headers:
+            return 200, [("Content-Length", str(len(data)))], data
+        first, last = headers["Range"].removeprefix("bytes=").split("-")
+        part = data[int(first) : int(last) + 1 if last else None]
+        span = f"bytes {first}-{int(first) + len(part) - 1}/{len(data)}"
+        return 206, [("Content-Length", str(len(part))), ("Content-Range", span)], part
 
     gateway.ask_store = ask
 

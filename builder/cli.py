@@ -10,6 +10,7 @@ from typing import NoReturn
 
 import click
 
+from boxwright.pipelines.beam_import import claim_process
 from boxwright.schemas.errors import BoxwrightError
 from boxwright.schemas.text import printable
 
@@ -68,6 +69,7 @@ def _prepare_process(debug: bool) -> None:
     import logging
     import warnings
 
+    claim_process()
     logging.basicConfig(level=logging.INFO if debug else logging.CRITICAL)
     if not debug:
         warnings.simplefilter("ignore")

@@ -1,8 +1,8 @@
 """Runs one build or check from start to end."""
 
 import secrets
-from collections.abc import Mapping
-from contextlib import nullcontext
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
@@ -47,23 +47,28 @@ def build(config: ConfigLike | Config) -> Manifest:
 def run(config: Config) -> Result:
     """A config with no output format makes it a check."""
     output = config.output.path
-    paths = [output, *(path for source in config.sources for path in (source.annotations, source.images))]
-    runners.check(config.runner, paths)
+    runners.check(config.runner, [output, *_inputs(config)])
     if storage.stat(output):
         raise ConfigError(f"The output path {output} is a file. Give a folder.")
     with journal.locked(output):
         published = look_at(config.output)
         _check_output_folder(config)
-        outcome = _stage(config, published, paths)
-        if outcome.destination.unchanged:
-            publish.tidy(output, manifest := read_manifest(output))
-            return _published(outcome, output, manifest, unchanged=True)
-        report = render_report(outcome.summary, outcome.survey, _patterns(outcome), config.images.max_pixels)
-        if not outcome.destination.findings_only:
-            return _published(outcome, output, publish.publish_dataset(outcome, report, output, published))
-        prefix = f"{layout.FAILED}/" if config.output.formats else f"{layout.CHECKED}/" * (published.stamp is not None)
-        publish.publish_findings(outcome, report, output, prefix)
-        return Result(outcome.summary, storage.join(output, prefix).rstrip("/"))
+        with _sparing_requests(config):
+            return _run_and_publish(config, published)
+
+
+def _run_and_publish(config: Config, published: Published) -> Result:
+    output = config.output.path
+    outcome = _stage(config, published)
+    if outcome.destination.unchanged:
+        publish.tidy(output, manifest := read_manifest(output))
+        return _published(outcome, output, manifest, unchanged=True)
+    report = render_report(outcome.summary, outcome.survey, _patterns(outcome), config.images.max_pixels)
+    if not outcome.destination.findings_only:
+        return _published(outcome, output, publish.publish_dataset(outcome, report, output, published))
+    prefix = f"{layout.FAILED}/" if config.output.formats else f"{layout.CHECKED}/" * (published.stamp is not None)
+    publish.publish_findings(outcome, report, output, prefix)
+    return Result(outcome.summary, storage.join(output, prefix).rstrip("/"))
 
 
 def shard_patterns(formats: Mapping[str, Mapping[str, object]]) -> dict[str, dict[str, str]]:
@@ -75,6 +80,23 @@ def shard_patterns(formats: Mapping[str, Mapping[str, object]]) -> dict[str, dic
     }
 
 
+def _inputs(config: Config) -> list[str]:
+    return list(dict.fromkeys(path for source in config.sources for path in (source.annotations, source.images)))
+
+
+@contextmanager
+def _sparing_requests(config: Config) -> Iterator[None]:
+    """Steps that run in this process can use a listing made while Beam loads, and images fetched by another step."""
+    remote = list(filter(storage.is_remote, _inputs(config)))
+    with ExitStack() as stack:
+        if remote and config.runner.name == "direct" and not config.runner.processes:
+            for path in remote:
+                stack.enter_context(storage.walking_ahead(path))
+            if config.output.formats:
+                stack.enter_context(spooling())
+        yield
+
+
 def _check_output_folder(config: Config) -> None:
     """Inputs are never modified, so none may lie in a folder that the build replaces."""
     output = config.output.path
@@ -83,13 +105,12 @@ def _check_output_folder(config: Config) -> None:
     manifest = current_manifest(output)
     listed = (entry.path for entry in (*manifest.files, *manifest.side_files)) if manifest else ()
     ours = {path.partition("/")[0] for path in (*listed, *ownership.findings_files(output, ""))}
-    for source in config.sources:
-        for path in (source.annotations, source.images):
-            if (storage.below(storage.real(output), storage.real(path)) or "").partition("/")[0] in ours:
-                raise ConfigError(f"The input {path} is part of the dataset to be replaced. Choose another output.")
+    for path in _inputs(config):
+        if (storage.below(storage.real(output), storage.real(path)) or "").partition("/")[0] in ours:
+            raise ConfigError(f"The input {path} is part of the dataset to be replaced. Choose another output.")
 
 
-def _stage(config: Config, published: Published, paths: list[str]) -> Outcome:
+def _stage(config: Config, published: Published) -> Outcome:
     path = storage.join(layout.outcomes(config.output.path), secrets.token_hex(8))
 
     def construct(pipeline: "beam.Pipeline") -> None:
@@ -97,9 +118,7 @@ def _stage(config: Config, published: Published, paths: list[str]) -> Outcome:
 
         graph.construct(pipeline, config, published, path)
 
-    in_this_process = config.runner.name == "direct" and not config.runner.processes
-    with spooling() if in_this_process and config.output.formats else nullcontext():
-        runners.run(construct, config.runner, paths)
+    runners.run(construct, config.runner)
     try:
         outcome = msgspec.msgpack.decode(storage.read(path), type=Outcome)
     except MissingFileError:

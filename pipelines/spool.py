@@ -1,4 +1,4 @@
-"""Keeps the images that this process fetched for inspection, so that writing need not fetch them again."""
+"""Keeps the images that this process fetched for inspection, so that writing and the report need not do it again."""
 
 import os
 import shutil
@@ -27,6 +27,9 @@ class _Spool:
         self._end = 0
         self._places: dict[ImageFile, tuple[int, int]] = {}
 
+    def __contains__(self, file: ImageFile) -> bool:
+        return file in self._places
+
     def read(self, file: ImageFile) -> bytes:
         if place := self._places.get(file):
             return os.pread(self._descriptor, *place)
@@ -50,6 +53,10 @@ def spooling() -> Iterator[None]:
         yield
     finally:
         _current.remove(spool)
+
+
+def takes_a_request(file: ImageFile) -> bool:
+    return storage.is_remote(file.path) and not any(file in spool for spool in _current[:1])
 
 
 def fetch_image(file: ImageFile) -> bytes:

@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 from PIL import Image
 
-from boxwright.annotations.registry import read_image
+from boxwright.pipelines.spool import fetch_image, takes_a_request
 from boxwright.records.pictures import PIXEL_BUDGET, eight_bit, open_picture, render, upright
-from boxwright.schemas import storage
 from boxwright.schemas.errors import BoxwrightError
 from boxwright.schemas.limits import MAX_IMAGE_BYTES
 from boxwright.schemas.objects import ImageFile, Rendition
@@ -41,7 +40,7 @@ class Thumbnail(NamedTuple):
 
 def make_thumbnails(subjects: Iterable[Subject], max_pixels: int) -> dict[Subject, Thumbnail]:
     distinct = list(dict.fromkeys(subjects))
-    remote = any(storage.is_remote(subject.file.path) for subject in distinct)
+    remote = any(takes_a_request(subject.file) for subject in distinct)
     threads = _REMOTE_THREADS if remote else core_count() + 1
     made = map_ahead(partial(_thumbnail, max_pixels=max_pixels), distinct, threads)
     return dict(zip(distinct, made, strict=True))
@@ -51,7 +50,7 @@ def _thumbnail(subject: Subject, max_pixels: int) -> Thumbnail:
     if subject.file.size > MAX_IMAGE_BYTES:
         return Thumbnail(excuse="Too large to show")
     try:
-        data = read_image(subject.file)
+        data = fetch_image(subject.file)
     except BoxwrightError:  # A missing illustration is no reason to lose the build.
         return Thumbnail(excuse="Could not be read")
     if subject.sha256 and hashlib.sha256(data).hexdigest() != subject.sha256:

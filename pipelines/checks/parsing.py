@@ -21,7 +21,7 @@ from boxwright.schemas.splits import split_name
 from boxwright.schemas.text import quoted, some
 from boxwright.schemas.threads import map_ahead
 
-_FETCHES_AT_ONCE = 32
+_FETCHES_AT_ONCE = 64
 
 
 class Mention(Struct, frozen=True, array_like=True, gc=False, tag="mention"):

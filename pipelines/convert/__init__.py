@@ -31,6 +31,7 @@ def convert(
     files: Sequence[RecordFile], destination: str, target: Container, shards: int | None, runner: Runner
 ) -> Written:
     _require_one_container(files)
+    runners.check(runner, [destination, *(file.path for file in files)])
     require_vacant(destination)
     attempt = storage.join(destination, _STAGING, secrets.token_hex(8))
     receipt = storage.join(attempt, "receipt.json")
@@ -42,7 +43,7 @@ def convert(
 
     existed = storage.is_folder(destination)
     try:
-        runners.run(construct, runner, [destination, *(file.path for file in files)])
+        runners.run(construct, runner)
         tasks = msgspec.json.decode(storage.read(receipt), type=list[Written])
         written = Written(
             sorted(shard for task in tasks for shard in task.shards),

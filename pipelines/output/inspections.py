@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from boxwright.pipelines.checks.inspection import Inspection, Scrutiny, inspect_file
@@ -21,32 +21,43 @@ class _Saved(NamedTuple):
     inspections: dict[ImageFile, Inspection]
 
 
-def inspect_bucket(name: str, files: Sequence[ImageFile], config: Config, threads: int) -> dict[ImageFile, Inspection]:
-    """`name` must be the same for the same image on every run."""
-    path = storage.join(layout.inspections(config.output.path), name)
-    scrutiny = Scrutiny(config.validation.decode == "full", config.images.max_pixels, config.images.max_side)
-    saved = cache.load(path, _Saved) if config.output.cache else None
-    earlier = saved.inspections if saved and saved.scrutiny == scrutiny else {}
-    found = {file: earlier[file] for file in files if file.stamp and file in earlier}
-    PROGRESS.add(Count.CACHED, len(found))
-    PROGRESS.add(Count.INSPECTED, len(found))
+class Inspector:
+    """Serves one worker for one job."""
 
-    def save() -> None:
-        # A trial sees only a sample, and must not make the next full build forget the rest.
-        cache.store(path, _Saved(scrutiny, earlier | found if config.limit else found))
+    def __init__(self, config: Config, threads: int) -> None:
+        self._config, self._threads = config, threads
+        self._folder = layout.inspections(config.output.path)
+        self._scrutiny = Scrutiny(config.validation.decode == "full", config.images.max_pixels, config.images.max_side)
 
-    waiting, saved_at = [file for file in files if file not in found], time.monotonic()
-    for file, inspection in zip(
-        waiting, map_ahead(partial(inspect_file, scrutiny=scrutiny), waiting, threads), strict=True
-    ):
-        found[file] = inspection
-        PROGRESS.add(Count.INSPECTED)
-        if time.monotonic() - saved_at > _SECONDS_BETWEEN_SAVES:
+    def inspect(self, bucket: str, files: Sequence[ImageFile]) -> dict[ImageFile, Inspection]:
+        """`bucket` must be the same for the same image on every run."""
+        path = storage.join(self._folder, bucket)
+        saved = cache.load(path, _Saved) if self._has_earlier_work else None
+        earlier = saved.inspections if saved and saved.scrutiny == self._scrutiny else {}
+        found = {file: earlier[file] for file in files if file.stamp and file in earlier}
+        PROGRESS.add(Count.CACHED, len(found))
+        PROGRESS.add(Count.INSPECTED, len(found))
+
+        def save() -> None:
+            # A trial sees only a sample, and must not make the next full build forget the rest.
+            cache.store(path, _Saved(self._scrutiny, earlier | found if self._config.limit else found))
+
+        waiting, saved_at = [file for file in files if file not in found], time.monotonic()
+        inspections = map_ahead(partial(inspect_file, scrutiny=self._scrutiny), waiting, self._threads)
+        for file, inspection in zip(waiting, inspections, strict=True):
+            found[file] = inspection
+            PROGRESS.add(Count.INSPECTED)
+            if time.monotonic() - saved_at > _SECONDS_BETWEEN_SAVES:
+                save()
+                saved_at = time.monotonic()
+        if waiting:
             save()
-            saved_at = time.monotonic()
-    if waiting:
-        save()
-    return found
+        return found
+
+    @cached_property
+    def _has_earlier_work(self) -> bool:
+        """On a first build, this one request takes the place of one for each bucket."""
+        return self._config.output.cache and storage.is_folder(self._folder)
 
 
 def forget_inspections(output: str) -> None:

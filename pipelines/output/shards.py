@@ -13,7 +13,7 @@ from boxwright.pipelines.planning.hashing import fingerprint
 from boxwright.pipelines.planning.plan import Plan
 from boxwright.pipelines.planning.sharding import Placed, content_of
 from boxwright.pipelines.progress import PROGRESS, Count
-from boxwright.pipelines.spool import fetch_image
+from boxwright.pipelines.spool import fetch_image, takes_a_request
 from boxwright.records.folder import FormatFolder
 from boxwright.records.format import RecordFormat, Shard, WrittenShard
 from boxwright.records.pictures import render
@@ -115,7 +115,7 @@ def _records(rows: Sequence[Placed], output: str) -> Iterator[Record]:
         return Record(*identity, encoded, rendition.encoding, sha256, *size, image.boxes, image)
 
     images = [row.image for row in rows]
-    if any(storage.is_remote(image.file.path) for image in images):
+    if any(takes_a_request(image.file) for image in images):
         threads = _FETCHES_AT_ONCE
     else:
         threads = core_count() if sum(image.rendition.reencode for image in images) * 20 > len(images) else 1

@@ -16,7 +16,10 @@ _DATAFLOW_NEEDS = {"project": "my-project", "region": "us-central1", "temp_locat
 
 
 def check(runner: Runner, paths: Sequence[str]) -> None:
-    """Raises ConfigError for a wrong setting, and RunnerError for a runner that cannot be started or reached."""
+    """`paths` are all that the job reads and writes.
+
+    Raises ConfigError for a wrong setting, and RunnerError for a runner that cannot be started or reached.
+    """
     name = canonical_name(runner.name)
     if (other := option(runner, "runner")) and canonical_name(other) != name:
         raise ConfigError(

@@ -5,6 +5,8 @@ import os
 import sys
 import threading
 
+from boxwright.pipelines.beam_import import claim_process, import_beam
+
 SIDE_INPUT_CACHE = 100 << 20  # Bytes.
 
 
@@ -16,6 +18,8 @@ def _exit_with_launcher() -> None:
 def main(control_address: str, worker_id: str) -> None:
     threading.Thread(target=_exit_with_launcher, daemon=True).start()
     logging.basicConfig(level=logging.INFO)
+    claim_process()
+    import_beam(runs_locally=True)
 
     from apache_beam.runners.worker.sdk_worker import SdkHarness
 

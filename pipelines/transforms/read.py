@@ -14,8 +14,9 @@ from boxwright.pipelines.checks.names import ListedFile
 from boxwright.pipelines.checks.parsing import Attachment, Mention, join_fragments, join_key, parse_files
 from boxwright.pipelines.output.layout import own_prefixes
 from boxwright.pipelines.planning.ledger import Ledger
-from boxwright.pipelines.transforms.shuffle import Group, bucket_count, gather, rows_of, spread
+from boxwright.pipelines.transforms.shuffle import Coalesce, Group, bucket_count, gather, rows_of, spread
 from boxwright.pipelines.transforms.steps import MAIN, Send, Steps, Stream
+from boxwright.schemas import storage
 from boxwright.schemas.config import Config
 from boxwright.schemas.errors import DataError
 from boxwright.schemas.findings import Action, Code
@@ -44,7 +45,10 @@ class ReadAnnotations(beam.PTransform):
         steps, work = Steps(self._config), _Work(self._config)
         tasks = steps.run("Start", begin | beam.Impulse(), work.start, routes=[_TASKS])
         listed = steps.run("List", gather("ByTask", tasks[_TASKS]), work.list_files, routes=[_FILES, _LISTING])
-        parsed = steps.run("Parse", gather("ByFile", listed[_FILES]), work.parse, routes=[_KEYED, _EARLY, _READY])
+        files = gather("ByFile", listed[_FILES])
+        if work.fetches_many_files:
+            files |= "Coalesce" >> beam.ParDo(Coalesce())
+        parsed = steps.run("Parse", files, work.parse, routes=[_KEYED, _EARLY, _READY])
         joined = steps.run("Join", gather("ByKey", parsed[_KEYED]), work.join, routes=[_EARLY, _READY])
 
         by_stem = gather("ByOwnStem", listed[_LISTING], parsed[_EARLY], joined[_EARLY])
@@ -70,6 +74,10 @@ class _Work:
                 self._parsers[index] = PARSERS[source.format](source)
             except DataError as error:  # It travels as data, so that this refusal too leaves a report.
                 self._unreadable.add(str(error))
+
+    @property
+    def fetches_many_files(self) -> bool:
+        return any(storage.is_remote(self._roots[n]) and parser.file_per_image for n, parser in self._parsers.items())
 
     def start(self, _: bytes, ledger: Ledger) -> Iterator[Send]:
         ledger.census.unreadable |= self._unreadable

@@ -6,17 +6,19 @@ Rows are encoded, gathered by a number, and sent through GroupByKey as (number, 
 import struct
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any
 
 import apache_beam as beam
 import msgspec
+from apache_beam.transforms.window import GlobalWindows
 
 from boxwright.schemas.config import Runner
 from boxwright.schemas.threads import core_count
 
 _BUFFER_BYTES = 8 << 20
+_SMALL_GROUP_BYTES = 64 << 10
 _ARRAY_HEADER = struct.Struct(">BI")
 _MSGPACK_ARRAY32 = 0xDD
 
@@ -45,6 +47,26 @@ def rows_of(group: Group, kind: Any) -> list[Any]:
     """In no particular order. `kind` is the rows' type, or a union of tagged types."""
     decode = _decoder(kind).decode
     return [row for batch in group[1] for row in decode(batch)]
+
+
+class Coalesce(beam.DoFn):
+    """Merges small `Group`s, for a step that ignores their numbers and waits for the slowest row of each."""
+
+    def start_bundle(self) -> None:
+        self._batches: list[bytes] = []
+
+    def process(self, group: Any) -> Iterator[Any]:
+        self._batches += group[1]
+        if sum(map(len, self._batches)) > _SMALL_GROUP_BYTES:
+            yield self._release()
+
+    def finish_bundle(self) -> Iterator[Any]:
+        if self._batches:
+            yield GlobalWindows.windowed_value(self._release())
+
+    def _release(self) -> Group:
+        batches, self._batches = self._batches, []
+        return 0, batches
 
 
 class Outbox:

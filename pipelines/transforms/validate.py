@@ -8,7 +8,7 @@ from apache_beam.pvalue import AsSingleton
 
 from boxwright.pipelines.checks.image import check_image, needs_inspection
 from boxwright.pipelines.checks.inspection import Inspection
-from boxwright.pipelines.output.inspections import inspect_bucket
+from boxwright.pipelines.output.inspections import Inspector
 from boxwright.pipelines.planning.hashing import seeded
 from boxwright.pipelines.planning.labels import similar_classes, similarity
 from boxwright.pipelines.planning.ledger import Ledger, exhibit_of
@@ -22,7 +22,7 @@ from boxwright.schemas.findings import Action, Code
 from boxwright.schemas.objects import AnnotatedImage, CheckedImage, ImageFile
 
 # On an object store: this many buckets at once, each with this many requests under way.
-_REMOTE_BUCKETS, _REMOTE_FETCHES = 8, 8
+_REMOTE_BUCKETS, _REMOTE_FETCHES = 16, 8
 
 _Inspected = tuple[list[AnnotatedImage], dict[ImageFile, Inspection]]
 
@@ -42,7 +42,8 @@ class ValidateImages(beam.PTransform):
         if config.limit:
             images = _sample(images, steps, config)
         remote = any(storage.is_remote(source.images) for source in config.sources)
-        inspect = partial(_inspect, config=config, buckets=steps.buckets, threads=_REMOTE_FETCHES if remote else 1)
+        inspector = Inspector(config, threads=_REMOTE_FETCHES if remote else 1)
+        inspect = partial(_inspect, inspector=inspector, buckets=steps.buckets)
         groups = steps.shuffle("ByFile", images, partial(_by_file, buckets=steps.buckets))
         inspected = groups | "Inspect" >> beam.ParDo(
             OnThreads(inspect, config.runner, at_least=_REMOTE_BUCKETS if remote else 1)
@@ -58,11 +59,11 @@ def _by_file(image: AnnotatedImage, buckets: int) -> list[tuple[int, AnnotatedIm
     return [(spread(image.file.path if image.file else image.filename, buckets), image)]
 
 
-def _inspect(group: Group, config: Config, buckets: int, threads: int) -> _Inspected:
+def _inspect(group: Group, inspector: Inspector, buckets: int) -> _Inspected:
     images = rows_of(group, AnnotatedImage)
     files = [image.file for image in images if needs_inspection(image)]
     PROGRESS.add(Count.INSPECTED, len(images) - len(files))
-    return images, inspect_bucket(f"{group[0]}-of-{buckets}", files, config, threads) if files else {}
+    return images, inspector.inspect(f"{group[0]}-of-{buckets}", files) if files else {}
 
 
 def _check(inspected: _Inspected, ledger: Ledger, config: Config) -> Iterator[CheckedImage]:

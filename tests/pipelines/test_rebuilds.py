@@ -7,11 +7,11 @@ import apache_beam as beam
 import pytest
 
 import boxwright
-from boxwright.builder import job
 from boxwright.pipelines import spool
 from boxwright.pipelines.checks import inspection
 from boxwright.pipelines.output import journal, shards
 from boxwright.schemas import storage
+from tests.stores import copy_tree
 from tests.workspace import CAT, DOG, VOC
 
 THREE = {"num_shards": 3}
@@ -169,14 +169,29 @@ def test_a_second_build_is_turned_away(workspace):
     assert workspace.build().images.written == 1
 
 
-@pytest.mark.parametrize(("share_of_disk", "fetches"), [(0.25, 1), (0, 2)])
+@pytest.mark.parametrize(("share_of_disk", "fetches"), [(0.25, 1), (0, 3)])  # To inspect, write and show it.
 def test_a_remote_image_is_fetched_once_if_there_is_room(
     workspace, s3_server, s3_bucket, monkeypatch, share_of_disk, fetches
 ):
     storage.write(f"{s3_bucket}/a.jpg", pixels := workspace.labelled("a").read_bytes())
     monkeypatch.setattr(spool, "_SHARE_OF_FREE_DISK", share_of_disk)
-    monkeypatch.setattr(job, "render_report", lambda *_: {})  # Its gallery fetches a few images too.
     s3_server.reset()
     workspace.build(VOC | {"images": s3_bucket})
     assert sum(path.endswith("/a.jpg") for _, path in s3_server.requests) == fetches
     assert workspace.items()["a.jpg"].encoded == pixels
+
+
+def test_a_remote_build_lists_once_and_asks_for_inspections_only_if_there_are_some(workspace, s3_server, s3_bucket):
+    def requests(method, text):
+        return sum(verb == method and text in path for verb, path in s3_server.requests)
+
+    for stem in "abc":
+        workspace.labelled(stem)
+    copy_tree(workspace.root, f"{s3_bucket}/in")
+    source = VOC | {name: f"{s3_bucket}/in/{name}" for name in ("annotations", "images")}
+    for fetches, look_ups in ((3, 0), (0, 3)):
+        s3_server.reset()
+        assert workspace.build(source, output={"path": f"{s3_bucket}/out"}).images.written == 3
+        assert requests("GET", "in%2Fimages%2F&max-keys=1000") == requests("GET", "annotations%2F&max-keys=1000") == 1
+        assert (requests("GET", ".xml"), requests("GET", ".jpg")) == (3, fetches)
+        assert requests("GET", "/inspections/") == look_ups

@@ -11,7 +11,8 @@ def run_step(step, runner):
 
         pipeline | beam.Create([0, 1]) | beam.Map(step)
 
-    runners.run(construct, runner, [])
+    runners.check(runner, [])
+    runners.run(construct, runner)
 
 
 def raising(error):
