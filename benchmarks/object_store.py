@@ -1,28 +1,33 @@
 """A build from S3 to S3 where every request takes 30 ms longer, beside fetching the images one after another.
 
-    python -m benchmarks.object_store [--images 2000] [--format coco]
+    python -m benchmarks.object_store [--images 2000] [--format coco] [--store moto+memory]
 
-The store is moto, on loopback. It shares the cores with the build and takes more CPU time to serve an image than
-the build takes to check it, so the gateway that adds the delay also keeps the input files in memory.
+The store is on loopback and shares the cores with the build. moto takes more CPU time to serve an image than the
+build takes to check it, so by default the gateway that adds the delay keeps the input files in memory. With
+`--store moto` or `--store minio`, which needs that program on the PATH, the store answers every request itself.
 """
 
 import json
+import os
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
+from contextlib import contextmanager, suppress
 from itertools import cycle, islice
 from pathlib import Path
 
+import boto3
 import click
 from PIL import Image
 
 from boxwright.schemas import storage
 from boxwright.schemas.manifest import read_manifest
 from boxwright.schemas.threads import core_count, map_ahead
-from tests.stores import s3_store
+from tests.stores import LOOPBACK, S3_KEYS, free_port, s3_gateway, s3_store
+from tests.waiting import wait_for
 from tests.workspace import REPOSITORY, encoded, voc_xml
 
 BUCKET = "s3://benchmark"
@@ -33,6 +38,14 @@ for number in range(int(sys.argv[1])):
     client.get_object(Bucket="benchmark", Key=f"in/images/{number}.jpg")["Body"].read()
 print(time.perf_counter() - start)
 """
+# What the store can give at best.
+ALL_AT_ONCE = """
+import concurrent.futures, obstore, sys, time
+store, start = obstore.store.S3Store("benchmark", client_options={"allow_http": True}), time.perf_counter()
+with concurrent.futures.ThreadPoolExecutor(128) as pool:
+    list(pool.map(lambda number: store.get(f"in/images/{number}.jpg").bytes(), range(int(sys.argv[1]))))
+print(time.perf_counter() - start)
+"""
 
 
 @click.command()
@@ -40,13 +53,15 @@ print(time.perf_counter() - start)
 @click.option("--format", type=click.Choice(["coco", "voc"]), default="coco", show_default=True)
 @click.option("--width", default=640, show_default=True, help="Of the pictures, at least 128.")
 @click.option("--delay", default=30, show_default=True, help="Milliseconds added to each request.")
-@click.option("--runs", default=3, show_default=True, help="Builds, of which the median counts.")
-def main(images, format, width, delay, runs):
-    with s3_store() as gateway:
-        gateway.ask_store("PUT", "/benchmark")
+@click.option("--runs", default=5, show_default=True, help="Builds, of which the median counts.")
+@click.option("--store", type=click.Choice(["moto+memory", "moto", "minio"]), default="moto+memory", show_default=True)
+def main(images, format, width, delay, runs, store):
+    with minio_store() if store == "minio" else s3_store() as gateway:
+        boto3.client("s3").create_bucket(Bucket="benchmark")
         files = dict(input_files(images, format, (width, width * 3 // 4)))
         list(map_ahead(lambda name: storage.write(f"{BUCKET}/in/{name}", files[name]), files, 4))
-        serve_from_memory(gateway, {f"/benchmark/in/{name}": data for name, data in files.items()})
+        if store == "moto+memory":
+            serve_from_memory(gateway, {f"/benchmark/in/{name}": data for name, data in files.items()})
         gateway.fault = lambda method, path: time.sleep(delay / 1000)
 
         builds = []
@@ -55,14 +70,37 @@ def main(images, format, width, delay, runs):
             builds.append(time_build(format, out := f"{BUCKET}/out-{run}"))
             requests = Counter(kind_of(*request) for request in gateway.requests)
             assert read_manifest(out).images.written == images
-        serial = float(subprocess.check_output([sys.executable, "-c", ONE_AFTER_ANOTHER, str(images)]))
+        serial, at_once = (
+            float(subprocess.check_output([sys.executable, "-c", program, str(images)]))
+            for program in (ONE_AFTER_ANOTHER, ALL_AT_ONCE)
+        )
 
     seconds = statistics.median(builds)
-    print(f"{images:,} images, {sum(map(len, files.values())) / 1e6:.0f} MB, {format}, {core_count()} cores")
+    print(f"{images:,} images, {sum(map(len, files.values())) / 1e6:.0f} MB, {format}, {store}, {core_count()} cores")
     print(f"fetching one after another: {serial:.1f} s")
+    print(f"fetching 128 at a time, and nothing else: {at_once:.1f} s")
     print(f"whole build: {seconds:.1f} s, the median of {[round(each, 1) for each in builds]}")
     print(f"{serial / seconds:.1f} times faster")
     print(f"requests per image: {requests.total() / images:.2f} {dict(requests)}")
+
+
+@contextmanager
+def minio_store():
+    def is_ready():
+        with suppress(OSError):
+            return gateway.ask_store("GET", "/minio/health/cluster")[0] == 200
+
+    settings = {"MINIO_BROWSER": "off", "MINIO_UPDATE": "off", "MINIO_CALLHOME_ENABLE": "off"}
+    settings["MINIO_ROOT_USER"] = S3_KEYS["AWS_ACCESS_KEY_ID"]
+    settings["MINIO_ROOT_PASSWORD"] = S3_KEYS["AWS_SECRET_ACCESS_KEY"]
+    with tempfile.TemporaryDirectory() as folder, s3_gateway(port := free_port()) as gateway:
+        command = ["minio", "server", "--quiet", "--address", f"{LOOPBACK}:{port}", "--certs-dir", f"{folder}/certs"]
+        with subprocess.Popen([*command, f"{folder}/data"], env=os.environ | settings) as server:
+            try:
+                wait_for(is_ready)
+                yield gateway
+            finally:
+                server.kill()
 
 
 def input_files(count, format, size):

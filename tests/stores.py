@@ -18,6 +18,7 @@ from boxwright.schemas import storage
 from boxwright.schemas.storage import object_store
 
 LOOPBACK = "127.0.0.1"
+S3_KEYS = {"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test-secret", "AWS_DEFAULT_REGION": "us-east-1"}
 
 
 def free_port():
@@ -45,13 +46,15 @@ class Gateway(ThreadingHTTPServer):
         super().__init__((LOOPBACK, 0), _Relay)
         self.store_port, self.turn = store_port, threading.Lock() if one_at_a_time else nullcontext()
         self.url = f"http://{LOOPBACK}:{self.server_port}"
+        self._kept = threading.local()
         self.reset()
 
     def reset(self):
         self.requests, self.fault = [], lambda method, path: None
 
     def ask_store(self, method, path, body=b"", headers=()):
-        connection = http.client.HTTPConnection(LOOPBACK, self.store_port)
+        if not (connection := getattr(self._kept, "connection", None)):
+            connection = self._kept.connection = http.client.HTTPConnection(LOOPBACK, self.store_port)
         with self.turn:
             connection.request(method, path, body, dict(headers))
             answer = connection.getresponse()
@@ -98,17 +101,22 @@ def _environment(**variables):
 
 
 @contextmanager
+def s3_gateway(store_port):
+    with (
+        serving(Gateway(store_port)) as gateway,
+        _environment(AWS_ENDPOINT_URL=gateway.url, AWS_ENDPOINT_URL_S3=gateway.url, **S3_KEYS),
+    ):
+        yield gateway
+
+
+@contextmanager
 def s3_store():
     from moto.server import ThreadedMotoServer
 
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     moto = ThreadedMotoServer(LOOPBACK, 0, verbose=False)
     moto.start()
-    keys = {"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test", "AWS_DEFAULT_REGION": "us-east-1"}
-    with (
-        serving(Gateway(moto.get_host_and_port()[1])) as gateway,
-        _environment(AWS_ENDPOINT_URL=gateway.url, AWS_ENDPOINT_URL_S3=gateway.url, **keys),
-    ):
+    with s3_gateway(moto.get_host_and_port()[1]) as gateway:
         yield gateway
     moto.stop()
 

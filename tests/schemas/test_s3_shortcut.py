@@ -127,7 +127,7 @@ def test_requests_are_signed_with_the_credentials_of_the_moment(s3):
     storage.write(f"{s3.root}/a b+猫", DATA)
     s3.connect(AWS_DEFAULT_REGION="eu-west-1", AWS_REGION="ap-south-1")  # boto3 heeds the first, obstore the second.
     current = s3.backend._shortcut._credentials
-    for keys in (("test", "test", None), ("renewed", "secret", "token")):
+    for keys in (("test", "test-secret", None), ("renewed", "secret", "token")):
         current.access_key, current.secret_key, current.token = keys
         s3.read("a b+猫", 2, 3)
         path, headers = s3.seen[-1]
