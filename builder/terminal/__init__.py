@@ -1,5 +1,6 @@
 """What a build shows on the terminal."""
 
+import sys
 import time
 from collections.abc import Sequence
 
@@ -9,6 +10,7 @@ from boxwright.builder import job
 from boxwright.builder.terminal.progress import showing_progress
 from boxwright.builder.terminal.summary import short_path, show_result
 from boxwright.pipelines.progress import PROGRESS
+from boxwright.schemas import storage
 from boxwright.schemas.config import Config, Source
 from boxwright.schemas.errors import DataError
 from boxwright.schemas.text import printable
@@ -16,6 +18,8 @@ from boxwright.schemas.text import printable
 
 def run_and_show(config: Config) -> int:
     """Returns the exit status."""
+    if any(storage.is_remote(source.images) for source in config.sources):
+        sys.setswitchinterval(0.005)  # Python's default. With shorter turns, a hundred threads keep waking each other.
     PROGRESS.reset()
     started = time.monotonic()
     with showing_progress(_console(stderr=True), config.runner):

@@ -2,6 +2,8 @@
 
 import shutil
 from collections.abc import Mapping, Sequence
+from functools import partial
+from operator import call
 
 import google_crc32c
 from msgspec import Struct
@@ -47,9 +49,10 @@ def publish_dataset(outcome: Outcome, extras: Mapping[str, bytes], output: str, 
         ours = ownership.clear_the_way(output, staged, ours)
         storage.write(storage.join(folder, MANIFEST_NAME), manifest.encode())
         journal.commit(output, folder, ours)
-    seal(output, manifest)
-    receipts.discard_all_but(output, (name for format in outcome.formats for name in format.receipts))
-    tidy(output, manifest)
+    wanted = [name for format in outcome.formats for name in format.receipts]
+    chores = partial(seal, output, manifest), partial(receipts.discard_all_but, output, wanted)
+    # Locally one at a time: tidying would take the seal's partial file for a leftover.
+    for_each(call, (*chores, partial(tidy, output, manifest)), 3 if storage.is_remote(output) else 1)
     return manifest
 
 
