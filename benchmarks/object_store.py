@@ -21,6 +21,7 @@ from pathlib import Path
 
 import boto3
 import click
+import psutil
 from PIL import Image
 
 from boxwright.schemas import storage
@@ -65,11 +66,13 @@ def main(images, format, width, delay, runs, store):
         gateway.fault = lambda method, path: time.sleep(delay / 1000)
 
         builds = []
+        psutil.cpu_times_percent()
         for run in range(runs):
             gateway.requests.clear()
             builds.append(time_build(format, out := f"{BUCKET}/out-{run}"))
             requests = Counter(kind_of(*request) for request in gateway.requests)
             assert read_manifest(out).images.written == images
+        stolen = getattr(psutil.cpu_times_percent(), "steal", 0)
         serial, at_once = (
             float(subprocess.check_output([sys.executable, "-c", program, str(images)]))
             for program in (ONE_AFTER_ANOTHER, ALL_AT_ONCE)
@@ -80,6 +83,7 @@ def main(images, format, width, delay, runs, store):
     print(f"fetching one after another: {serial:.1f} s")
     print(f"fetching 128 at a time, and nothing else: {at_once:.1f} s")
     print(f"whole build: {seconds:.1f} s, the median of {[round(each, 1) for each in builds]}")
+    print(f"CPU time that a virtual machine's host withheld from the builds: {stolen:.0f}%")
     print(f"{serial / seconds:.1f} times faster")
     print(f"requests per image: {requests.total() / images:.2f} {dict(requests)}")
 

@@ -71,7 +71,7 @@ def _run_and_publish(config: Config, published: Published) -> Result:
     return Result(outcome.summary, storage.join(output, prefix).rstrip("/"))
 
 
-def shard_patterns(formats: Mapping[str, Mapping[str, object]]) -> dict[str, dict[str, str]]:
+def patterns_by_format(formats: Mapping[str, Mapping[str, object]]) -> dict[str, dict[str, str]]:
     """By format and split, below the build's folder."""
     return {
         name: {split: f"{name}/{pattern}".removesuffix("/.").rstrip("/") for split, pattern in patterns.items()}
@@ -130,7 +130,7 @@ def _stage(config: Config, published: Published) -> Outcome:
 
 
 def _patterns(outcome: Outcome) -> dict[str, dict[str, str]]:
-    patterns = shard_patterns({format.name: format.details for format in outcome.formats})
+    patterns = patterns_by_format({format.name: format.details for format in outcome.formats})
     prefix = outcome.destination.prefix
     return {name: {split: prefix + pattern for split, pattern in its.items()} for name, its in patterns.items()}
 

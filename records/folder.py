@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 _READ_SIZE = 1 << 20
 
+INVENTORIES = ".inventory"  # In a format's folder.
+
 
 class FormatFolder:
     """One task's view of `<build>/<format>/`. Names are relative to it, with forward slashes."""
@@ -55,7 +57,7 @@ class FormatFolder:
         """The entries for the manifest. The pipeline calls this; `task` names the inventory."""
         if self._loose:
             loose = sorted(self._loose, key=lambda entry: entry.path)
-            self.write(f".inventory/{task}.jsonl", msgspec.json.Encoder().encode_lines(loose))
+            self.write(f"{INVENTORIES}/{task}.jsonl", msgspec.json.Encoder().encode_lines(loose))
             self._listed[-1] = msgspec.structs.replace(self._listed[-1], inventory=True)
         return tuple(self._listed)
 

@@ -5,7 +5,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from boxwright.builder.job import REPORT, Result, shard_patterns
+from boxwright.builder.job import REPORT, Result, patterns_by_format
 from boxwright.pipelines.output import layout
 from boxwright.pipelines.progress import PROGRESS, Count
 from boxwright.records.label_map import LABEL_MAP_NAME
@@ -82,7 +82,7 @@ def _savings(result: Result) -> list[str]:
 
 def _places(result: Result) -> list[tuple[str, str]]:
     places = []
-    for format, patterns in shard_patterns(result.manifest.formats if result.manifest else {}).items():
+    for format, patterns in patterns_by_format(result.manifest.formats if result.manifest else {}).items():
         if len(set(patterns.values())) == 1 < len(patterns):
             places.append((format, next(iter(patterns.values()))))
         else:

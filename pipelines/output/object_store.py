@@ -6,6 +6,7 @@ import msgspec
 
 from boxwright.pipelines.output import cache, layout, ownership
 from boxwright.pipelines.output.destination import Published, overtaken
+from boxwright.records.folder import INVENTORIES
 from boxwright.schemas import storage
 from boxwright.schemas.errors import MissingFileError
 from boxwright.schemas.manifest import MANIFEST_NAME, FileEntry, Manifest
@@ -64,7 +65,7 @@ def _retire(output: str, prefix: str) -> None:
         paths = set(ownership.dataset_files(output, msgspec.json.decode(claimed, type=Manifest)))
     else:
         paths = {entry.path[len(output) + 1 :] for entry in storage.walk(storage.join(output, prefix.rstrip("/")))}
-    inventories = {path for path in paths if "/.inventory/" in path}
+    inventories = {path for path in paths if storage.name(storage.parent(path)) == INVENTORIES}
     # In this order, a kill leaves enough for the next build to carry on.
     for group in (paths - inventories - {prefix + _CLAIM}, inventories, {prefix + _CLAIM}):
         _delete(output, (path for path in group if path.startswith(prefix)))
