@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from enum import Enum, auto
+from functools import partial
 from itertools import chain, islice
 from typing import BinaryIO, ClassVar, NamedTuple, Protocol, TypeVar, cast
 
@@ -30,6 +31,8 @@ _FOLDER_MARKERS = ("/", "_$folder$")  # Empty objects that consoles and Hadoop c
 class Trouble(Enum):
     PASSING = auto()
     ABSENT = auto()  # The object or its whole bucket: the status does not tell which.
+    FORBIDDEN = auto()
+    UNTRUSTED = auto()
     CHANGED = auto()
     PAST_THE_END = auto()
     OTHER = auto()
@@ -38,7 +41,8 @@ class Trouble(Enum):
     def of_status(status: int) -> "Trouble":
         if status in (408, 429, 500, 502, 503, 504):
             return Trouble.PASSING
-        return {404: Trouble.ABSENT, 412: Trouble.CHANGED, 416: Trouble.PAST_THE_END}.get(status, Trouble.OTHER)
+        known = {403: Trouble.FORBIDDEN, 404: Trouble.ABSENT, 412: Trouble.CHANGED, 416: Trouble.PAST_THE_END}
+        return known.get(status, Trouble.OTHER)
 
 
 class Key(NamedTuple):
@@ -144,6 +148,10 @@ class ObjectStore(ABC):
             entry = Entry(path, *self._fetch(path, lambda: self._head(key)))
         except MissingFileError:
             return None
+        except _RefusedError as error:
+            if error.trouble is Trouble.FORBIDDEN and self._is_listed_as_no_file(path):
+                return None
+            raise
         return None if entry.size == 0 and self.is_folder(path) else entry  # Some tools' markers have no slash.
 
     def is_folder(self, path: str) -> bool:
@@ -201,6 +209,15 @@ class ObjectStore(ABC):
         with suppress(MissingFileError):
             self._fetch(path, lambda: self._remove(Key.of(path)), verb="delete")
 
+    def _is_listed_as_no_file(self, path: str) -> bool:
+        """Rights that are granted on `folder/*` do not cover a request about the name `folder`."""
+        key = Key.of(path)
+        for prefix in (key, _prefix(path)):
+            with suppress(_RefusedError):
+                page = self._request("list", path, partial(self._list, prefix, delimiter="", token=None, most=1))
+                return all(entry.path != key.name for entry in page.objects)
+        return False
+
     def _read(self, path: str, start: int, length: int | None, stamp: str | None) -> bytes:
         try:  # HTTP has no empty range.
             return self._fetch(path, lambda: self._get(Key.of(path), start, 1 if length == 0 else length, stamp))[
@@ -243,9 +260,10 @@ class ObjectStore(ABC):
             except StorageError:
                 raise
             except Exception as error:
-                trouble = self._trouble(error)
+                trouble = Trouble.UNTRUSTED if "CERTIFICATE_VERIFY_FAILED" in str(error) else self._trouble(error)
                 if trouble is not Trouble.PASSING or (pause := next(pauses, None)) is None:
-                    refusal = _RefusedError(f"Cannot {verb} {path}: {str(error).rstrip('.')}. {self._advice(trouble)}")
+                    reason = str(error).replace(" (reached max retries: 0)", "").rstrip(".")  # The retries are ours.
+                    refusal = _RefusedError(f"Cannot {verb} {path}: {reason}. {self._advice(trouble)}")
                     refusal.trouble = trouble
                     raise refusal from error
             time.sleep(pause * random.uniform(0.5, 1))  # Threads that failed together must not return together.
@@ -254,6 +272,7 @@ class ObjectStore(ABC):
         return {
             Trouble.PASSING: f"It was tried {len(PAUSES) + 1} times. Check the connection, then try again.",
             Trouble.ABSENT: "Check the path, and that its bucket exists.",
+            Trouble.UNTRUSTED: "If the store has a certificate authority of its own, name it in REQUESTS_CA_BUNDLE.",
             Trouble.CHANGED: "The file changed while it was being read. Run the command again.",
         }.get(trouble, self.access_advice)
 

@@ -90,7 +90,10 @@ class S3Backend(ObjectStore):
         if (fetched := self._shortcut.get(key, start, length, stamp)) is not None:
             return fetched
         span = f"bytes={start}-{start + length - 1 if length else ''}" if start or length else None
-        data: bytes = self._client.get_object(**_named(key), **_given(Range=span, IfMatch=stamp))["Body"].read()
+        answer = self._client.get_object(**_named(key), **_given(Range=span, IfMatch=stamp))
+        if start and "ContentRange" not in answer:
+            raise ValueError("the store ignores the Range header")
+        data: bytes = answer["Body"].read()
         return data
 
     def _put(self, key: Key, data: bytes) -> None:

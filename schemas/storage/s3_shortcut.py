@@ -12,14 +12,16 @@ import threading
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
+
+from botocore.utils import get_environ_proxies
 
 from boxwright.schemas.storage import stays_inside
 from boxwright.schemas.storage.object_store import CONNECT_SECONDS, READ_SECONDS, Key
 
 if TYPE_CHECKING:
     from obstore import GetOptions
-    from obstore.store import S3Credential, S3Store
+    from obstore.store import ClientConfig, S3Credential, S3Store
 
 _LOG = logging.getLogger(__name__)
 _IMPORTING_PROCESS = os.getpid()
@@ -60,11 +62,13 @@ class Shortcut:
         options: GetOptions = {"if_match": stamp} if stamp else {}
         if start or length:
             options["range"] = (start, start + length) if length else {"offset": start}
+        store = None
         try:
-            data = self._store(key.bucket, route).get(key.name, options=options).bytes().to_bytes()
-        except FileNotFoundError:
-            raise NoSuchObjectError(key.name) from None
+            store = self._store(key.bucket, route)
+            data = store.get(key.name, options=options).bytes().to_bytes()
         except Exception as error:
+            if store and isinstance(error, FileNotFoundError):  # Not a file that the credentials come from.
+                raise NoSuchObjectError(key.name) from None
             _LOG.info("Leaving s3://%s/%s to boto3: %s", *key, error)
             route.is_open = False
             return None
@@ -103,16 +107,26 @@ def _connect(bucket: str, route: _Route, credentials: Any) -> "S3Store":
         aws_endpoint_url_s3=route.url,
         virtual_hosted_style_request=True,  # The address names the bucket already, in its host or in its path.
         s3_express=False,
+        skip_signature=False,
         region=route.region,
         credential_provider=lambda: keys,
         retry_config={"max_retries": 0},
         client_options={
+            **_proxy_settings(route.url),
             "allow_http": route.url.startswith("http:"),
             "connect_timeout": timedelta(seconds=CONNECT_SECONDS),
             "read_timeout": timedelta(seconds=READ_SECONDS),
             "timeout": timedelta(days=1),  # A slow link is no fault.
         },
     )
+
+
+def _proxy_settings(url: str) -> "ClientConfig":
+    """boto3's choice. obstore has other rules for the environment, and heeds them unless it is given some proxy."""
+    address = urlsplit(url)
+    if proxy := get_environ_proxies(url).get(address.scheme):
+        return {"proxy_url": proxy if "://" in proxy else f"http://{proxy.lstrip('/')}"}
+    return {"proxy_url": f"{address.scheme}://{address.netloc}", "proxy_excludes": address.hostname or ""}
 
 
 def _may_be_forked() -> bool:

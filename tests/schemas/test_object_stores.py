@@ -2,20 +2,25 @@
 
 import itertools
 import random
+import ssl
 import threading
 from contextlib import suppress
 from functools import partial
 
 import pytest
+from werkzeug.serving import make_ssl_devcert
 
 from boxwright.schemas import storage
 from boxwright.schemas.errors import MissingFileError, StorageError
 from boxwright.schemas.storage import object_store
 from boxwright.schemas.storage.object_store import Key
+from boxwright.schemas.storage.s3 import S3Backend
 from boxwright.schemas.threads import map_ahead
+from tests.stores import LOOPBACK, Gateway, serving
 from tests.waiting import wait_for
 
 PART = 5 << 20
+ANY_SIGNATURE = {"Authorization": "AWS4-HMAC-SHA256 Credential=test/20260101/us-east-1/s3/aws4_request"}
 CALLS = {
     "read": storage.read,
     "open": storage.open,
@@ -246,3 +251,32 @@ def test_a_missing_file_takes_one_request_in_a_bucket_that_has_just_answered(buc
     gateway.fault = lambda *request: 404
     with pytest.raises(StorageError, match="bucket exists"):
         storage.read(f"{bucket}/a")
+
+
+@pytest.mark.parametrize("may_list", ["prefix=", "prefix=out%2F"], ids=["the bucket", "the folder"])
+def test_rights_on_a_folders_contents_are_enough(s3_bucket, s3_server, may_list):
+    storage.write(f"{s3_bucket}/out/secret", b"x")
+    s3_server.fault = lambda method, path: None if may_list in path else 403
+    assert storage.stat(f"{s3_bucket}/out") is None
+    with pytest.raises(StorageError, match="credentials"):
+        storage.stat(f"{s3_bucket}/out/secret")
+
+
+def test_a_store_that_ignores_ranges_gives_no_wrong_bytes(s3_bucket, s3_server, monkeypatch):
+    storage.write(path := f"{s3_bucket}/a", b"0123")
+    storage.read(path)
+    ask_store = s3_server.ask_store
+    monkeypatch.setattr(s3_server, "ask_store", lambda method, path, *_: ask_store(method, path, b"", ANY_SIGNATURE))
+    with pytest.raises(StorageError, match="ignores the Range"):
+        list(map_ahead(lambda start: storage.read(path, start, 2), [2], threads=2))
+
+
+def test_an_untrusted_certificate_is_explained_at_once(s3_server, tmp_path, monkeypatch):
+    certificate, key = make_ssl_devcert(str(tmp_path / "store"), LOOPBACK)
+    (context := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(certificate, key)
+    store = Gateway(s3_server.store_port)
+    store.socket = context.wrap_socket(store.socket, server_side=True)
+    monkeypatch.setenv("AWS_ENDPOINT_URL_S3", store.url.replace("http", "https"))
+    monkeypatch.setattr(object_store.random, "uniform", lambda *_: pytest.fail("It was retried."))
+    with serving(store), pytest.raises(StorageError, match="name it in REQUESTS_CA_BUNDLE"):
+        S3Backend().read("s3://bucket/a")

@@ -15,6 +15,7 @@ from boxwright.schemas.errors import MissingFileError, StorageError
 from boxwright.schemas.storage import object_store
 from boxwright.schemas.storage.object_store import Key
 from boxwright.schemas.storage.s3 import S3Backend
+from tests.stores import Gateway, serving
 
 DATA = b"0123456789"
 
@@ -155,6 +156,32 @@ def test_a_store_in_trouble_gets_one_request_more_and_not_twice_as_many(s3):
     with pytest.raises(StorageError, match="tried 4 times"):
         s3.read("a")
     assert len(s3.gateway.requests) == 5
+
+
+@pytest.mark.parametrize(
+    ("variables", "is_used"),
+    [
+        ({"HTTP_PROXY": "{proxy}"}, True),
+        ({"ALL_PROXY": "{proxy}"}, False),
+        ({"HTTP_PROXY": "{proxy}", "NO_PROXY": "{store}"}, False),
+        ({"AWS_PROXY_URL": "{proxy}", "AWS_SKIP_SIGNATURE": "true"}, False),
+    ],
+)
+def test_a_proxy_is_used_only_where_boto3_uses_it(s3, variables, is_used):
+    with serving(Gateway(s3.gateway.server_port)) as proxy:
+        places = {"proxy": proxy.url, "store": s3.gateway.url.removeprefix("http://")}
+        s3.connect(**{name: value.format(**places) for name, value in variables.items()})
+        assert s3.read("a") == DATA
+    assert s3.clients() == ["obstore"]
+    assert len(proxy.requests) == 2 * is_used
+    assert s3.seen[0][0].startswith("http://") == is_used  # As a proxy is asked.
+
+
+def test_credentials_that_cannot_be_renewed_are_no_missing_file(s3, monkeypatch, tmp_path):
+    monkeypatch.setattr(s3.backend._shortcut._credentials, "get_frozen_credentials", (tmp_path / "token").read_text)
+    with pytest.raises(StorageError, match="credentials") as caught:
+        s3.read("a")
+    assert not isinstance(caught.value, MissingFileError)
 
 
 def test_the_main_thread_stays_with_boto3_which_hears_ctrl_c(s3):
