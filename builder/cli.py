@@ -57,11 +57,12 @@ def main() -> NoReturn:
         os._exit(_INTERRUPTED)  # At once: worker threads may be in the middle of a long task.
     except Exception as error:
         if debug:
-            raise
+            sys.excepthook(type(error), error, error.__traceback__)
         if isinstance(error, BoxwrightError):
             _say(f"Error: {error}" if error.exit_status else str(error))  # A dry run ends this way too.
             sys.exit(error.exit_status)
-        _say(f"Error: {type(error).__name__}: {error}\nThis is unexpected. Run again with --debug for the traceback.")
+        advice = "" if debug else " Run again with --debug for the traceback."
+        _say(f"Error: {type(error).__name__}: {error}\nThis is unexpected.{advice}")
         sys.exit(BoxwrightError.exit_status)
 
 

@@ -115,6 +115,12 @@ def test_exit_statuses(workspace):
     assert workspace.snapshot() == before
 
 
+def test_debug_adds_a_traceback_and_keeps_the_status(workspace):
+    command = [sys.executable, "-m", "boxwright", "verify", workspace.root, "--debug"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, "Traceback" in done.stderr) == (2, True)
+
+
 def test_a_terminal_gets_a_live_display_and_ctrl_c_ends_it(workspace):
     workspace.labelled("a")
     workspace.config()
