@@ -8,6 +8,7 @@ from msgspec import Struct
 from boxwright.pipelines.output import cache, layout
 from boxwright.pipelines.planning.hashing import fingerprint
 from boxwright.pipelines.planning.plan import Plan
+from boxwright.pipelines.planning.software import writer_versions
 from boxwright.schemas import storage
 from boxwright.schemas.config import Output
 from boxwright.schemas.errors import DataError, StorageError
@@ -63,7 +64,8 @@ def choose_destination(plan: Plan, output: Output, published: Published) -> Dest
     unchanged = not findings_only and published.untouched and published.build == plan.build
     if findings_only or not storage.is_remote(output.path):
         return Destination(storage.join(layout.staging_root(output.path), plan.build), "", findings_only, unchanged)
-    prefix = f"{layout.BUILDS}/{fingerprint(plan.build, published.prefix)[:16]}"  # Never the one that is being read.
+    # Never the prefix that is being read, nor that of a rival build which would write other bytes.
+    prefix = f"{layout.BUILDS}/{fingerprint(plan.build, published.prefix, writer_versions())[:16]}"
     return Destination(storage.join(output.path, prefix), f"{prefix}/", False, unchanged)
 
 

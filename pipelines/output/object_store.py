@@ -1,6 +1,7 @@
 """Publishing where nothing can be renamed or locked: each build has its own prefix; the manifest is the commit."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 
 import msgspec
 
@@ -8,7 +9,7 @@ from boxwright.pipelines.output import cache, layout, ownership
 from boxwright.pipelines.output.destination import Published, overtaken
 from boxwright.records.folder import INVENTORIES
 from boxwright.schemas import storage
-from boxwright.schemas.errors import MissingFileError
+from boxwright.schemas.errors import MissingFileError, StorageError
 from boxwright.schemas.manifest import MANIFEST_NAME, FileEntry, Manifest
 from boxwright.schemas.threads import for_each
 
@@ -21,12 +22,25 @@ def claim(folder: str) -> None:
         storage.write(path, b"")
 
 
+@contextmanager
+def giving_way(output: str, folder: str, before: Published) -> Iterator[None]:
+    """Files may have gone because another build won, and cleared this one's prefix while it was being written."""
+    try:
+        yield
+    except StorageError as error:
+        if not _is_overtaken(output, before):
+            raise
+        claim(folder)  # Again, or no later build would clear what was written since.
+        raise overtaken(output) from error
+
+
 def commit(output: str, manifest: Manifest, before: Published) -> None:
     """Publish, unless another build did first. The build before stays, for readers that are still running."""
-    # Listed before the commit: a build that is still writing one of these can then no longer commit.
     others = {f"{layout.BUILDS}/{name}/" for name in storage.children(storage.join(output, layout.BUILDS)).folders}
     retiring = sorted(others - {manifest.prefix, before.prefix})
-    cache.store(_retiring(output, manifest), retiring)
+    # Only if listed before any commit: the builds that are still writing these can then no longer commit.
+    if retiring and not _is_overtaken(output, before):
+        cache.store(_retiring(output, manifest), retiring)
     encoded = manifest.encode()
     storage.write(storage.join(output, manifest.prefix + _CLAIM), encoded)
     path = storage.join(output, MANIFEST_NAME)
@@ -50,6 +64,11 @@ def place_findings(output: str, prefix: str, staged: str, files: Collection[File
         storage.duplicate(storage.join(staged, path), storage.join(output, path))
     _delete(output, ours - paths)
     storage.duplicate(storage.join(staged, prefix + layout.CONTENTS), contents)
+
+
+def _is_overtaken(output: str, before: Published) -> bool:
+    entry = storage.stat(storage.join(output, MANIFEST_NAME))
+    return (entry and entry.stamp) != before.stamp
 
 
 def _retiring(output: str, manifest: Manifest) -> str:

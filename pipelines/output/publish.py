@@ -1,7 +1,7 @@
 """Turns a staged build into the output folder's dataset, or into its findings."""
 
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from operator import call
 
@@ -19,7 +19,7 @@ from boxwright.schemas.errors import StorageError
 from boxwright.schemas.manifest import MANIFEST_NAME, FileEntry, Manifest, read_inventory
 from boxwright.schemas.storage.local import PARTIAL_PREFIX, as_native
 from boxwright.schemas.summary import Summary
-from boxwright.schemas.threads import for_each
+from boxwright.schemas.threads import for_each, map_ahead
 
 
 class Outcome(Struct, frozen=True):
@@ -36,15 +36,17 @@ class Outcome(Struct, frozen=True):
 def publish_dataset(outcome: Outcome, extras: Mapping[str, bytes], output: str, before: Published) -> Manifest:
     """`extras` are further files for the dataset's top level. A local folder must be locked."""
     folder, prefix = outcome.destination.folder, outcome.destination.prefix
-    extras = {LABEL_MAP_NAME: encode_label_map(outcome.summary.labels), **extras}
+    contents = {LABEL_MAP_NAME: encode_label_map(outcome.summary.labels), **extras}
     files = [file for format in outcome.formats for file in format.files]
-    files += [*outcome.error_files, *_write(folder, extras)]
+    # Builds of the same content share a prefix, though not their reports. The other may have published it already.
+    files += [*outcome.error_files, *_write(folder, contents, unless_there=extras if storage.is_remote(output) else ())]
     manifest = _manifest(outcome, [replace(file, path=prefix + file.path) for file in files])
-    staged = _take_stock(folder, files)
     if storage.is_remote(output):
+        with object_store.giving_way(output, folder, before):
+            _take_stock(folder, files)
         object_store.commit(output, manifest, before)
     else:
-        previous = current_manifest(output)
+        staged, previous = _take_stock(folder, files), current_manifest(output)
         ours = ownership.findings_beside(output) | set(ownership.dataset_files(output, previous) if previous else ())
         ours = ownership.clear_the_way(output, staged, ours)
         storage.write(storage.join(folder, MANIFEST_NAME), manifest.encode())
@@ -106,9 +108,16 @@ def remove_tree(folder: str) -> None:
         shutil.rmtree(as_native(folder), ignore_errors=True)
 
 
-def _write(folder: str, contents: Mapping[str, bytes]) -> list[FileEntry]:
-    for_each(lambda path: storage.write(storage.join(folder, path), contents[path]), contents, len(contents))
-    return [FileEntry(path, len(data), f"{google_crc32c.value(data):08x}") for path, data in contents.items()]
+def _write(folder: str, contents: Mapping[str, bytes], unless_there: Collection[str] = ()) -> list[FileEntry]:
+    def write(name: str) -> FileEntry:
+        path, data = storage.join(folder, name), contents[name]
+        if name not in unless_there:
+            storage.write(path, data)
+        elif not storage.replace(path, data, None):
+            data = storage.read(path)
+        return FileEntry(name, len(data), f"{google_crc32c.value(data):08x}")
+
+    return list(map_ahead(write, contents, len(contents)))
 
 
 def _take_stock(folder: str, files: Sequence[FileEntry]) -> list[FileEntry]:

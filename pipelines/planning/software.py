@@ -1,7 +1,10 @@
 """Tells one version of the code from another, so that nothing cached outlives the code that made it."""
 
 import hashlib
+import zlib
+from contextlib import suppress
 from functools import cache
+from importlib import metadata
 from pathlib import Path
 
 import PIL
@@ -18,3 +21,13 @@ def software_versions() -> str:
         for path in sorted(Path(layer.__path__[0]).rglob("*.py")):
             digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
+
+
+@cache
+def writer_versions() -> tuple[str, ...]:
+    """Of the libraries whose releases may write the same records as other bytes."""
+    found = [zlib.ZLIB_RUNTIME_VERSION]
+    for name in ("h5py", "pyarrow", "pylance"):
+        with suppress(metadata.PackageNotFoundError):
+            found.append(f"{name} {metadata.version(name)}")
+    return tuple(found)

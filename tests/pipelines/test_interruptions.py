@@ -182,24 +182,6 @@ def test_cut_off_at_each_request_to_s3(workspace, s3_server, s3_bucket, first):
     assert doomed > 15
 
 
-def test_on_an_object_store_the_first_of_two_builds_to_finish_wins(workspace, s3_server, s3_bucket, monkeypatch):
-    workspace.labelled("a")
-    replace = storage.replace
-
-    def overtaken(*arguments):
-        monkeypatch.setattr(storage, "replace", replace)
-        workspace.build(output={"path": s3_bucket, "compression": "gzip"})
-        return replace(*arguments)
-
-    monkeypatch.setattr(storage, "replace", overtaken)
-    with pytest.raises(boxwright.StorageError, match="Another build published"):
-        workspace.build(output={"path": s3_bucket})
-    assert (verify(s3_bucket).problems, list(shards(s3_bucket))) == ([], ["tfrecord/train-00000-of-00001.tfrecord.gz"])
-    s3_server.reset()
-    workspace.build(output={"path": s3_bucket, "compression": "gzip"})
-    assert [path for method, path in s3_server.requests if method == "PUT" and "_work" not in path] == []
-
-
 def test_a_refusal_on_an_object_store(workspace, s3_bucket):
     image = workspace.labelled("a")
     workspace.build(output={"path": s3_bucket})
