@@ -89,7 +89,7 @@ def _sparing_requests(config: Config) -> Iterator[None]:
     """Steps that run in this process can use a listing made while Beam loads, and images fetched by another step."""
     remote = list(filter(storage.is_remote, _inputs(config)))
     with ExitStack() as stack:
-        if remote and config.runner.name == "direct" and not config.runner.processes:
+        if remote and runners.is_in_process(config.runner):
             for path in remote:
                 stack.enter_context(storage.walking_ahead(path))
             if config.output.formats:

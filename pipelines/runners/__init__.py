@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 from boxwright.pipelines.beam_import import import_beam
 from boxwright.pipelines.runners.checks import check
 from boxwright.pipelines.runners.failures import explained
-from boxwright.pipelines.runners.options import canonical_name
+from boxwright.pipelines.runners.options import canonical_name, is_in_process
 from boxwright.pipelines.runners.quiet import quiet_beam
 from boxwright.schemas.config import Runner
 
 if TYPE_CHECKING:
     import apache_beam as beam
 
-__all__ = ["canonical_name", "check", "run"]
+__all__ = ["canonical_name", "check", "is_in_process", "run"]
 
 
 def run(construct: Callable[["beam.Pipeline"], None], runner: Runner) -> None:

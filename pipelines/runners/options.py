@@ -20,6 +20,12 @@ def canonical_name(name: str) -> str:
     return _OUR_NAMES.get(name.lower().removesuffix("runner"), name)
 
 
+def is_in_process(runner: Runner) -> bool:
+    """Whether every step runs in the launching process."""
+    on_processes = runner.processes or option(runner, "direct_running_mode") == "multi_processing"
+    return canonical_name(runner.name) == "direct" and not on_processes
+
+
 def flags(runner: Runner) -> list[str]:
     """The options as Beam's command line. Those after `--` come last, so they win."""
     return [*(flag for name, value in runner.options.items() for flag in _flags(name, value)), *runner.arguments]
