@@ -2,8 +2,8 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -20,14 +20,22 @@ def map_ahead(function: Callable[[T], R], items: Iterable[T], threads: int) -> I
     if threads <= 1:
         yield from map(function, items)
         return
-    pending: deque[Future[R]] = deque()
     with ThreadPoolExecutor(threads) as pool:
+        yield from map_on(pool, function, items, threads)
+
+
+def map_on(pool: Executor, function: Callable[[T], R], items: Iterable[T], ahead: int) -> Generator[R, None, None]:
+    """Like `map_ahead`, on threads that are shared. Nothing of its own goes on after it has ended."""
+    pending: deque[Future[R]] = deque()
+    try:
         for item in items:
             pending.append(pool.submit(function, item))
-            if len(pending) >= threads:
+            if len(pending) >= ahead:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+    finally:
+        wait([future for future in pending if not future.cancel()])
 
 
 def for_each(action: Callable[[T], object], items: Iterable[T], threads: int) -> None:

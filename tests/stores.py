@@ -53,12 +53,13 @@ class Gateway(ThreadingHTTPServer):
         self.requests, self.fault = [], lambda method, path: None
 
     def ask_store(self, method, path, body=b"", headers=()):
-        if not (connection := getattr(self._kept, "connection", None)):
-            connection = self._kept.connection = http.client.HTTPConnection(LOOPBACK, self.store_port)
+        connection = vars(self._kept).pop("connection", None) or http.client.HTTPConnection(LOOPBACK, self.store_port)
         with self.turn:
             connection.request(method, path, body, dict(headers))
             answer = connection.getresponse()
-            return answer.status, answer.getheaders(), answer.read()
+            content = answer.read()
+        self._kept.connection = connection  # Not one that failed.
+        return answer.status, answer.getheaders(), content
 
     def handle_error(self, request, client_address):
         """Clients that hang up are part of the tests."""

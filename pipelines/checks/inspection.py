@@ -2,6 +2,9 @@
 
 import hashlib
 import struct
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
+from contextlib import closing
 from typing import NamedTuple
 
 import google_crc32c
@@ -16,7 +19,10 @@ from boxwright.schemas.findings import Code, Fault
 from boxwright.schemas.limits import MAX_IMAGE_BYTES
 from boxwright.schemas.objects import Encoding, ImageFile
 from boxwright.schemas.text import printable, quoted
+from boxwright.schemas.threads import map_on
 
+FETCHES_AT_ONCE = 64
+_BYTES_AHEAD = 128 << 20
 _BYTES_AT_ONCE = Budget(512 << 20)
 _LOSSY = ("WEBP", "AVIF", "JPEG2000")
 
@@ -45,6 +51,16 @@ class Inspection(Struct, frozen=True, array_like=True, gc=False):
 
 class _TooLargeError(Exception):
     pass
+
+
+def inspect_files(files: Sequence[ImageFile], scrutiny: Scrutiny, fetchers: Executor | None) -> Iterator[Inspection]:
+    """In order. `fetchers` only fetch: decoding on all their threads would take a third more CPU time."""
+    ahead = min(FETCHES_AT_ONCE, _BYTES_AHEAD // max((file.size or 1 for file in files), default=1))
+    if fetchers is None or ahead <= 1:
+        yield from (inspect_file(file, scrutiny) for file in files)
+        return
+    with closing(map_on(fetchers, fetch_image, files, ahead)) as fetched:
+        yield from (inspect_bytes(data, scrutiny) for data in fetched)
 
 
 def inspect_file(file: ImageFile, scrutiny: Scrutiny) -> Inspection:

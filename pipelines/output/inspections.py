@@ -2,16 +2,17 @@
 
 import time
 from collections.abc import Sequence
-from functools import cached_property, partial
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from typing import NamedTuple
 
-from boxwright.pipelines.checks.inspection import Inspection, Scrutiny, inspect_file
+from boxwright.pipelines.checks.inspection import FETCHES_AT_ONCE, Inspection, Scrutiny, inspect_files
 from boxwright.pipelines.output import cache, layout
 from boxwright.pipelines.progress import PROGRESS, Count
 from boxwright.schemas import storage
 from boxwright.schemas.config import Config
 from boxwright.schemas.objects import ImageFile
-from boxwright.schemas.threads import map_ahead
+from boxwright.schemas.threads import core_count
 
 _SECONDS_BETWEEN_SAVES = 20  # The most work that a kill can cost.
 
@@ -24,8 +25,8 @@ class _Saved(NamedTuple):
 class Inspector:
     """Serves one worker for one job."""
 
-    def __init__(self, config: Config, threads: int) -> None:
-        self._config, self._threads = config, threads
+    def __init__(self, config: Config, *, remote: bool) -> None:
+        self._config, self._remote = config, remote
         self._folder = layout.inspections(config.output.path)
         self._scrutiny = Scrutiny(config.validation.decode == "full", config.images.max_pixels, config.images.max_side)
 
@@ -43,8 +44,7 @@ class Inspector:
             cache.store(path, _Saved(self._scrutiny, earlier | found if self._config.limit else found))
 
         waiting, saved_at = [file for file in files if file not in found], time.monotonic()
-        inspections = map_ahead(partial(inspect_file, scrutiny=self._scrutiny), waiting, self._threads)
-        for file, inspection in zip(waiting, inspections, strict=True):
+        for file, inspection in zip(waiting, inspect_files(waiting, self._scrutiny, self._fetchers), strict=True):
             found[file] = inspection
             PROGRESS.add(Count.INSPECTED)
             if time.monotonic() - saved_at > _SECONDS_BETWEEN_SAVES:
@@ -53,6 +53,11 @@ class Inspector:
         if waiting:
             save()
         return found
+
+    @cached_property
+    def _fetchers(self) -> ThreadPoolExecutor | None:
+        """All buckets share them. They end with this object."""
+        return ThreadPoolExecutor(max(FETCHES_AT_ONCE, 16 * core_count())) if self._remote else None
 
     @cached_property
     def _has_earlier_work(self) -> bool:

@@ -13,6 +13,7 @@ from boxwright.pipelines.planning.hashing import seeded
 from boxwright.pipelines.planning.labels import similar_classes, similarity
 from boxwright.pipelines.planning.ledger import Ledger, exhibit_of
 from boxwright.pipelines.progress import PROGRESS, Count
+from boxwright.pipelines.runners import is_in_process
 from boxwright.pipelines.transforms.shuffle import Group, rows_of, spread
 from boxwright.pipelines.transforms.steps import MAIN, Steps, Stream
 from boxwright.pipelines.transforms.threads import OnThreads
@@ -21,8 +22,7 @@ from boxwright.schemas.config import Config
 from boxwright.schemas.findings import Action, Code
 from boxwright.schemas.objects import AnnotatedImage, CheckedImage, ImageFile
 
-# On an object store: this many buckets at once, each with this many requests under way.
-_REMOTE_BUCKETS, _REMOTE_FETCHES = 16, 8
+_REMOTE_BUCKETS = 6  # At once, at least: while one waits for its first image or saves its work, the others go on.
 
 _Inspected = tuple[list[AnnotatedImage], dict[ImageFile, Inspection]]
 
@@ -42,9 +42,11 @@ class ValidateImages(beam.PTransform):
         if config.limit:
             images = _sample(images, steps, config)
         remote = any(storage.is_remote(source.images) for source in config.sources)
-        inspector = Inspector(config, threads=_REMOTE_FETCHES if remote else 1)
-        inspect = partial(_inspect, inspector=inspector, buckets=steps.buckets)
-        groups = steps.shuffle("ByFile", images, partial(_by_file, buckets=steps.buckets))
+        inspector = Inspector(config, remote=remote)
+        # Each bucket's cache costs requests, and one process needs few buckets to keep its threads busy.
+        buckets = steps.buckets // 4 if remote and is_in_process(config.runner) else steps.buckets
+        inspect = partial(_inspect, inspector=inspector, buckets=buckets)
+        groups = steps.shuffle("ByFile", images, partial(_by_file, buckets=buckets))
         inspected = groups | "Inspect" >> beam.ParDo(
             OnThreads(inspect, config.runner, at_least=_REMOTE_BUCKETS if remote else 1)
         )

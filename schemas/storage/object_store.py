@@ -72,6 +72,19 @@ class Upload(Protocol):
     def abort(self) -> None: ...
 
 
+class _Listing:
+    """Fetches its first pages in the background."""
+
+    def __init__(self, pages: Iterator[Page]) -> None:
+        lister, self._rest = ThreadPoolExecutor(1), pages
+        self.first = lister.submit(pages.__next__)
+        self._next: Future[list[Page]] = lister.submit(list, islice(pages, _PAGES_AHEAD - 1))
+        lister.shutdown(wait=False)
+
+    def pages(self) -> Iterator[Page]:
+        return chain([self.first.result()], self._next.result(), self._rest)
+
+
 class _RefusedError(StorageError):
     trouble = Trouble.OTHER
 
@@ -84,7 +97,7 @@ class ObjectStore(ABC):
 
     def __init__(self) -> None:
         self._answered_at: dict[str, float] = {}  # By bucket.
-        self._begun: dict[str, Callable[[], Iterator[Page]]] = {}  # Listings, by folder.
+        self._begun: dict[str, _Listing] = {}  # By folder.
 
     @abstractmethod
     def _trouble(self, error: Exception) -> Trouble: ...
@@ -117,15 +130,12 @@ class ObjectStore(ABC):
     def walk(self, folder: str) -> Iterator[Entry]:
         root = f"{folder.partition('://')[0]}://{Key.of(folder).bucket}/"
         begun = self._begun.pop(folder, None)
-        for page in begun() if begun else self._pages(folder):
+        for page in begun.pages() if begun else self._pages(folder):
             yield from (entry._replace(path=root + entry.path) for entry in _files(page))
 
     @contextmanager
     def walking_ahead(self, folder: str) -> Iterator[None]:
-        pages, lister = self._pages(folder), ThreadPoolExecutor(1)
-        first = lister.submit(list, islice(pages, _PAGES_AHEAD))
-        lister.shutdown(wait=False)
-        self._begun[folder] = lambda: chain(first.result(), pages)
+        self._begun[folder] = _Listing(self._pages(folder))
         try:
             yield
         finally:
@@ -155,6 +165,8 @@ class ObjectStore(ABC):
         return None if entry.size == 0 and self.is_folder(path) else entry  # Some tools' markers have no slash.
 
     def is_folder(self, path: str) -> bool:
+        if (begun := self._begun.get(path)) and begun.first.result().objects:
+            return True
         return any(page.objects for page in self._pages(path, most=1)) or not Key.of(path).name
 
     def read(self, path: str, start: int = 0, length: int | None = None) -> bytes:

@@ -2,11 +2,14 @@ import io
 import random
 import struct
 import zlib
+from concurrent.futures import ThreadPoolExecutor
+from threading import current_thread
 
 import numpy as np
 import pytest
 from PIL import Image
 
+from boxwright.pipelines.checks import inspection
 from boxwright.pipelines.checks.inspection import Scrutiny, inspect_bytes, inspect_file
 from boxwright.records.pictures import render
 from boxwright.schemas.objects import ImageFile, Rendition
@@ -139,3 +142,13 @@ def test_other_encodings_become_rgb_and_lossless_stays_lossless(kind, mode, enco
     result = Image.open(io.BytesIO(render(data, Rendition(8, 8, found.encoding, bool(found.unsuitable)))))
     assert (result.format.lower(), result.mode) == (encoding, "RGB")
     assert result.getpixel((4, 4)) == pytest.approx((204, 51, 0), abs=4 * (encoding == "jpeg"))
+
+
+@pytest.mark.parametrize(("size", "by_fetchers"), [(1000, True), (100 << 20, False)])
+def test_fetchers_run_ahead_only_of_files_that_fit_in_memory_together(monkeypatch, size, by_fetchers):
+    fetched_by = set()
+    monkeypatch.setattr(inspection, "fetch_image", lambda f: fetched_by.add(current_thread()) or f.path.encode())
+    with ThreadPoolExecutor(2) as fetchers:
+        found = inspection.inspect_files([ImageFile(name, size) for name in "abc"], FULL, fetchers)
+        assert [each.sha256[:8] for each in found] == ["ca978112", "3e23e816", "2e7d2c03"]
+    assert (current_thread() not in fetched_by) == by_fetchers

@@ -189,9 +189,10 @@ def test_a_remote_build_lists_once_and_asks_for_inspections_only_if_there_are_so
         workspace.labelled(stem)
     copy_tree(workspace.root, f"{s3_bucket}/in")
     source = VOC | {name: f"{s3_bucket}/in/{name}" for name in ("annotations", "images")}
-    for fetches, look_ups in ((3, 0), (0, 3)):
+    for fetches in (3, 0):
+        saved = len(list(storage.walk(f"{s3_bucket}/out/_work/inspections")))
         s3_server.reset()
         assert workspace.build(source, output={"path": f"{s3_bucket}/out"}).images.written == 3
         assert requests("GET", "in%2Fimages%2F&max-keys=1000") == requests("GET", "annotations%2F&max-keys=1000") == 1
         assert (requests("GET", ".xml"), requests("GET", ".jpg")) == (3, fetches)
-        assert requests("GET", "/inspections/") == look_ups
+        assert requests("GET", "/inspections/") == saved
