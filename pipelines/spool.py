@@ -5,13 +5,15 @@ import shutil
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from boxwright.annotations.registry import read_image
 from boxwright.schemas import storage
 from boxwright.schemas.objects import ImageFile
 
+FETCHES_AT_ONCE = 64
+_BYTES_AHEAD = 128 << 20
 _SHARE_OF_FREE_DISK = 0.25
 
 
@@ -53,6 +55,11 @@ def spooling() -> Iterator[None]:
         yield
     finally:
         _current.remove(spool)
+
+
+def room_for(files: Iterable[ImageFile]) -> int:
+    """How many of these may wait in memory at once."""
+    return _BYTES_AHEAD // max((file.size or 1 for file in files), default=1)
 
 
 def takes_a_request(file: ImageFile) -> bool:

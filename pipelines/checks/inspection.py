@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from boxwright.pipelines.checks import jpeg, png
-from boxwright.pipelines.spool import fetch_image
+from boxwright.pipelines.spool import FETCHES_AT_ONCE, fetch_image, room_for
 from boxwright.records.pictures import PIXEL_BUDGET, Budget, eight_bit, open_picture
 from boxwright.schemas.findings import Code, Fault
 from boxwright.schemas.limits import MAX_IMAGE_BYTES
@@ -21,8 +21,6 @@ from boxwright.schemas.objects import Encoding, ImageFile
 from boxwright.schemas.text import printable, quoted
 from boxwright.schemas.threads import map_on
 
-FETCHES_AT_ONCE = 64
-_BYTES_AHEAD = 128 << 20
 _BYTES_AT_ONCE = Budget(512 << 20)
 _LOSSY = ("WEBP", "AVIF", "JPEG2000")
 
@@ -55,7 +53,7 @@ class _TooLargeError(Exception):
 
 def inspect_files(files: Sequence[ImageFile], scrutiny: Scrutiny, fetchers: Executor | None) -> Iterator[Inspection]:
     """In order. `fetchers` only fetch: decoding on all their threads would take a third more CPU time."""
-    ahead = min(FETCHES_AT_ONCE, _BYTES_AHEAD // max((file.size or 1 for file in files), default=1))
+    ahead = min(FETCHES_AT_ONCE, room_for(files))
     if fetchers is None or ahead <= 1:
         yield from (inspect_file(file, scrutiny) for file in files)
         return

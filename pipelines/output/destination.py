@@ -69,6 +69,11 @@ def choose_destination(plan: Plan, output: Output, published: Published) -> Dest
     return Destination(storage.join(output.path, prefix), f"{prefix}/", False, unchanged)
 
 
+def is_overtaken(output: str, before: Published) -> bool:
+    entry = storage.stat(storage.join(output, MANIFEST_NAME))
+    return (entry and entry.stamp) != before.stamp
+
+
 def overtaken(output: str) -> StorageError:
     return StorageError(f"Another build published to {output} while this one ran. Run the build again.")
 

@@ -6,9 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import NamedTuple
 
-from boxwright.pipelines.checks.inspection import FETCHES_AT_ONCE, Inspection, Scrutiny, inspect_files
+from boxwright.pipelines.checks.inspection import Inspection, Scrutiny, inspect_files
 from boxwright.pipelines.output import cache, layout
 from boxwright.pipelines.progress import PROGRESS, Count
+from boxwright.pipelines.spool import FETCHES_AT_ONCE
 from boxwright.schemas import storage
 from boxwright.schemas.config import Config
 from boxwright.schemas.objects import ImageFile

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import msgspec
 
 from boxwright.pipelines.output import cache, layout, ownership
-from boxwright.pipelines.output.destination import Published, overtaken
+from boxwright.pipelines.output.destination import Published, is_overtaken, overtaken
 from boxwright.records.folder import INVENTORIES
 from boxwright.schemas import storage
 from boxwright.schemas.errors import MissingFileError, StorageError
@@ -28,7 +28,7 @@ def giving_way(output: str, folder: str, before: Published) -> Iterator[None]:
     try:
         yield
     except StorageError as error:
-        if not _is_overtaken(output, before):
+        if not is_overtaken(output, before):
             raise
         claim(folder)  # Again, or no later build would clear what was written since.
         raise overtaken(output) from error
@@ -39,7 +39,7 @@ def commit(output: str, manifest: Manifest, before: Published) -> None:
     others = {f"{layout.BUILDS}/{name}/" for name in storage.children(storage.join(output, layout.BUILDS)).folders}
     retiring = sorted(others - {manifest.prefix, before.prefix})
     # Only if listed before any commit: the builds that are still writing these can then no longer commit.
-    if retiring and not _is_overtaken(output, before):
+    if retiring and not is_overtaken(output, before):
         cache.store(_retiring(output, manifest), retiring)
     encoded = manifest.encode()
     storage.write(storage.join(output, manifest.prefix + _CLAIM), encoded)
@@ -64,11 +64,6 @@ def place_findings(output: str, prefix: str, staged: str, files: Collection[File
         storage.duplicate(storage.join(staged, path), storage.join(output, path))
     _delete(output, ours - paths)
     storage.duplicate(storage.join(staged, prefix + layout.CONTENTS), contents)
-
-
-def _is_overtaken(output: str, before: Published) -> bool:
-    entry = storage.stat(storage.join(output, MANIFEST_NAME))
-    return (entry and entry.stamp) != before.stamp
 
 
 def _retiring(output: str, manifest: Manifest) -> str:

@@ -13,7 +13,7 @@ from boxwright.pipelines.planning.hashing import fingerprint
 from boxwright.pipelines.planning.plan import Plan
 from boxwright.pipelines.planning.sharding import Placed, content_of
 from boxwright.pipelines.progress import PROGRESS, Count
-from boxwright.pipelines.spool import fetch_image, takes_a_request
+from boxwright.pipelines.spool import FETCHES_AT_ONCE, fetch_image, room_for, takes_a_request
 from boxwright.records.folder import FormatFolder
 from boxwright.records.format import RecordFormat, Shard, WrittenShard
 from boxwright.records.pictures import render
@@ -24,9 +24,6 @@ from boxwright.schemas.errors import StorageError
 from boxwright.schemas.manifest import FileEntry
 from boxwright.schemas.objects import Record
 from boxwright.schemas.threads import core_count, map_ahead
-
-_FETCHES_AT_ONCE = 64
-_BYTES_AHEAD = 128 << 20
 
 
 class StagedShard(Struct, frozen=True):
@@ -116,7 +113,7 @@ def _records(rows: Sequence[Placed], output: str) -> Iterator[Record]:
 
     images = [row.image for row in rows]
     if any(takes_a_request(image.file) for image in images):
-        threads = _FETCHES_AT_ONCE
+        threads = FETCHES_AT_ONCE
     else:
         threads = core_count() if sum(image.rendition.reencode for image in images) * 20 > len(images) else 1
-    return map_ahead(load, rows, min(threads, _BYTES_AHEAD // max(1, *(image.file.size for image in images))))
+    return map_ahead(load, rows, min(threads, room_for(image.file for image in images)))

@@ -13,6 +13,7 @@ from boxwright.pipelines.output.destination import (
     Published,
     choose_destination,
     current_manifest,
+    is_overtaken,
     look_at,
     overtaken,
 )
@@ -139,6 +140,6 @@ def _publish(outcome: Outcome, output: str, before: Published) -> Manifest:
         staged = not outcome.destination.unchanged and storage.is_folder(outcome.destination.folder)
         if current and current.build == outcome.build and not staged:
             return current
-        if not staged or look_at(Output(output, cache=False)).stamp != before.stamp:
+        if not staged or is_overtaken(output, before):
             raise overtaken(output)
         return publish_dataset(outcome, {}, output, before)

@@ -1,6 +1,7 @@
 """Amazon S3, and stores that speak its protocol. Credentials and the endpoint come from AWS's usual settings."""
 
 import os
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
@@ -132,10 +133,10 @@ class _MultipartUpload:
 
 def _parse_time(value: Any) -> Any:
     """botocore's own way takes most of a listing's time."""
-    try:
-        return datetime.fromisoformat(value) if value.endswith("Z") else parse_timestamp(value)
-    except (AttributeError, ValueError):
-        return parse_timestamp(value)
+    if isinstance(value, str) and value.endswith("Z"):
+        with suppress(ValueError):
+            return datetime.fromisoformat(value)
+    return parse_timestamp(value)
 
 
 def _named(key: Key) -> dict[str, str]:
