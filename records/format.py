@@ -1,7 +1,7 @@
 """The interface of a record format."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import Any, ClassVar
@@ -75,6 +75,7 @@ class RecordFormat(ABC):
     refers_to_images: ClassVar[bool] = False
     # Each image is a file of its own, so threads that read at once beat one that reads in order.
     file_per_image: ClassVar[bool] = False
+    longest_side: ClassVar[int | None] = None  # In pixels. A longer picture is image-too-large.
 
     def __init__(
         self, labels: Mapping[str, int], options: Mapping[str, Any], compression: Compression = "none"
@@ -89,6 +90,11 @@ class RecordFormat(ABC):
     @classmethod  # noqa: B027
     def check_installed(cls) -> None:
         """Raise ConfigError, before the build starts, if a library is missing."""
+
+    @classmethod
+    def notes(cls, splits: Collection[str]) -> Iterator[str]:
+        """What the summary should say about training from this format with these splits."""
+        return iter(())
 
     @abstractmethod
     def writer(self, folder: FormatFolder, shard: Shard) -> AbstractContextManager[AddRecord]:

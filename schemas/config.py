@@ -44,6 +44,7 @@ class Images(Struct, frozen=True):
     exif: Literal["auto", "upright", "stored"] = "auto"
     max_side: int | None = None
     max_pixels: int = MAX_PIXELS
+    range: tuple[float, float] | None = None  # The values of a deep image that become 0 and 255. None is `auto`.
 
 
 class Validation(Struct, frozen=True):

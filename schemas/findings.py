@@ -54,6 +54,11 @@ class Code(StrEnum):
     BOXES_ALL_DROPPED = "boxes-all-dropped"
     LABEL_UNKNOWN = "label-unknown"
     LABEL_SIMILAR = "label-similar"
+    ANNOTATION_UNUSED = "annotation-unused"
+    ANNOTATION_CONFLICT = "annotation-conflict"
+    SPLIT_UNLABELLED = "split-unlabelled"
+    IMAGE_UNSUPPORTED = "image-unsupported"
+    IMAGE_STRETCHED = "image-stretched"
 
 
 class Rule(NamedTuple):
@@ -74,11 +79,23 @@ RULES: Mapping[Code, Rule] = {
         "Objects that cannot be read would be learnt as background.",
         "Correct the entry, or export the annotations again.",
     ),
+    Code.ANNOTATION_UNUSED: Rule(
+        Action.NOTE,
+        (),
+        "Their objects, or their splits, are missing from the dataset.",
+        "If they belong to the dataset, add them as a source in a config, which `boxwright init` starts.",
+    ),
+    Code.ANNOTATION_CONFLICT: Rule(
+        Action.REJECT,
+        (Action.NOTE,),
+        "With the boxes of both, an object would count twice, or under two classes.",
+        "Remove one of them, or keep the boxes of both with --set validation.policy.annotation-conflict=note",
+    ),
     Code.IMAGE_MISSING: Rule(
         Action.REJECT,
         (),
         "Without pixels there is nothing to train on.",
-        "Add the file, or point the source's `images` at the folder that holds it.",
+        "Add the file to the images folder, or correct its name in the annotation.",
     ),
     Code.IMAGE_AMBIGUOUS: Rule(
         Action.REJECT,
@@ -92,29 +109,41 @@ RULES: Mapping[Code, Rule] = {
         "The trainer would crash on it, or learn from grey pixels.",
         "Replace the file with an intact copy.",
     ),
+    Code.IMAGE_UNSUPPORTED: Rule(
+        Action.REJECT,
+        (),
+        "The picture may be sound, but without its pixels there is nothing to train on.",
+        "Convert it to an 8-bit JPEG or a PNG.",
+    ),
     Code.IMAGE_TOO_LARGE: Rule(
         Action.REJECT,
         (),
         "Decoding it could exhaust a trainer's memory.",
-        "Shrink or tile the image, or raise `images.max_pixels`.",
+        "Shrink or tile the image.",
     ),
     Code.IMAGE_UNANNOTATED: Rule(
         Action.NOTE,
         (Action.NEGATIVE,),
         "They are either still to be labelled, or backgrounds that training could use.",
-        "Label them, or keep them as backgrounds with `validation.policy: {image-unannotated: negative}`.",
+        "Label them, or keep them as backgrounds with --set validation.policy.image-unannotated=negative",
     ),
     Code.IMAGE_EMPTIED: Rule(
         Action.SKIP,
         (Action.NEGATIVE,),
         "It shows only classes that were left out on purpose.",
-        "To keep it as a background, set `validation.policy: {image-emptied: negative}`.",
+        "To keep it as a background, use --set validation.policy.image-emptied=negative",
     ),
     Code.IMAGE_UNLISTED: Rule(
         Action.SKIP,
-        (),
+        (Action.NOTE,),
         "The dataset's authors put it in no split.",
-        "Add it to a list in ImageSets/Main, or set the source's `options: {image_sets: false}`.",
+        "Add it to a list, or keep it with no declared split: --set validation.policy.image-unlisted=note",
+    ),
+    Code.SPLIT_UNLABELLED: Rule(
+        Action.SKIP,
+        (Action.NEGATIVE,),
+        "As backgrounds, unlabelled pictures would punish the model for every object that it finds.",
+        "Add its labels or, if it shows no objects, use --set validation.policy.split-unlabelled=negative",
     ),
     Code.IMAGE_REENCODED: Rule(
         Action.FIX,
@@ -122,23 +151,29 @@ RULES: Mapping[Code, Rule] = {
         "Trainers' decoders refuse or misread the original encoding.",
         "To have the bytes copied unchanged, supply an 8-bit JPEG or PNG.",
     ),
+    Code.IMAGE_STRETCHED: Rule(
+        Action.FIX,
+        (),
+        "Each such picture has a scale of its own, so the same value can be dark in one and bright in another.",
+        "To give them all one scale, name the values that become black and white in `images.range`.",
+    ),
     Code.IMAGE_ROTATED: Rule(
         Action.FIX,
         (),
         "Some decoders apply the EXIF tag and others do not, which moves the picture under its boxes.",
-        "If the boxes look misplaced in the report, set `images.exif` to upright or stored.",
+        "If the boxes look misplaced in the report, use --set images.exif=stored or --set images.exif=upright",
     ),
     Code.IMAGE_DUPLICATE: Rule(
         Action.NOTE,
         (Action.SKIP,),
         "Copies weigh more in training, and their boxes may disagree.",
-        "To keep one copy, set `validation.policy: {image-duplicate: skip}`.",
+        "To keep one copy, use --set validation.policy.image-duplicate=skip",
     ),
     Code.SPLIT_LEAK: Rule(
         Action.NOTE,
         (Action.SKIP,),
         "Evaluating on a picture that was trained on makes the scores too good.",
-        "To leave out the training copy, set `validation.policy: {split-leak: skip}`.",
+        "To leave out the training copy, use --set validation.policy.split-leak=skip",
     ),
     Code.SIZE_UNKNOWN: Rule(
         Action.FIX,
@@ -150,32 +185,33 @@ RULES: Mapping[Code, Rule] = {
         Action.REJECT,
         (Action.TRUST_IMAGE, Action.RESCALE),
         "The boxes may have been drawn on a resized copy, and would miss their objects.",
-        "Set `validation.policy: {size-mismatch: rescale}` if the image was resized after labelling, "
-        "or `trust_image` if only the declared size is wrong.",
+        "Use --set validation.policy.size-mismatch=rescale if the image was resized after labelling, "
+        "or --set validation.policy.size-mismatch=trust_image if only the declared size is wrong.",
     ),
     Code.BOX_UNREADABLE: Rule(
         Action.REJECT,
         (Action.DROP_BOX,),
         "An object without its box would be learnt as background.",
-        "Correct the box, or set `validation.policy: {box-unreadable: drop_box}`.",
+        "Correct the box, or drop it with --set validation.policy.box-unreadable=drop_box",
     ),
     Code.BOX_INVERTED: Rule(
         Action.REJECT,
         (Action.SWAP, Action.DROP_BOX),
         "A negative width or height turns the loss into NaN.",
-        "If it was only drawn backwards, set `validation.policy: {box-inverted: swap}`.",
+        "If it was only drawn backwards, use --set validation.policy.box-inverted=swap",
     ),
     Code.BOX_OUTSIDE: Rule(
         Action.REJECT,
         (Action.CLIP, Action.DROP_BOX),
         "The box probably belongs to another picture, or is in other units.",
-        "Correct the box, or set `validation.policy: {box-outside: clip}` or `drop_box`.",
+        "Correct the box, or use --set validation.policy.box-outside=clip "
+        "or --set validation.policy.box-outside=drop_box",
     ),
     Code.BOX_ROTATED: Rule(
         Action.REJECT,
         (Action.ENCLOSE, Action.DROP_BOX),
         "Records hold upright boxes, which fit a turned object loosely.",
-        "To take the upright box around it, set `validation.policy: {box-rotated: enclose}`.",
+        "To take the upright box around it, use --set validation.policy.box-rotated=enclose",
     ),
     Code.BOX_CLIPPED: Rule(
         Action.FIX,
@@ -193,7 +229,7 @@ RULES: Mapping[Code, Rule] = {
         Action.DROP_BOX,
         (Action.NOTE,),
         "The object would count twice, and one of the two could never be matched.",
-        "Delete one, or keep both with `validation.policy: {box-duplicate: note}`.",
+        "Delete one, or keep both with --set validation.policy.box-duplicate=note",
     ),
     Code.BOXES_ALL_DROPPED: Rule(
         Action.REJECT,
@@ -205,13 +241,13 @@ RULES: Mapping[Code, Rule] = {
         Action.REJECT,
         (Action.DROP_BOX,),
         "A class with no id would be learnt as background or as another class.",
-        "Add the class to `labels.map`, or name it under `labels.rename` or `labels.ignore`.",
+        "Add the class to the label map, or drop its boxes with --set validation.policy.label-unknown=drop_box",
     ),
     Code.LABEL_SIMILAR: Rule(
         Action.NOTE,
         (),
         "One kind of object would be split over two classes.",
-        "If they are one class, join them with `labels.rename`.",
+        "If they are one class, spell them alike.",
     ),
 }
 

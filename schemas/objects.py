@@ -96,6 +96,7 @@ class Rendition(Struct, frozen=True, array_like=True, gc=False):
     encoding: Encoding
     reencode: bool = False  # If not, the file's bytes are copied unchanged.
     orientation: int = 1  # The EXIF orientation to undo.
+    range: tuple[float, float] | None = None  # For a deep image: the values that become 0 and 255.
 
 
 class CheckedImage(Struct, frozen=True, array_like=True, gc=False):

@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from boxwright import schemas
 from boxwright.builder.config.conform import conform, conform_options, resolved
 from boxwright.builder.config.document import read_document
@@ -18,6 +20,7 @@ from boxwright.schemas import storage
 from boxwright.schemas.config import Config, Images, Output, Runner, Splits, Validation
 from boxwright.schemas.errors import ConfigError
 from boxwright.schemas.findings import RULES, Action, Code
+from boxwright.schemas.remedies import setting
 from boxwright.schemas.splits import split_name, split_order
 from boxwright.schemas.text import quoted, suggestion
 
@@ -49,7 +52,7 @@ def interpret(sections: Mapping[str, Any], base: str | None) -> Config:
         output=_output(sections.get("output", {}), base),
         labels=load_labels(sections.get("labels", {}), base),
         splits=_splits(sections.get("splits", {})),
-        images=Images(**sections.get("images", {})),
+        images=_images(sections.get("images", {})),
         validation=_validation(sections.get("validation", {})),
         runner=_runner(sections.get("runner", {})),
         sources=load_sources(sections["sources"], base),
@@ -75,6 +78,19 @@ def _splits(section: Mapping[str, Any]) -> Splits:
         raise ConfigError(f"splits.group_by: {quoted(error.pattern)} is no regular expression: {error}.") from None
     ordered = {name: ratios[name] / total for name in sorted(ratios, key=split_order) if ratios[name]}
     return Splits(**{**section, "ratios": ordered})
+
+
+def _images(section: Mapping[str, Any]) -> Images:
+    images = Images(**section)
+    match section.get("range", "auto"):
+        case str(word) if word.lower() == "auto":
+            return replace(images, range=None)
+        case [low, high] if low < high:
+            return replace(images, range=(float(low), float(high)))
+    raise ConfigError(
+        f"images.range cannot be {quoted(section['range'])}. Give auto, or a low value and a higher one: "
+        + setting("images.range", [0, 4095])
+    )
 
 
 def _validation(section: Mapping[str, Any]) -> Validation:

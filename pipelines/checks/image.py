@@ -7,16 +7,16 @@ from itertools import islice
 from boxwright.pipelines.checks import geometry
 from boxwright.pipelines.checks.boxes import BoxChecker, Frame
 from boxwright.pipelines.checks.inspection import Inspection
+from boxwright.pipelines.checks.rendition import plan_rendition
 from boxwright.pipelines.planning.ledger import MOST_OUTLINES, Ledger
 from boxwright.schemas.config import Config
 from boxwright.schemas.findings import Action, Code, Fault
 from boxwright.schemas.limits import MAX_BOXES_PER_IMAGE
-from boxwright.schemas.objects import AnnotatedImage, Annotation, Box, CheckedImage, Rendition
+from boxwright.schemas.objects import AnnotatedImage, Annotation, Box, CheckedImage
 from boxwright.schemas.splits import evaluation_order
 from boxwright.schemas.summary import Exhibit, Outline
 from boxwright.schemas.text import counted, quoted, some
 
-_TENSORFLOW_JPEG_BYTES = 1 << 29  # Its decoder refuses a picture of this many samples.
 _LEAVES_OUT = (Action.FAIL, Action.REJECT, Action.SKIP)
 
 
@@ -68,7 +68,10 @@ class _Review:
         if self.left_out:
             return None
         ids = (annotation.image_id for annotation in image.annotations if annotation.image_id is not None)
-        rendition = self._rendition(width, height)
+        on_stored_pixels = any(frame.orientation != 1 for _, frame in self._frames)
+        rendition, faults = plan_rendition(inspection, width, height, self.config, on_stored_pixels=on_stored_pixels)
+        for fault in faults:
+            self._report(fault)
         return CheckedImage(
             image.source,
             image.filename,
@@ -171,24 +174,3 @@ class _Review:
         problem = f"The image is declared in {places}; it counts as {splits[-1]} only."
         self._report(Fault(Code.SPLIT_LEAK, problem, "Declare it in one split."))
         return splits[-1]
-
-    def _rendition(self, width: int, height: int) -> Rendition:
-        inspection = self.inspection
-        encoding, turned = inspection.encoding, inspection.orientation != 1
-        shrunk = (width, height) != inspection.upright_size
-        if encoding == "jpeg" and width * height * inspection.channels >= _TENSORFLOW_JPEG_BYTES:
-            problem = f"At {width} × {height} pixels it is more than TensorFlow's JPEG decoder accepts."
-            self._report(Fault(Code.IMAGE_TOO_LARGE, problem, "Shrink it with `images.max_side`."))
-            return Rendition(width, height, encoding)
-        if turned:
-            frame = "stored" if any(frame.orientation != 1 for _, frame in self._frames) else "upright"
-            problem = f"It has EXIF orientation {inspection.orientation} and was turned upright"
-            self._report(Fault(Code.IMAGE_ROTATED, f"{problem}; its boxes were taken as drawn on the {frame} pixels."))
-        if inspection.unsuitable:
-            self._report(Fault(Code.IMAGE_REENCODED, f"It is {inspection.unsuitable}, and became {encoding.upper()}."))
-        elif shrunk:
-            problem = "It was shrunk from {} × {} to {} × {}.".format(*inspection.upright_size, width, height)
-            self._report(Fault(Code.IMAGE_REENCODED, problem, "To keep its bytes, raise `images.max_side`."))
-        return Rendition(
-            width, height, encoding, turned or shrunk or bool(inspection.unsuitable), inspection.orientation
-        )

@@ -12,7 +12,6 @@ from boxwright.pipelines.checks import unannotated
 from boxwright.pipelines.checks.matching import Bucket, ImageFolders, Row, has_two_keys, lookup_key
 from boxwright.pipelines.checks.names import ListedFile
 from boxwright.pipelines.checks.parsing import Attachment, Mention, join_fragments, join_key, parse_files
-from boxwright.pipelines.output.layout import own_prefixes
 from boxwright.pipelines.planning.ledger import Ledger
 from boxwright.pipelines.transforms.shuffle import Coalesce, Group, bucket_count, gather, rows_of, spread
 from boxwright.pipelines.transforms.steps import MAIN, Send, Steps, Stream
@@ -128,17 +127,13 @@ class _Work:
         unannotated.report(rows_of(group, unannotated.Unannotated), self._folders, ledger)
 
     def _list_annotations(self, source: int) -> Iterator[Send]:
-        ours = own_prefixes(self._roots[source], self._config.output)
         for path in self._parsers[source].files():
-            if not path.startswith(ours):
-                yield Send(_FILES, spread(path, self._buckets), (source, path))
+            yield Send(_FILES, spread(path, self._buckets), (source, path))
 
     def _list_images(self, folder: int) -> Iterator[Send]:
-        ours = own_prefixes(self._folders.paths[folder], self._config.output)
         for relative, entry in files_below(self._folders.paths[folder]):
-            if not entry.path.startswith(ours):
-                file = ListedFile(folder, relative, entry.size, entry.stamp)
-                yield Send(_LISTING, self._bucket_of(file), file)
+            file = ListedFile(folder, relative, entry.size, entry.stamp)
+            yield Send(_LISTING, self._bucket_of(file), file)
 
     def _to_listing(self, mention: Mention) -> Send:
         return Send(_EARLY if has_two_keys(mention) else _READY, self._bucket_of(mention), mention)

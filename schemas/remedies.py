@@ -1,0 +1,41 @@
+"""The `--set KEY=VALUE` words that messages offer, written so that they can be pasted into a shell.
+
+A space or the end of the message always follows a setting, so no punctuation is copied with it.
+"""
+
+import json
+import re
+import shlex
+from collections.abc import Mapping
+
+from boxwright.schemas.text import printable
+
+EVERY_SOURCE = "sources"
+SETTING = re.compile(r"""--set (?:'[^']*'|"'"|[^\s'"])+""")  # As `setting` writes it.
+
+_NEEDS_NO_QUOTES = re.compile(r"(?!null$)(?:[\w./][\w./-]*|-\d[\d.e+-]*)")
+
+
+def setting(key: str, value: object) -> str:
+    return f"--set {shlex.quote(f'{key}={as_yaml(value)}')}"
+
+
+def source_option(name: str, value: object) -> str:
+    """Sets an option of every source. Parsers do not know their source's number, so `for_source` adds it."""
+    return setting(f"{EVERY_SOURCE}.options.{name}", value)
+
+
+def for_source(message: str, key: str) -> str:
+    """Narrows the message's settings from every source to the one at `key`, such as `sources.2`."""
+    return re.sub(rf"(--set '?){EVERY_SOURCE}(?=\.\D)", rf"\g<1>{key}", message)
+
+
+def as_yaml(value: object) -> str:
+    """The value on one line. JSON's strings are YAML's too, once nothing unprintable is left in them."""
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{as_yaml(key)}: {as_yaml(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(as_yaml, value))}]"
+    if isinstance(value, str) and _NEEDS_NO_QUOTES.fullmatch(value):
+        return value
+    return printable(json.dumps(value, ensure_ascii=False))
