@@ -36,6 +36,7 @@ setup(
         "protobuf>=5.26",
         "pyarrow>=14",
         "pyyaml>=6",
+        "regex>=2023.3",
         "rich>=13",
         "simplejpeg>=1.8",
     ],

@@ -2,19 +2,21 @@
 
 import posixpath
 from abc import abstractmethod
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from boxwright.annotations.boxes import BoxReader
+from boxwright.annotations.foreign import foreign_kind
 from boxwright.annotations.listing import annotation_root
 from boxwright.annotations.parser import Parser
-from boxwright.annotations.text import UnreadableError, check_encoding, read_whole
+from boxwright.annotations.text import HEAD_BYTES, UnreadableError, check_encoding, read_whole
 from boxwright.schemas import storage
 from boxwright.schemas.config import Source
 from boxwright.schemas.errors import DataError
 from boxwright.schemas.findings import Code, Fault
-from boxwright.schemas.fragments import Fragment
+from boxwright.schemas.fragments import Clue, Fragment
 from boxwright.schemas.objects import Annotation
 
 
@@ -24,6 +26,8 @@ def refusing(path: str) -> Iterator[None]:
     try:
         yield
     except UnreadableError as error:
+        if storage.stat(path) and (kind := foreign_kind(path, storage.read(path, 0, HEAD_BYTES))):
+            raise DataError(f"Cannot read {path}. {kind.message}") from None
         place = path if error.line is None else f"{path}, line {error.line}"
         remedy = error.remedy or "Correct the file, or export it again."
         raise DataError(f"Cannot read {place}. {error.problem} {remedy}") from None
@@ -33,7 +37,11 @@ class TextParser(Parser):
     options: ClassVar[Mapping[str, Any]] = {
         "encoding": {"type": "string"},
         "decimal": {"type": "string", "enum": [".", ","]},
+        "image_sets": {"type": "boolean"},
     }
+
+    declares_splits = False  # It has found its own account of the splits, so no split lists are looked for.
+    keeps_unlisted: ClassVar[bool] = False  # An image that no split list names is still part of the dataset.
 
     def __init__(self, source: Source) -> None:
         super().__init__(source)
@@ -57,17 +65,31 @@ class FilePerImageParser(TextParser):
     }
 
     def parse(self, path: str) -> Iterator[Fragment]:
-        stem = self.stem(path)
         try:
-            yield from self.read(read_whole(path, self.encoding), stem)
+            yield from self.read(read_whole(path, self.encoding), path)
         except UnreadableError as error:
-            yield Annotation(
-                stem=stem, at=error.line, fault=Fault(Code.ANNOTATION_UNREADABLE, error.problem, error.remedy)
-            )
+            fault = Fault(Code.ANNOTATION_UNREADABLE, error.problem, error.remedy)
+            yield Annotation(stem=self.stem(path), at=error.line, fault=fault)
 
     def stem(self, path: str) -> str:
         return posixpath.splitext(self.relative(path))[0]
 
     @abstractmethod
-    def read(self, text: str, stem: str) -> Iterator[Fragment]:
+    def read(self, text: str, path: str) -> Iterator[Fragment]:
         """May raise UnreadableError before it yields the annotation."""
+
+
+class DialectParser(FilePerImageParser):
+    """A format whose lines can mean two things, so that the meaning is decided once, from all of a source's files.
+
+    At first it yields `Clues` for each file. The pipeline adds them up, and gives the files that had to wait to the
+    parser that `settled` returns.
+    """
+
+    @abstractmethod
+    def settled(self, clues: Counter[Clue]) -> Self:
+        """Returns a copy that can read every file. Raises DataError if the clues leave a doubt."""
+
+    def summary(self) -> Iterator[Fragment]:
+        """Yields what a settled parser has to say about the whole source."""
+        return iter(())

@@ -16,8 +16,8 @@ from boxwright.schemas.text import quoted
 Place = int | str | None
 
 BOXES_ONLY = Note("Masks, outlines and keypoints were left out: records hold boxes only.")
+LARGEST_FRACTION = 1.5  # Fractions overshoot a little, as pixels do.
 _NO_CLASS = Fault(Code.BOX_UNREADABLE, "The box has no class.")
-_LARGEST_FRACTION = 1.5  # Fractions overshoot a little, as pixels do.
 
 
 def faulty(label: str, at: Place, code: Code, problem: str, remedy: str = "") -> Box:
@@ -31,8 +31,12 @@ def shapeless(label: str, at: Place, what: str = "has no box or polygon") -> Box
 def look_like_fractions(boxes: Iterable[Box]) -> bool:
     """Whether most of these boxes, taken as pixels, would lie in the picture's first pixel or so."""
     readable = [box for box in boxes if not box.fault]
-    small = [box for box in readable if box.xmax <= _LARGEST_FRACTION and box.ymax <= _LARGEST_FRACTION]
-    return 2 * sum(any(0 < edge < 1 for edge in (b.xmin, b.ymin, b.xmax, b.ymax)) for b in small) > len(readable)
+    return 2 * sum(map(is_like_fractions, readable)) > len(readable)
+
+
+def is_like_fractions(box: Box) -> bool:
+    small = box.xmax <= LARGEST_FRACTION and box.ymax <= LARGEST_FRACTION
+    return small and any(0 < edge < 1 for edge in (box.xmin, box.ymin, box.xmax, box.ymax))
 
 
 class BoxReader:
@@ -66,6 +70,11 @@ class BoxReader:
             return _unreadable(label, at, error)
         return _box(label, x - width / 2, y - height / 2, x + width / 2, y + height / 2, at)
 
+    def in_order(self, order: str, label: str, values: Sequence[Any], at: Place) -> Box:
+        """`order` is one of `orders.ORDERS`."""
+        read = self.corners if order == "xyxy" else self.corner_and_size if order == "xywh" else self.centre_and_size
+        return read(label, values, at)
+
     def centre_and_radii(self, label: str, values: Sequence[Any], at: Place) -> Box:
         try:
             x, y, across, down = self._numbers(values, ("centre x", "centre y", "x radius", "y radius"))
@@ -86,7 +95,10 @@ class BoxReader:
         if not math.isfinite(total := sum(numbers)):  # min and max would hide a NaN.
             return faulty(label, at, Code.BOX_UNREADABLE, f"The outline has a point at {total}.")
         xs, ys = numbers[::2], numbers[1::2]
-        return _box(label, min(xs), min(ys), max(xs), max(ys), at)
+        box = _box(label, min(xs), min(ys), max(xs), max(ys), at)
+        points = frozenset(zip(xs, ys, strict=True))
+        is_rectangle = all(x in (box.xmin, box.xmax) and y in (box.ymin, box.ymax) for x, y in points)
+        return box if is_rectangle and len(points) != 3 else replace(box, shape_hash=hash(points))
 
     def turned(self, box: Box, angle: object, *, radians: bool = False, oval: bool = False) -> Box:
         """The box around a rectangle or an ellipse that is turned about its centre."""
@@ -95,7 +107,7 @@ class BoxReader:
         if (amount := finite_or_none(angle, "," if "," in text_of(angle) else None)) is None:
             return faulty(box.label, box.at, Code.BOX_UNREADABLE, f"The box's angle {quoted(angle)} is no number.")
         degrees = math.degrees(amount % math.tau) if radians else amount
-        if abs(math.remainder(degrees, 360)) < 1e-3:  # Tools round a full turn.
+        if abs(math.remainder(degrees, 180)) < 1e-3:  # Half a turn leaves it upright, and tools round.
             return box
         cos, sin = abs(math.cos(math.radians(degrees))), abs(math.sin(math.radians(degrees)))
         x, y = (box.xmin + box.xmax) / 2, (box.ymin + box.ymax) / 2
@@ -105,7 +117,8 @@ class BoxReader:
         else:
             across, down = a * cos + b * sin, a * sin + b * cos
             fault = Fault(Code.BOX_ROTATED, f"The box is turned by {degrees:.4g} degrees.")
-        return replace(box, xmin=x - across, ymin=y - down, xmax=x + across, ymax=y + down, fault=fault)
+        enclosing = replace(box, xmin=x - across, ymin=y - down, xmax=x + across, ymax=y + down)
+        return replace(enclosing, fault=fault, shape_hash=hash((a, b, degrees % 180)))
 
     def _numbers(self, values: Sequence[Any], names: Sequence[str]) -> list[float]:
         if len(values) != len(names):

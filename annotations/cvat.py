@@ -58,12 +58,12 @@ class CvatParser(TextParser):
         subset = text_of(about.get("subset")) or subset
         if subset in folders and name.partition("/")[0] not in folders:  # A project has a folder for each subset.
             name = f"{subset}/{name}"
-        return Annotation(name, tuple(map(self._box, shapes)), size, subset or None, line)
+        return Annotation(name, tuple(map(self._box, shapes)), size, subset or None, line, labeller=f"line {line}")
 
     def _box(self, element: Element) -> Box:
         values = {text_of(_attributes(child).get("name")).lower(): child.text for child in element}
-        values |= _attributes(element)
-        return replace(self._shape(plain_tag(element.tag), values, line_of(element)), **flags_in(values))
+        own = _attributes(element)  # Its children are the user's attributes, whose names say nothing of its shape.
+        return replace(self._shape(plain_tag(element.tag), own, line_of(element)), **flags_in(values | own))
 
     def _shape(self, kind: str, values: Mapping[str, str | None], line: int | None) -> Box:
         def given(names: str) -> list[str | None]:

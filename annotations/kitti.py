@@ -16,7 +16,7 @@ from boxwright.schemas.text import quoted
 
 # After the class come: truncated, occluded, alpha, the four corners, seven numbers in 3D, and perhaps a score.
 _NUMBERS = 14
-_NUMBERS_IN_2D = 7
+_COUNTS = (7, _NUMBERS, _NUMBERS + 1)  # Some tools stop after the corners.
 _LINE = re.compile(r"[^\W\d][^:\n]{0,60}?(?:[ \t]+[-+\d.,eE]+){14,15}")
 _SIDE_FILE = re.compile(r"(?:classes|labels|label_colors|readme.*|license|train|val|trainval|test)\.txt", re.IGNORECASE)
 
@@ -32,16 +32,15 @@ class KittiParser(FilePerImageParser):
     def is_side_file(cls, name: str) -> bool:
         return _SIDE_FILE.fullmatch(name) is not None
 
-    def read(self, text: str, stem: str) -> Iterator[Fragment]:
+    def read(self, text: str, path: str) -> Iterator[Fragment]:
         lines = ((number, line) for number, line in filled_lines(text) if not line.startswith("#"))
-        yield Annotation(boxes=tuple(self._box(line, number) for number, line in lines), stem=stem)
+        yield Annotation(boxes=tuple(self._box(line, number) for number, line in lines), stem=self.stem(path))
 
     def _box(self, line: str, at: int) -> Box:
         words = line.split()
-        # A class may have spaces in it, so it ends at the first number.
-        start = next((index for index in range(1, len(words)) if finite_or_none(words[index], ",") is not None), 1)
+        start = _first_value(words)
         label, values = label_of(" ".join(words[:start])), words[start:]
-        if len(values) not in (_NUMBERS_IN_2D, _NUMBERS, _NUMBERS + 1):
+        if len(values) not in _COUNTS:
             problem = f"The line {quoted(line)} has {len(values)} values after its class, not {_NUMBERS}."
             return faulty(label, at, Code.BOX_UNREADABLE, problem)
         return replace(
@@ -49,3 +48,18 @@ class KittiParser(FilePerImageParser):
             truncated=(finite_or_none(values[0], ",") or 0) > 0,
             occluded=finite_or_none(values[1]) in (1, 2),  # 3 stands for unknown.
         )
+
+
+def _first_value(words: list[str]) -> int:
+    """Returns where the values start. A class may have spaces in it, and may end in a number: `speed limit 30`."""
+    first = next((index for index in range(1, len(words)) if finite_or_none(words[index], ",") is not None), 1)
+    if len(words) - first in _COUNTS[:2]:
+        return first
+    # Read one place too late, a line with a score has its box's left edge for alpha, and a height in metres for ymax.
+    later = (start for start in (first + 1, first + 2) if len(words) - start in _COUNTS and _are_sound(words[start:]))
+    return next(later, first)
+
+
+def _are_sound(values: list[str]) -> bool:
+    truncated, occluded, alpha, x0, y0, x1, y1 = (finite_or_none(value, ",") or 0 for value in values[:7])
+    return truncated <= 2 and occluded in (-1, 0, 1, 2, 3) and abs(alpha) <= 10 and x0 < x1 and y0 < y1

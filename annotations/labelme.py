@@ -14,13 +14,14 @@ from boxwright.annotations.json_stream import decode_document, with_plain_keys
 from boxwright.annotations.text import UnreadableError, glimpse, read_whole
 from boxwright.annotations.values import finite_or_none, flags_in, label_of, text_of
 from boxwright.schemas.findings import Code, Fault
-from boxwright.schemas.fragments import Fragment
+from boxwright.schemas.fragments import Fragment, Note
 from boxwright.schemas.objects import Annotation, Box
 from boxwright.schemas.text import quoted
 
 _KEY = re.compile(r'"shapes"\s*:\s*\[|"image(?:Data|Path)"\s*:')
 _IMAGE_DATA = re.compile(r'"imageData"\s*:\s*"(?:data:[^,"]*,)?([^"]*)"', re.IGNORECASE)
 _KEYPOINTS = ("point", "points")
+_NO_OBJECTS = ("__ignore__", "_background_")  # LabelMe reserves these labels.
 
 
 class LabelMeParser(FilePerImageParser):
@@ -39,25 +40,28 @@ class LabelMeParser(FilePerImageParser):
         except (UnreadableError, ValueError):
             return b""
 
-    def read(self, text: str, stem: str) -> Iterator[Fragment]:
+    def read(self, text: str, path: str) -> Iterator[Fragment]:
         about = with_plain_keys(decode_document(text))
         if not isinstance(about.get("shapes"), list):
             raise UnreadableError(
                 "The file has no `shapes` list, so it is not LabelMe's.",
-                "Move it out of the annotations folder, or correct the source's `format`.",
+                "Move it out of the annotations folder.",
             )
         shapes = list(map(with_plain_keys, about["shapes"]))
         if any(_kind(shape) != "rectangle" for shape in shapes):
             yield BOXES_ONLY
-        numbered = [(f"shape {number}", shape) for number, shape in enumerate(shapes, 1)]
+        numbered = [(f"shape {n}", shape) for n, shape in enumerate(shapes, 1) if shape.get("label") not in _NO_OBJECTS]
+        if len(numbered) < len(shapes):
+            yield Note(f"LabelMe's {' and '.join(_NO_OBJECTS)} regions are not objects, and were left out.")
         # An image with keypoints alone shows objects, and must not pass for a negative.
         objects = [(at, shape) for at, shape in numbered if _kind(shape) not in _KEYPOINTS] or numbered
         yield Annotation(
             name=text_of(about.get("imagepath")) or None,
             boxes=self._boxes_of(objects),
             size=self.boxes.size(about.get("imagewidth"), about.get("imageheight")),
-            stem=stem,
+            stem=self.stem(path),
             embedded=bool(about.get("imagedata")),
+            fault=Fault(Code.IMAGE_EMPTIED, "It has only regions to ignore.") if shapes and not numbered else None,
         )
 
     def _boxes_of(self, objects: list[tuple[str, dict[str, Any]]]) -> tuple[Box, ...]:

@@ -6,17 +6,21 @@ from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from functools import cache
 
+from boxwright.annotations.outputs import LIKE_OUTPUT, is_build_folder, output_names
 from boxwright.schemas import storage
 
 IMAGE_SUFFIXES = (
     ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif",
-    ".heic", ".jp2", ".pbm", ".pgm", ".ppm", ".pnm",
+    ".heic", ".heif", ".jp2", ".pbm", ".pgm", ".ppm", ".pnm",
 )  # fmt: skip
+_IMAGE_IN_TEXT = re.compile(rf"\w(?:{'|'.join(map(re.escape, IMAGE_SUFFIXES))})\b", re.IGNORECASE)
 _CLUTTER = re.compile(
-    r"(?:^|/)(?:\.|~\$|(?:__MACOSX|@eaDir|\$RECYCLE\.BIN)/|(?:thumbs\.db|desktop\.ini)$)|~$", re.IGNORECASE
+    r"(?:^|/)(?:\.|~\$|(?:thumbs\.db|desktop\.ini)$"
+    r"|(?:__MACOSX|@eaDir|\$RECYCLE\.BIN|System Volume Information"
+    r"|lost\+found|node_modules|site-packages|__pycache__)/)"
+    r"|~$",
+    re.IGNORECASE,
 )
-# What a build writes that could pass for input.
-_OUR_OUTPUT = re.compile(r"/(?:(?:yolo|coco|builds|_work|_failed)(?=/)|manifest\.json$)")
 _MOST_REMOTE_NAMES = 10_000
 _WILDCARD = re.compile(r"[*?\[]")
 
@@ -25,19 +29,20 @@ def is_image_name(name: str) -> bool:
     return name.lower().endswith(IMAGE_SUFFIXES)
 
 
+def mentions_an_image(text: str) -> bool:
+    return _IMAGE_IN_TEXT.search(text) is not None
+
+
 def is_clutter(relative: str) -> bool:
     return _CLUTTER.search(relative) is not None
 
 
+def is_clutter_folder(name: str) -> bool:
+    return is_clutter(f"{name}/")
+
+
 def is_glob(path: str) -> bool:
     return _WILDCARD.search(path) is not None
-
-
-def is_output(children: storage.Children) -> bool:
-    """Whether these are the contents of a folder that boxwright has built into."""
-    if "_work" in children.folders or "_failed" in children.folders:
-        return True
-    return "manifest.json" in children.files and "label_map.pbtxt" in children.files
 
 
 def names_in(folder: str) -> storage.Children:
@@ -54,17 +59,19 @@ def common_folder(paths: Iterable[str]) -> str:
 
 
 def files_below(folder: str) -> Iterator[tuple[str, storage.Entry]]:
-    """Each file that is not clutter or part of a built dataset, with its path below the folder."""
+    """Yields each file or dead link that is not clutter or our own output, with its path below the folder."""
     start = len(folder.removesuffix("/")) + 1
+    names_written = cache(output_names)
 
     @cache
-    def is_built(relative: str) -> bool:
-        return is_output(names_in(storage.join(folder, relative)))
+    def is_output(relative: str) -> bool:
+        path = storage.join(folder, relative)
+        return storage.name(path) in names_written(storage.parent(path)) or is_build_folder(path)
 
-    for entry in storage.walk(folder):
+    for entry in storage.walk_inputs(folder, is_clutter_folder):
         relative = entry.path[start:]
-        ours = _OUR_OUTPUT.finditer(relative)
-        if not is_clutter(relative) and not any(is_built(relative[: match.start()]) for match in ours):
+        suspects = LIKE_OUTPUT.finditer(relative)
+        if not is_clutter(relative) and not any(is_output(relative[: match.end()]) for match in suspects):
             yield relative, entry
 
 

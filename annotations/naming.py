@@ -1,17 +1,52 @@
 """What the names of folders and files say about their content."""
 
 import re
+import unicodedata
+from urllib.parse import unquote
 
+from boxwright.annotations.listing import IMAGE_SUFFIXES, names_in
 from boxwright.schemas import storage
+from boxwright.schemas.storage.local import as_text
 
 _SPLITS = {
     "train": "train", "training": "train", "trainval": "train",
-    "val": "val", "valid": "val", "validation": "val", "minival": "val", "eval": "val",
+    "val": "val", "valid": "val", "validate": "val", "validation": "val", "minival": "val", "eval": "val",
     "test": "test", "testing": "test",
 }  # fmt: skip
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _ANNOTATIONS = re.compile(r"ann(?:s|o|os|ot|ots|otations?)?|labels?|xmls?|jsons?|gt")
 _IMAGES = re.compile(r"(?:jpeg|png)?images?|imgs?|photos|pictures|frames")
+_MASKS = re.compile(r"masks?|trimaps?|seg(?:s|maps?|mentations?)?|panoptic|semantic|stuff|depth")
+_URL_QUERY = re.compile(r"^.*/\?d=|(?<=[^/])\?[^/]*=.*$")  # Label Studio's `?d=path`, or a signature.
+# Label Studio puts eight hexadecimal digits before the name of an upload. A date is not such a prefix.
+_UPLOAD_PREFIX = re.compile(r"^(?:(?!(?:19|20)\d\d[01]\d[0-3]\d)[0-9a-f]{8}-)+(?=.)")
+
+
+def fold_path(name: str) -> str:
+    """Returns the same text for every spelling of a path: any slash, letter case, Unicode form or percent escape."""
+    if "?" in name and (name.startswith("/") or "://" in name):
+        name = _URL_QUERY.sub("", name)
+    while "%" in name and (plain := as_text(unquote(name, errors="surrogateescape"))) != name:
+        name = plain
+    name = name.replace("\\", "/")
+    return name.lower() if name.isascii() else unicodedata.normalize("NFC", name.casefold())
+
+
+def base_name(name: str) -> str:
+    """Returns the last part of a written path, folded, and without an upload's prefix."""
+    return without_upload_prefix(fold_path(name).rstrip("/").rpartition("/")[2])
+
+
+def without_upload_prefix(base: str) -> str:
+    return _UPLOAD_PREFIX.sub("", base) if base[8:9] == "-" else base
+
+
+def stem_key(name: str) -> str:
+    """Returns a key that is equal for a name and every file that it could fit, which makes finding images a join."""
+    key = base_name(name)
+    while key.endswith(IMAGE_SUFFIXES):
+        key = key.rpartition(".")[0]
+    return key
 
 
 def split_in(relative: str) -> str | None:
@@ -30,6 +65,25 @@ def names_annotations(folder: str) -> bool:
 
 def names_images(folder: str) -> bool:
     return any(map(_IMAGES.fullmatch, _words(folder)))
+
+
+def names_masks(folder: str) -> bool:
+    """Whether the folder's pictures are likely masks or depth maps, which have the stems of the photos."""
+    return any(map(_MASKS.fullmatch, _words(folder)))
+
+
+def same_split_folder(path: str) -> str | None:
+    """Returns the folder if it is there, or else the one that differs only in a split's spelling, as valid for val."""
+    if storage.is_folder(path):
+        return path
+    name, above = storage.name(path), storage.parent(path)
+    if above == path or (parent := same_split_folder(above)) is None:
+        return None
+    if parent != above and storage.is_folder(renamed := storage.join(parent, name)):
+        return renamed
+    split = _SPLITS.get(name.lower())
+    others = [other for other in names_in(parent).folders if _SPLITS.get(other.lower()) == split] if split else []
+    return storage.join(parent, others[0]) if len(others) == 1 else None
 
 
 def named_alike(one: str, other: str) -> bool:

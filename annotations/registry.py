@@ -1,6 +1,9 @@
 """The input formats, by name."""
 
+from collections.abc import Sequence
+
 from boxwright.annotations.parser import Parser
+from boxwright.annotations.text import HEAD_BYTES
 from boxwright.schemas import storage
 from boxwright.schemas.objects import ImageFile
 from boxwright.schemas.registry import Registry
@@ -18,6 +21,15 @@ PARSERS: Registry[Parser] = Registry(
         "kitti": "boxwright.annotations.kitti:KittiParser",
     },
 )
+
+
+def format_of_file(path: str, formats: Sequence[str]) -> str | None:
+    """Returns the first of the formats that recognises the file."""
+    suited = [name for name in formats if path.lower().endswith(PARSERS[name].suffixes)]
+    head = storage.read(path, 0, HEAD_BYTES) if suited else b""
+    # A plug-in comes first: it knows a narrower kind of file than ours do.
+    suited.sort(key=lambda name: name in PARSERS.built_in)
+    return next((name for name in suited if PARSERS[name].recognises(path, head)), None)
 
 
 def read_image(file: ImageFile) -> bytes:

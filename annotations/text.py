@@ -3,10 +3,12 @@
 import codecs
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 from boxwright.schemas import storage
-from boxwright.schemas.errors import ConfigError
+from boxwright.schemas.errors import ConfigError, MissingFileError
 from boxwright.schemas.limits import MAX_ANNOTATION_BYTES
+from boxwright.schemas.remedies import source_option
 from boxwright.schemas.text import quoted
 
 HEAD_BYTES = 64 << 10
@@ -58,7 +60,8 @@ def glimpse(head: bytes) -> str:
 
 def read_whole(path: str, named: str | None) -> str:
     """One image's annotation file, or a short list."""
-    data = storage.read(path, 0, HEAD_BYTES)
+    with _following_links(path):
+        data = storage.read(path, 0, HEAD_BYTES)
     if len(data) == HEAD_BYTES:
         if (entry := storage.stat(path)) and entry.size > MAX_ANNOTATION_BYTES:
             raise UnreadableError(
@@ -75,7 +78,7 @@ def read_whole(path: str, named: str | None) -> str:
 
 def read_blocks(path: str, named: str | None) -> Iterator[str]:
     """A file of any size, in pieces that may end anywhere."""
-    with storage.open(path) as file:
+    with _following_links(path), storage.open(path) as file:
         data, line = file.read(_BLOCK_BYTES), 1
         encoding = encoding_of(data, named)
         decoder = codecs.getincrementaldecoder(encoding)()
@@ -121,6 +124,17 @@ def with_plain_line_ends(text: str) -> str:
     return _LINE_END.sub("\n", text) if "\r" in text else text
 
 
+@contextmanager
+def _following_links(path: str) -> Iterator[None]:
+    """A link that leads nowhere is bad data. A file that went missing during the run is a failure of storage."""
+    try:
+        yield
+    except MissingFileError:
+        if storage.is_dead_link(path):
+            raise UnreadableError("It is a link to a file that is not there.", "Put that file back.") from None
+        raise
+
+
 def _codec(name: str) -> str | None:
     try:
         "a".encode(name).decode(name)  # Fails for codecs that are not text encodings, such as zlib.
@@ -149,6 +163,7 @@ def _undecodable(encoding: str, error: UnicodeError, line: int) -> UnreadableErr
         seen = f": it has the byte 0x{error.object[error.start]:02x}"
     return UnreadableError(
         f"The file is not {encoding.removesuffix('-sig').upper()} text{seen}.",
-        "Name its encoding in the source, such as `options: {encoding: cp1252}` or `gbk`, or save it as UTF-8.",
+        f"Save it as UTF-8, or name its encoding, such as {source_option('encoding', 'cp1252')} for Western Europe "
+        f"or {source_option('encoding', 'gbk')} for Chinese.",
         line,
     )

@@ -7,7 +7,12 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 from boxwright.annotations.text import UnreadableError
+from boxwright.schemas.remedies import source_option
 from boxwright.schemas.text import quoted
+
+NAME_THE_MARK = (
+    f"Use {source_option('decimal', ',')} for a decimal comma, or {source_option('decimal', '.')} for a decimal point."
+)
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _INVISIBLE = "\ufeff\u200b\u200e\u200f\0"
@@ -36,11 +41,6 @@ def _label(written: str) -> str:
     return unicodedata.normalize("NFC", text_of(written)).replace("\xa0", " ")
 
 
-def folded(name: str) -> str:
-    """The same text for a file's name in any letter case and Unicode form."""
-    return unicodedata.normalize("NFC", name.casefold())
-
-
 def is_set(flag: object) -> bool:
     """Whether a flag says yes. Tools write `Unspecified` or -1 where they do not know."""
     return flag == 1 or (isinstance(flag, str) and flag.strip().lower() in _YES)
@@ -57,10 +57,6 @@ def integer_of(value: object) -> int | None:
         return value if abs(value) < 10**18 else None
     whole = None if isinstance(value, bool) else _INTEGER.fullmatch(text_of(value))
     return int(whole[1]) if whole else None
-
-
-def is_either_way(written: str) -> bool:
-    return _EITHER_WAY.fullmatch(written.strip()) is not None
 
 
 def number_of(value: object, decimal: str | None = None) -> float:
@@ -94,10 +90,10 @@ def _plain(written: str, decimal: str | None) -> str:
     if grouped := _GROUPED.fullmatch(text):
         mark = grouped["mark"]
         lone = mark in ".," and text.count(".") + text.count(",") == 1
-        if lone and mark == "," and decimal is None and is_either_way(text):
+        if lone and mark == "," and decimal is None and _EITHER_WAY.fullmatch(text):
             raise UnreadableError(
                 f"is {quoted(written)}, in which the comma may mark decimals or thousands",
-                "Name the decimal mark in the source: `options: {decimal: ','}` or `'.'`.",
+                NAME_THE_MARK,
             )
         if not lone or decimal not in (None, mark):
             text = text.replace(mark, "")

@@ -7,14 +7,12 @@ from typing import Any, ClassVar
 
 from msgspec.structs import replace
 
-from boxwright.annotations.base import FilePerImageParser, refusing
-from boxwright.annotations.boxes import BOXES_ONLY, faulty, look_like_fractions, shapeless
-from boxwright.annotations.image_sets import ImageSets, list_key
+from boxwright.annotations.base import FilePerImageParser
+from boxwright.annotations.boxes import BOXES_ONLY, shapeless
 from boxwright.annotations.markup import Element, fields, line_of, parse_document, plain_tag, root_tag
 from boxwright.annotations.text import UnreadableError, glimpse
 from boxwright.annotations.values import is_set, label_of, text_of
 from boxwright.schemas.config import Source
-from boxwright.schemas.findings import Code
 from boxwright.schemas.fragments import Fragment
 from boxwright.schemas.objects import Annotation, Box
 from boxwright.schemas.text import quoted
@@ -22,7 +20,6 @@ from boxwright.schemas.text import quoted
 _NESTED = frozenset({"bndbox", "robndbox", "polygon", "attributes"})
 _DESCRIPTION = ("name", "difficult", "truncated", "occluded", "pose")
 _USUAL = frozenset({"object", "bndbox", "xmin", "ymin", "xmax", "ymax", *_DESCRIPTION})
-_FRACTIONS = "The file's boxes lie between 0 and 1, and VOC counts in pixels."
 
 
 class VocParser(FilePerImageParser):
@@ -30,39 +27,22 @@ class VocParser(FilePerImageParser):
     options: ClassVar[Mapping[str, Any]] = {
         **FilePerImageParser.options,
         "one_based": {"type": "boolean"},
-        "image_sets": {"type": "boolean"},
     }
 
     def __init__(self, source: Source) -> None:
         super().__init__(source)
         self.one_based = source.options.get("one_based", False)
-        wanted = source.split is None and source.options.get("image_sets", True)
-        self.image_sets = ImageSets(self.root, self.encoding) if wanted else None
 
     @classmethod
     def recognises(cls, path: str, head: bytes) -> bool:
         return root_tag(glimpse(head)) == "annotation"
 
-    def files(self) -> Iterator[str]:
-        yield from super().files()
-        if self.image_sets:
-            yield from self.image_sets.splits
-
-    def parse(self, path: str) -> Iterator[Fragment]:
-        if self.image_sets and path in self.image_sets.splits:
-            with refusing(path):
-                yield from self.image_sets.memberships(path)
-        else:
-            yield from super().parse(path)
-
-    def read(self, text: str, stem: str) -> Iterator[Fragment]:
+    def read(self, text: str, path: str) -> Iterator[Fragment]:
         root = parse_document(text)
         objects, about = _objects_and_rest(root)
         boxes: list[Box] = []
         for element in objects:
             boxes += self._usual_box(element) or self._boxes_of(element)
-        if look_like_fractions(boxes):
-            boxes = [faulty(box.label, box.at, Code.BOX_UNREADABLE, _FRACTIONS) for box in boxes]
         if self.one_based:
             boxes = [replace(box, xmin=box.xmin - 1, ymin=box.ymin - 1) for box in boxes]
         if "<polygon" in text or ("segmented" in about and is_set(about["segmented"].text)):
@@ -73,9 +53,8 @@ class VocParser(FilePerImageParser):
             name=next(filter(None, names), None),
             boxes=tuple(boxes),
             size=self.boxes.size(size.get("width"), size.get("height")),
-            stem=stem,
-            key=list_key(stem) if self.image_sets else None,
-            needs_membership=bool(self.image_sets),
+            stem=self.stem(path),
+            path=text_of(about["path"].text) if "path" in about else "",
         )
 
     def _usual_box(self, element: Element) -> list[Box] | None:
@@ -153,7 +132,7 @@ def _objects_and_rest(root: Element) -> tuple[list[Element], dict[str, Element]]
         if plain_tag(root.tag) != "annotation":
             raise UnreadableError(
                 f"The root element is {quoted(root.tag)}, and VOC's is 'annotation'.",
-                "Move the file out of the annotations folder, or correct the source's `format`.",
+                "Move the file out of the annotations folder.",
             )
         if any(plain_tag(element.tag) == "bndbox" for element in root.iter()):
             raise UnreadableError("The file has a <bndbox>, but no <object> directly in <annotation>.")

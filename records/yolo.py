@@ -1,7 +1,7 @@
 """YOLO, as Ultralytics reads it: images/ and labels/ with a folder for each split, and data.yaml."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import Any
@@ -18,6 +18,8 @@ from boxwright.schemas import storage
 from boxwright.schemas.config import Source
 from boxwright.schemas.manifest import SplitCounts
 from boxwright.schemas.objects import Annotation, Box
+from boxwright.schemas.remedies import setting
+from boxwright.schemas.text import quoted, some
 
 _DATA_FILE = "data.yaml"
 # Any other name could be a key with a meaning of its own: Ultralytics runs the value of `download`.
@@ -26,6 +28,14 @@ _SPLITS_IN_DATA_FILE = ("train", "val", "test")
 
 class YoloFormat(RecordFormat):
     file_per_image = True
+
+    @classmethod
+    def notes(cls, splits: Collection[str]) -> Iterator[str]:
+        if missing := [split for split in ("train", "val") if split not in splits]:
+            remedy = f" Split the undeclared images with {setting('splits.ratios', {'train': 0.8, 'val': 0.2})}"
+            yield f"Ultralytics will refuse the yolo folder, which has no {' and no '.join(missing)} split.{remedy}"
+        if others := [quoted(split) for split in sorted(splits) if split not in _SPLITS_IN_DATA_FILE]:
+            yield f"data.yaml leaves out {some(others)}, because Ultralytics knows only train, val and test."
 
     def writer(self, folder: FormatFolder, shard: Shard) -> AbstractContextManager[AddRecord]:
         return writing_images(self, folder, shard, lambda row: {_label_file(shard.split, row): _encode_labels(row)})

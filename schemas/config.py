@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from boxwright.schemas.findings import RULES, Action, Code
 from boxwright.schemas.limits import MAX_PIXELS
+from boxwright.schemas.remedies import EVERY_SOURCE
 
 Compression = Literal["none", "gzip", "zlib"]
 
@@ -19,6 +20,8 @@ class Source(Struct, frozen=True):
     name: str = ""
     options: Mapping[str, Any] = {}
     split_by_folder: bool = False  # An image with no declared split takes the one that its folder names.
+    key: str = EVERY_SOURCE  # How `--set` names the config's entry for it.
+    found_in: str = ""  # The DATASET, or that entry's `annotations`. Each file there has to be accounted for.
 
 
 class Labels(Struct, frozen=True):

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from boxwright.schemas.remedies import for_source
+
 
 class Action(StrEnum):
     """What was done about a fault, from the most to the least severe."""
@@ -258,6 +260,10 @@ class Fault(Struct, frozen=True, array_like=True, gc=False):
     code: Code
     problem: str  # A full sentence with the value seen.
     remedy: str = ""  # Where the code's usual remedy does not fit.
+
+    def about(self, source_key: str) -> "Fault":
+        """Returns the fault with its remedy narrowed to one source."""
+        return Fault(self.code, self.problem, for_source(self.remedy, source_key))
 
     @property
     def message(self) -> str:

@@ -1,5 +1,7 @@
 """What a parser yields. Files need not be ordered by image: the pipeline joins the fragments."""
 
+from collections.abc import Mapping
+
 from msgspec import Struct
 
 from boxwright.schemas.findings import Fault
@@ -40,4 +42,14 @@ class Note(Struct, frozen=True):
     text: str
 
 
-Fragment = Annotation | MoreBoxes | Membership | StrayFault | ClassIds | Note
+Clue = tuple[str, str | int]  # Something that was seen, and what it is about.
+
+
+class Clues(Struct, frozen=True):
+    """What one file says about how all of its source's files are to be read. Only a `DialectParser` yields it."""
+
+    counts: Mapping[Clue, int]
+    waits: bool  # The file cannot be read before that is decided, and is parsed again afterwards.
+
+
+Fragment = Annotation | MoreBoxes | Membership | StrayFault | ClassIds | Note | Clues

@@ -5,4 +5,5 @@ MAX_IMAGE_BYTES = 1 << 30
 MAX_ANNOTATION_BYTES = 256 << 20  # One image's annotation file, or one entry of a larger file.
 MAX_BOXES_PER_IMAGE = 100_000
 MAX_JSON_DEPTH = 200
+MAX_CONFIG_VALUES = 250_000  # With YAML's aliases written out.
 MAX_LABEL_ID = 2**31 - 1  # Label maps hold ids as int32.

@@ -33,6 +33,8 @@ class Box(Struct, frozen=True, array_like=True, gc=False):
     # What only the parser can see: box-unreadable, box-empty (no geometry), label-unknown (an id with no name),
     # or box-rotated, for which the corners are those of the enclosing box.
     fault: Fault | None = None
+    # Where the box only encloses a turned rectangle or an outline: a hash of that. Two such may share their corners.
+    shape_hash: int = 0
 
 
 class Annotation(Struct, frozen=True, array_like=True, gc=False, tag=0):
@@ -51,6 +53,10 @@ class Annotation(Struct, frozen=True, array_like=True, gc=False, tag=0):
     embedded: bool = False  # The annotation file holds the image too, which stands in for a missing file.
     fault: Fault | None = None  # It costs this image, and no other.
     file: str = ""  # The annotation file as findings name it. The pipeline fills this in.
+    source: int = 0  # Its source's place among the config's. The pipeline fills this in too.
+    path: str = ""  # Where the labelling tool had the image. It chooses among files that fit `name` equally.
+    labeller: str = ""  # Tells apart the work of several people on one image, where one file holds it all.
+    presumed: bool = False  # No file says that the image has no objects: it only lacks a label file.
 
 
 class ImageFile(Struct, frozen=True, array_like=True, gc=False):

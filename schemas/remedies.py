@@ -6,8 +6,10 @@ A space or the end of the message always follows a setting, so no punctuation is
 import json
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
+from boxwright.schemas.errors import BoxwrightError
 from boxwright.schemas.text import printable
 
 EVERY_SOURCE = "sources"
@@ -28,6 +30,22 @@ def source_option(name: str, value: object) -> str:
 def for_source(message: str, key: str) -> str:
     """Narrows the message's settings from every source to the one at `key`, such as `sources.2`."""
     return re.sub(rf"(--set '?){EVERY_SOURCE}(?=\.\D)", rf"\g<1>{key}", message)
+
+
+@contextmanager
+def about_source(key: str) -> Iterator[None]:
+    """Applies `for_source` to the errors that are raised inside."""
+    try:
+        yield
+    except BoxwrightError as error:
+        error.args = (for_source(str(error), key),)
+        raise
+
+
+def shortened(message: str, most: int) -> str:
+    """Cuts a long message short, but keeps every setting in it, with the words between them."""
+    keep_from = found.start() if (found := SETTING.search(message)) else len(message)
+    return message if keep_from <= most else f"{message[:most]}… {message[keep_from:]}".rstrip()
 
 
 def as_yaml(value: object) -> str:

@@ -6,7 +6,7 @@ import unicodedata
 from boxwright.schemas.text import quoted
 
 TRAIN = "train"
-_ALIASES = {"training": TRAIN, "valid": "val", "validation": "val"}
+_ALIASES = {"training": TRAIN, "valid": "val", "validate": "val", "validation": "val"}
 _USUAL_ORDER = (TRAIN, "val", "test")
 _SAFE = re.compile(r"[^\W_](?:[\w .+-]{0,48}\w)?")
 

@@ -1,8 +1,9 @@
 """Reads the rows of a CSV file whose layout is known."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
+from itertools import chain, groupby
 from operator import itemgetter
 from typing import Any
 
@@ -10,52 +11,57 @@ from msgspec.structs import replace
 
 from boxwright.annotations.boxes import BoxReader, faulty, look_like_fractions, shapeless
 from boxwright.annotations.csv import via
-from boxwright.annotations.csv.layouts import SHAPES, Layout
+from boxwright.annotations.csv.cells import ABSENT, is_comment
+from boxwright.annotations.csv.layout import SHAPES, Layout
+from boxwright.annotations.csv.survey import TableSurvey
 from boxwright.annotations.csv.table import Row
 from boxwright.annotations.listing import is_image_name
+from boxwright.annotations.orders import ORDERS, UNKNOWN_SIZE, order_choices, order_clues, require_order
 from boxwright.annotations.text import UnreadableError
-from boxwright.annotations.values import finite_or_none, is_either_way, is_set, label_of, text_of
+from boxwright.annotations.values import finite_or_none, is_set, label_of, text_of
 from boxwright.schemas.findings import Code, Fault
-from boxwright.schemas.fragments import StrayFault
+from boxwright.schemas.fragments import Clue, StrayFault
 from boxwright.schemas.objects import Annotation, Box
+from boxwright.schemas.remedies import source_option
 from boxwright.schemas.text import quoted
 
-_SAMPLE_ROWS = 500
 _ENOUGH_TO_JUDGE = 12  # Boxes. Among so many real ones, some are narrower than their distance from the edge.
 _FLAGS = ("crowd", "difficult", "group_of", "truncated", "occluded")
-_ABSENT = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "{}", "[]"})
-_NO_SPLIT = _ABSENT | {"unassigned"}
+_ABOUT_IMAGE = ("filename", "image_width", "image_height", "split", "labeller")
+_NO_SPLIT = ABSENT | {"unassigned"}
 _ITEM = re.compile(r"(?<![\w.])[^\s,;\[\]()'\"]++(?!\()")  # Not the name in np.float64(20.0).
 _TWO_PAIRS = re.compile(r"\d\s*[\])][\s,;]*[\[(]")
-_READINGS = {
-    "xyxy": "corners",
-    "xywh": "top left corner, width and height",
-    "cxcywh": "centre, width and height",
-    "vertices": "vertices",
-    "via": "regions",
-}
+_READINGS = {**ORDERS, "vertices": "vertices", "via": "regions"}
 
 
 class RowReader:
-    """What the header leaves open is settled by a sample of rows, or refused with UnreadableError."""
+    """What the header leaves open is settled by the survey of all rows, or refused with UnreadableError."""
 
     def __init__(
-        self, layout: Layout, options: Mapping[str, Any], class_names: Mapping[str, str], sample: list[Row]
+        self,
+        layout: Layout,
+        options: Mapping[str, Any],
+        class_names: Mapping[str, str],
+        survey: TableSurvey,
+        decimal: str | None,
     ) -> None:
         self.layout, self.columns, self.class_names = layout, layout.columns, class_names
         self.label = label_of(options.get("label"))
-        self.order: str = options.get("bbox_order", "xywh") if layout.shape == "cell" else layout.shape
+        has_size = layout.shape in ("cell", "xywh")  # Tools put corners or a centre under these headers too.
+        self.order: str = options.get("bbox_order", "xywh") if has_size else layout.shape
         self.box_columns = [self.columns[role] for role in SHAPES[layout.shape]]
         self.flags = {flag: self.columns[flag] for flag in _FLAGS if flag in self.columns}
-        rows = [self._aligned(cells) for _, cells in sample[:_SAMPLE_ROWS]]
-        rows = [cells for cells in rows if len(cells) >= layout.width]
-        self.boxes = BoxReader(options.get("decimal") or self._decimal_mark(rows))
-        self.region_key = self._region_key(rows, options) if layout.shape == "via" else None
+        self.classes_for_nothing = survey.classes_for_nothing()
+        self.boxes = BoxReader(decimal)
+        self.region_key = self._region_key(survey, options) if layout.shape == "via" else None
         self.normalized = self.plain_corners = False  # While the sample is judged.
+        rows = [cells for cells in map(self._aligned, survey.sample) if len(cells) >= layout.width]
         boxes = [box for cells in rows if (box := self._box(cells, 0)) and not box.fault]
         self.normalized = options["normalized"] if "normalized" in options else self._is_normalized(boxes)
-        if layout.shape == "cell" and "bbox_order" not in options:
-            _refuse_likely_corners(boxes, [cells[self.columns["bbox"]] for cells in rows])
+        if has_size and "bbox_order" not in options and not layout.guessed:
+            require_order(self.order, Counter(chain.from_iterable(map(self._order_clues, rows))))
+            if layout.shape == "cell":
+                _refuse_likely_corners(boxes, [cells[self.columns["bbox"]] for cells in rows])
         extras = self.flags or self.normalized or class_names or "angle" in self.columns
         self.plain_corners = layout.shape == "xyxy" and self.boxes.decimal != "," and not extras
 
@@ -75,6 +81,8 @@ class RowReader:
             parts.append(f"image size from {named('image_width', 'image_height')}")
         if "split" in self.columns:
             parts.append(f"split from {named('split')}")
+        if self.classes_for_nothing:
+            parts.append(f"no objects where the class is {' or '.join(map(quoted, sorted(self.classes_for_nothing)))}")
         return f"{f'the {self.layout.name} layout; ' if self.layout.name else ''}{'; '.join(parts)}."
 
     def read(self, rows: list[Row]) -> Iterator[Annotation | StrayFault]:
@@ -88,17 +96,17 @@ class RowReader:
             else:
                 yield from self._runs(whole)
                 whole = []
-                if any(map(text_of, cells)) and not cells[0].lstrip().startswith("#"):
+                if any(map(text_of, cells)) and not is_comment(cells):
                     yield self._broken(line, cells)
         yield from self._runs(whole)
 
     def _runs(self, rows: list[Row]) -> Iterator[Annotation | StrayFault]:
-        roles = ("filename", "image_width", "image_height", "split")
-        about_image = itemgetter(*(self.columns[role] for role in roles if role in self.columns))
+        places = [self.columns.get(role) for role in _ABOUT_IMAGE]
+        about_image = itemgetter(*(at for at in places if at is not None))
         for _, group in groupby(rows, lambda row: about_image(row[1])):
             run = list(group)
             line, cells = run[0]
-            name, width, height, split = (cells[self.columns[role]] if role in self.columns else None for role in roles)
+            name, width, height, split, labeller = (None if at is None else cells[at] for at in places)
             if not (name := text_of(name)):
                 problem = "The row names no image."
                 yield from (_stray(at, problem) for at, cells in run if any(map(text_of, cells)))
@@ -109,6 +117,7 @@ class RowReader:
                     None if width is None or height is None else self.boxes.size(width, height),
                     None if (split := text_of(split)).lower() in _NO_SPLIT else split,
                     line,
+                    labeller=text_of(labeller),
                 )
 
     def _box(self, cells: list[str], line: int) -> Box | None:
@@ -124,8 +133,9 @@ class RowReader:
             except ValueError:
                 pass
         values = [cells[at] for at in self.box_columns]
-        if values[0].strip().lower() in _ABSENT and all(value.strip().lower() in _ABSENT for value in values):
-            return None if written is None or label.lower() in _ABSENT else shapeless(label, line)
+        if values[0].strip().lower() in ABSENT and all(value.strip().lower() in ABSENT for value in values):
+            no_object = written is None or label.lower() in ABSENT or written in self.classes_for_nothing
+            return None if no_object else shapeless(label, line)
         if self.class_names:
             label = self.class_names.get(label, label)
         box = self._shape(label, values, line)
@@ -139,17 +149,10 @@ class RowReader:
     def _shape(self, label: str, values: list[str], line: int) -> Box:
         if self.layout.shape == "cell":
             values = _ITEM.findall(values[0])
-        match self.order:
-            case "xyxy":
-                return self.boxes.corners(label, values, line)
-            case "xywh":
-                return self.boxes.corner_and_size(label, values, line)
-            case "cxcywh":
-                return self.boxes.centre_and_size(label, values, line)
-            case "via":
-                return via.region_box(
-                    self.boxes, via.region_label(label, self.region_key) or self.label, values[0], line
-                )
+        if self.order in ORDERS:
+            return self.boxes.in_order(self.order, label, values, line)
+        if self.order == "via":
+            return via.region_box(self.boxes, via.region_label(label, self.region_key) or self.label, values[0], line)
         if any(map(text_of, values[2:4] + values[6:])):
             return self.boxes.polygon(label, values, line)
         return self.boxes.corners(label, values[:2] + values[4:6], line)  # AutoML's two opposite vertices.
@@ -182,27 +185,19 @@ class RowReader:
         header = self.layout.header
         return bool(header) and all(text_of(cells[at]) == text_of(header[at]) for at in self.box_columns)
 
-    def _region_key(self, rows: list[list[str]], options: Mapping[str, Any]) -> str | None:
+    def _region_key(self, survey: TableSurvey, options: Mapping[str, Any]) -> str | None:
         chosen = options.get("columns", {}).get("class")
-        if chosen is not None or "class" not in self.columns:
-            return str(chosen)
-        return via.class_key([cells[self.columns["class"]] for cells in rows])
+        return str(chosen) if chosen is not None or "class" not in self.columns else via.class_key(survey.class_cells)
 
-    def _decimal_mark(self, rows: list[list[str]]) -> str | None:
-        if self.layout.shape in ("cell", "via"):
-            return None
-        places = self.box_columns + [
-            self.columns[role] for role in ("image_width", "image_height") if role in self.columns
-        ]
-        marked = [cell for cells in rows for at in places if "," in (cell := cells[at]) or "." in cell]
-        marked = [cell for cell in marked if finite_or_none(cell, ",") is not None]
-        marks = {max(".,", key=cell.rfind) for cell in marked if not is_either_way(cell)}
-        if marked and not marks and (self.layout.separator == ";" or "," in marked[0]):
-            raise UnreadableError(
-                f"In {quoted(marked[0])}, the mark may stand before decimals or between thousands.",
-                "Name the decimal mark in the source: `options: {decimal: ','}` or `'.'`.",
-            )
-        return marks.pop() if len(marks) == 1 else None
+    def _order_clues(self, cells: list[str]) -> Iterator[Clue]:
+        values = [cells[at] for at in self.box_columns]
+        values = _ITEM.findall(values[0]) if self.layout.shape == "cell" else values
+        numbers = [number for value in values if (number := finite_or_none(value, self.boxes.decimal)) is not None]
+        declared = (cells[self.columns[role]] if role in self.columns else None for role in _ABOUT_IMAGE[1:3])
+        size = (1.0, 1.0) if self.normalized else self.boxes.size(*declared)
+        return (
+            order_clues(self.order, numbers, size if min(size) > 0 else UNKNOWN_SIZE) if len(numbers) == 4 else iter(())
+        )
 
     def _is_normalized(self, boxes: Sequence[Box]) -> bool:
         if self.layout.name == "AutoML":
@@ -212,7 +207,7 @@ class RowReader:
         if look_like_fractions(boxes):
             raise UnreadableError(
                 "Its boxes lie between 0 and 1, but its layout counts in pixels.",
-                "If they are fractions of the image, say so in the source: `options: {normalized: true}`.",
+                f"If they are fractions of the image, use {source_option('normalized', True)}",
             )
         return False
 
@@ -223,8 +218,7 @@ def _refuse_likely_corners(boxes: Sequence[Box], written: Sequence[str]) -> None
     telling = len(distinct) >= _ENOUGH_TO_JUDGE or any(map(_TWO_PAIRS.search, written))
     if telling and all(x1 >= 2 * x0 and y1 >= 2 * y0 for x0, y0, x1, y1 in distinct):
         raise UnreadableError(
-            "Its boxes could be two corners as well as a corner and a size.",
-            "Say which in the source: `options: {bbox_order: xyxy}` or `xywh`.",
+            "Its boxes could be two corners as well as a corner and a size.", order_choices(["xyxy", "xywh"])
         )
 
 

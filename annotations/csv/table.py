@@ -8,30 +8,34 @@ from contextlib import suppress
 Row = tuple[int, list[str]]
 
 _MOST_LINES_IN_A_CELL = 50
+_FEWEST_COLUMNS = 5
 _WORTH_PANDAS = 1000  # Lines. A short file is read before pandas is imported.
 
 
-def read_rows(blocks: Iterator[str], separator: str, first_line: int) -> Iterator[list[Row]]:
+def read_rows(blocks: Iterator[str], separator: str, first_line: int, width: int) -> Iterator[list[Row]]:
     """The rows from `first_line` on, a batch for each block of whole lines."""
     line = 1
     for block in blocks:
         if line < first_line:
-            block, line = "".join(block.split("\n", first_line - 1)[first_line - 1 :]), first_line
+            *above, block = block.split("\n", first_line - line)
+            line += len(above)
+        if not block:
+            continue
         if block.count('"') % 2:  # It may end inside a cell.
             block += next(blocks, "")
         count = block.count("\n") + (not block.endswith("\n"))
         regular = _regular_rows(block, separator, count) if count >= _WORTH_PANDAS else None
-        yield list(enumerate(regular, line) if regular else split_rows(block, separator, line))
+        yield list(enumerate(regular, line) if regular else split_rows(block, separator, line, width))
         line += count
 
 
-def split_rows(text: str, separator: str, first_line: int = 1) -> Iterator[Row]:
+def split_rows(text: str, separator: str, first_line: int = 1, width: int = _FEWEST_COLUMNS) -> Iterator[Row]:
     """Rows of any length. A quote that is never closed spoils its own line only."""
     lines, index = text.split("\n"), 0
     while index < len(lines):
         line, taken = lines[index], 1
         if '"' in line:
-            cells, taken = _quoted_row(lines[index : index + _MOST_LINES_IN_A_CELL], separator)
+            cells, taken = _quoted_row(lines[index : index + _MOST_LINES_IN_A_CELL], separator, width)
         else:
             cells = line.split() if separator == " " else line.split(separator)
         if cells and line:
@@ -39,14 +43,17 @@ def split_rows(text: str, separator: str, first_line: int = 1) -> Iterator[Row]:
         index += taken
 
 
-def _quoted_row(lines: list[str], separator: str) -> tuple[list[str], int]:
+def _quoted_row(lines: list[str], separator: str, width: int) -> tuple[list[str], int]:
     """The cells of the row that starts on the first line, and how many lines it takes."""
     if lines[0].count('"') % 2:
         with suppress(csv.Error):
             reader = csv.reader(
                 (f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True, strict=True
             )
-            return next(reader), reader.line_num
+            cells = next(reader)
+            # Where two of the lines are rows by themselves, two stray quotes have met.
+            if sum(line.count(separator) >= width - 1 for line in lines[: reader.line_num]) < 2:
+                return cells, reader.line_num
     with suppress(csv.Error):  # Its limit on the length of a cell.
         return next(csv.reader(lines[:1], delimiter=separator, skipinitialspace=True)), 1
     return lines[:1], 1

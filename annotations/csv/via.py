@@ -1,5 +1,6 @@
 """The VGG Image Annotator's cells: a JSON object for a region's shape, and one for its attributes."""
 
+from collections.abc import Iterable
 from itertools import zip_longest
 from typing import Any
 
@@ -9,21 +10,22 @@ from boxwright.annotations.text import UnreadableError
 from boxwright.annotations.values import label_of
 from boxwright.schemas.findings import Code
 from boxwright.schemas.objects import Box
+from boxwright.schemas.remedies import source_option
 from boxwright.schemas.text import quoted, some
 
 _CLASS_KEYS = ("class", "label", "category", "name", "type")
-_GIVE_A_CLASS = "Give it an attribute, or give all such regions one class, with the source's `options: {label: NAME}`."
+_GIVE_A_CLASS = f"Give it an attribute, or give all such regions one class, with {source_option('label', 'object')}"
 
 
-def class_key(cells: list[str]) -> str | None:
-    """The attribute that holds the class, judged by a sample of attribute cells."""
+def class_key(cells: Iterable[str]) -> str | None:
+    """Returns the attribute that holds the class, judged by all the attribute cells."""
     keys = sorted({key for cell in cells for key in _object(cell) or ()})
     likely = keys if len(keys) == 1 else [key for key in keys if key.lower() in _CLASS_KEYS]
     if len(likely) == 1 or not keys:
         return likely[0] if likely else None
     raise UnreadableError(
         f"Its regions have the attributes {some(list(map(quoted, keys)))}, and any may be the class.",
-        "Name one in the source, with `options: {columns: {class: NAME}}`.",
+        f"Choose one, with {' or '.join(source_option('columns.class', key) for key in keys[:5])}",
     )
 
 

@@ -4,29 +4,38 @@ Paths are absolute. The work is bounded: listings of some folders, and the start
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
 from typing import Any
 
+from msgspec.structs import replace
+
+from boxwright.annotations import foreign
+from boxwright.annotations.base import DialectParser
 from boxwright.annotations.detect.images import ImageSearch
-from boxwright.annotations.detect.kinds import Find, finds_at, format_of_file
-from boxwright.annotations.detect.tree import Tree
+from boxwright.annotations.detect.kinds import Find, finds_at
 from boxwright.annotations.listing import annotation_root, common_folder, is_clutter, is_glob
 from boxwright.annotations.naming import split_in
-from boxwright.annotations.registry import PARSERS
+from boxwright.annotations.registry import PARSERS, format_of_file
+from boxwright.annotations.split_lists import find_split_lists
 from boxwright.annotations.text import HEAD_BYTES, glimpse
+from boxwright.annotations.tree import Tree
 from boxwright.schemas import storage
 from boxwright.schemas.config import Source
 from boxwright.schemas.errors import ConfigError, DataError
 from boxwright.schemas.objects import Annotation
+from boxwright.schemas.remedies import setting
 from boxwright.schemas.text import some
 
-__all__ = ["complete", "discover", "is_config"]
+__all__ = ["Discovery", "complete", "is_config"]
+
+Options = Mapping[str, Any]
 
 _STARTS_WITH_SOURCES = re.compile(r"""[\s{]*["']?sources["']?\s*:""")
 _SAMPLE_FILES = 5
 _SAMPLE_IMAGES = 200
+_MOST_FILES_NAMED = 200
 
 
 def is_config(path: str) -> bool:
@@ -34,22 +43,24 @@ def is_config(path: str) -> bool:
     usual = path.lower().endswith((".yaml", ".yml", ".json"))
     if not storage.stat(path):
         return usual and not storage.is_folder(path) and not is_glob(storage.name(path))
-    if _STARTS_WITH_SOURCES.match(glimpse(storage.read(path, 0, HEAD_BYTES))):
+    if _STARTS_WITH_SOURCES.match(glimpse(head := storage.read(path, 0, HEAD_BYTES))):
         return True
+    if foreign.foreign_kind(path, head):
+        return False
     if usual:
         return format_of_file(path, PARSERS.names()) is None
     return not any(path.lower().endswith(PARSERS[name].suffixes) for name in PARSERS.names())
 
 
 def complete(
-    annotations: str, *, format: str | None, images: str | None, split: str | None, options: Mapping[str, Any]
+    annotations: str, *, format: str | None, images: str | None, options_for: Callable[[str], Options]
 ) -> list[Source]:
-    """A config's source with its format and images folder. It becomes several if their images lie apart."""
+    """Returns a config's source with its format and images folder. It becomes several if their images lie apart."""
     if format and images:
-        return [Source(format, annotations, images, split, options=options)]
+        return [Source(format, annotations, images, options=options_for(format))]
     tree = Tree()
-    finds = _finds(tree, annotations, format, "the source's `format`")
-    format = finds[0].format
+    finds = _finds(tree, annotations, format)
+    format, options = finds[0].format, options_for(finds[0].format)
     places = [
         images
         or PARSERS[format].images_folder(find.path, options)
@@ -58,46 +69,66 @@ def complete(
     ]
     # The folder as given also takes in the files that are too broken to be recognised.
     if finds[0].is_folder_of_files and len(set(map(storage.parent, places))) == 1:
-        return [Source(format, annotations, common_folder(places), split, options=options)]
-    return [Source(format, find.path, place, split, options=options) for find, place in zip(finds, places, strict=True)]
+        return [Source(format, annotations, common_folder(places), options=options)]
+    return [Source(format, find.path, place, options=options) for find, place in zip(finds, places, strict=True)]
 
 
-def discover(dataset: str, *, format: str | None = None, images: str | None = None) -> list[Source]:
-    """The sources in a folder or a file, with the splits that the names of their folders and files tell."""
-    tree, sources = Tree(), []
-    for find in _finds(tree, dataset, format, "--from"):
-        parser, sample = PARSERS[find.format], _sample(tree, find, {})
-        search = ImageSearch(tree, find, dataset, sample)
-        place = search.within(images) if images else parser.images_folder(find.path, {}) or search.folder()
+class Discovery:
+    """The annotations in a DATASET, which is a folder or a file."""
+
+    def __init__(self, dataset: str, format: str | None = None) -> None:
+        self._dataset, self._tree = dataset, Tree()
+        self.finds = _finds(self._tree, dataset, format, flag="--from")
+
+    def source(self, find: Find, images: str | None, options: Options) -> Source:
+        """Returns the find with its images folder, and the split that the names of its folders and files tell."""
+        parser, sample = PARSERS[find.format], _sample(self._tree, find, options)
+        search = ImageSearch(self._tree, find, self._dataset, sample)
+        place = search.within(images) if images else parser.images_folder(find.path, options) or search.folder()
+        source = Source(find.format, find.path, place, options=options)
+        named = split_in(storage.below(annotation_root(self._dataset), find.path) or "")
         # What the files declare comes before what their names suggest.
-        declared = any(each.needs_membership or each.split not in (None, "default") for each in sample)
-        declared |= parser.file_per_image and not find.is_folder_of_files  # A data file.
-        named = split_in(storage.below(annotation_root(dataset), find.path) or "")
-        by_folder = not (declared or named) and any(map(split_in, tree.children(place).folders))
-        sources.append(Source(find.format, find.path, place, None if declared else named, split_by_folder=by_folder))
-    return sources
+        is_data_file = parser.file_per_image and not find.is_folder_of_files
+        if is_data_file or any(each.needs_membership or each.split not in (None, "default") for each in sample):
+            return source
+        if parser.file_per_image:
+            if find_split_lists(source):
+                return source
+        elif not named and find_split_lists(listed := replace(source, options={"image_sets": True, **options})):
+            return listed
+        by_folder = not named and any(map(split_in, self._tree.children(place).folders))
+        return replace(source, split=named, split_by_folder=by_folder)
 
 
-def _finds(tree: Tree, place: str, format: str | None, setting: str) -> list[Find]:
-    """What lies at the place: at least one find, and all of one format."""
+def _finds(tree: Tree, place: str, format: str | None, flag: str = "") -> list[Find]:
+    """Returns what lies at the place: at least one find, and all of one format."""
     if not (storage.stat(place) or storage.is_folder(place) or is_glob(place)):
         raise ConfigError(f"There is no file or folder {place}. Check the path.")
     finds = finds_at(tree, place, format)
-    if not finds and format:
-        raise ConfigError(f"There are no {format} annotations in {place}. Check the path and {setting}.")
     if not finds:
-        raise ConfigError(
-            f"No annotations were recognised in {place}. "
-            f"Check the path, or name their format with {setting}: {', '.join(PARSERS.names())}."
-        )
+        problem = f"There are no {format} annotations in" if format else "No annotations were recognised in"
+        advice = f"Check the path, and {flag or 'the `format`'}, which is one of: {', '.join(PARSERS.names())}."
+        raise ConfigError(f"{problem} {place}. {next(_foreign_files(tree, place), advice)}")
     examples = {find.format: storage.below(place, find.path) or storage.name(find.example) for find in reversed(finds)}
     if len(examples) > 1:
         kinds = some([f"{name} ({example})" for name, example in sorted(examples.items())], 10)
-        raise ConfigError(f"{place} holds several kinds of annotation: {kinds}. Choose one with {setting}.")
+        choices = " or ".join(setting("sources.format", name) for name in sorted(examples))
+        how = f"{flag}, or with {choices}" if flag else choices
+        raise ConfigError(f"{place} holds several kinds of annotation: {kinds}. Choose one with {how}")
     return finds
 
 
-def _sample(tree: Tree, find: Find, options: Mapping[str, Any]) -> list[Annotation]:
+def _foreign_files(tree: Tree, place: str) -> Iterator[str]:
+    """Yields a message for each file at the place whose kind is known, though no parser reads it."""
+    suffixes = (*foreign.SUFFIXES, ".json", ".csv", ".txt")
+    below = (storage.join(folder, name) for folder, names in tree.below(place) for name in names)
+    paths = [place] if storage.stat(place) else (path for path in below if path.lower().endswith(suffixes))
+    for path in islice(paths, _MOST_FILES_NAMED):
+        if kind := foreign.foreign_kind(path, storage.read(path, 0, HEAD_BYTES)):
+            yield kind.message if path == place else f"{storage.below(place, path)}: {kind.message}"
+
+
+def _sample(tree: Tree, find: Find, options: Options) -> list[Annotation]:
     """Some of a find's first annotations; none if they cannot be read, as the build will explain."""
     paths, sample = [find.example], list[Annotation]()
     if find.path != find.example:
@@ -106,6 +137,8 @@ def _sample(tree: Tree, find: Find, options: Mapping[str, Any]) -> list[Annotati
         paths += [storage.join(folder, name) for name in islice(alike, _SAMPLE_FILES)]
     with suppress(DataError):
         parser = PARSERS[find.format](Source(find.format, find.path, annotation_root(find.path), options=options))
+        if isinstance(parser, DialectParser) and find.is_folder_of_files:  # Its files say no more than their names.
+            return [Annotation(stem=parser.stem(path)) for path in paths]
         for path in paths:
             # LVIS lists its images after its boxes.
             sample += islice((each for each in parser.parse(path) if isinstance(each, Annotation)), _SAMPLE_IMAGES)

@@ -1,13 +1,20 @@
 """Finds the folder that holds a source's images, by looking for a few that its annotations name."""
 
 from collections.abc import Mapping
-from urllib.parse import unquote
 
 from boxwright.annotations.detect.kinds import Find
-from boxwright.annotations.detect.tree import Tree
 from boxwright.annotations.listing import annotation_root, common_folder, is_image_name, lies_in
-from boxwright.annotations.naming import folders_up, named_alike, names_annotations, names_images, split_in
-from boxwright.annotations.values import folded
+from boxwright.annotations.naming import (
+    base_name,
+    folders_up,
+    named_alike,
+    names_annotations,
+    names_images,
+    names_masks,
+    split_in,
+    stem_key,
+)
+from boxwright.annotations.tree import Tree
 from boxwright.schemas import storage
 from boxwright.schemas.errors import ConfigError, StorageError
 from boxwright.schemas.objects import Annotation
@@ -22,25 +29,35 @@ class ImageSearch:
         self.tree, self.find = tree, find
         self.root, self.top = annotation_root(find.path), annotation_root(dataset)
         self.split = split_in(storage.below(self.top, find.path) or storage.name(find.path))
-        self.stems = {_stem(name) for annotation in sample for name in (annotation.name, annotation.stem) if name}
+        self.stems = {stem_key(name) for annotation in sample for name in (annotation.name, annotation.stem) if name}
+        # A name inside a file for one image may be stale, so it counts only where it has the file's own stem.
+        self.names = {
+            base_name(each.name)
+            for each in sample
+            if each.name and is_image_name(each.name) and stem_key(each.stem or each.name) == stem_key(each.name)
+        }
+        self._with_exact_names: set[str] = set()
         self.named_folders = {_folder_name(annotation.name) for annotation in sample if annotation.name}
         self.embedded = any(annotation.embedded for annotation in sample)
 
     def folder(self) -> str:
-        guess = None
+        near = guess = None
         for area in [self.top] if self.embedded else folders_up(self.top):
             if not (holders := self._holders(area)):
                 continue
             best = self._best(holders, area)
             if holders[best]:
-                return self._with_siblings(self._widened(best, holders), holders)
-            if area == self.top or names_images(storage.name(best)) or not self.stems:
+                found = self._with_siblings(self._widened(best, holders), holders)
+                # Further out, a folder may have the very names, where this one has only their stems.
+                if best in self._with_exact_names or not (self.names or names_masks(storage.name(best))):
+                    return found
+                near = near or found
+            elif area == self.top or names_images(storage.name(best)) or not self.stems:
                 guess = guess or self._widened(best, holders)
-        if guess or self.embedded:
-            return guess or self.root
+        if near or guess or self.embedded:
+            return near or guess or self.root
         raise ConfigError(
-            f"The images of {self.find.path} were not found near it. "
-            "Name their folder with --images, or with the source's `images`."
+            f"The images of {self.find.path} were not found near it. Name their folder with --images or `images`."
         )
 
     def within(self, given: str) -> str:
@@ -59,7 +76,9 @@ class ImageSearch:
         try:
             for folder, names in self.tree.below(area, _LEVELS_OUTSIDE) if outside else self.tree.below(area):
                 if (images := list(filter(is_image_name, names))) and (not outside or self._belongs(folder, area)):
-                    holders[folder] = self.stems.intersection(map(_stem, images))
+                    holders[folder] = self.stems.intersection(map(stem_key, images))
+                    if holders[folder] and not self.names.isdisjoint(map(base_name, images)):
+                        self._with_exact_names.add(folder)
         except StorageError:
             if not outside:  # Around the dataset, folders may well not be the user's to read.
                 raise
@@ -78,9 +97,11 @@ class ImageSearch:
         def fit(folder: str) -> tuple[int, ...]:
             relative = storage.below(area, folder) or ""
             return (
+                folder in self._with_exact_names,
                 bool(holders[folder]),
                 self.split is None or split_in(relative) in (self.split, None),
                 folder == own,
+                not names_masks(storage.below(common_folder([folder, own]), folder) or ""),
                 len(common_folder([folder, own])),
                 names_images(relative),
                 len(set(folder.split("/")) & set(own.split("/"))),
@@ -119,8 +140,3 @@ class ImageSearch:
 
 def _folder_name(name: str) -> str:
     return name.replace("\\", "/").rpartition("/")[0].rpartition("/")[2]
-
-
-def _stem(name: str) -> str:
-    base = unquote(name).replace("\\", "/").rpartition("/")[2]
-    return folded(base.rpartition(".")[0] if is_image_name(base) else base)

@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from boxwright.annotations.detect.tree import Tree
+from boxwright.annotations.foreign import foreign_kind
 from boxwright.annotations.listing import annotation_files
 from boxwright.annotations.naming import names_annotations, split_in
-from boxwright.annotations.registry import PARSERS
+from boxwright.annotations.registry import PARSERS, format_of_file
 from boxwright.annotations.text import HEAD_BYTES
+from boxwright.annotations.tree import Tree
+from boxwright.annotations.yolo.lines import has_pixel_lines
 from boxwright.schemas import storage
 from boxwright.schemas.errors import ConfigError
 
@@ -27,14 +29,6 @@ class Find(NamedTuple):
         return PARSERS[self.format].file_per_image and self.path != self.example
 
 
-def format_of_file(path: str, formats: Sequence[str]) -> str | None:
-    suited = [name for name in formats if path.lower().endswith(PARSERS[name].suffixes)]
-    head = storage.read(path, 0, HEAD_BYTES) if suited else b""
-    # A plug-in comes first: it knows a narrower kind of file than ours do.
-    suited.sort(key=lambda name: name in PARSERS.built_in)
-    return next((name for name in suited if PARSERS[name].recognises(path, head)), None)
-
-
 def finds_at(tree: Tree, place: str, format: str | None) -> list[Find]:
     """In a folder, a file or a glob. Where `format` is given, its files need only have the right suffix."""
     formats = [format] if format else PARSERS.names()
@@ -47,9 +41,18 @@ def finds_at(tree: Tree, place: str, format: str | None) -> list[Find]:
     folders = list(tree.below(place))
     files = [find for folder, names in folders for find in _recognised(folder, names, formats)]
     files += _splits_of_negatives(place, folders, files)
-    if not files:  # Nothing tells a table with headers of its own, but its parser can ask for `columns`.
-        files = [find for folder, names in folders for find in _by_suffix(folder, names, format or "csv")]
+    for name in [format] if format else ["yolo", "csv"]:
+        guesses = (find for folder, names in folders for find in _by_suffix(folder, names, name))
+        files = files or [find for find in guesses if format or _is_worth_a_try(find)]
     return sorted(_as_sources(tree, place, _without_side_files(files)))
+
+
+def spread_sample(paths: list[str]) -> list[str]:
+    """Returns enough of one folder's sorted files, all with one suffix, to tell what they are."""
+    if len(paths) <= _MOST_SNIFFED:
+        return paths
+    # Names that sort first or last stand out, and a run of empty files tells nothing.
+    return sorted({*paths[:5], *paths[:: len(paths) // _MOST_SNIFFED], *paths[-5:]})
 
 
 def _only_format_for(path: str) -> str | None:
@@ -58,15 +61,19 @@ def _only_format_for(path: str) -> str | None:
     return suited[0] if len(suited) == 1 else None
 
 
+def _is_worth_a_try(find: Find) -> bool:
+    """Whether the parser can ask for what it lacks: the columns of a table, or the order of YOLO's numbers."""
+    head = storage.read(find.example, 0, HEAD_BYTES)
+    return foreign_kind(find.example, head) is None and (find.format != "yolo" or has_pixel_lines(head))
+
+
 def _recognised(folder: str, names: list[str], formats: Sequence[str]) -> Iterator[Find]:
     """Each file that covers many images, and the folder for each format that has a file an image."""
     for suffix in sorted({suffix for name in formats for suffix in PARSERS[name].suffixes}):
         paths = [storage.join(folder, name) for name in names if name.lower().endswith(suffix)]
         crowded = len(paths) > _MOST_SNIFFED
-        if crowded:  # Names that sort first or last stand out, and a run of empty files tells nothing.
-            paths = sorted({*paths[:5], *paths[:: len(paths) // _MOST_SNIFFED], *paths[-5:]})
         seen: dict[str, list[str]] = {}
-        for path in paths:
+        for path in spread_sample(paths):
             if name := format_of_file(path, formats):
                 seen.setdefault(name, []).append(path)
         for name, own in seen.items():
@@ -83,7 +90,7 @@ def _by_suffix(folder: str, names: list[str], format: str) -> list[Find]:
     paths = [storage.join(folder, name) for name in names if name.lower().endswith(parser.suffixes)]
     if parser.file_per_image:
         return [Find(format, folder, path) for path in paths if not parser.is_side_file(storage.name(path))][:1]
-    return [Find(format, path, path) for path in paths]
+    return [Find(format, path, path) for path in paths if not path.lower().endswith(".txt") or format != "csv"]
 
 
 def _splits_of_negatives(place: str, folders: list[tuple[str, list[str]]], finds: list[Find]) -> list[Find]:

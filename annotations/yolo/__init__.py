@@ -2,13 +2,14 @@
 
 import posixpath
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from copy import copy
 from functools import cache
 from itertools import islice
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
-from boxwright.annotations.base import FilePerImageParser, refusing
-from boxwright.annotations.boxes import BOXES_ONLY
+from boxwright.annotations.base import DialectParser, refusing
 from boxwright.annotations.listing import (
     annotation_files,
     annotation_root,
@@ -16,10 +17,12 @@ from boxwright.annotations.listing import (
     files_below,
     is_image_name,
     lies_in,
+    names_in,
     selects,
 )
+from boxwright.annotations.naming import stem_key
+from boxwright.annotations.orders import ORDER_OPTION
 from boxwright.annotations.text import filled_lines, glimpse
-from boxwright.annotations.values import folded
 from boxwright.annotations.yolo import folders
 from boxwright.annotations.yolo.data_file import (
     DATA_SUFFIXES,
@@ -27,16 +30,16 @@ from boxwright.annotations.yolo.data_file import (
     DataFile,
     is_data_path,
     keys_in,
-    numbered,
     read_data_file,
 )
-from boxwright.annotations.yolo.lines import box_of, is_label_line, words_of
-from boxwright.annotations.yolo.names import NAMES_FILE, files_near, named_file, nearest_names
+from boxwright.annotations.yolo.labels import LabelReader
+from boxwright.annotations.yolo.lines import has_label_lines
+from boxwright.annotations.yolo.names import NAMES_FILE, NOTES_FILE, files_near
 from boxwright.schemas import storage
 from boxwright.schemas.config import Source
 from boxwright.schemas.errors import DataError
 from boxwright.schemas.findings import Code, Fault
-from boxwright.schemas.fragments import ClassIds, Fragment, Note
+from boxwright.schemas.fragments import Clue, Fragment, Note
 from boxwright.schemas.objects import Annotation
 from boxwright.schemas.text import quoted
 
@@ -46,33 +49,33 @@ _SIDE_FILE = re.compile(
 _LINES_SAMPLED = 1000
 
 
-class YoloParser(FilePerImageParser):
+class YoloParser(DialectParser):
     """Beside the label files, its tasks are the folders and lists of images: an image with no file is a negative."""
 
     suffixes = (".txt", *DATA_SUFFIXES)
     options: ClassVar[Mapping[str, Any]] = {
-        **FilePerImageParser.options,
+        **DialectParser.options,
         "names": {
             "type": ["array", "object", "string"],
             "items": {"type": "string"},
             "additionalProperties": {"type": "string"},
+            "format": "path",
         },
+        "shape": {"type": "string", "enum": ["box", "outline"]},
+        "bbox_order": ORDER_OPTION,
     }
+    keeps_unlisted = True
 
     def __init__(self, source: Source) -> None:
         super().__init__(source)
-        given = source.options.get("names")
         self.by_data_file = is_data_path(source.annotations)
         near = [[source.annotations]] if self.by_data_file else []
-        if not (given and source.split):
+        if not (source.options.get("names") and source.split):
             near += files_near(self.root)
         data_path = next((path for group in near for path in group if is_data_path(path)), None)
         self.data = read_data_file(data_path, self.encoding) if data_path else DataFile()
-        if not (self.data.parts or self.by_data_file or source.split):
-            self.data = self.data._replace(parts=folders.lists_near(self.root))
-        if isinstance(given, str):
-            near = [[named_file(given, self.root)]]
-        self.names, self.names_file = (numbered(given), None) if numbered(given) else nearest_names(near, self.encoding)
+        self.declares_splits = bool(self.data.parts)
+        self.labels = LabelReader(source, self.root, self.data, near)
         self.lists = sorted({part.path for part in self.data.parts if not storage.is_folder(part.path)})
         if self.by_data_file:
             named = [part.path for part in self.data.parts if part.path not in self.lists]
@@ -86,11 +89,11 @@ class YoloParser(FilePerImageParser):
         if path.lower().endswith(DATA_SUFFIXES):
             keys = keys_in(path, glimpse(head))
             return bool(keys & {"names", "nc"} and keys.intersection(SPLIT_KEYS))
-        return any(is_label_line(line) for _, line in islice(filled_lines(glimpse(head)), 3))
+        return has_label_lines(head)
 
     @classmethod
     def is_side_file(cls, name: str) -> bool:
-        return bool(NAMES_FILE.fullmatch(name) or _SIDE_FILE.fullmatch(name))
+        return bool(name == NOTES_FILE or NAMES_FILE.fullmatch(name) or _SIDE_FILE.fullmatch(name))
 
     @classmethod
     def images_folder(cls, annotations: str, options: Mapping[str, Any]) -> str | None:
@@ -122,24 +125,31 @@ class YoloParser(FilePerImageParser):
                 "They belong beside the images, or at the same path with `labels` in place of `images`. "
                 "Where they lie elsewhere, give their folder as the annotations."
             )
-        # The folder of labels stands in where it has no images of its own, so that the class ids are still told.
-        yield from self.image_folders or [self.root]
+        yield from self.image_folders
         yield from self.lists
 
     def parse(self, path: str) -> Iterator[Fragment]:
         if path in self.image_folders:
-            yield from self._about_dataset()
             if self.by_data_file and not any(annotation_files(folders.labels_for(path), (".txt",))):
-                yield Note(f"{self.relative(path)} has no label files, so all its images count as backgrounds.")
+                yield Note(f"{self.relative(path)} has no label files.")
             yield from self._declared(entry.path for _, entry in files_below(path) if is_image_name(entry.path))
-        elif path == self.root:
-            yield from self._about_dataset()
         elif path in self.lists:
             with refusing(path):
-                images = folders.listed_images(path, storage.parent(self.data.path or path), self.encoding)
+                images = folders.listed_images(path, storage.parent(self.data.path), self.encoding)
                 yield from self._declared(filter(self._in_scope, images), path)
         else:
             yield from super().parse(path)
+
+    def settled(self, clues: Counter[Clue]) -> Self:
+        parser = copy(self)
+        with refusing(self.source.annotations):
+            parser.labels = self.labels.settled(clues)
+        return parser
+
+    def summary(self) -> Iterator[Fragment]:
+        yield from self.labels.summary()
+        for written in self.data.absent if self.by_data_file else ():
+            yield Note(f"{storage.name(self.data.path)} names {quoted(written)}, which is not there.")
 
     def stem(self, path: str) -> str:
         """Its image's path below the images folder, if the two are paired by place."""
@@ -149,12 +159,11 @@ class YoloParser(FilePerImageParser):
         prefix = self._stem_prefixes[folder]
         return super().stem(path) if prefix is None else prefix + name.rpartition(".")[0]
 
-    def read(self, text: str, stem: str) -> Iterator[Fragment]:
-        lines = [(at, words_of(line)) for at, line in filled_lines(text) if line[0] != "#"]
-        if any(len(words) > 6 for _, words in lines):
-            yield BOXES_ONLY
-        boxes = [box_of(words, at, self.names, self.data.has_keypoints) for at, words in lines]
-        yield Annotation(boxes=tuple(boxes), stem=stem)
+    def read(self, text: str, path: str) -> Iterator[Fragment]:
+        if is_image_name(next(filled_lines(text), (0, ""))[1]) and not folders.has_image(path):
+            yield Note(f"{self.relative(path)} lists images, and was not read as labels.")
+        else:
+            yield from self.labels.read(text, storage.parent(path), self.stem(path))
 
     def _label_files(self) -> Iterator[str]:
         if not self.by_data_file:
@@ -163,31 +172,32 @@ class YoloParser(FilePerImageParser):
         walked = sorted(set(map(folders.labels_for, self.image_folders)))
         for folder in walked:
             yield from annotation_files(folder, (".txt",))
-        stems: dict[str, set[str]] = {}
+        stems: dict[str, set[str]] = defaultdict(set)
         for path in self.lists:
             with refusing(path):
                 for image in folders.listed_images(path, self.root, self.encoding):
-                    stems.setdefault(storage.parent(image), set()).add(
-                        folded(posixpath.splitext(storage.name(image))[0])
-                    )
+                    stems[storage.parent(image)].add(stem_key(image))
         for images, wanted in stems.items():
             folder = folders.labels_for(images)
             if not any(lies_in(other, folder) for other in walked):
-                names = (name for name in storage.children(folder).files if name.lower().endswith(".txt"))
-                yield from (storage.join(folder, name) for name in names if folded(name[:-4]) in wanted)
+                paths = annotation_files(storage.join(folder, "*"), (".txt",))
+                yield from (path for path in paths if stem_key(path[:-4]) in wanted)
 
     def _in_scope(self, image: str) -> bool:
         return self.by_data_file or any(lies_in(folder, image) for folder in self.image_folders)
 
     def _declared(self, images: Iterable[str], list_file: str | None = None) -> Iterator[Annotation]:
-        """An annotation with no boxes for each image, which merges with its label file's."""
+        """Yields an annotation with no boxes for each image, which merges with its label file's."""
         suffixes: dict[str, str] = {}
         is_folder = cache(storage.is_folder)
+        has_images = cache(lambda folder: any(map(is_image_name, names_in(folder).files)))
         for image in filter(self._is_selected, images):
             name = storage.below(self.source.images, image) or image
             stem, suffix = posixpath.splitext(name)
             if list_file and not is_folder(storage.parent(image)):  # Then neither were its labels read.
                 yield Annotation(name, fault=Fault(Code.IMAGE_MISSING, f"The folder of {quoted(name)} is not there."))
+            elif list_file and not has_images(storage.parent(image)):  # CVAT exports none unless it is asked to.
+                name = storage.name(name)
             if suffixes.setdefault(stem, suffix) != suffix:
                 both = (stem + suffixes[stem], name)
                 problem = f"{quoted(both[0])} and {quoted(both[1])} would share one label file."
@@ -195,7 +205,7 @@ class YoloParser(FilePerImageParser):
                 yield from (Annotation(twin, fault=fault) for twin in both)
             # Trainers insist on a `val`, so a set that has none names its training images twice: the first counts.
             splits = (split for path, split in self.data.parts if lies_in(path, list_file or image))
-            yield Annotation(name, split=next(splits, None))
+            yield Annotation(name, split=next(splits, None), presumed=True)
 
     def _is_selected(self, image: str) -> bool:
         """Whether a glob, or a single label file, would take this image's labels if it had any."""
@@ -203,12 +213,3 @@ class YoloParser(FilePerImageParser):
             return True
         stem = posixpath.splitext(storage.below(self.image_folders[0], image) or "")[0]
         return selects(self.source.annotations, self.root, f"{stem}.txt")
-
-    def _about_dataset(self) -> Iterator[Fragment]:
-        if self.names:
-            by_name = {name: index + 1 for index, name in sorted(self.names.items(), reverse=True)}
-            yield ClassIds(tuple(sorted(by_name.items(), key=lambda pair: pair[1])))
-        if self.names_file and "names" not in self.source.options and self.names_file != self.source.annotations:
-            yield Note(f"The class names are those in {storage.name(self.names_file)}.")
-        for written in self.data.absent if self.by_data_file else ():
-            yield Note(f"{storage.name(self.data.path)} names {quoted(written)}, which is not there.")

@@ -2,21 +2,22 @@
 
 import posixpath
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 from boxwright.annotations.base import refusing
+from boxwright.annotations.naming import same_split_folder
 from boxwright.annotations.text import UnreadableError, filled_lines, read_whole
-from boxwright.annotations.values import integer_of, label_of, text_of
+from boxwright.annotations.values import integer_of, text_of
+from boxwright.annotations.yolo.classes import ClassList, numbered, read_class_list
 from boxwright.schemas import storage
-from boxwright.schemas.limits import MAX_LABEL_ID
 from boxwright.schemas.text import quoted
 
 DATA_SUFFIXES = (".yaml", ".yml", ".data")
 SPLIT_KEYS = ("train", "val", "valid", "validation", "test")
 _TOP_KEY = re.compile(r"^(\w+) *:", re.MULTILINE)
 _BLANK = re.compile("[\t\xa0]")  # What editors and web pages leave where YAML wants a space.
-_INDEXED_NAME = re.compile(r"(\d+)(?:\s*[:,=]\s*|\s+)(\S.*)")
 _MOST_PARTS_TRIED = 12
 
 
@@ -29,10 +30,11 @@ class Part(NamedTuple):
 
 class DataFile(NamedTuple):
     path: str = ""
-    names: Mapping[int, str] = {}
+    classes: ClassList = ClassList()
     parts: Sequence[Part] = ()
     absent: Sequence[str] = ()  # Places that it names and that are not there, as written.
     has_keypoints: bool = False
+    class_count: int = 0
 
 
 def is_data_path(path: str) -> bool:
@@ -54,7 +56,9 @@ def read_data_file(path: str, encoding: str | None) -> DataFile:
     # Darknet's paths start at the folder that it runs in, which is usually the one above, as with cfg/obj.data.
     base = ".." if path.lower().endswith(".data") else text_of(settings.get("path"))
     parts, absent = [], []
-    for key in SPLIT_KEYS:
+    # CVAT gives each subset a key, whatever its name.
+    subsets = [key for key, value in settings.items() if key not in SPLIT_KEYS and _is_subset(key, value)]
+    for key in (*SPLIT_KEYS, *subsets):
         value = settings.get(key)
         for written in map(text_of, value if isinstance(value, list) else [value]):
             if written.lower() in ("", "null", "~"):
@@ -64,26 +68,16 @@ def read_data_file(path: str, encoding: str | None) -> DataFile:
             else:
                 absent.append(written)
     names = settings.get("names")
+    classes = ClassList(path, numbered(names))
     if isinstance(names, str) and (found := _locate(folder, base, names)) and storage.stat(found):
-        names = read_names_list(found, encoding)
-    return DataFile(path, numbered(names), parts, absent, "kpt_shape" in settings)
+        classes = read_class_list(found, encoding)
+    count = integer_of(settings.get("nc") or settings.get("classes")) or 0
+    return DataFile(path, classes, parts, absent, "kpt_shape" in settings, count)
 
 
-def read_names_list(path: str, encoding: str | None) -> dict[int, str]:
-    """A name a line, with or without its index before it."""
-    with refusing(path):
-        lines = [line for _, line in filled_lines(read_whole(path, encoding))]
-    indexed = [match for match in map(_INDEXED_NAME.fullmatch, lines) if match]
-    if [match[1] for match in indexed] == [str(index) for index in range(len(lines))]:
-        return numbered([match[2] for match in indexed])
-    return numbered(lines)
-
-
-def numbered(names: object) -> dict[int, str]:
-    """From a list of names, or a mapping of indexes to names."""
-    pairs = names.items() if isinstance(names, Mapping) else enumerate(names) if isinstance(names, list | tuple) else ()
-    found = ((integer_of(index), label_of(name)) for index, name in pairs)
-    return {index: name for index, name in found if index is not None and 0 <= index < MAX_LABEL_ID and name}
+def _is_subset(key: str, value: object) -> bool:
+    is_own_list = text_of(value).lower().rpartition("/")[2] == f"{key}.txt"
+    return is_own_list and key not in ("names", "classes", "labels", "minival")
 
 
 def tails(written: str) -> list[str]:
@@ -99,8 +93,10 @@ def _locate(folder: str, base: str, written: str) -> str | None:
     if len(tails(written)) > 1 and ends[-1].lower() == "images":  # That alone would fit any split.
         ends.pop()
     named = [storage.absolute(path, folder) for path in (posixpath.join(base, written), written) if "\0" not in path]
-    places = [storage.join(folder, end) for end in ends] + [place for place in named if _same_store(place, folder)]
-    return next((place for place in places if storage.is_folder(place) or storage.stat(place)), None)
+    inside = [storage.join(folder, end) for end in ends]
+    places = inside + [place for place in named if _same_store(place, folder)]
+    there = (place for place in places if storage.is_folder(place) or storage.stat(place))
+    return next(filter(None, chain(there, map(same_split_folder, inside))), None)
 
 
 def _same_store(path: str, folder: str) -> bool:

@@ -2,16 +2,13 @@
 
 import posixpath
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cache
-from itertools import islice
 
 from boxwright.annotations.listing import IMAGE_SUFFIXES, files_below, is_image_name, lies_in
-from boxwright.annotations.naming import folders_up, split_in
-from boxwright.annotations.text import HEAD_BYTES, filled_lines, glimpse, read_list
-from boxwright.annotations.yolo.data_file import SPLIT_KEYS, Part, tails
+from boxwright.annotations.naming import same_split_folder, split_in
+from boxwright.annotations.text import read_list
+from boxwright.annotations.yolo.data_file import tails
 from boxwright.schemas import storage
-from boxwright.schemas.errors import StorageError
 
 _LABELS = ("labels", "Labels", "LABELS")
 _IMAGES = ("images", "Images", "IMAGES", "JPEGImages")
@@ -47,16 +44,6 @@ def narrowed(named: list[str], images: str) -> list[str]:
     return sorted(folder for folder in kept if not any(storage.below(other, folder) for other in kept))
 
 
-def lists_near(labels: str) -> list[Part]:
-    """The nearest lists of images that are named for a split, such as val.txt. They often travel with no data file."""
-    with suppress(StorageError):  # A folder above may not be the user's to read.
-        for folder in folders_up(labels):
-            parts = [Part(storage.join(folder, f"{split}.txt"), split) for split in SPLIT_KEYS]
-            if lists := [part for part in parts if storage.stat(part.path) and _lists_images(part.path)]:
-                return lists
-    return []
-
-
 def listed_images(list_file: str, dataset: str, encoding: str | None) -> Iterator[str]:
     """The paths in a list such as train.txt, moved to where their folders are now."""
     bases = (storage.parent(list_file), dataset)
@@ -73,12 +60,8 @@ def listed_images(list_file: str, dataset: str, encoding: str | None) -> Iterato
         yield storage.join(moved(folder), name)
 
 
-def _lists_images(path: str) -> bool:
-    return any(is_image_name(line) for _, line in islice(filled_lines(glimpse(storage.read(path, 0, HEAD_BYTES))), 1))
-
-
 def _twin(folder: str, ours: tuple[str, ...], theirs: tuple[str, ...]) -> str | None:
     parts = folder.split("/")
     last = max((index for index, part in enumerate(parts) if part in ours), default=None)
-    twins = () if last is None else ("/".join([*parts[:last], name, *parts[last + 1 :]]) for name in theirs)
-    return next(filter(storage.is_folder, twins), None)
+    twins = [] if last is None else ["/".join([*parts[:last], name, *parts[last + 1 :]]) for name in theirs]
+    return next(filter(storage.is_folder, twins), None) or next(filter(None, map(same_split_folder, twins)), None)

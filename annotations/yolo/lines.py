@@ -1,22 +1,82 @@
-"""One line of a YOLO label file: a class index, then a box, an outline, or a box with keypoints."""
+"""One line of a YOLO label file: a class, and then numbers."""
 
+import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
+from itertools import islice
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from boxwright.annotations.boxes import BoxReader, faulty
+from boxwright.annotations.text import filled_lines, glimpse
 from boxwright.annotations.values import finite_or_none, integer_of, label_of
+from boxwright.annotations.yolo.dialect import Dialect, Shape
 from boxwright.schemas.findings import Code
 from boxwright.schemas.objects import Box
 from boxwright.schemas.text import quoted
 
 _BOXES = BoxReader()
-_NAME_IT = "List every class in data.yaml or classes.txt, or in the source's `options: {names: [...]}`."
+_NAME_IT = (
+    "List every class in data.yaml or classes.txt, or drop the box with --set validation.policy.label-unknown=drop_box"
+)
 
 
-def words_of(line: str) -> list[str]:
+class Line(NamedTuple):
+    at: int
+    written_class: str
+    values: list[str]
+    numbers: list[float] | None  # None unless there are four or more, and all are finite.
+
+    @property
+    def class_index(self) -> int | None:
+        return _index_of(self.written_class)
+
+
+def lines_in(text: str) -> Iterator[Line]:
+    for at, line in filled_lines(text):
+        if line[0] != "#":
+            written, *values = _words_of(line)
+            while len(values) > 4 and written[:1].isalpha() and finite_or_none(values[0]) is None:
+                written += f" {values.pop(0)}"  # A class's name may have spaces.
+            yield Line(at, written, values, _numbers(values))
+
+
+def has_label_lines(head: bytes) -> bool:
+    def is_label(line: Line, numbers: list[float]) -> bool:
+        is_named = line.written_class[:1].isalpha() and len(numbers) == 4 and all(0 < n <= 1 for n in numbers)
+        return is_named or (line.class_index is not None and all(-1 < number < 2 for number in numbers[:4]))
+
+    return any(line.numbers and is_label(line, line.numbers) for line in islice(lines_in(glimpse(head)), 3))
+
+
+def has_pixel_lines(head: bytes) -> bool:
+    """Whether the file starts as YOLO's would if nobody had divided by the picture's size."""
+    first = next(lines_in(glimpse(head)), None)
+    return first is not None and first.numbers is not None and len(first.numbers) <= 5
+
+
+def box_of(line: Line, names: Mapping[int, str], dialect: Dialect) -> Box:
+    at, written, values, _ = line
+    index = line.class_index
+    label = label_of(written) if index is None else names.get(index)
+    if label is None:
+        return faulty(written, at, Code.LABEL_UNKNOWN, f"The class index {quoted(written)} has no name.", _NAME_IT)
+    if index is None and (label not in names.values() if names else finite_or_none(written) is not None):
+        return faulty("", at, Code.BOX_UNREADABLE, f"The line {quoted(_text(line))} starts with no class index.")
+    shape = Shape.BOX if len(values) <= 4 else dialect.shapes.get(len(values))
+    if shape is Shape.BOX:
+        box = _BOXES.in_order(dialect.order, label, values[:4], at)
+    elif shape is Shape.OUTLINE:
+        box = _BOXES.polygon(label, values[: len(values) - dialect.after_outline], at)
+    else:
+        problem = f"The {len(values)} values in {quoted(_text(line))} are neither a box nor an outline."
+        box = faulty(label, at, Code.BOX_UNREADABLE, problem)
+    return replace(box, normalized=dialect.normalized)
+
+
+def _words_of(line: str) -> list[str]:
     """With spaces between the numbers, a comma in one marks its decimals."""
     words = line.split()
     if "," not in line and ";" not in line:
@@ -26,37 +86,18 @@ def words_of(line: str) -> list[str]:
     return [word.strip(" ,;").replace(",", ".") for word in words]
 
 
-def is_label_line(line: str) -> bool:
-    numbers = [finite_or_none(word) for word in words_of(line)]
-    return len(numbers) >= 5 and None not in numbers and all(-1 < (number or 0) < 2 for number in numbers[1:5])
+def _numbers(values: list[str]) -> list[float] | None:
+    try:
+        numbers = list(map(float, values))
+    except ValueError:
+        numbers = [math.nan if (number := finite_or_none(value)) is None else number for value in values]
+    return numbers if len(numbers) >= 4 and math.isfinite(sum(numbers)) else None
 
 
-def box_of(words: list[str], at: int, names: Mapping[int, str], has_keypoints: bool) -> Box:
-    written, *values = words
-    index = _index_of(written)
-    label = label_of(written) if index is None else names.get(index)
-    if label is None:
-        return faulty(written, at, Code.LABEL_UNKNOWN, f"The class index {quoted(written)} has no name.", _NAME_IT)
-    if index is None and label not in names.values():
-        return faulty("", at, Code.BOX_UNREADABLE, f"The line {quoted(' '.join(words))} starts with no class index.")
-    if len(values) <= 4 or has_keypoints or _ends_in_score_or_track(values) or _ends_in_keypoints(values):
-        box = _BOXES.centre_and_size(label, values[:4], at)
-    else:
-        box = _BOXES.polygon(label, values, at)
-    return replace(box, normalized=True)
+def _text(line: Line) -> str:
+    return " ".join((line.written_class, *line.values))
 
 
 @lru_cache(maxsize=4096)
 def _index_of(written: str) -> int | None:
     return integer_of(finite_or_none(written))  # NumPy's savetxt writes 1.000000e+00.
-
-
-def _ends_in_score_or_track(values: list[str]) -> bool:
-    last = finite_or_none(values[4]) if len(values) == 5 else None
-    return last is not None and (0 <= last <= 1 or values[4].isdecimal())
-
-
-def _ends_in_keypoints(values: list[str]) -> bool:
-    """Each is x, y and a visibility, and no outline has a point at 2."""
-    visibilities = set(map(finite_or_none, values[6::3])) if len(values) % 3 == 1 else set()
-    return 2 in visibilities and visibilities <= {0, 1, 2}

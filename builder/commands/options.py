@@ -8,7 +8,8 @@ import click
 from boxwright.schemas.errors import ConfigError
 
 if TYPE_CHECKING:
-    from boxwright.schemas.config import Config, Source
+    from boxwright.builder.config.settings import Setting
+    from boxwright.schemas.config import Config
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -25,7 +26,13 @@ class Request(NamedTuple):
     limit: int | None
     runner: str | None
     no_cache: bool
+    settings: tuple[str, ...]
     to: str | None = None
+
+
+set_option = click.option(
+    "--set", "settings", multiple=True, metavar="KEY=VALUE", help="Any config key, dotted, with a YAML value."
+)
 
 
 def job_options(command: Command) -> Command:
@@ -39,6 +46,7 @@ def job_options(command: Command) -> Command:
         click.option("--limit", type=click.IntRange(1), metavar="N", help="Take a seeded sample of N images."),
         click.option("--runner", metavar="NAME", help="direct, flink, dataflow, or another Beam runner."),
         click.option("--no-cache", is_flag=True, help="Inspect every image and write every shard again."),
+        set_option,
     ]
     for option in reversed(options):
         command = option(command)
@@ -48,63 +56,65 @@ def job_options(command: Command) -> Command:
 def config_for(request: Request, *, checking: bool = False) -> "Config":
     from msgspec.structs import replace
 
+    from boxwright.annotations import detect
     from boxwright.builder.config.load import interpret, open_config
     from boxwright.schemas import storage
 
     if request.beam_options and not request.beam_options[0].startswith("-"):
         raise click.UsageError(f"Got the unexpected argument {request.beam_options[0]!r}.")
-    sections, base = _sections(request)
-    output = sections.setdefault("output", {})
-    if request.output or (checking and "path" not in output):
-        output["path"] = storage.absolute(request.output or "boxwright-check")
-    if request.to is not None:
-        output["formats"] = [name.strip() for name in request.to.split(",")]
+    target = storage.absolute(request.target)
+    if not (storage.stat(target) or storage.is_folder(target)):
+        raise ConfigError(f"Nothing is at {target}. Give a config file, or a dataset's folder or annotation file.")
+    is_config = storage.stat(target) and detect.is_config(target)
+    if is_config and (request.source_format or request.images):
+        raise ConfigError("--from and --images describe a DATASET. In a config, set them in `sources`.")
+    settings = settings_for(_flag_values(request), request.source_format, request.images, request.settings)
+    sections, base = open_config(target, settings) if is_config else (discovered(target, settings), None)
     if checking:
-        output.pop("formats", None)  # Their extras need not be installed.
-    if request.no_cache:
-        output["cache"] = False
-    if request.split is not None:
-        sections.setdefault("splits", {})["ratios"] = _ratios(request.split)
-    if request.runner:
-        sections.setdefault("runner", {})["name"] = request.runner
-    config = interpret(open_config(sections)[0], base)
+        sections["output"] = {"path": storage.absolute("boxwright-check")} | sections.get("output", {})
+        sections["output"].pop("formats", None)  # Their extras need not be installed.
+    config = interpret(sections, base)
     return replace(
         config,
+        sources=tuple(source if is_config else replace(source, found_in=target) for source in config.sources),
         output=replace(config.output, formats=()) if checking else config.output,
         runner=replace(config.runner, arguments=request.beam_options),
         limit=request.limit,
     )
 
 
-def discovered(target: str, source_format: str | None, images: str | None) -> "list[Source]":
-    """The sources in a DATASET, which are also shown."""
-    from boxwright.annotations import detect
+def settings_for(
+    flags: dict[str, Any], source_format: str | None, images: str | None, arguments: tuple[str, ...]
+) -> "list[Setting]":
+    """Returns the flags as the settings that they are short for, and then each `--set`, which so overrides them."""
+    from boxwright.builder.config.settings import Setting, parse_setting
+    from boxwright.schemas import storage
+
+    flags = flags | {"sources.format": source_format, "sources.images": images and storage.absolute(images)}
+    return [*(Setting(*pair) for pair in flags.items() if pair[1] is not None), *map(parse_setting, arguments)]
+
+
+def discovered(dataset: str, settings: "list[Setting]") -> dict[str, Any]:
+    """Returns the config's sections for a DATASET, and shows its sources."""
+    from boxwright.builder.config.dataset import open_dataset_config
     from boxwright.builder.terminal import show_sources
+
+    sections = open_dataset_config(dataset, settings)
+    show_sources(sections["sources"])
+    return sections
+
+
+def _flag_values(request: Request) -> dict[str, Any]:
+    """Returns the value of each flag under its config key, with None for a flag that is not given."""
     from boxwright.schemas import storage
 
-    images = storage.absolute(images) if images else None
-    if images and not storage.is_folder(images):
-        raise ConfigError(f"--images: there is no folder {images}. Check the path.")
-    sources = detect.discover(target, format=source_format and source_format.lower(), images=images)
-    show_sources(sources)
-    return sources
-
-
-def _sections(request: Request) -> tuple[dict[str, Any], str | None]:
-    from boxwright.annotations import detect
-    from boxwright.builder.config.load import open_config
-    from boxwright.schemas import storage
-
-    target = storage.absolute(request.target)
-    if not (storage.stat(target) or storage.is_folder(target)):
-        raise ConfigError(f"Nothing is at {target}. Give a config file, or a dataset's folder or annotation file.")
-    if storage.stat(target) and detect.is_config(target):
-        if request.source_format or request.images:
-            raise ConfigError("--from and --images describe a DATASET. In a config, set them in `sources`.")
-        return open_config(target)
-    sources = discovered(target, request.source_format, request.images)
-    fields = ("format", "annotations", "images", "split", "split_by_folder", "options")
-    return {"sources": [{name: getattr(source, name) for name in fields} for source in sources]}, None
+    return {
+        "output.path": storage.absolute(request.output) if request.output else None,
+        "output.formats": None if request.to is None else [name.strip() for name in request.to.split(",")],
+        "output.cache": False if request.no_cache else None,
+        "splits.ratios": None if request.split is None else _ratios(request.split),
+        "runner.name": request.runner or None,
+    }
 
 
 def _ratios(text: str) -> dict[str, str]:

@@ -5,10 +5,13 @@ import math
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 from jsonschema import Draft202012Validator, ValidationError
 
+from boxwright import schemas
 from boxwright.builder.config.document import Bare
 from boxwright.schemas.errors import ConfigError
 from boxwright.schemas.text import quoted, suggestion
@@ -26,6 +29,17 @@ _TYPE_NAMES = {
     "number": "a number",
     "boolean": "true or false",
 }
+
+
+@cache
+def config_schema() -> Schema:
+    schema: Schema = json.loads(Path(schemas.__file__).with_name("json").joinpath("config.schema.json").read_bytes())
+    return schema
+
+
+def is_nothing(value: Any) -> bool:
+    """Whether the value is YAML's null, which leaves a key at its default."""
+    return value is None or (isinstance(value, Bare) and value in _NOTHING)
 
 
 def conform(value: Any, schema: Schema, key: str = "") -> Any:
@@ -80,7 +94,7 @@ def _typed_mapping(mapping: Mapping[Any, Any], schema: Schema, depth: int) -> di
     return {
         str(key): _typed(item, known.get(key, others if isinstance(others, Mapping) else {}), depth + 1)
         for key, item in mapping.items()
-        if not (key in known and (item is None or (isinstance(item, Bare) and item in _NOTHING)))
+        if not (key in known and is_nothing(item))
     }
 
 

@@ -4,12 +4,14 @@ import codecs
 import json
 import re
 from collections.abc import Hashable
+from itertools import chain
 from typing import Any, ClassVar
 
 import yaml
 
 from boxwright.schemas import storage
 from boxwright.schemas.errors import ConfigError
+from boxwright.schemas.limits import MAX_CONFIG_VALUES
 from boxwright.schemas.text import quoted
 
 # No-break spaces, as pasted from a web page, where YAML needs real ones.
@@ -23,18 +25,23 @@ class Bare(str):
 def read_document(path: str) -> Any:
     text = read_text(path)
     try:
-        try:
-            # JSON first, because YAML allows neither its tabs nor its surrogate pairs.
-            return json.loads(text, parse_int=Bare, parse_float=Bare, object_pairs_hook=_without_repeats)
-        except json.JSONDecodeError:
-            return yaml.load(_PASTED_SPACE.sub(lambda match: " " * len(match[0]), text), _Loader)
+        # JSON first, because YAML allows neither its tabs nor its surrogate pairs.
+        return json.loads(text, parse_int=Bare, parse_float=Bare, object_pairs_hook=_without_repeats)
+    except (ValueError, RecursionError):
+        return parse_yaml(text, path)
+
+
+def parse_yaml(text: str, place: str) -> Any:
+    """`place` says in a message where the text comes from."""
+    try:
+        return yaml.load(_PASTED_SPACE.sub(lambda match: " " * len(match[0]), text), _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise ConfigError(
-            f"{path}{line}: {error.problem}. Indent with spaces, and put 'single quotes' around text with punctuation."
+            f"{place}{line}: {error.problem}. Indent with spaces, and put 'single quotes' around text with punctuation."
         ) from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise ConfigError(f"{path} cannot be read as a config: {error}") from None
+        raise ConfigError(f"{place} cannot be read as a config: {error}") from None
 
 
 def read_text(path: str) -> str:
@@ -58,8 +65,22 @@ def _without_repeats(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
     return mapping
 
 
+def _size(node: yaml.Node, known: dict[int, int]) -> int:
+    """Returns the number of values in the node with its aliases written out, without writing them out."""
+    if id(node) not in known:
+        known[id(node)] = MAX_CONFIG_VALUES  # The size of a node that contains itself.
+        inside = chain.from_iterable(node.value) if isinstance(node, yaml.MappingNode) else node.value
+        known[id(node)] = 1 if isinstance(node, yaml.ScalarNode) else 1 + sum(_size(each, known) for each in inside)
+    return known[id(node)]
+
+
 class _Loader(yaml.SafeLoader):
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
+
+    def construct_document(self, node: yaml.Node) -> Any:
+        if _size(node, {}) > MAX_CONFIG_VALUES:
+            raise ValueError(f"its nested aliases stand for more than {MAX_CONFIG_VALUES:,} values. Use fewer of them.")
+        return super().construct_document(node)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         _without_repeats([(key.value, None) for key, _ in node.value if isinstance(key, yaml.ScalarNode)])

@@ -15,7 +15,10 @@ from boxwright.schemas.text import quoted
 
 def load_labels(section: Mapping[str, Any], base: str | None) -> Labels:
     if "keep" in section and section.get("ignore"):
-        raise ConfigError("labels.keep and labels.ignore are both given. Use one of them.")
+        raise ConfigError(
+            "labels.keep and labels.ignore are both given. "
+            "Drop one, with --set labels.keep=null or --set labels.ignore=null"
+        )
     return Labels(
         map=_checked(_pairs(section["map"], base)) if "map" in section else None,
         rename={label_of(old): label_of(new) for old, new in section.get("rename", {}).items()},

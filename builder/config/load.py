@@ -1,18 +1,16 @@
 """Loads a config, and refuses every mistake that can be seen before the data is read."""
 
-import json
 import os
 import re
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
-from boxwright import schemas
-from boxwright.builder.config.conform import conform, conform_options, resolved
+from boxwright.builder.config.conform import config_schema, conform, conform_options, resolved
 from boxwright.builder.config.document import read_document
 from boxwright.builder.config.labels import load_labels
+from boxwright.builder.config.settings import Setting, with_settings
 from boxwright.builder.config.sources import load_sources
 from boxwright.pipelines.runners import canonical_name
 from boxwright.records.registry import FORMATS
@@ -34,17 +32,16 @@ def load_config(config: ConfigLike) -> Config:
     return interpret(*open_config(config))
 
 
-def open_config(config: ConfigLike) -> tuple[dict[str, Any], str | None]:
-    """The sections, which fit the schema, and the folder at which their relative paths start."""
-    schema = json.loads(Path(schemas.__file__).with_name("json").joinpath("config.schema.json").read_bytes())
+def open_config(config: ConfigLike, settings: Sequence[Setting] = ()) -> tuple[dict[str, Any], str | None]:
+    """Returns the sections, which fit the schema, and the folder at which their relative paths start."""
     if isinstance(config, Mapping):
-        return conform(config, schema), None
+        return conform(with_settings(config, settings), config_schema()), None
     path = storage.absolute(config)
-    document = read_document(path) or {}
+    document = with_settings(read_document(path) or {}, settings)
     try:
-        return conform(document, schema), storage.parent(path)
+        return conform(document, config_schema()), storage.parent(path)
     except ConfigError as error:
-        raise ConfigError(f"In {path}:\n{error}") from None
+        raise ConfigError(f"In {path}{', or on the command line' * bool(settings)}:\n{error}") from None
 
 
 def interpret(sections: Mapping[str, Any], base: str | None) -> Config:
@@ -108,9 +105,12 @@ def _validation(section: Mapping[str, Any]) -> Validation:
 
 def _output(section: Mapping[str, Any], base: str | None) -> Output:
     if "path" not in section:
-        raise ConfigError("output.path is missing. Add it to the config, or give -o DIR.")
+        raise ConfigError("output.path is missing. Give the output folder with -o, or with --set output.path=out")
     if "records_per_shard" in section and "num_shards" in section:
-        raise ConfigError("output.records_per_shard and output.num_shards are both given. Use one of them.")
+        raise ConfigError(
+            "output.records_per_shard and output.num_shards are both given. "
+            "Drop one, with --set output.records_per_shard=null or --set output.num_shards=null"
+        )
     formats = tuple(dict.fromkeys(name.lower() for name in section.get("formats", ["tfrecord"])))
     given, options = section.get("options", {}), {}
     for name in dict.fromkeys((*formats, *given)):

@@ -1,6 +1,7 @@
 """The `sources` section."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -13,47 +14,86 @@ from boxwright.builder.config.conform import conform_options, resolved
 from boxwright.schemas import storage
 from boxwright.schemas.config import Source
 from boxwright.schemas.errors import ConfigError
+from boxwright.schemas.remedies import EVERY_SOURCE, about_source
 from boxwright.schemas.splits import split_name
 from boxwright.schemas.text import quoted
 
-
-def load_sources(entries: Sequence[Mapping[str, Any]], base: str | None) -> tuple[Source, ...]:
-    return _named([source for index, entry in enumerate(entries) for source in _load(entry, f"sources[{index}]", base)])
+Entry = Mapping[str, Any]
 
 
-def _load(entry: Mapping[str, Any], key: str, base: str | None) -> list[Source]:
-    """One entry may stand for several sources, as a YOLO data file does for its splits."""
+def load_sources(entries: Sequence[Entry], base: str | None) -> tuple[Source, ...]:
+    sources: list[Source] = []
+    for index, entry in enumerate(entries):
+        if not entry.get("skip"):
+            with about_source(key := _key(index, entries)):
+                sources += (replace(source, key=key) for source in _load(entry, f"sources[{index}]", base))
+    if not sources:
+        raise ConfigError("Every source has `skip` set. Keep at least one.")
+    return _named(sources)
+
+
+def completed(entries: Sequence[Entry], discovery: detect.Discovery) -> Iterator[Entry]:
+    """Yields the entries for a DATASET, each with what detection finds where the command line gives nothing."""
+    finds = {find.path: find for find in discovery.finds}
+    for index, entry in enumerate(entries):
+        if entry.get("skip") or (find := finds.get(entry["annotations"])) is None:
+            yield entry
+            continue
+        with about_source(_key(index, entries)):
+            options = _options(entry, f"sources[{index}]", None, find.format)
+            source = discovery.source(find, _images(entry, f"sources[{index}]", None), options)
+        found = {"split": source.split, "split_by_folder": source.split_by_folder, "options": source.options}
+        given = {name: value for name, value in entry.items() if name != "options"}
+        yield {name: value for name, value in found.items() if value} | given | {"images": source.images}
+
+
+def _key(index: int, entries: Sequence[Entry]) -> str:
+    return f"sources.{index}" if len(entries) > 1 else EVERY_SOURCE
+
+
+def _load(entry: Entry, key: str, base: str | None) -> list[Source]:
+    """One entry may stand for several sources, as a folder of COCO files does."""
     annotations = storage.absolute(entry["annotations"], base)
-    images = storage.absolute(entry["images"], base) if "images" in entry else None
     format = entry["format"].lower() if "format" in entry else None
-    options = entry.get("options", {})
+    options_for = partial(_options, entry, key, base)
     if format:
-        try:
-            parser = PARSERS[format]
-        except ConfigError as error:
-            raise ConfigError(f"{key}.format: {error}") from None
-        options = conform_options(options, parser.options, f"{key}.options")
-    if isinstance(options.get("names"), str):  # YOLO's file of class names.
-        options = {**options, "names": storage.absolute(options["names"], base)}
+        options_for(format)  # A mistake in the config comes before what is wrong with the files.
     if not (storage.is_folder(annotations) or any(annotation_files(annotations, ("",)))):
         raise ConfigError(f"{key}.annotations: nothing is at {annotations}. Relative paths start at the config file.")
-    if images and not storage.is_folder(images):
-        raise ConfigError(f"{key}.images: there is no folder {images}. Relative paths start at the config file.")
+    images = _images(entry, key, base)
     try:
         split = split_name(entry.get("split"))
     except ValueError as error:
         raise ConfigError(f"{key}.split: {error} Choose another.") from None
+    name, by_folder = entry.get("name", ""), entry.get("split_by_folder", False)
     return [
-        replace(
-            source,
-            name=entry.get("name", ""),
-            split_by_folder=entry.get("split_by_folder", False),
-            options=resolved(
-                conform_options({**source.options, **options}, PARSERS[source.format].options, f"{key}.options")
-            ),
-        )
-        for source in detect.complete(annotations, format=format, images=images, split=split, options=resolved(options))
+        replace(source, split=split, name=name, split_by_folder=by_folder, found_in=annotations)
+        for source in detect.complete(annotations, format=format, images=images, options_for=options_for)
     ]
+
+
+def _images(entry: Entry, key: str, base: str | None) -> str | None:
+    images = storage.absolute(entry["images"], base) if "images" in entry else None
+    if images and not storage.is_folder(images):
+        raise ConfigError(f"{key}.images: there is no folder {images}. Check the path.")
+    return images
+
+
+def _options(entry: Entry, key: str, base: str | None, format: str) -> dict[str, Any]:
+    """Returns the entry's options as the format's parser declares them, with paths made absolute."""
+    try:
+        schemas = PARSERS[format].options
+    except ConfigError as error:
+        raise ConfigError(f"{key}.format: {error}") from None
+    options = resolved(conform_options(entry.get("options", {}), schemas, f"{key}.options"))
+    return {
+        name: storage.absolute(value, base) if isinstance(value, str) and is_path_option(schemas[name]) else value
+        for name, value in options.items()
+    }
+
+
+def is_path_option(schema: Mapping[str, Any]) -> bool:
+    return schema.get("format") == "path"
 
 
 def _named(sources: list[Source]) -> tuple[Source, ...]:

@@ -1,6 +1,5 @@
 """Arranges the findings for the page: how much each code matters, and which examples get a picture."""
 
-import re
 from collections.abc import Sequence
 from enum import IntEnum
 from itertools import zip_longest
@@ -11,6 +10,7 @@ from msgspec.structs import replace
 from boxwright.builder.report.allowance import Allowance
 from boxwright.pipelines.survey.sampling import Example
 from boxwright.schemas.findings import RULES, Action, Code, Rule
+from boxwright.schemas.remedies import setting
 from boxwright.schemas.summary import Case, Tally
 
 PICTURED_PER_CODE = 12
@@ -69,16 +69,17 @@ class Topic(NamedTuple):
 
     @property
     def advice(self) -> str:
-        """The remedy, unless the config has taken it. The page has the config line, so this only names actions."""
-        if self.action in self.rule.alternatives:
-            return ""
-        return re.sub(r"validation\.policy: \{[\w-]+: (\w+)\}", r"\1", self.rule.remedy)
+        """The remedy, unless the config has taken it."""
+        return "" if self.action in self.rule.alternatives else self.rule.remedy
 
     @property
     def other_actions(self) -> list[Action]:
-        """Those that the advice names come first, in its order."""
-        others = [action for action in self.rule.allowed if action is not self.action]
-        return sorted(others, key=lambda action: len(self.advice.partition(f"`{action}`")[0]))
+        """Those that the advice does not offer."""
+        others = (action for action in self.rule.allowed if action is not self.action)
+        return [action for action in others if self.setting_for(action) not in self.advice]
+
+    def setting_for(self, action: Action) -> str:
+        return setting(f"validation.policy.{self.code}", str(action))
 
 
 def arrange_findings(tallies: Sequence[Tally], examples: Sequence[Example], allowance: Allowance) -> list[Topic]:

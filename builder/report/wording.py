@@ -1,7 +1,10 @@
 """Template filters for numbers and for users' text."""
 
+import re
+
 from markupsafe import Markup
 
+from boxwright.schemas.remedies import SETTING, shortened
 from boxwright.schemas.text import printable
 
 
@@ -34,9 +37,10 @@ def text(value: str, most: int = 80) -> str:
 
 
 def prose(value: str, most: int = 600) -> Markup:
-    """A message, escaped, with its lines kept and its `quoted` parts set as code."""
-    lines = value[:most].split("\n")
-    parts = ("\n".join(map(printable, lines)) + "…" * (len(value) > most)).split("`")
-    if len(parts) % 2 == 0:  # An odd backtick belongs to someone's name.
-        parts = ["`".join(parts)]
-    return Markup().join(Markup("<code>{}</code>").format(part) if i % 2 else part for i, part in enumerate(parts))
+    """Returns a message, escaped, with its lines kept and its settings and `quoted` parts set as code."""
+    message = "\n".join(map(printable, shortened(value, most).split("\n")))
+    # An odd backtick belongs to someone's name.
+    parts = re.split(f"({SETTING.pattern})" if message.count("`") % 2 else f"({SETTING.pattern}|`[^`]*`)", message)
+    return Markup().join(
+        Markup("<code>{}</code>").format(part.strip("`")) if i % 2 else part for i, part in enumerate(parts)
+    )

@@ -2,7 +2,8 @@
 
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from rich.console import Console
 
@@ -11,7 +12,7 @@ from boxwright.builder.terminal.progress import showing_progress
 from boxwright.builder.terminal.summary import short_path, show_result
 from boxwright.pipelines.progress import PROGRESS
 from boxwright.schemas import storage
-from boxwright.schemas.config import Config, Source
+from boxwright.schemas.config import Config
 from boxwright.schemas.errors import DataError
 from boxwright.schemas.text import printable
 
@@ -33,11 +34,18 @@ def run_and_show(config: Config) -> int:
     return DataError.exit_status
 
 
-def show_sources(sources: Sequence[Source]) -> None:
-    for source in sources:
-        split = f", split {source.split}" if source.split else ", splits by folder" * source.split_by_folder
-        found = f"Found {source.format}: {short_path(source.annotations)}, images in {short_path(source.images)}{split}"
-        _console(stderr=True).print(printable(found), soft_wrap=True)
+def show_sources(entries: Sequence[Mapping[str, Any]]) -> None:
+    """Prints a line for each entry of `sources`. Several are numbered as `--set sources.1.split=val` counts them."""
+    for index, entry in enumerate(entries):
+        parts = [f"Found {entry.get('format', 'annotations')}: {short_path(entry['annotations'])}"]
+        if entry.get("skip"):
+            parts.append("skipped")
+        elif "images" in entry:
+            parts.append(f"images in {short_path(entry['images'])}")
+        if "split" in entry or entry.get("split_by_folder"):
+            parts.append(f"split {entry['split']}" if "split" in entry else "splits by folder")
+        number = f" (source {index})" if len(entries) > 1 else ""
+        _console(stderr=True).print(printable(", ".join(parts) + number), soft_wrap=True)
 
 
 def _console(*, stderr: bool = False) -> Console:

@@ -1,5 +1,7 @@
 """The closing summary."""
 
+import textwrap
+
 from rich.console import Console
 from rich.padding import Padding
 from rich.table import Table
@@ -11,6 +13,7 @@ from boxwright.pipelines.progress import PROGRESS, Count
 from boxwright.records.label_map import LABEL_MAP_NAME
 from boxwright.schemas import storage
 from boxwright.schemas.findings import Action
+from boxwright.schemas.remedies import SETTING, shortened
 from boxwright.schemas.summary import Summary
 from boxwright.schemas.text import counted, printable
 
@@ -30,7 +33,7 @@ def show_result(console: Console, result: Result, seconds: float) -> None:
         colour = _COLOURS.get(finding.action, "cyan")
         console.print(Text.assemble("  ", (finding.code, f"bold {colour}"), f" × {tally.count:,}, {finding.action}"))
         example = f"{finding.place}: {finding.message}" if finding.place else finding.message
-        _paragraph(console, example[:_LONGEST_MESSAGE] + "…" * (len(example) > _LONGEST_MESSAGE), indent=4, style="dim")
+        _paragraph(console, shortened(example, _LONGEST_MESSAGE), indent=4, style="dim")
     if notes := [*summary.notes, *_savings(result)]:
         console.print()
     for note in notes:
@@ -101,6 +104,10 @@ def _section(console: Console, table: Table) -> None:
 
 def _paragraph(console: Console, text: str, *, indent: int, style: str = "") -> None:
     """Wrapped on a terminal, and one line in a log, where it may be searched for."""
-    line = Text(printable(text), style)
-    for part in line.wrap(console, max(20, console.width - indent)) if console.is_terminal else [line]:
-        console.print(" " * indent, part, sep="", soft_wrap=True)
+    # A setting is never broken, so that it can be copied. No printable text has the NULs that stand in for its spaces.
+    line = SETTING.sub(lambda match: match[0].replace(" ", "\0"), printable(text))
+    width = max(20, console.width - indent)
+    for part in (
+        textwrap.wrap(line, width, break_long_words=False, break_on_hyphens=False) if console.is_terminal else [line]
+    ):
+        console.print(" " * indent, Text(part.replace("\0", " "), style), sep="", soft_wrap=True)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
+from boxwright.annotations.boxes import LARGEST_FRACTION, is_like_fractions
 from boxwright.pipelines.checks import geometry
 from boxwright.pipelines.checks.geometry import Corners
 from boxwright.schemas.config import Labels
@@ -44,7 +45,7 @@ class BoxChecker:
 
     def __init__(self, labels: Labels, stored_pixels: int) -> None:
         self._labels, self._stored_pixels = labels, stored_pixels
-        self._seen: set[tuple[str, Corners]] = set()
+        self._seen: dict[tuple[str, Corners], set[int]] = {}  # The hashes of the shapes that each box encloses.
         self.kept: list[CheckedBox] = []
         self.ignored = 0  # Left out on purpose.
         self.faulty = 0
@@ -74,6 +75,10 @@ class BoxChecker:
             report(Fault(Code.LABEL_UNKNOWN, f"The class {quoted(label)} is not in labels.map."), box)
             return None
         width, height, orientation, scale_x, scale_y = frame
+        if box.xmax <= LARGEST_FRACTION and not box.normalized and scale_x < 2 < width and is_like_fractions(box):
+            problem = f"{_described(box)} lies between 0 and 1, and its file counts in pixels."
+            report(Fault(Code.BOX_UNREADABLE, problem), box)
+            return None
         x0, y0, x1, y1 = corners = frame.pixels(box)
         if not (0 <= x0 < x1 <= width and 0 <= y0 < y1 <= height):
             if (repaired := _repaired(box, corners, frame, report)) is None:
@@ -83,11 +88,12 @@ class BoxChecker:
         if not (fractions[0] < fractions[2] and fractions[1] < fractions[3]):
             report(Fault(Code.BOX_EMPTY, f"{_described(box)} has no area inside the picture."), box)
             return None
-        if (label, fractions) in self._seen:
+        shapes = self._seen.setdefault((label, fractions), set())
+        if shapes and (not box.shape_hash or 0 in shapes or box.shape_hash in shapes):
             fault = Fault(Code.BOX_DUPLICATE, f"{_described(box)} is annotated twice.")
             if report(fault, box) not in _REPAIRS:
                 return None
-        self._seen.add((label, fractions))
+        shapes.add(box.shape_hash)
         shrinkage = self._stored_pixels / (width * height)
         area = math.nan if box.area is None else box.area * scale_x * scale_y * shrinkage
         if not 0 <= area < _LARGEST_FLOAT32:

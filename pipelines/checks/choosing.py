@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 
-from boxwright.annotations.naming import split_in
-from boxwright.pipelines.checks.names import ListedFile, lie_apart, path_ends_with, stem_key
+from boxwright.annotations.listing import is_image_name
+from boxwright.annotations.naming import base_name, names_masks, split_in, stem_key
+from boxwright.pipelines.checks.names import ListedFile, lie_apart, path_ends_with
 from boxwright.pipelines.checks.parsing import Mention
 from boxwright.schemas.config import Source
 from boxwright.schemas.findings import Code, Fault
 from boxwright.schemas.objects import Annotation
+from boxwright.schemas.remedies import source_option
 from boxwright.schemas.text import quoted
 
 _MOST_RIVALS = 100  # Keeps the comparison linear where thousands of folders lead to one file.
@@ -32,6 +34,9 @@ def candidates(mention: Mention, sources: Sequence[Source]) -> tuple[ListedFile,
         return by_stem
     if match := sources[mention.source].options.get("match"):
         return by_stem if match == "stem" else by_name
+    # An exact name beats a near one: a.xml that names a.jpg does not mean the a.png beside it.
+    if by_name and stem_key(name) == stem_key(stem) and not any(_has_name(file, name) for file in by_stem):
+        return by_name
     return tuple(dict.fromkeys(by_stem + by_name))
 
 
@@ -41,7 +46,7 @@ def ambiguity(mention: Mention, files: Sequence[ListedFile]) -> Fault:
         return Fault(
             Code.IMAGE_AMBIGUOUS,
             f"The file's own name and the name inside it, {quoted(annotation.name)}, fit different images: {paths}.",
-            "Say which counts with the source's `options: {match: stem}` or `{match: filename}`.",
+            f"Say which counts, with {source_option('match', 'stem')} or {source_option('match', 'filename')}",
         )
     return Fault(Code.IMAGE_AMBIGUOUS, f"{quoted(written_name(annotation))} fits several files: {paths}.")
 
@@ -77,7 +82,16 @@ def _plausible(mention: Mention, files: tuple[ListedFile, ...] | None) -> tuple[
         in_another_split = bool(splits) and _folder_split(path) not in {None, *splits}
         return in_another_split or (lie_apart(path, name or "") and lie_apart(path, stem))
 
-    return tuple(file for file in files if not contradicted(file.relative))
+    def is_mask(file: ListedFile) -> bool:
+        folder = file.relative.rpartition("/")[0]
+        is_near = is_image_name(name or "") and not _has_name(file, name or "")
+        return is_near and names_masks(folder) and not names_masks(stem.rpartition("/")[0])
+
+    return tuple(file for file in files if not contradicted(file.relative) and not is_mask(file))
+
+
+def _has_name(file: ListedFile, name: str) -> bool:
+    return base_name(file.relative) == base_name(name)
 
 
 def _folder_split(path: str) -> str | None:
@@ -90,7 +104,7 @@ def _telling_path(mention: Mention, file: ListedFile) -> str:
     """An annotation file's own folder tells something only if the images lie in folders too."""
     annotation = mention.annotation
     if annotation.stem is None:
-        return written_name(annotation)
+        return annotation.path if "/" in file.relative and annotation.path else written_name(annotation)
     return annotation.stem if "/" in file.relative else ""
 
 

@@ -6,6 +6,7 @@ from itertools import islice
 
 from boxwright.pipelines.checks import geometry
 from boxwright.pipelines.checks.boxes import BoxChecker, Frame
+from boxwright.pipelines.checks.conflicts import find_conflict
 from boxwright.pipelines.checks.inspection import Inspection
 from boxwright.pipelines.checks.rendition import plan_rendition
 from boxwright.pipelines.planning.ledger import MOST_OUTLINES, Ledger
@@ -17,12 +18,13 @@ from boxwright.schemas.splits import evaluation_order
 from boxwright.schemas.summary import Exhibit, Outline
 from boxwright.schemas.text import counted, quoted, some
 
+_NOT_WANTED = (Code.IMAGE_EMPTIED, Code.IMAGE_UNLISTED, Code.SPLIT_UNLABELLED)
 _LEAVES_OUT = (Action.FAIL, Action.REJECT, Action.SKIP)
 
 
 def needs_inspection(image: AnnotatedImage) -> bool:
-    faults = (annotation.fault for annotation in image.annotations if annotation.fault)
-    return image.file is not None and all(fault.code is not Code.IMAGE_UNLISTED for fault in faults)
+    codes = {annotation.fault and annotation.fault.code for annotation in image.annotations}
+    return image.file is not None and codes != {Code.IMAGE_UNLISTED}
 
 
 def check_image(
@@ -36,9 +38,21 @@ def check_image(
     if checked and not review.left_out:
         return checked
     ledger.leave_out(
-        review.left_out or [Code.IMAGE_MISSING], review.inspection.sha256, (a.split for a in image.annotations)
+        review.left_out or [Code.IMAGE_MISSING],
+        review.inspection.sha256,
+        (a.split for a in image.annotations),
+        wanted=_is_wanted(image, review.left_out, config),
     )
     return None
+
+
+def _is_wanted(image: AnnotatedImage, causes: set[Code], config: Config) -> bool:
+    """Whether an image that is left out would have been written if nothing had been wrong with it."""
+    if any(code in _NOT_WANTED and config.validation.action(code) is Action.SKIP for code in causes):
+        return False
+    boxes = [box for annotation in image.annotations for box in annotation.boxes]
+    only_other_classes = bool(boxes) and not any(box.fault or config.labels.resolve(box.label) for box in boxes)
+    return not (only_other_classes and config.validation.action(Code.IMAGE_EMPTIED) is Action.SKIP)
 
 
 class _Review:
@@ -97,7 +111,7 @@ class _Review:
                 image.filename, image.file, self.inspection.orientation, None, marked, others
             )
             ledger.report(
-                fault,
+                fault.about(self.config.sources[annotation.source].key),
                 source=image.source,
                 image=image.filename,
                 annotation=annotation.file or None,
@@ -122,6 +136,8 @@ class _Review:
             self._frames.append((annotation, frame))
             if trusted:
                 boxes.check(annotation.boxes, frame, partial(self._report, annotation=annotation, frame=frame))
+        if conflict := find_conflict(self._frames, self.config):
+            self._report(conflict)
         if boxes.kept or self.left_out:
             return boxes
         if boxes.faulty:

@@ -1,49 +1,46 @@
 """Finds each annotation's image among the listed files, and gathers what is said about each image."""
 
+import posixpath
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from boxwright.annotations.listing import is_image_name
-from boxwright.annotations.naming import split_in
+from boxwright.annotations.naming import split_in, stem_key
+from boxwright.pipelines.checks import backgrounds
 from boxwright.pipelines.checks.choosing import ambiguity, candidates, without_namesakes, written_name
-from boxwright.pipelines.checks.names import ListedFile, Namesakes, stem_key
+from boxwright.pipelines.checks.inputs import Inputs
+from boxwright.pipelines.checks.membership import SplitListing
+from boxwright.pipelines.checks.names import ListedFile, ListLine, Namesakes
 from boxwright.pipelines.checks.parsing import Mention
+from boxwright.pipelines.checks.unused import holds_labels
 from boxwright.schemas import storage
 from boxwright.schemas.config import Source
 from boxwright.schemas.findings import Code, Fault
 from boxwright.schemas.objects import AnnotatedImage, Annotation, ImageFile
+from boxwright.schemas.remedies import for_source, source_option
 from boxwright.schemas.text import quoted, some
+
+_SHARED_IMAGES = "Some images are labelled in several files or entries of one source, and got the boxes of all."
 
 
 class Claim(Struct, frozen=True, array_like=True, gc=False, tag="claim"):
-    """An ambiguous annotation may mean the files with this stem key, so they are not unannotated."""
+    """An annotation that went on to another key has a claim to the rows under this one."""
 
     key: str
+    to_images: bool = True  # It may mean the files, so they are not unannotated. If not, it took lines of split lists.
 
 
-Row = Mention | ListedFile | Claim
+class UnusedFile(Struct, frozen=True, array_like=True, gc=False, tag="unused"):
+    """A file that no source reads. If it holds labels, an image of its name is no background."""
+
+    path: str
 
 
-class ImageFolders:
-    """The distinct images folders of the sources. Each is listed once."""
-
-    def __init__(self, sources: Sequence[Source]) -> None:
-        real = [storage.real(source.images) for source in sources]
-        self.sources = sources
-        self.paths = list(dict.fromkeys(real))
-        self.of_source = [self.paths.index(path) for path in real]
-
-    def sources_of(self, folder: int) -> list[Source]:
-        return [source for source, its in zip(self.sources, self.of_source, strict=True) if its == folder]
-
-    def path(self, file: ListedFile) -> str:
-        return storage.join(self.paths[file.folder], file.relative)
-
-    def image_file(self, file: ListedFile) -> ImageFile:
-        return ImageFile(self.path(file), file.size, file.stamp)
+Row = Mention | ListedFile | ListLine | Claim | UnusedFile
 
 
 def has_two_keys(mention: Mention) -> bool:
@@ -52,16 +49,20 @@ def has_two_keys(mention: Mention) -> bool:
     return name is not None and stem is not None and stem_key(name) != stem_key(stem)
 
 
-def lookup_key(row: Row, folders: ImageFolders) -> str:
-    """The stem key under which the row has to meet the listing next."""
+def lookup_key(row: Row, sources: Sequence[Source]) -> str:
+    """Returns the stem key under which the row has to meet the listing next."""
     if isinstance(row, ListedFile):
         return stem_key(row.relative)
+    if isinstance(row, ListLine):
+        return stem_key(row.name)
+    if isinstance(row, UnusedFile):
+        return stem_key(posixpath.splitext(row.path)[0])
     if isinstance(row, Claim):
         return row.key
     annotation = row.annotation
     if annotation.stem is not None and row.by_stem is None:
         return stem_key(annotation.stem)
-    if row.by_name is not None and len(files := candidates(row, folders.sources)) == 1:
+    if row.by_name is not None and len(files := candidates(row, sources)) == 1:
         return stem_key(files[0].relative)
     return stem_key(annotation.name or "")
 
@@ -69,75 +70,60 @@ def lookup_key(row: Row, folders: ImageFolders) -> str:
 class Bucket:
     """All the rows of some stem keys."""
 
-    def __init__(self, rows: Iterable[Row], folders: ImageFolders) -> None:
-        self._folders = folders
-        self._mentions: list[Mention] = []
-        self._claimed: set[str] = set()
+    def __init__(self, rows: Iterable[Row], inputs: Inputs, *, keeps_unlisted: bool = False) -> None:
+        by_kind: dict[type, list[Any]] = defaultdict(list)
+        for row in rows:
+            by_kind[type(row)].append(row)
+        self._folders, self._sources = inputs.folders, inputs.sources
+        self._mentions: list[Mention] = by_kind[Mention]
+        self._listed: list[ListedFile] = by_kind[ListedFile]
+        self._claimed = {claim.key for claim in by_kind[Claim] if claim.to_images}
+        self._taken = {claim.key for claim in by_kind[Claim] if not claim.to_images}
+        self._split_lists = SplitListing(by_kind[ListLine], self._taken, inputs, keeps_unlisted=keeps_unlisted)
+        self._unused: dict[str, list[str]] = defaultdict(list)
+        for file in sorted(by_kind[UnusedFile], key=lambda file: file.path):
+            self._unused[lookup_key(file, self._sources)].append(file.path)
         self._files: dict[tuple[int, str], list[ListedFile]] = defaultdict(list)
+        for file in self._listed if self._mentions else ():
+            self._files[file.folder, stem_key(file.relative)].append(file)
         self._namesakes: dict[tuple[int, str], Namesakes] = {}
         self._used: set[str] = set()
         self._lost_keys: set[str] = set()
-        self.has_shared_images = False  # Several annotation files of one source, each meant for one image, name one.
-        listed = []
-        for row in rows:
-            if isinstance(row, Mention):
-                self._mentions.append(row)
-            elif isinstance(row, Claim):
-                self._claimed.add(row.key)
-            else:
-                listed.append(row)
-        self._listed = listed
-        for file in listed if self._mentions else ():
-            self._files[file.folder, stem_key(file.relative)].append(file)
+        self.notes = self._split_lists.notes
 
-    def with_stems_looked_up(self) -> Iterator[Mention]:
-        return map(self._look_up_stem, self._mentions)
+    def with_stems_looked_up(self) -> Iterator[Mention | Claim]:
+        for mention in self._split_lists.with_lines([(mention, None) for mention in self._mentions]):
+            yield self._look_up_stem(mention)
+            if mention.lines:
+                yield Claim(stem_key(mention.annotation.stem or ""), to_images=False)
 
     def with_names_looked_up(self) -> Iterator[Mention | Claim]:
+        yield from (Claim(key, to_images=False) for key in self._taken)
         for mention in map(self._look_up_name, self._mentions):
             yield mention
-            if len(candidates(mention, self._folders.sources)) != 1:
+            if len(candidates(mention, self._sources)) != 1:
                 yield Claim(stem_key(mention.annotation.stem or ""))
 
     def images(self) -> Iterator[AnnotatedImage]:
-        """One for each image that is named, whether or not it was found."""
-        found: dict[str, list[tuple[Mention, ListedFile]]] = defaultdict(list)
-        lost: dict[tuple[int, str, str], list[tuple[Mention, Fault]]] = defaultdict(list)
-
-        def lose(mention: Mention, fault: Fault) -> None:
+        """Yields one for each image that is named, whether or not it was found."""
+        found, lost = self._match()
+        stray_labels = {stem_key(m.annotation.stem): m.annotation.file for m, _ in reversed(lost) if m.annotation.stem}
+        for file, mentions in found:
+            image = self._image(mentions, file)
+            if backgrounds.is_presumed_empty(image):
+                key = stem_key(image.filename)
+                if labels := stray_labels.get(key) or self._unused_labels(key):
+                    image = backgrounds.with_stray_labels(image, labels)
+            yield image
+        by_name: dict[tuple[int, str, str], list[tuple[Mention, Fault]]] = defaultdict(list)
+        for mention, fault in lost:
             # The name inside a file-per-image annotation may be stale, so it cannot tell images apart.
             folder, annotation = self._folders.of_source[mention.source], mention.annotation
             self._lost_keys.add(stem_key(written_name(annotation)))
-            lost[folder, annotation.stem or "", written_name(annotation)].append((mention, fault))
-
-        for unmatched in sorted(self._mentions, key=lambda mention: mention.order):
-            mention = self._look_up_name(self._look_up_stem(unmatched))
-            files = candidates(mention, self._folders.sources)
-            if len(files) == 1:
-                found[self._folders.path(files[0])].append((mention, files[0]))
-            elif files:
-                self._claimed.add(lookup_key(mention, self._folders))
-                lose(mention, ambiguity(mention, files))
-            elif mention.annotation.embedded:
-                yield self._embedded(mention)
-            else:
-                lose(mention, self._missing(mention))
-        self._used = set(found)
-        for matches in found.values():
-            sure, doubted = without_namesakes(matches)
-            for mention, fault in doubted:
-                lose(mention, fault)
-            self.has_shared_images |= len(sure) > 1 and _share_a_source(mention for mention, _ in sure)
-            if sure:
-                first, file = sure[0]
-                annotations = tuple(mention.annotation for mention, _ in sure)
-                annotations = with_folder_split(annotations, file, self._folders.sources[first.source])
-                yield AnnotatedImage(self._name(first), file.relative, self._folders.image_file(file), annotations)
-        for (first, fault), *others in lost.values():
-            annotations = (
-                replace(first.annotation, fault=first.annotation.fault or fault),
-                *(m.annotation for m, _ in others),
-            )
+            by_name[folder, annotation.stem or "", written_name(annotation)].append((mention, fault))
+        for (first, fault), *others in by_name.values():
+            first = replace(first, annotation=replace(first.annotation, fault=first.annotation.fault or fault))
+            annotations = self._split_lists.annotations([first, *(mention for mention, _ in others)])
             yield AnnotatedImage(self._name(first), written_name(first.annotation), None, annotations)
 
     def unannotated(self, *, surely: bool) -> list[ListedFile]:
@@ -149,11 +135,56 @@ class Bucket:
             if (path := self._folders.path(file)) not in self._used
             and is_image_name(path)
             and stem_key(path) not in claimed
+            and not (surely and self._unused_labels(stem_key(path)))
         }
         return list(unused.values())
 
+    def _match(self) -> tuple[list[tuple[ListedFile | None, list[Mention]]], list[tuple[Mention, Fault]]]:
+        """Returns the mentions of each image, with None for one that is embedded; and those that found none."""
+        mentions = [self._look_up_name(self._look_up_stem(m)) for m in sorted(self._mentions, key=lambda m: m.order)]
+        fitting = [candidates(mention, self._sources) for mention in mentions]
+        pairs = [
+            (mention, files[0] if len(files) == 1 else None) for mention, files in zip(mentions, fitting, strict=True)
+        ]
+        by_path: dict[str, list[tuple[Mention, ListedFile]]] = defaultdict(list)
+        found: list[tuple[ListedFile | None, list[Mention]]] = []
+        lost = []
+        for mention, files in zip(self._split_lists.with_lines(pairs), fitting, strict=True):
+            if len(files) == 1:
+                by_path[self._folders.path(files[0])].append((mention, files[0]))
+            elif files:
+                self._claimed.add(lookup_key(mention, self._sources))
+                lost.append((mention, ambiguity(mention, files)))
+            elif mention.annotation.embedded:
+                found.append((None, [mention]))
+            else:
+                lost.append((mention, self._missing(mention)))
+        self._used = set(by_path)
+        for matches in by_path.values():
+            sure, doubted = without_namesakes(matches)
+            lost += doubted
+            if sure:
+                found.append((sure[0][1], [mention for mention, _ in sure]))
+        return found, lost
+
+    def _image(self, mentions: list[Mention], file: ListedFile | None) -> AnnotatedImage:
+        first, annotations = mentions[0], self._split_lists.annotations(mentions)
+        if file is None:
+            return self._embedded(first, annotations)
+        if len(mentions) > 1 and _share_a_source(mentions):
+            stale = f" If the names inside those files are stale, use {source_option('match', 'stem')}"
+            note = _SHARED_IMAGES + (stale if first.annotation.stem and first.annotation.name else "")
+            self.notes.add(for_source(note, self._sources[first.source].key))
+        annotations = with_folder_split(annotations, file, self._sources[first.source])
+        return AnnotatedImage(self._name(first), file.relative, self._folders.image_file(file), annotations)
+
+    def _unused_labels(self, key: str) -> str | None:
+        """Returns the short name of a file of labels that has this key and that no source reads."""
+        path = next(filter(holds_labels, self._unused.get(key, ())), None)
+        return path and "/".join(path.split("/")[-2:])
+
     def _name(self, mention: Mention) -> str:
-        return self._folders.sources[mention.source].name
+        return self._sources[mention.source].name
 
     def _among(self, mention: Mention, name: str) -> Namesakes:
         key = self._folders.of_source[mention.source], stem_key(name)
@@ -174,30 +205,33 @@ class Bucket:
         name = mention.annotation.name
         if mention.by_name is not None:
             return mention
-        return replace(mention, by_name=self._among(mention, name).find(name) if name else ())
+        files = self._among(mention, name).find(name) if name else ()
+        if name and len(files) > 1 and (path := mention.annotation.path):
+            files = self._among(mention, name).find(path) or files
+        return replace(mention, by_name=files)
 
-    def _embedded(self, mention: Mention) -> AnnotatedImage:
+    def _embedded(self, mention: Mention, annotations: tuple[Annotation, ...]) -> AnnotatedImage:
         annotation, entry = mention.annotation, storage.stat(mention.path)
         size, stamp = (entry.size, entry.stamp) if entry else (0, "")
-        file = ImageFile(mention.path, size, stamp, self._folders.sources[mention.source].format)
+        file = ImageFile(mention.path, size, stamp, self._sources[mention.source].format)
         # Named after the annotation file, which is unique, as the name inside need not be.
         written = written_name(annotation)
         filename = (
             annotation.stem + written[written.rfind(".") :] * is_image_name(written) if annotation.stem else written
         )
-        return AnnotatedImage(self._name(mention), filename, file, (annotation,))
+        return AnnotatedImage(self._name(mention), filename, file, annotations)
 
     def _missing(self, mention: Mention) -> Fault:
         name = written_name(mention.annotation)
         similar = self._among(mention, name).first(3)
         hint = f" Files of a similar name: {some([quoted(path) for path in similar])}." if similar else ""
-        folder = storage.name(self._folders.sources[mention.source].images)
+        folder = storage.name(self._sources[mention.source].images)
         return Fault(Code.IMAGE_MISSING, f"No file in the folder {quoted(folder)} fits {quoted(name, 300)}.{hint}")
 
 
 def _share_a_source(mentions: Iterable[Mention]) -> bool:
-    files = {(mention.source, mention.path) for mention in mentions if mention.annotation.stem is not None}
-    return len(files) > len({source for source, _ in files})
+    entries = {(each.source, each.path, each.annotation.key) for each in mentions if each.annotation.boxes}
+    return len(entries) > len({source for source, _, _ in entries})
 
 
 def with_folder_split(annotations: tuple[Annotation, ...], file: ListedFile, source: Source) -> tuple[Annotation, ...]:

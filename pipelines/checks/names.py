@@ -1,19 +1,18 @@
 """Which files a written name fits."""
 
-import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import islice
-from urllib.parse import unquote
 
 from msgspec import Struct
 
 from boxwright.annotations.listing import IMAGE_SUFFIXES
-from boxwright.schemas.storage.local import as_text
+from boxwright.annotations.naming import fold_path, without_upload_prefix
+from boxwright.schemas import storage
+from boxwright.schemas.config import Source
+from boxwright.schemas.objects import ImageFile
 
 MOST_CANDIDATES = 20  # Enough for a message; thousands of folders may each hold a 0001.jpg.
-_URL_QUERY = re.compile(r"^.*/\?d=|(?<=[^/])\?[^/]*=.*$")  # Label Studio's `?d=path`, or a signature.
 
 Parts = tuple[str, ...]
 
@@ -25,23 +24,45 @@ class ListedFile(Struct, frozen=True, array_like=True, gc=False, tag="file"):
     stamp: str
 
 
-def stem_key(name: str) -> str:
-    """Equal for a name and every file that it could fit, which makes finding images a join."""
-    key = _fold(name).rstrip("/").rpartition("/")[2]
-    while key.endswith(IMAGE_SUFFIXES):
-        key = key.rpartition(".")[0]
-    return key
+class ListLine(Struct, frozen=True, array_like=True, gc=False, tag="line"):
+    """A line of a split list."""
+
+    lists: int  # Which of the build's sets of lists it is in.
+    name: str  # Without its extension.
+    split: str
+    file: str
+
+
+class ImageFolders:
+    """The distinct images folders of the sources. Each is listed once."""
+
+    def __init__(self, sources: Sequence[Source]) -> None:
+        real = [storage.real(source.images) for source in sources]
+        self.sources = sources
+        self.paths = list(dict.fromkeys(real))
+        self.of_source = [self.paths.index(path) for path in real]
+
+    def sources_of(self, folder: int) -> list[Source]:
+        return [source for source, its in zip(self.sources, self.of_source, strict=True) if its == folder]
+
+    def path(self, file: ListedFile) -> str:
+        return storage.join(self.paths[file.folder], file.relative)
+
+    def image_file(self, file: ListedFile) -> ImageFile:
+        return ImageFile(self.path(file), file.size, file.stamp)
 
 
 def path_ends_with(path: str, name: str) -> bool:
     """By whole folder names, and with or without the path's image extension."""
-    wanted, parts = _parts(name), _parts(path)
+    wanted, parts = path_parts(name), path_parts(path)
     return any(spelling[-len(wanted) :] == wanted for spelling in _spellings(parts))
 
 
 def lie_apart(first: str, second: str) -> bool:
     """Whether two written paths name different folders, as train/1.jpg and val/1.jpg do."""
-    return any(a != b for a, b in zip(reversed(_parts(first)[:-1]), reversed(_parts(second)[:-1]), strict=False))
+    return any(
+        a != b for a, b in zip(reversed(path_parts(first)[:-1]), reversed(path_parts(second)[:-1]), strict=False)
+    )
 
 
 class Namesakes:
@@ -64,7 +85,9 @@ class Namesakes:
         if name in self._exact:
             return (self._exact[name],)
         if name not in self._found:
-            self._found[name] = _closest(name, self._fitting(_parts(name)))
+            *folders, base = parts = path_parts(name)
+            files = self._fitting(parts) or self._fitting((*folders, without_upload_prefix(base)))
+            self._found[name] = _closest(name, files)
         return self._found[name]
 
     def _fitting(self, parts: Parts) -> Sequence[ListedFile]:
@@ -77,7 +100,7 @@ class Namesakes:
 
     def _index(self) -> None:
         for relative, file in self._exact.items():
-            for parts in _spellings(_parts(relative)):
+            for parts in _spellings(path_parts(relative)):
                 self._by_path[parts].append(file)
                 for start in range(1, len(parts)):
                     self._by_ending[parts[start:]].append(file)
@@ -101,14 +124,5 @@ def _spellings(parts: Parts) -> tuple[Parts, ...]:
     return (parts,)
 
 
-def _parts(name: str) -> Parts:
-    return tuple(part for part in _fold(name).split("/") if part not in ("", ".")) or ("",)
-
-
-def _fold(name: str) -> str:
-    if "?" in name and (name.startswith("/") or "://" in name):
-        name = _URL_QUERY.sub("", name)
-    while "%" in name and (plain := as_text(unquote(name, errors="surrogateescape"))) != name:
-        name = plain
-    name = name.replace("\\", "/")
-    return name.lower() if name.isascii() else unicodedata.normalize("NFC", name.casefold())
+def path_parts(name: str) -> Parts:
+    return tuple(part for part in fold_path(name).split("/") if part not in ("", ".")) or ("",)

@@ -1,25 +1,30 @@
 """Runs a parser over a file, and joins the fragments that belong to one image."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from boxwright.annotations.base import DialectParser
 from boxwright.annotations.parser import Parser
-from boxwright.pipelines.checks.names import ListedFile
+from boxwright.pipelines.checks.names import ListedFile, ListLine
 from boxwright.pipelines.planning.ledger import Ledger
 from boxwright.schemas import storage
 from boxwright.schemas.config import Source
-from boxwright.schemas.errors import DataError
+from boxwright.schemas.errors import ConfigError, DataError
 from boxwright.schemas.findings import Code, Fault
-from boxwright.schemas.fragments import ClassIds, Fragment, Membership, MoreBoxes, Note, StrayFault
+from boxwright.schemas.fragments import ClassIds, Clue, Clues, Fragment, Membership, MoreBoxes, Note, StrayFault
 from boxwright.schemas.objects import Annotation
+from boxwright.schemas.remedies import for_source
 from boxwright.schemas.splits import split_name
 from boxwright.schemas.text import quoted, some
 from boxwright.schemas.threads import map_ahead
+
+UNLISTED = Fault(Code.IMAGE_UNLISTED, "It is in none of the split lists.")
 
 _FETCHES_AT_ONCE = 64
 
@@ -33,6 +38,7 @@ class Mention(Struct, frozen=True, array_like=True, gc=False, tag="mention"):
     annotation: Annotation
     by_stem: tuple[ListedFile, ...] | None = None  # The files that its stem fits, once that is looked up.
     by_name: tuple[ListedFile, ...] | None = None
+    lines: tuple[ListLine, ...] = ()  # Of the split lists, that name it.
 
     @property
     def order(self) -> tuple[int, str, int]:
@@ -48,31 +54,57 @@ class Attachment(Struct, frozen=True, array_like=True, gc=False, tag="attachment
     fragment: MoreBoxes | Membership
 
 
+class Waiting(NamedTuple):
+    """A file that is parsed again when its source's dialect is settled."""
+
+    path: str
+
+
 def join_key(row: Mention | Attachment) -> str | None:
     key = row.annotation.key if isinstance(row, Mention) else row.fragment.key
     return None if key is None else f"{row.source}:{key}"
 
 
 def parse_files(
-    parser: Parser, source: int, root: str, paths: Iterable[str], ledger: Ledger
-) -> Iterator[Mention | Attachment]:
-    """`root` is the folder of the source's annotations."""
+    parser: Parser, source: int, root: str, paths: Iterable[str], ledger: Ledger, clues: Counter[Clue]
+) -> Iterator[Mention | Attachment | Waiting]:
+    """`root` is the folder of the source's annotations. What the files say of their dialect is added to `clues`."""
     threads = _FETCHES_AT_ONCE if storage.is_remote(root) else 1
     for path, fragments in map_ahead(partial(_begin, parser), paths, threads):
         file = _shown_name(path, parser.source.annotations, root)
         for position, fragment in enumerate(fragments):
             if isinstance(fragment, Annotation):
-                yield Mention(source, path, position, _declared(fragment, file, parser.source))
+                yield Mention(source, path, position, _declared(fragment, file, source, parser.source))
             elif isinstance(fragment, MoreBoxes | Membership):
                 yield Attachment(source, file, position, fragment)
+            elif isinstance(fragment, Clues):
+                clues.update(fragment.counts)
+                yield from [Waiting(path)] * fragment.waits
             elif isinstance(fragment, StrayFault):
-                ledger.report(fragment.fault, source=parser.source.name, annotation=file, at=fragment.at)
-            elif isinstance(fragment, ClassIds):
-                ledger.census.class_ids.setdefault(source, set()).update(fragment.pairs)
-            elif isinstance(fragment, Note):
-                ledger.census.notes.add(fragment.text)
+                fault = fragment.fault.about(parser.source.key)
+                ledger.report(fault, source=parser.source.name, annotation=file, at=fragment.at)
             else:
-                ledger.census.unreadable.add(str(fragment))
+                _count(fragment, source, parser.source, ledger)
+
+
+def settle_dialect(parser: DialectParser, source: int, clues: Counter[Clue], ledger: Ledger) -> bool:
+    """Notes what the parser concludes from all of its source's files, and returns whether that leaves no doubt."""
+    try:
+        for fragment in parser.settled(clues).summary():
+            _count(fragment, source, parser.source, ledger)
+    except DataError as error:
+        _count(error, source, parser.source, ledger)
+        return False
+    return True
+
+
+def _count(fragment: Fragment | DataError, index: int, source: Source, ledger: Ledger) -> None:
+    if isinstance(fragment, ClassIds):
+        ledger.census.class_ids.setdefault(index, set()).update(fragment.pairs)
+    elif isinstance(fragment, Note):
+        ledger.census.notes.add(for_source(fragment.text, source.key))
+    else:
+        ledger.census.unreadable.add(for_source(str(fragment), source.key))
 
 
 def _begin(parser: Parser, path: str) -> tuple[str, Iterator[Fragment | DataError]]:
@@ -83,6 +115,8 @@ def _begin(parser: Parser, path: str) -> tuple[str, Iterator[Fragment | DataErro
             yield from parser.parse(path)
         except DataError as error:
             yield error
+        except ConfigError as error:
+            raise ConfigError(for_source(str(error), parser.source.key)) from None
 
     rest = fragments()
     return path, chain(list(islice(rest, 2)), rest)
@@ -114,7 +148,7 @@ def _joined(group: list[Mention], fragments: list[MoreBoxes | Membership], sourc
     for mention in group:
         annotation = mention.annotation
         if annotation.needs_membership and not splits:
-            annotation = replace(annotation, fault=Fault(Code.IMAGE_UNLISTED, "It is in none of the split lists."))
+            annotation = replace(annotation, fault=UNLISTED)
         elif len(names) > 1 and annotation.stem is None:
             shared = annotation.key if annotation.image_id is None else annotation.image_id
             problem = f"The images {some([quoted(name) for name in names])} share the id {quoted(shared)}."
@@ -124,7 +158,9 @@ def _joined(group: list[Mention], fragments: list[MoreBoxes | Membership], sourc
         if not splits:
             yield replace(mention, annotation=annotation)
         for split in splits:  # Several are a leak, which the checks report.
-            yield replace(mention, annotation=_declared(replace(annotation, split=split), annotation.file, source))
+            yield replace(
+                mention, annotation=_declared(replace(annotation, split=split), annotation.file, mention.source, source)
+            )
             annotation = replace(annotation, boxes=())
 
 
@@ -138,12 +174,13 @@ def _report_orphan(orphan: Attachment, source: Source, ledger: Ledger) -> None:
         ledger.report(fault, source=source.name, annotation=orphan.file, at=box.at)
 
 
-def _declared(annotation: Annotation, file: str, source: Source) -> Annotation:
+def _declared(annotation: Annotation, file: str, index: int, source: Source) -> Annotation:
     try:
-        return replace(annotation, file=file, split=source.split or (annotation.split and split_name(annotation.split)))
+        split = source.split or (annotation.split and split_name(annotation.split))
+        return replace(annotation, file=file, source=index, split=split)
     except ValueError as error:
         fault = Fault(Code.ANNOTATION_UNREADABLE, str(error), "Give the split another name.")
-        return replace(annotation, file=file, split=None, fault=annotation.fault or fault)
+        return replace(annotation, file=file, source=index, split=None, fault=annotation.fault or fault)
 
 
 def _shown_name(path: str, annotations: str, root: str) -> str:

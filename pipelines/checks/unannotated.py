@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from boxwright.pipelines.checks.matching import ImageFolders, with_folder_split
-from boxwright.pipelines.checks.names import ListedFile
+from boxwright.pipelines.checks.matching import with_folder_split
+from boxwright.pipelines.checks.names import ImageFolders, ListedFile
 from boxwright.pipelines.planning.ledger import Ledger
 from boxwright.schemas import storage
 from boxwright.schemas.findings import Action, Code, Fault

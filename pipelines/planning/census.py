@@ -1,5 +1,6 @@
 """Everything that is counted about a dataset. It grows with classes and splits, never with images."""
 
+import heapq
 from collections import Counter
 from collections.abc import Iterable
 
@@ -10,7 +11,8 @@ from boxwright.pipelines.survey import Survey, merge_surveys
 from boxwright.schemas.findings import Code, Finding
 from boxwright.schemas.summary import Tally
 
-_MOST_TEXTS = 20
+MOST_NOTES = 1000
+_MOST_UNREADABLE = 20
 
 
 class SplitCensus(Struct):
@@ -28,6 +30,8 @@ class Census(Struct):
     splits: dict[str, SplitCensus] = {}
     rejected: int = 0
     skipped: int = 0
+    unwanted: int = 0  # Of those two, the images that `labels` or a split list would have left out anyway.
+    unwanted_rejected: int = 0
     left_out_by: Counter[Code] = field(default_factory=Counter)  # Images; one may count under several codes.
     lost_splits: set[str] = set()  # Declared by images that were left out.
     undeclared: int = 0  # Images whose split the ratios decide.
@@ -65,6 +69,8 @@ def merge_censuses(parts: Iterable[Census]) -> Census:
             _add_tally(total, tally)
         total.rejected += part.rejected
         total.skipped += part.skipped
+        total.unwanted += part.unwanted
+        total.unwanted_rejected += part.unwanted_rejected
         total.left_out_by.update(part.left_out_by)
         total.lost_splits |= part.lost_splits
         total.undeclared += part.undeclared
@@ -75,8 +81,9 @@ def merge_censuses(parts: Iterable[Census]) -> Census:
         total.unreadable |= part.unreadable
         total.digest += part.digest
         total.surveys += part.surveys
-    total.notes = set(sorted(total.notes)[:_MOST_TEXTS])
-    total.unreadable = set(sorted(total.unreadable)[:_MOST_TEXTS])
+    # One more than is shown, to tell that there are more. Those about a whole source tend to be the shorter ones.
+    total.notes = set(heapq.nsmallest(MOST_NOTES + 1, total.notes, key=lambda note: (len(note), note)))
+    total.unreadable = set(sorted(total.unreadable)[:_MOST_UNREADABLE])
     if len(total.surveys) > 1:
         total.surveys = [merge_surveys(total.surveys)]
     return total

@@ -8,6 +8,7 @@ from boxwright.pipelines.planning.census import Census
 from boxwright.schemas.config import Config, Labels
 from boxwright.schemas.findings import Code, Fault
 from boxwright.schemas.limits import MAX_LABEL_ID
+from boxwright.schemas.remedies import setting
 from boxwright.schemas.text import quoted, some
 
 _PLAIN_INTEGER = re.compile("0|[1-9][0-9]{0,8}")
@@ -29,6 +30,8 @@ def number_classes(census: Census, config: Config, published: Mapping[str, int])
     if not published:
         return clean, None
     labels = _renamed(published.items(), {old: new for old, new in config.labels.rename.items() if old not in clean})
+    # A class that was joined to another stays, with no boxes. Without it, every later class's index would move.
+    labels |= {name: number for name, number in published.items() if number not in labels.values()}
     labels |= _count_from(max(published.values()) + 1, [name for name in clean if name not in labels])
     moved = _differences(labels, clean)
     return _by_id(labels), moved and (
@@ -45,7 +48,10 @@ def similar_classes(names: Iterable[str]) -> list[list[str]]:
 
 
 def similarity(group: list[str]) -> Fault:
-    return Fault(Code.LABEL_SIMILAR, f"The classes {' and '.join(map(quoted, group))} differ only in letter case.")
+    problem = f"The classes {' and '.join(map(quoted, group))} differ only in letter case."
+    renames = " ".join(setting(f"labels.rename.{name}", group[-1]) for name in group[:-1])
+    can_be_a_key = "=" not in group[0] and group[0].isprintable()
+    return Fault(Code.LABEL_SIMILAR, problem, f"If they are one class, join them with {renames}" * can_be_a_key)
 
 
 def _own_ids(census: Census, config: Config) -> LabelMap | None:

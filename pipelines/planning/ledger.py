@@ -41,12 +41,16 @@ class Ledger:
             self._survey_cases()
         return action
 
-    def leave_out(self, causes: Collection[Code], sha256: str, splits: Iterable[str | None]) -> None:
+    def leave_out(
+        self, causes: Collection[Code], sha256: str, splits: Iterable[str | None], *, wanted: bool = True
+    ) -> None:
         """Count an image that gets no record."""
         if all(self._validation.action(code) is Action.SKIP for code in causes):
             self.census.skipped += 1
         else:
             self.census.rejected += 1
+            self.census.unwanted_rejected += not wanted
+        self.census.unwanted += not wanted
         self.census.left_out_by.update(causes)
         self.census.lost_splits.update(filter(None, splits))
         self.census.absorb(sha256)  # The report may show it.

@@ -5,12 +5,13 @@ from collections.abc import Iterator, Mapping
 from msgspec import Struct
 from msgspec.structs import replace
 
-from boxwright.pipelines.planning.census import Census
+from boxwright.pipelines.planning.census import MOST_NOTES, Census
 from boxwright.pipelines.planning.hashing import fingerprint
 from boxwright.pipelines.planning.labels import number_classes
 from boxwright.pipelines.planning.refusal import refusal
 from boxwright.pipelines.planning.sharding import SplitLayout, lay_out
 from boxwright.pipelines.planning.software import software_versions
+from boxwright.records.registry import FORMATS
 from boxwright.schemas import storage
 from boxwright.schemas.config import Config
 from boxwright.schemas.manifest import ImageCounts, SplitCounts
@@ -50,10 +51,14 @@ def _warnings(census: Census, config: Config) -> Iterator[str]:
     for index, source in enumerate(config.sources):
         if index not in census.read_sources:
             yield f"There is no {source.format} annotation file in {quoted(storage.name(source.annotations))}."
+    if len(census.notes) > MOST_NOTES:
+        yield f"There were more notes than these {len(census.notes):,}."
     if config.limit:
         yield f"This is a trial: --limit kept a sample of at most {config.limit:,} images."
     if not census.splits:
         return
+    for name in config.output.formats:
+        yield from FORMATS[name].notes(census.splits)
     if config.splits.ratios and not census.undeclared:
         yield "`splits.ratios` had no effect, because every image has a declared split."
     expected = {source.split for source in config.sources} | census.lost_splits

@@ -19,7 +19,7 @@ def refusal(census: Census, images: ImageCounts, tallies: Sequence[Tally], confi
         code = worst.example.code
         return (
             f"`validation.policy` stops the build at {code}, found {counted(worst.count, 'time')}.\n{_example(worst)}\n"
-            f"To go on, set `validation.policy: {{{code}: {RULES[code].default}}}`."
+            f"To go on, use --set validation.policy.{code}={RULES[code].default}"
         )
     # Skipped images do not count against the budget, but may be why nothing is left.
     blamed = (Action.REJECT,) if images.written else (Action.REJECT, Action.SKIP)
@@ -30,12 +30,14 @@ def refusal(census: Census, images: ImageCounts, tallies: Sequence[Tally], confi
         return f"No annotated image was found in {places}. Check the source's `annotations` and `format`.{cause}"
     if not images.written:
         return f"No record would be written: of {counted(images.read, 'image')}, all were left out.{cause}"
-    share, budget = images.rejected / images.read, config.validation.max_rejected
+    rejected, wanted = images.rejected - census.unwanted_rejected, images.read - census.unwanted
+    share, budget = rejected / wanted, config.validation.max_rejected
     if share > budget:
+        noun = "wanted image" if census.unwanted else "image"
         return (
-            f"{images.rejected:,} of {counted(images.read, 'image')} ({share:.1%}) were rejected, "
+            f"{rejected:,} of {counted(wanted, noun)} ({share:.1%}) were rejected, "
             f"past the {budget * 100:g}% that `validation.max_rejected` allows.{cause}\n"
-            "To build without those images, set `validation.max_rejected: 1`."
+            "To build without those images, use --set validation.max_rejected=1"
         )
     return None
 

@@ -1,18 +1,24 @@
 """Gives a split to the images that declare none."""
 
-import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cache
 from itertools import accumulate
 
+import regex
 from msgspec.structs import replace
 
 from boxwright.pipelines.planning.hashing import as_fraction, seeded
 from boxwright.schemas.config import Splits
+from boxwright.schemas.errors import ConfigError
 from boxwright.schemas.objects import CheckedImage
-from boxwright.schemas.splits import TRAIN
+from boxwright.schemas.splits import TRAIN, evaluation_order
+from boxwright.schemas.text import quoted
 
+_SECONDS_A_SEARCH, _ATTEMPTS = 0.05, 10
+_compiled = cache(regex.compile)
 _NEGATIVES = ""  # The stratum of images with no boxes.
 
 Unit = list[CheckedImage]  # Images that must share a split.
@@ -20,11 +26,20 @@ Unit = list[CheckedImage]  # Images that must share a split.
 
 def unit_hash(image: CheckedImage, splits: Splits) -> int:
     """Of the image's group if its name has one, else of its bytes."""
-    if splits.group_by and (match := re.search(splits.group_by, image.filename)):
+    if splits.group_by and (match := _search(splits.group_by, image.filename)):
         captures = [capture for capture in match.groups() or [match[0]] if capture is not None]
         if captures:
             return seeded(splits.seed, "group", *captures)
     return seeded(splits.seed, "split", image.sha256)
+
+
+def with_declared_twins(images: Sequence[CheckedImage], splits: Splits) -> Sequence[CheckedImage]:
+    """Gives an undeclared image the split that a copy of it declares. `images` must hold every copy of each."""
+    declared = sorted((image for image in images if image.split), key=lambda image: evaluation_order(image.split or ""))
+    if not splits.ratios or len(declared) in (0, len(images)):
+        return images
+    twins = {image.sha256: image.split for image in declared}
+    return [image if image.split else replace(image, split=twins.get(image.sha256)) for image in images]
 
 
 def split_by_hash(image: CheckedImage, splits: Splits) -> CheckedImage:
@@ -62,6 +77,17 @@ def quotas(total: int, ratios: Mapping[str, float]) -> dict[str, int]:
     exact = {name: round(total * ratio, 9) for name, ratio in ratios.items()}
     rounded_up = sorted(exact, key=lambda name: -round(exact[name] % 1, 9))[: total - sum(map(int, exact.values()))]
     return {name: int(share) + (name in rounded_up) for name, share in exact.items()}
+
+
+def _search(pattern: str, name: str) -> regex.Match[str] | None:
+    """Searches with `regex`, which unlike `re` can give up on a pattern that backtracks."""
+    for _ in range(_ATTEMPTS):  # A busy machine can stall one.
+        with suppress(TimeoutError):
+            return _compiled(pattern).search(name, timeout=_SECONDS_A_SEARCH, concurrent=False)
+    raise ConfigError(
+        f"splits.group_by: {quoted(pattern)} backtracks without end on {quoted(name)}. "
+        "Take out the repeat within a repeat, as in (a+)+, or drop it with --set splits.group_by=null"
+    )
 
 
 def _at(position: float, shares: Mapping[str, float]) -> str:

@@ -15,7 +15,7 @@ from boxwright.pipelines.planning.labels import similar_classes, similarity
 from boxwright.pipelines.planning.ledger import Ledger
 from boxwright.pipelines.planning.plan import make_plan
 from boxwright.pipelines.planning.sharding import count_image, own_id
-from boxwright.pipelines.planning.splitting import split_by_hash
+from boxwright.pipelines.planning.splitting import split_by_hash, with_declared_twins
 from boxwright.pipelines.survey import merge_surveys, survey_images
 from boxwright.pipelines.transforms.shuffle import Group, gather, rows_of, spread
 from boxwright.pipelines.transforms.split import stratify
@@ -41,10 +41,9 @@ class PlanDataset(beam.PTransform):
 
     def expand(self, stream: Stream) -> Planned:
         config, steps = self._config, Steps(self._config, stream)
+        groups = steps.shuffle("ByContent", stream["images"], partial(_by_content, buckets=steps.buckets))
         if config.splits.method == "stratified" and config.splits.ratios:
-            groups = gather("ByContent", *stratify(stream["images"], steps, config.splits))
-        else:
-            groups = steps.shuffle("ByContent", stream["images"], partial(_by_content, buckets=steps.buckets))
+            groups = gather("ByContentAgain", *stratify(groups, steps, config.splits))
         count = partial(_count, config=config, buckets=steps.buckets)
         counted = steps.run("Count", groups, count, routes=[_ORDERED, _IDS])
         steps.run("RepeatedIds", gather("ById", counted[_IDS]), _look_for_repeated_ids)
@@ -72,7 +71,7 @@ def _by_content(image: CheckedImage, buckets: int) -> list[tuple[int, CheckedIma
 
 
 def _count(group: Group, ledger: Ledger, config: Config, buckets: int) -> Iterator[Send]:
-    census, images = ledger.census, rows_of(group, CheckedImage)
+    census, images = ledger.census, with_declared_twins(rows_of(group, CheckedImage), config.splits)
     census.undeclared += sum(image.split is None for image in images)
     kept = list(
         check_copies((image if image.split else split_by_hash(image, config.splits) for image in images), ledger)

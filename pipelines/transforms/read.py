@@ -1,33 +1,44 @@
 """From the sources to one element for each image."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
+from typing import Any
 
 import apache_beam as beam
+from apache_beam.pvalue import AsDict, AsList
 
-from boxwright.annotations.listing import annotation_root, files_below
+from boxwright.annotations.base import DialectParser
 from boxwright.annotations.parser import Parser
-from boxwright.annotations.registry import PARSERS
-from boxwright.pipelines.checks import unannotated
-from boxwright.pipelines.checks.matching import Bucket, ImageFolders, Row, has_two_keys, lookup_key
-from boxwright.pipelines.checks.names import ListedFile
-from boxwright.pipelines.checks.parsing import Attachment, Mention, join_fragments, join_key, parse_files
+from boxwright.pipelines.checks import backgrounds, unannotated, unused
+from boxwright.pipelines.checks.inputs import Inputs
+from boxwright.pipelines.checks.matching import Bucket, Row, UnusedFile, has_two_keys, lookup_key
+from boxwright.pipelines.checks.parsing import (
+    Attachment,
+    Mention,
+    Waiting,
+    join_fragments,
+    join_key,
+    parse_files,
+    settle_dialect,
+)
 from boxwright.pipelines.planning.ledger import Ledger
-from boxwright.pipelines.transforms.shuffle import Coalesce, Group, bucket_count, gather, rows_of, spread
+from boxwright.pipelines.transforms.shuffle import Batch, Coalesce, Group, bucket_count, gather, rows_of, spread
 from boxwright.pipelines.transforms.steps import MAIN, Send, Steps, Stream
 from boxwright.schemas import storage
 from boxwright.schemas.config import Config
 from boxwright.schemas.errors import DataError
 from boxwright.schemas.findings import Action, Code
+from boxwright.schemas.fragments import Clue
 from boxwright.schemas.objects import AnnotatedImage
 
 _TASKS, _FILES, _LISTING, _KEYED, _UNANNOTATED = "tasks", "files", "listing", "keyed", "unannotated"
+_LINES, _ACCOUNT, _UNUSED, _CLUES, _WAITING = "lines", "account", "unused", "clues", "waiting"
+_PRESUMED, _LABELLED = "presumed", "labelled"
 _READY = "ready"  # Mentions that need one more look at the listing.
 _EARLY = "early"  # The rare ones whose stem and name lie under different keys, and which need three.
-_SHARED_IMAGES = (
-    "Some images are named by several annotation files of one source, and got the boxes of all. "
-    "If the names inside those files are stale, set the source's `options: {match: stem}`."
-)
+
+_File = tuple[str, int, str]  # _FILES and its source, or _ACCOUNT and the folder that it lies in; and then its path.
 
 
 class ReadAnnotations(beam.PTransform):
@@ -44,67 +55,109 @@ class ReadAnnotations(beam.PTransform):
         steps, work = Steps(self._config), _Work(self._config)
         tasks = steps.run("Start", begin | beam.Impulse(), work.start, routes=[_TASKS])
         listed = steps.run("List", gather("ByTask", tasks[_TASKS]), work.list_files, routes=[_FILES, _LISTING])
-        files = gather("ByFile", listed[_FILES])
-        if work.fetches_many_files:
-            files |= "Coalesce" >> beam.ParDo(Coalesce())
-        parsed = steps.run("Parse", files, work.parse, routes=[_KEYED, _EARLY, _READY])
-        joined = steps.run("Join", gather("ByKey", parsed[_KEYED]), work.join, routes=[_EARLY, _READY])
-
-        by_stem = gather("ByOwnStem", listed[_LISTING], parsed[_EARLY], joined[_EARLY])
-        stems = steps.scatter("LookUpStems", by_stem, work.look_up_stems)
+        early, ready = _parse(listed[_FILES], steps, work)
+        stems = steps.scatter("LookUpStems", gather("ByOwnStem", listed[_LISTING], *early), work.look_up_stems)
         names = steps.scatter("LookUpNames", gather("ByName", listed[_LISTING], stems), work.look_up_names)
-        by_image = gather("ByImage", listed[_LISTING], parsed[_READY], joined[_READY], names)
-        matched = steps.run("Match", by_image, work.match, routes=[_UNANNOTATED])
+        by_image = gather("ByImage", listed[_LISTING], *ready, names)
+        matched = steps.run("Match", by_image, work.match, routes=[_UNANNOTATED, _PRESUMED, _LABELLED])
         steps.run("Unannotated", gather("ByFolder", matched[_UNANNOTATED]), work.report_unannotated)
-        return steps.stream(matched[MAIN])
+        images = matched[MAIN]
+        if work.has_dialects:
+            presumed = steps.run("Backgrounds", matched[_PRESUMED], _check_backgrounds, AsList(matched[_LABELLED]))
+            images = (images, presumed[MAIN]) | "WithBackgrounds" >> beam.Flatten()
+        return steps.stream(images)
+
+
+def _parse(batches: beam.PCollection, steps: Steps, work: "_Work") -> tuple[list[Any], list[Any]]:
+    """Returns the batches on the routes _EARLY and _READY."""
+
+    def grouped(label: str, files: beam.PCollection) -> beam.PCollection:
+        groups = gather(label, files)
+        return groups | f"{label}/Coalesce" >> beam.ParDo(Coalesce()) if work.fetches_many_files else groups
+
+    routes = [_KEYED, _EARLY, _READY, _UNUSED, _CLUES, _WAITING]
+    parsed = steps.run("Parse", grouped("ByFile", batches), work.parse, routes=routes)
+    results = [parsed, steps.run("Join", gather("ByKey", parsed[_KEYED]), work.join, routes=[_EARLY, _READY])]
+    if work.has_dialects:
+        clues = AsDict(steps.run("Settle", gather("BySource", parsed[_CLUES]), work.settle)[MAIN])
+        waiting = grouped("ByWaitingFile", parsed[_WAITING])
+        results.append(steps.run("ParseWaiting", waiting, work.parse_waiting, clues, routes=[_EARLY, _READY]))
+    if work.has_folders_to_account_for:
+        steps.run("Unused", gather("ByDataset", parsed[_UNUSED]), work.report_unused)
+    return [result[_EARLY] for result in results], [result[_READY] for result in results]
+
+
+def _check_backgrounds(batch: Batch, ledger: Ledger, labelled: list[Batch]) -> Iterator[AnnotatedImage]:
+    keys = set(rows_of((0, [rows for _, rows in labelled]), str))
+    return (backgrounds.unless_split_is_labelled(image, keys) for image in rows_of((0, [batch[1]]), AnnotatedImage))
 
 
 class _Work:
-    """Made in the launcher, where a wrong option must show, and pickled to the workers."""
+    """The steps' functions. It is made in the launcher, and pickled to the workers."""
 
     def __init__(self, config: Config) -> None:
-        self._config, self._buckets = config, bucket_count(config.runner)
-        self._folders = ImageFolders(config.sources)
-        self._roots = [annotation_root(source.annotations) for source in config.sources]
-        self._parsers: dict[int, Parser] = {}
-        self._unreadable = set()
-        for index, source in enumerate(config.sources):
-            try:
-                self._parsers[index] = PARSERS[source.format](source)
-            except DataError as error:  # It travels as data, so that this refusal too leaves a report.
-                self._unreadable.add(str(error))
-
-    @property
-    def fetches_many_files(self) -> bool:
-        return any(storage.is_remote(self._roots[n]) and parser.file_per_image for n, parser in self._parsers.items())
+        self._validation, self._buckets = config.validation, bucket_count(config.runner)
+        self._inputs = inputs = Inputs(config.sources, config.output.path)
+        self.has_dialects = any(isinstance(parser, DialectParser) for parser in inputs.parsers.values())
+        self.has_folders_to_account_for = bool(inputs.to_account_for)
+        self.fetches_many_files = any(
+            storage.is_remote(inputs.roots[source]) and parser.file_per_image
+            for source, parser in inputs.parsers.items()
+        )
 
     def start(self, _: bytes, ledger: Ledger) -> Iterator[Send]:
-        ledger.census.unreadable |= self._unreadable
-        tasks = [(_FILES, source) for source in self._parsers]
-        tasks += [(_LISTING, folder) for folder in range(len(self._folders.paths))]
+        inputs = self._inputs
+        ledger.census.unreadable |= inputs.unreadable
+        tasks = [(_FILES, source) for source in inputs.parsers]
+        for kind, things in (
+            (_LISTING, inputs.folders.paths),
+            (_LINES, inputs.split_lists),
+            (_ACCOUNT, inputs.to_account_for),
+        ):
+            tasks += [(kind, index) for index in range(len(things))]
         return (Send(_TASKS, number, task) for number, task in enumerate(tasks))
 
     def list_files(self, task: Group, ledger: Ledger) -> Iterator[Send]:
-        ((kind, index),) = rows_of(task, tuple[str, int])
+        ((kind, index),), inputs = rows_of(task, tuple[str, int]), self._inputs
         try:
-            yield from self._list_annotations(index) if kind == _FILES else self._list_images(index)
+            if kind in (_FILES, _ACCOUNT):
+                paths = inputs.annotation_files(index) if kind == _FILES else inputs.possible_labels(index, ledger)
+                yield from (Send(_FILES, spread(path, self._buckets), (kind, index, path)) for path in paths)
+            else:
+                rows: Iterable[Row] = inputs.image_files(index) if kind == _LISTING else inputs.list_lines(index)
+                yield from (Send(_LISTING, self._bucket_of(row), row) for row in rows)
         except DataError as error:
             ledger.census.unreadable.add(str(error))
 
-    def parse(self, files: Group, ledger: Ledger) -> Iterator[Send]:
-        by_source = defaultdict(list)
-        for source, path in rows_of(files, tuple[int, str]):
-            by_source[source].append(path)
-        ledger.census.read_sources.update(by_source)
-        for source, paths in by_source.items():
-            for row in parse_files(self._parsers[source], source, self._roots[source], paths, ledger):
-                if (key := join_key(row)) is not None:
-                    yield Send(_KEYED, spread(key, self._buckets), row)
-                elif isinstance(row, Mention):
-                    yield self._to_listing(row)
+    def parse(self, group: Group, ledger: Ledger) -> Iterator[Send]:
+        files: list[_File] = rows_of(group, _File)
+        read = {path for kind, _, path in files if kind == _FILES}
+        for _, folder, path in (file for file in files if file[2] not in read):
+            yield Send(_UNUSED, folder, path)
+            yield Send(_READY, self._bucket_of(row := UnusedFile(path)), row)
+        for source, paths in _by_source(files).items():
+            ledger.census.read_sources.add(source)
+            clues: Counter[Clue] = Counter()
+            yield from self._parsed(self._inputs.parsers[source], source, paths, ledger, clues)
+            if isinstance(self._inputs.parsers[source], DialectParser):
+                yield Send(_CLUES, source, list(clues.items()))
+
+    def settle(self, group: Group, ledger: Ledger) -> Iterator[tuple[int, Counter[Clue]]]:
+        clues: Counter[Clue] = Counter()
+        for clue, count in chain.from_iterable(rows_of(group, list[tuple[Clue, int]])):
+            clues[clue] += count
+        if settle_dialect(self._dialect_parser(group[0]), group[0], clues, ledger):
+            yield group[0], clues
+
+    def parse_waiting(self, group: Group, ledger: Ledger, clues: Mapping[int, Counter[Clue]]) -> Iterator[Send]:
+        for source, paths in _by_source(rows_of(group, _File)).items():
+            if source in clues:  # Otherwise the build is refused.
+                yield from self._parsed(
+                    self._dialect_parser(source).settled(clues[source]), source, paths, ledger, Counter()
+                )
 
     def join(self, group: Group, ledger: Ledger) -> Iterator[Send]:
-        return map(self._to_listing, join_fragments(rows_of(group, Mention | Attachment), self._config.sources, ledger))
+        return map(self._to_listing, join_fragments(rows_of(group, Mention | Attachment), self._inputs.sources, ledger))
 
     def look_up_stems(self, group: Group) -> Iterator[tuple[int, Row]]:
         return ((self._bucket_of(row), row) for row in self._bucket(group).with_stems_looked_up())
@@ -113,33 +166,59 @@ class _Work:
         return ((self._bucket_of(row), row) for row in self._bucket(group).with_names_looked_up())
 
     def match(self, group: Group, ledger: Ledger) -> Iterator[AnnotatedImage | Send]:
-        bucket = self._bucket(group)
-        yield from bucket.images()
-        if bucket.has_shared_images:
-            ledger.census.notes.add(_SHARED_IMAGES)
-        as_negatives = self._config.validation.action(Code.IMAGE_UNANNOTATED) is Action.NEGATIVE
+        bucket, labelled = self._bucket(group), set()
+        for image in bucket.images():
+            if not self.has_dialects:
+                yield image
+            elif backgrounds.is_presumed_empty(image):
+                yield Send(_PRESUMED, group[0], image)
+            else:
+                labelled.add(backgrounds.split_key(image) if image.file else "")
+                yield image
+        yield from (Send(_LABELLED, 0, key) for key in labelled)
+        ledger.census.notes |= bucket.notes
+        as_negatives = self._validation.action(Code.IMAGE_UNANNOTATED) is Action.NEGATIVE
         files = bucket.unannotated(surely=as_negatives)
         yield from (Send(_UNANNOTATED, folder, part) for folder, part in unannotated.by_folder(files).items())
         if as_negatives:
-            yield from (unannotated.as_negative(file, self._folders) for file in files)
+            yield from (unannotated.as_negative(file, self._inputs.folders) for file in files)
 
     def report_unannotated(self, group: Group, ledger: Ledger) -> None:
-        unannotated.report(rows_of(group, unannotated.Unannotated), self._folders, ledger)
+        unannotated.report(rows_of(group, unannotated.Unannotated), self._inputs.folders, ledger)
 
-    def _list_annotations(self, source: int) -> Iterator[Send]:
-        for path in self._parsers[source].files():
-            yield Send(_FILES, spread(path, self._buckets), (source, path))
+    def report_unused(self, group: Group, ledger: Ledger) -> None:
+        unused.report_unused(self._inputs.to_account_for[group[0]], rows_of(group, str), ledger)
 
-    def _list_images(self, folder: int) -> Iterator[Send]:
-        for relative, entry in files_below(self._folders.paths[folder]):
-            file = ListedFile(folder, relative, entry.size, entry.stamp)
-            yield Send(_LISTING, self._bucket_of(file), file)
+    def _parsed(
+        self, parser: Parser, source: int, paths: list[str], ledger: Ledger, clues: Counter[Clue]
+    ) -> Iterator[Send]:
+        for row in parse_files(parser, source, self._inputs.roots[source], paths, ledger, clues):
+            if isinstance(row, Waiting):
+                yield Send(_WAITING, spread(row.path, self._buckets), (_FILES, source, row.path))
+            elif (key := join_key(row)) is not None:
+                yield Send(_KEYED, spread(key, self._buckets), row)
+            elif isinstance(row, Mention):
+                yield self._to_listing(row)
+
+    def _dialect_parser(self, source: int) -> DialectParser:
+        parser = self._inputs.parsers[source]
+        assert isinstance(parser, DialectParser)
+        return parser
 
     def _to_listing(self, mention: Mention) -> Send:
         return Send(_EARLY if has_two_keys(mention) else _READY, self._bucket_of(mention), mention)
 
     def _bucket_of(self, row: Row) -> int:
-        return spread(lookup_key(row, self._folders), self._buckets)
+        return spread(lookup_key(row, self._inputs.sources), self._buckets)
 
     def _bucket(self, group: Group) -> Bucket:
-        return Bucket(rows_of(group, Row), self._folders)
+        keeps_unlisted = self._validation.action(Code.IMAGE_UNLISTED) is Action.NOTE
+        return Bucket(rows_of(group, Row), self._inputs, keeps_unlisted=keeps_unlisted)
+
+
+def _by_source(files: Iterable[_File]) -> dict[int, list[str]]:
+    paths = defaultdict(list)
+    for kind, source, path in files:
+        if kind == _FILES:
+            paths[source].append(path)
+    return paths

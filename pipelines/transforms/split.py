@@ -19,10 +19,10 @@ from boxwright.schemas.objects import CheckedImage
 _DECLARED, _UNDECLARED = "declared", "undeclared"
 
 
-def stratify(images: beam.PCollection, steps: Steps, splits: Splits) -> tuple[beam.PCollection, ...]:
-    """Batches of `CheckedImage`s, numbered by their content, in which every image has a split."""
+def stratify(by_content: beam.PCollection, steps: Steps, splits: Splits) -> tuple[beam.PCollection, ...]:
+    """Takes groups of `CheckedImage`s, numbered by their content. Returns such batches, with every split given."""
     sort = partial(_sort, splits=splits, buckets=steps.buckets)
-    sorted_ = steps.run("Undeclared", images, sort, routes=[_DECLARED, _UNDECLARED])
+    sorted_ = steps.run("Undeclared", by_content, sort, routes=[_DECLARED, _UNDECLARED])
     class_sizes = AsDict(sorted_[MAIN] | beam.combiners.Count.PerElement())
     groups = gather("ByUnit", sorted_[_UNDECLARED])
     starts = (
@@ -35,14 +35,15 @@ def stratify(images: beam.PCollection, steps: Steps, splits: Splits) -> tuple[be
     return sorted_[_DECLARED], steps.scatter("Assign", groups, assign, class_sizes, AsDict(starts))
 
 
-def _sort(image: CheckedImage, ledger: Ledger, splits: Splits, buckets: int) -> Iterator[Send | str]:
-    """Beside the image itself, yields the classes of one that is still to be split."""
-    if image.split:
-        yield Send(_DECLARED, spread(image.sha256, buckets), image)
-    else:
-        ledger.census.undeclared += 1
-        yield Send(_UNDECLARED, prefix(splitting.unit_hash(image, splits), buckets), image)
-        yield from {box.label for box in image.boxes}
+def _sort(group: Group, ledger: Ledger, splits: Splits, buckets: int) -> Iterator[Send | str]:
+    """Beside each image itself, yields the classes of one that is still to be split."""
+    for image in splitting.with_declared_twins(rows_of(group, CheckedImage), splits):
+        if image.split:
+            yield Send(_DECLARED, spread(image.sha256, buckets), image)
+        else:
+            ledger.census.undeclared += 1
+            yield Send(_UNDECLARED, prefix(splitting.unit_hash(image, splits), buckets), image)
+            yield from {box.label for box in image.boxes}
 
 
 def _count(group: Any, class_sizes: Mapping[str, int], splits: Splits) -> Iterator[tuple[str, tuple[int, int]]]:

@@ -4,17 +4,17 @@ import importlib
 import os
 import posixpath
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from functools import cache
 from typing import BinaryIO
 
 from boxwright.schemas.errors import ConfigError
 from boxwright.schemas.registry import require_extra
-from boxwright.schemas.storage.backend import Backend, Children, Entry
+from boxwright.schemas.storage.backend import DEAD_LINK, Backend, Children, Entry
 from boxwright.schemas.storage.local import LocalBackend, as_native, as_text
 
-__all__ = ["Children", "Entry"]
+__all__ = ["DEAD_LINK", "Children", "Entry"]
 
 _LOCAL = LocalBackend()
 _CONNECTING = threading.Lock()
@@ -67,6 +67,14 @@ def stays_inside(relative: str) -> bool:
 
 def walk(folder: str) -> Iterator[Entry]:
     return backend(folder).walk(folder)
+
+
+def walk_inputs(folder: str, is_clutter: Callable[[str], bool]) -> Iterator[Entry]:
+    return backend(folder).walk_inputs(folder, is_clutter)
+
+
+def is_dead_link(path: str) -> bool:
+    return not is_remote(path) and os.path.islink(as_native(path)) and not os.path.exists(as_native(path))
 
 
 def walking_ahead(folder: str) -> AbstractContextManager[None]:

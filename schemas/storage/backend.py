@@ -1,6 +1,6 @@
 """What a kind of storage must provide."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from typing import BinaryIO, NamedTuple, Protocol
 
@@ -9,6 +9,9 @@ class Entry(NamedTuple):
     path: str
     size: int
     stamp: str  # Changes whenever the content does.
+
+
+DEAD_LINK = -1  # In place of an entry's size.
 
 
 class Children(NamedTuple):
@@ -25,11 +28,14 @@ class Backend(Protocol):
     def walk(self, folder: str) -> Iterator[Entry]:
         """Every file below the folder, in no particular order; nothing if there is no such folder."""
 
+    def walk_inputs(self, folder: str, is_clutter: Callable[[str], bool]) -> Iterator[Entry]:
+        """Like `walk`, with links that lead nowhere too. It need not enter a folder whose name `is_clutter`."""
+
     def walking_ahead(self, folder: str) -> AbstractContextManager[None]:
         """Where listing is slow, begin it now, for the first `walk` of the folder inside the block."""
 
     def children(self, folder: str, most: int | None = None) -> Children:
-        """The sorted names directly in the folder. With `most`, the files may be cut to that many."""
+        """The sorted names directly in the folder. With `most`, it may stop at that many files."""
 
     def stat(self, path: str) -> Entry | None:
         """None if it is not a file."""

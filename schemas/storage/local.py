@@ -5,12 +5,12 @@ import os
 import secrets
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import BinaryIO
 
 from boxwright.schemas.errors import MissingFileError, StorageError
-from boxwright.schemas.storage.backend import Children, Entry
+from boxwright.schemas.storage.backend import DEAD_LINK, Children, Entry
 
 PARTIAL_PREFIX = ".partial-"  # Of a file that is still being written.
 # Python spells the bytes of a name that is not UTF-8 as lone surrogates, which no encoder accepts.
@@ -52,9 +52,12 @@ def sync_folder(folder: str) -> None:
 
 class LocalBackend:
     def walk(self, folder: str) -> Iterator[Entry]:
+        return (entry for entry in self.walk_inputs(folder, "lost+found".__eq__) if entry.size != DEAD_LINK)
+
+    def walk_inputs(self, folder: str, is_clutter: Callable[[str], bool]) -> Iterator[Entry]:
         with explained("list", folder):
             if status := _status(as_native(folder)):
-                yield from _walk(as_native(folder), frozenset({(status.st_dev, status.st_ino)}))
+                yield from _walk(as_native(folder), is_clutter, frozenset({(status.st_dev, status.st_ino)}))
 
     def walking_ahead(self, folder: str) -> AbstractContextManager[None]:
         return nullcontext()
@@ -137,18 +140,19 @@ def _attempt(path: str) -> Iterator[str]:
                 os.unlink(temporary)
 
 
-def _walk(folder: str, ancestors: frozenset[tuple[int, int]]) -> Iterator[Entry]:
+def _walk(folder: str, is_clutter: Callable[[str], bool], ancestors: frozenset[tuple[int, int]]) -> Iterator[Entry]:
     """Follows links, as people link their data into place, but never in a circle."""
     with suppress(NotADirectoryError), os.scandir(folder) as entries:
         for entry in entries:
             if (status := _status(entry.path)) is None:
-                continue
-            if stat.S_ISREG(status.st_mode):
+                if entry.is_symlink():
+                    yield Entry(as_text(entry.path), DEAD_LINK, "")
+            elif stat.S_ISREG(status.st_mode):
                 yield _entry(as_text(entry.path), status)
-            elif stat.S_ISDIR(status.st_mode) and entry.name != "lost+found":
+            elif stat.S_ISDIR(status.st_mode) and not is_clutter(entry.name):
                 identity = status.st_dev, status.st_ino
                 if identity not in ancestors:
-                    yield from _walk(entry.path, ancestors | {identity})
+                    yield from _walk(entry.path, is_clutter, ancestors | {identity})
 
 
 def _status(path: str) -> os.stat_result | None:

@@ -133,6 +133,9 @@ class ObjectStore(ABC):
         for page in begun.pages() if begun else self._pages(folder):
             yield from (entry._replace(path=root + entry.path) for entry in _files(page))
 
+    def walk_inputs(self, folder: str, is_clutter: Callable[[str], bool]) -> Iterator[Entry]:
+        return self.walk(folder)
+
     @contextmanager
     def walking_ahead(self, folder: str) -> Iterator[None]:
         self._begun[folder] = _Listing(self._pages(folder))
@@ -148,6 +151,8 @@ class ObjectStore(ABC):
         for page in self._pages(folder, delimiter="/"):
             folders.update(prefix[start:-1] for prefix in page.prefixes)
             files = [*files, *(entry.path[start:] for entry in _files(page))][:most]
+            if len(files) == most:
+                break
         return Children(sorted(folders - {""}), sorted(set(files) - folders))
 
     def stat(self, path: str) -> Entry | None:

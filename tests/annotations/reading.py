@@ -1,10 +1,11 @@
 """Runs a parser with no pipeline, and gathers its fragments by image."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
+from boxwright.annotations.base import DialectParser
 from boxwright.annotations.registry import PARSERS
 from boxwright.schemas.config import Source
-from boxwright.schemas.fragments import ClassIds, Membership, MoreBoxes, Note, StrayFault
+from boxwright.schemas.fragments import ClassIds, Clues, MoreBoxes, Note, StrayFault
 from boxwright.schemas.objects import Annotation
 
 
@@ -15,6 +16,10 @@ class Reading:
         root = workspace.root
         parser = PARSERS[format](Source(format, str(root / annotations), str(root / images), split, options=options))
         self.fragments = [fragment for path in sorted(parser.files()) for fragment in parser.parse(path)]
+        if isinstance(parser, DialectParser):
+            parser = parser.settled(sum((Counter(clues.counts) for clues in self.all(Clues)), Counter()))
+            self.fragments = [fragment for path in sorted(parser.files()) for fragment in parser.parse(path)]
+            self.fragments += parser.summary()
         self.annotations, self.strays = self.all(Annotation), self.all(StrayFault)
         self.notes = {note.text for note in self.all(Note)}
         self.class_ids = dict(pair for ids in self.all(ClassIds) for pair in ids.pairs)
@@ -29,8 +34,6 @@ class Reading:
                 self.faults[image] = annotation.fault
         for more in self.all(MoreBoxes):
             self.objects[by_key.get(more.key, more.key)] += more.boxes
-        for member in self.all(Membership):
-            self.splits[by_key.get(member.key, member.key)] = member.split
 
     def all(self, kind):
         return [fragment for fragment in self.fragments if isinstance(fragment, kind)]

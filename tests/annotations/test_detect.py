@@ -21,6 +21,11 @@ def lay_out(workspace, layout):
     return str(workspace.root / "set")
 
 
+def discover(dataset, format=None, images=None):
+    discovery = detect.Discovery(dataset, format)
+    return [discovery.source(find, images, {}) for find in discovery.finds]
+
+
 def said(sources, root):
     paths = ((source.annotations[len(root) + 1 :] or ".", source.images[len(root) + 1 :] or ".") for source in sources)
     return [
@@ -76,18 +81,18 @@ def said(sources, root):
         ),
         ("data.yaml train/labels/a.txt=yolo train/images/a.jpg valid/images/b.jpg", ["yolo data.yaml ."]),
         ("labels/val/a.txt=yolo images/val/a.jpg classes.txt", ["yolo labels/val images/val val"]),
-        ("a.xml=voc a.jpg out/_work/x out/coco/a.json=coco .trash/a.csv=csv __MACOSX/a.csv=csv", ["voc . ."]),
+        ("a.xml=voc a.jpg .trash/a.csv=csv __MACOSX/a.csv=csv", ["voc . ."]),
     ],
 )
 def test_folders(workspace, layout, sources):
     root = lay_out(workspace, layout)
-    assert said(detect.discover(root), root) == sources
+    assert said(discover(root), root) == sources
 
 
 def test_a_file_or_a_folder_of_annotations_finds_the_images_around_it(workspace):
     root = lay_out(workspace, "ann/val.json=coco ann/train.json=coco images/val/a.jpg images/train/a.jpg")
-    assert said(detect.discover(f"{root}/ann/val.json"), root) == ["coco ann/val.json images/val val"]
-    sources = detect.complete(f"{root}/ann", format=None, images=None, split=None, options={})
+    assert said(discover(f"{root}/ann/val.json"), root) == ["coco ann/val.json images/val val"]
+    sources = detect.complete(f"{root}/ann", format=None, images=None, options_for=lambda format: {})
     assert said(sources, root) == ["coco ann/train.json images/train", "coco ann/val.json images/val"]
 
 
@@ -97,41 +102,41 @@ def test_lvis_lists_its_images_last_and_takes_them_from_both_splits(workspace):
     urls = "http://example.invalid/train2017/a.jpg", "http://example.invalid/val2017/b.jpg"
     images = [{"id": n, "coco_url": url} for n, url in enumerate(urls)]
     workspace.write("set/lvis_val.json", json.dumps({"annotations": boxes, "images": images}))
-    assert said(detect.discover(root), root) == ["coco lvis_val.json . val"]
+    assert said(discover(root), root) == ["coco lvis_val.json . val"]
 
 
 def test_a_neighbouring_datasets_images_are_not_taken(workspace):
     root = lay_out(workspace, "mine/a.xml=voc other/a.jpg third/images/a.jpg")
     with pytest.raises(ConfigError, match="--images"):
-        detect.discover(f"{root}/mine")
+        discover(f"{root}/mine")
     lay_out(workspace, "photos/a.jpg")
-    assert said(detect.discover(f"{root}/mine"), root) == ["voc mine photos"]
+    assert said(discover(f"{root}/mine"), root) == ["voc mine photos"]
 
 
 def test_a_configs_folder_of_labels_stays_one_source(workspace):
     root = lay_out(workspace, "labels/val/a.txt=yolo labels/train/a.txt=yolo images/val/a.jpg images/train/a.jpg")
-    sources = detect.complete(f"{root}/labels", format=None, images=None, split=None, options={})
+    sources = detect.complete(f"{root}/labels", format=None, images=None, options_for=lambda format: {})
     assert said(sources, root) == ["yolo labels images"]
 
 
 def test_given_images_are_narrowed_only_to_tell_namesakes_apart(workspace):
     root = lay_out(workspace, "ann/val.json=coco pics/val/a.jpg pics/train/b.jpg")
-    assert detect.discover(f"{root}/ann", images=f"{root}/pics")[0].images == f"{root}/pics"
+    assert discover(f"{root}/ann", images=f"{root}/pics")[0].images == f"{root}/pics"
     lay_out(workspace, "pics/train/a.jpg")
-    assert detect.discover(f"{root}/ann", images=f"{root}/pics")[0].images == f"{root}/pics/val"
+    assert discover(f"{root}/ann", images=f"{root}/pics")[0].images == f"{root}/pics/val"
 
 
 def test_label_studios_note_is_not_coco(workspace):
     root = lay_out(workspace, "labels/a.txt=yolo images/a.jpg")
     workspace.write("set/notes.json", json.dumps({"categories": [{"id": 0, "name": "cat"}], "info": {}}))
-    assert said(detect.discover(root), root) == ["yolo labels images"]
+    assert said(discover(root), root) == ["yolo labels images"]
 
 
 def test_many_subfolders_are_never_silently_cut_off(workspace):
     root = lay_out(workspace, " ".join(f"v{n}/ann/a.xml=voc v{n}/a.jpg v{n}/boxes.csv=csv" for n in range(60)))
-    assert said(detect.discover(root, format="voc"), root) == ["voc . ."]
+    assert said(discover(root, format="voc"), root) == ["voc . ."]
     with pytest.raises(ConfigError, match=r"set/\*/boxes.csv"):
-        detect.discover(root, format="csv")
+        discover(root, format="csv")
 
 
 @pytest.mark.parametrize(
@@ -146,7 +151,7 @@ def test_many_subfolders_are_never_silently_cut_off(workspace):
 )
 def test_questions(workspace, layout, format, words):
     with pytest.raises(ConfigError, match=words):
-        detect.discover(lay_out(workspace, layout), format=format)
+        discover(lay_out(workspace, layout), format=format)
 
 
 @pytest.mark.parametrize(
@@ -168,4 +173,4 @@ def test_is_config(workspace, name, content, is_config):
 
 def test_in_a_bucket(workspace, s3_bucket):
     copy_tree(lay_out(workspace, "data.yaml train/labels/a.txt=yolo train/images/a.jpg valid/images/b.jpg"), s3_bucket)
-    assert said(detect.discover(s3_bucket), s3_bucket) == ["yolo data.yaml ."]
+    assert said(discover(s3_bucket), s3_bucket) == ["yolo data.yaml ."]

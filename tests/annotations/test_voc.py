@@ -93,11 +93,6 @@ def test_one_based_moves_only_the_minima(workspace):
         (f"<name>cat</name>{BOX.replace('40', '')}", "box-unreadable", "xmax is missing"),
         (f"<name>cat</name>{BOX.replace('40', '1,040')}", "box-unreadable", "decimal"),
         ("<name>cat</name><polygon><x1>1</x1><y1>nan</y1><x2>5</x2><y2>5</y2></polygon>", "box-unreadable", "nan"),
-        (
-            f"<name>cat</name>{BOX.replace('>8', '>.1').replace('>4', '>.4').replace('>2', '>.5')}",
-            "box-unreadable",
-            "pixels",
-        ),
         ("<name>cat</name>", "box-empty", "no box"),
     ],
 )
@@ -127,27 +122,3 @@ def test_an_unreadable_file_is_never_a_negative(workspace, content, words, monke
     fault = read_file(workspace, content).faults["a"]
     assert fault.code == "annotation-unreadable"
     assert words in fault.message
-
-
-@pytest.mark.parametrize(
-    ("lists", "splits"),
-    [
-        ({"train": "a\r\n\r\n", "Val": "b c", "trainval": "a\nb c", "cat_train": "a 1"}, {"a": "train", "b c": "val"}),
-        ({"trainval": "A", "test": "b c"}, {"a": "train", "b c": "test"}),
-        ({"trainval": "a\nb c", "val": "b c"}, {"a": "train", "b c": "val"}),
-        ({"train": "C:\\set\\JPEGImages\\a.jpg", "default": "b c.png"}, {"a": "train", "b c": "default"}),
-        ({"day": "a", "night": "b c"}, {"a": "day", "b c": "night"}),
-        ({"default": "a\nb c"}, {}),
-        ({"cat": "a.jpg 1\nb c.jpg -1", "dog_val": "a.jpg -1", "train": ""}, {}),
-    ],
-)
-def test_split_lists(workspace, lists, splits):
-    for stem in ("a", "b c"):
-        workspace.write(f"annotations/{stem}.xml", voc_xml(f"{stem}.jpg", [CAT]))
-    for name, lines in lists.items():
-        workspace.write(f"ImageSets/Main/{name}.txt", lines)
-    reading = Reading(workspace, "voc", "annotations")
-    assert reading.splits == splits
-    assert {annotation.needs_membership for annotation in reading.annotations} == {bool(splits)}
-    assert Reading(workspace, "voc", "annotations", split="test").splits == {}
-    assert Reading(workspace, "voc", "annotations", image_sets=False).splits == {}

@@ -2,8 +2,10 @@ import unicodedata
 
 import pytest
 
-from boxwright.pipelines.checks.matching import Bucket, ImageFolders
-from boxwright.pipelines.checks.names import ListedFile, Namesakes, stem_key
+from boxwright.annotations.naming import stem_key
+from boxwright.pipelines.checks.inputs import Inputs
+from boxwright.pipelines.checks.matching import Bucket
+from boxwright.pipelines.checks.names import ListedFile, Namesakes
 from boxwright.pipelines.checks.parsing import Mention
 from boxwright.schemas.config import Source
 from boxwright.schemas.objects import Annotation
@@ -45,7 +47,7 @@ def test_which_files_a_name_fits(name, files, expected):
 def match(annotations, files):
     """Each image's file name, its number of annotations, and its fault's code."""
     mentions = [Mention(0, f"/annotations/{each.stem}.xml", index, each) for index, each in enumerate(annotations)]
-    bucket = Bucket([*mentions, *listed(*files)], ImageFolders([Source("voc", "/annotations", "/images")]))
+    bucket = Bucket([*mentions, *listed(*files)], Inputs([Source("voc", "/annotations", "/images", "train")], "/out"))
     return sorted(
         (image.filename, len(image.annotations), fault.code if (fault := image.annotations[0].fault) else None)
         for image in bucket.images()

@@ -4,17 +4,20 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from itertools import chain, islice
-from typing import Annotated, Any
+from itertools import chain
+from typing import Annotated, Any, ClassVar
 
 import msgspec
 from msgspec import Meta, Raw, Struct
 from msgspec.structs import asdict, replace
 
 from boxwright.annotations.base import TextParser, refusing
-from boxwright.annotations.boxes import BOXES_ONLY, BoxReader, Place, faulty, look_like_fractions, shapeless
+from boxwright.annotations.boxes import BOXES_ONLY, Place, faulty, shapeless
+from boxwright.annotations.coco.survey import BoxSurvey, outline_of
+from boxwright.annotations.foreign import foreign_kind
 from boxwright.annotations.json_stream import JsonStream, decode_document, with_plain_keys
 from boxwright.annotations.naming import split_in
+from boxwright.annotations.orders import ORDER_OPTION
 from boxwright.annotations.text import HEAD_BYTES, UnreadableError, glimpse, read_blocks
 from boxwright.annotations.values import finite_or_none, flags_in, integer_of, is_set, label_of, text_of
 from boxwright.schemas import storage
@@ -25,7 +28,7 @@ from boxwright.schemas.objects import Annotation, Box
 from boxwright.schemas.text import quoted
 
 _TAIL_BYTES = 2 << 20  # Room for LVIS's 1,203 categories.
-_SAMPLE_BOXES = 500
+_SAMPLE_ENTRIES = 50  # Of each chunk, so that all parts of the file have their say.
 _SECTION = re.compile(r'"(?:images|annotations|licenses)"\s*:\s*\[|"image_id"\s*:', re.IGNORECASE)
 _SIDE_FILE = re.compile(
     r"(?:captions|(?:person_)?keypoints|panoptic|stuff|image_info)[-_.]|(?:.*_)?(?:results|predictions)\.",
@@ -57,12 +60,19 @@ _ENTRIES = msgspec.json.Decoder(list[_CleanEntry])
 
 class CocoParser(TextParser):
     suffixes = (".json",)
+    options: ClassVar[Mapping[str, Any]] = {
+        **TextParser.options,
+        "bbox_order": ORDER_OPTION,
+        "normalized": {"type": "boolean"},
+        "crowd": {"type": "boolean"},
+    }
 
     @classmethod
     def recognises(cls, path: str, head: bytes) -> bool:
         text = glimpse(head)
         # A short file with categories alone is Label Studio's note beside YOLO labels.
-        return _SECTION.search(text) is not None or (len(head) == HEAD_BYTES and '"categories"' in text)
+        alike = _SECTION.search(text) is not None or (len(head) == HEAD_BYTES and '"categories"' in text)
+        return alike and ('"category_id"' in text or '"file_name"' in text or foreign_kind(path, head) is None)
 
     @classmethod
     def is_side_file(cls, name: str) -> bool:
@@ -88,19 +98,22 @@ class CocoParser(TextParser):
             )
         scope = "" if path == self.source.annotations else f"{self.relative(path)}:"
         objects: _Objects | None = None
+        survey = BoxSurvey(self.source.options)
         missing = {"images", "annotations"}
         for key in stream.members():
             section = key.strip().lower() if stream.peek() == "[" else ""
             missing.discard(section)
             if section == "images":
                 for image in chain.from_iterable(stream.batches(_IMAGES)):
-                    yield self._image(with_plain_keys(image), scope)
+                    yield (entry := self._image(with_plain_keys(image), scope))
+                    if isinstance(entry, Annotation) and entry.size:
+                        survey.add_size(*entry.size)
             elif section == "annotations":
-                objects = objects or _Objects(self._categories_ahead(path), self.boxes, scope)
+                objects = objects or _Objects(self._categories_ahead(path), self, survey, scope)
                 for batch in stream.batches(_ENTRIES):
                     yield from objects.read(batch)
             elif section == "categories" and objects is None:
-                objects = _Objects(stream.value(), self.boxes, scope)
+                objects = _Objects(stream.value(), self, survey, scope)
             else:
                 stream.skip()
         stream.expect_end()
@@ -108,6 +121,7 @@ class CocoParser(TextParser):
             raise UnreadableError(
                 f"It has no `{min(missing)}` list.", "Give a COCO detection file, such as instances_train.json."
             )
+        yield from survey.conclude()
         yield from objects.summary()
 
     def _image(self, image: dict[str, Any], scope: str) -> Annotation | StrayFault:
@@ -122,6 +136,7 @@ class CocoParser(TextParser):
             key=f"{scope}{written}",
             image_id=written if isinstance(written, int) else None,
             fault=None if name else Fault(Code.ANNOTATION_UNREADABLE, f"Image {quoted(written)} has no file_name."),
+            path=text_of(image["path"]) if "path" in image else "",
         )
 
     def _categories_ahead(self, path: str) -> list[Any]:
@@ -143,8 +158,12 @@ class CocoParser(TextParser):
 class _Objects:
     """Turns one file's `annotations` into boxes."""
 
-    def __init__(self, categories: list[Any], boxes: BoxReader, scope: str) -> None:
-        self.boxes, self.scope = boxes, scope
+    def __init__(self, categories: list[Any], parser: CocoParser, survey: BoxSurvey, scope: str) -> None:
+        self.boxes, self.survey, self.scope = parser.boxes, survey, scope
+        options = parser.source.options
+        self.order, self.normalized = options.get("bbox_order", "xywh"), options.get("normalized", False)
+        self.reads_crowds = options.get("crowd", True)
+        self.is_usual = self.order == "xywh" and self.reads_crowds and not self.normalized
         self.names: dict[int | str, str] = {}
         for category in map(with_plain_keys, categories):
             written, name = _id_of(category.get("id")), label_of(category.get("name"))
@@ -152,7 +171,7 @@ class _Objects:
                 both = f"{quoted(self.names[written])} and {quoted(name)}"
                 raise UnreadableError(f"The categories {both} share the id {quoted(written)}.")
         self.used: set[int | str] = set()
-        self.has_masks = self.units_checked = False
+        self.has_masks = False
 
     def read(self, entries: list[Any]) -> Iterator[MoreBoxes | StrayFault]:
         by_image: defaultdict[int | str, list[Box]] = defaultdict(list)
@@ -160,13 +179,12 @@ class _Objects:
             if type(entry) is _CleanEntry:
                 self.has_masks = self.has_masks or _is_filled(entry.segmentation) or _is_filled(entry.keypoints)
                 x, y, width, height = entry.bbox
-                if width and not entry.attributes and (label := self.names.get(entry.category_id)):
+                if width and self.is_usual and not entry.attributes and (label := self.names.get(entry.category_id)):
                     self.used.add(entry.category_id)
                     box = Box(label, x, y, x + width, y + height, entry.id, entry.area, entry.iscrowd == 1)
                     by_image[entry.image_id].append(box)
                     continue
-                entry = asdict(entry)
-            entry = with_plain_keys(entry)
+            entry = _as_plain(entry)
             self.has_masks = (
                 self.has_masks or _is_filled(entry.get("segmentation")) or _is_filled(entry.get("keypoints"))
             )
@@ -175,11 +193,7 @@ class _Objects:
                 yield StrayFault(Fault(Code.ANNOTATION_UNREADABLE, "An entry of `annotations` has no image_id."), at)
             else:
                 by_image[image].append(self._box(entry, at))
-        if not self.units_checked and look_like_fractions(islice(chain(*by_image.values()), _SAMPLE_BOXES)):
-            raise UnreadableError(
-                "Its boxes lie between 0 and 1, as if normalized, and COCO counts in pixels.", "Export them in pixels."
-            )
-        self.units_checked = True
+        self.survey.add([_as_plain(entry) for entry in entries[:: 1 + len(entries) // _SAMPLE_ENTRIES]])
         for image, boxes in by_image.items():
             yield MoreBoxes(f"{self.scope}{image}", tuple(boxes), str(image))
 
@@ -205,26 +219,39 @@ class _Objects:
             return faulty(str(category), at, Code.LABEL_UNKNOWN, problem, "Add it there, or correct the id.")
         self.used.add(category)
         attributes = with_plain_keys(entry.get("attributes"))  # CVAT's.
+        area = finite_or_none(entry.get("area"), self.boxes.decimal)
+        self.survey.has_cvat_crowds |= bool(attributes) and is_set(entry.get("iscrowd"))
+        box = self._shape(entry, label, at)
+        # Where the bbox breaks COCO's rules, the area may have been worked out from it all the same.
+        if area and (area <= 1 if self.normalized else self.order == "xyxy" and area > _area_of(box)):
+            area = None
         return replace(
-            self.boxes.turned(self._shape(entry, label, at), attributes.get("rotation")),
-            area=finite_or_none(entry.get("area"), self.boxes.decimal),
-            crowd=is_set(entry.get("iscrowd")),
+            self.boxes.turned(box, attributes.get("rotation")),
+            area=area,
+            crowd=self.reads_crowds and is_set(entry.get("iscrowd")),
+            normalized=self.normalized,
             **flags_in(attributes),
         )
 
     def _shape(self, entry: dict[str, Any], label: str, at: Place) -> Box:
-        bbox, outline = entry.get("bbox") or (), entry.get("segmentation")
+        bbox = entry.get("bbox") or ()
         if not isinstance(bbox, list | tuple):
             return faulty(label, at, Code.BOX_UNREADABLE, f"The bbox {quoted(bbox)} is not a list of four numbers.")
         if any(bbox):
-            return self.boxes.corner_and_size(label, bbox, at)
-        if isinstance(outline, Raw):
-            outline = decode_document(bytes(outline).decode()) if outline else None
-        if outline and not isinstance(outline, list):
+            return self.boxes.in_order(self.order, label, bbox, at)
+        if (points := outline_of(entry)) is None:
             return faulty(label, at, Code.BOX_UNREADABLE, "The annotation has a run-length mask, but no bbox.")
-        if points := [value for part in outline or () for value in (part if isinstance(part, list) else [part])]:
+        if points:
             return self.boxes.polygon(label, points, at)
         return self.boxes.corner_and_size(label, bbox, at) if bbox else shapeless(label, at)
+
+
+def _area_of(box: Box) -> float:
+    return (box.xmax - box.xmin) * (box.ymax - box.ymin)
+
+
+def _as_plain(entry: object) -> dict[str, Any]:
+    return asdict(entry) if type(entry) is _CleanEntry else with_plain_keys(entry)
 
 
 def _id_of(value: object) -> int | str:

@@ -3,15 +3,15 @@
 from collections import deque
 from collections.abc import Iterator
 
-from boxwright.annotations.listing import is_clutter, is_output, names_in
+from boxwright.annotations.listing import is_clutter, is_clutter_folder, names_in
 from boxwright.annotations.naming import names_annotations, names_images, split_in
+from boxwright.annotations.outputs import is_build_folder, output_names
 from boxwright.schemas import storage
 from boxwright.schemas.storage import Children
 
 _MOST_FOLDERS = 1000
 _MOST_SUBFOLDERS = 50  # Past this they are videos or classes, and all alike.
 _MOST_LEVELS = 8
-_NOT_DATA = frozenset({"node_modules", "site-packages", "__pycache__", "lost+found"})
 
 
 class Tree:
@@ -31,11 +31,12 @@ class Tree:
         waiting, room = deque([(top, 0)]), _MOST_FOLDERS
         while waiting:
             folder, level = waiting.popleft()
-            children = self.children(folder)
-            if level and is_output(children):
+            if level and is_build_folder(folder):
                 continue
-            yield folder, [name for name in children.files if not is_clutter(name)]
-            names = [name for name in children.folders if not is_clutter(f"{name}/") and name not in _NOT_DATA]
+            children = self.children(folder)
+            ours = output_names(folder, children.files)
+            yield folder, [name for name in children.files if not is_clutter(name) and name not in ours]
+            names = [name for name in children.folders if not is_clutter_folder(name) and name not in ours]
             names.sort(key=lambda name: not (split_in(name) or names_annotations(name) or names_images(name)))
             taken = names[: min(_MOST_SUBFOLDERS, room) if level < levels else 0]
             if len(taken) < len(names) and level < levels:

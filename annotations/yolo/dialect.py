@@ -1,0 +1,145 @@
+"""What the numbers in a source's YOLO lines mean. One line seldom tells, so all of them are counted first.
+
+After the class, a line has a box or an outline. Keypoints may follow a box, and a score and a track's id either.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+from boxwright.annotations.orders import ORDERS, corners_in, fits, order_choices, order_clues, require_order
+from boxwright.annotations.text import UnreadableError
+from boxwright.schemas.fragments import Clue
+from boxwright.schemas.remedies import source_option
+
+ORDER = "cxcywh"
+
+_WHOLE_PICTURE = 1.0, 1.0
+_NOT_MARKED = 0, -1  # The coordinates of a keypoint that nobody placed.
+_NEARLY_ALL = 0.8
+_MANY_LENGTHS = 3  # Keypoints give the lines one length, and outlines many.
+
+
+class Shape(Enum):
+    BOX = auto()
+    OUTLINE = auto()
+
+
+class Dialect(NamedTuple):
+    shapes: Mapping[int, Shape] = {}  # By the number of values after the class, above four. Any other is unreadable.
+    after_outline: int = 0  # How many values after an outline are a score or an id.
+    order: str = ORDER
+    normalized: bool = True
+
+
+def line_clues(values: Sequence[float], ends_in_integer: bool) -> Iterator[Clue]:
+    """Yields what the finite numbers after one line's class look like."""
+    count, rest = len(values), values[4:]
+    yield "lines", count
+    if max(values[:4]) > 2:
+        yield "pixels", count
+    elif count <= 5:
+        yield from order_clues(ORDER, values[:4], _WHOLE_PICTURE)
+    if count == 5 and (0 <= rest[0] <= 1 or (ends_in_integer and rest[0] > 0)):
+        yield "marked", count
+    if count < 6:
+        return
+    tracked = ends_in_integer and values[-1] >= 1 and 0 <= values[-2] <= 1  # A score, and then an id.
+    if tracked:
+        yield "tracked", count
+    marked = (tracked and count == 6) or _has_visibilities(rest)
+    if marked and _is_box(values):
+        yield "marked", count
+    if (marked and max(rest) >= 2) or rest.count(-1) >= 2:
+        yield "no outline", count
+    if _is_box(values) and (marked or _are_keypoints(rest, values)):
+        yield "like a box", count
+    if _is_convex(values[: count // 2 * 2]):
+        yield "convex", count
+
+
+def settle_dialect(clues: Counter[Clue], options: Mapping[str, Any], *, has_keypoints: bool) -> Dialect:
+    """Raises UnreadableError if the lines could mean two things, and no option says which."""
+    lines = {int(count): amount for (kind, count), amount in clues.items() if kind == "lines"}
+    in_pixels = sum(clues["pixels", count] for count in lines) > _NEARLY_ALL * sum(lines.values())
+    if "bbox_order" not in options:
+        if in_pixels:
+            problem = "Its numbers are pixels, and YOLO's are fractions of the picture, so their order is not known."
+            raise UnreadableError(problem, order_choices(list(ORDERS)))
+        require_order(ORDER, clues)
+    long = {count: amount for count, amount in lines.items() if count > 4}
+    if (given := options.get("shape") or ("box" if has_keypoints else None)) is not None:
+        shapes = {count: Shape[given.upper()] if count > 5 else Shape.BOX for count in long}
+    else:
+        shapes = _shapes(clues, long, in_pixels)
+    outlines = [count for count, shape in shapes.items() if shape is Shape.OUTLINE]
+    after_outline = _values_after_outline(clues, outlines)
+    shapes = {n: shape for n, shape in shapes.items() if shape is Shape.BOX or _has_points(n - after_outline)}
+    return Dialect(shapes, after_outline, options.get("bbox_order", ORDER), not in_pixels)
+
+
+def _shapes(clues: Counter[Clue], lines: Mapping[int, int], in_pixels: bool) -> dict[int, Shape]:
+    def share(kind: str, *counts: int) -> float:
+        return sum(clues[kind, count] for count in counts) / sum(lines[count] for count in counts)
+
+    # A fifth value that is often neither a score nor an id may be an angle, in every line.
+    boxes = [count for count in lines if count == 5 and share("marked", count) > 0.9]
+    boxes += [count for count in lines if clues["no outline", count] and share("like a box", count) >= 0.5]
+    shapes = dict.fromkeys(boxes, Shape.BOX)
+    if not (others := [count for count in lines if count > 5 and count not in shapes]):
+        return shapes
+    if share("marked", *others) > 0.9:
+        return shapes | dict.fromkeys(others, Shape.BOX)
+    unlike_boxes = share("like a box", *others) < _NEARLY_ALL and not in_pixels
+    if len(others) >= _MANY_LENGTHS or unlike_boxes or share("convex", *others) > 0.9:
+        return shapes | dict.fromkeys(others, Shape.OUTLINE)
+    raise UnreadableError(
+        f"Its lines of {others[0]} numbers could be outlines as well as boxes with keypoints.",
+        f"Use {source_option('shape', 'box')} for boxes with keypoints or landmarks, "
+        f"or {source_option('shape', 'outline')} for outlines.",
+    )
+
+
+def _values_after_outline(clues: Counter[Clue], counts: Sequence[int]) -> int:
+    if counts and all(count >= 8 and clues["tracked", count] == clues["lines", count] for count in counts):
+        is_a_corner = sum(clues["lines", count] for count in counts) < 3 and counts == [8]
+        return 0 if is_a_corner else 1 if counts[0] % 2 else 2
+    return int(sum(clues["lines", count] for count in counts) > 1 and all(count % 2 for count in counts))
+
+
+def _has_points(count: int) -> bool:
+    return count >= 6 and count % 2 == 0
+
+
+def _is_box(values: Sequence[float]) -> bool:
+    x0, y0, x1, y1 = corners_in(ORDER, values[:4])
+    return fits((x0 + 0.03, y0 + 0.03, x1 + 0.03, y1 + 0.03), (1.06, 1.06))
+
+
+def _has_visibilities(rest: Sequence[float]) -> bool:
+    """Whether every third value is a keypoint's 0, 1 or 2. Only a 2 is sure enough to let a score and an id follow."""
+    marks = set(rest[2::3])
+    return bool(marks) and marks <= {-1, 0, 1, 2} and (len(rest) % 3 == 0 or 2 in marks)
+
+
+def _are_keypoints(rest: Sequence[float], values: Sequence[float]) -> bool:
+    """Whether most of the points lie in or near the box, as pairs or with a confidence after each."""
+    x, y, width, height = values[:4]
+    for step in (2, 3):
+        points = [point for point in zip(rest[::step], rest[1::step], strict=False) if point[0] not in _NOT_MARKED]
+        near = sum(abs(px - x) <= 0.7 * width and abs(py - y) <= 0.7 * height for px, py in points)
+        if near >= 0.7 * len(points):
+            return True
+    return False
+
+
+def _is_convex(values: Sequence[float]) -> bool:
+    """Whether four or more points go once round a convex shape, as a centre, a size and keypoints hardly ever do."""
+    points = [complex(x, y) for x, y in zip(values[::2], values[1::2], strict=True)]
+    sides = [side for a, b in zip(points, [*points[1:], points[0]], strict=True) if (side := b - a)]
+    if len(sides) < 4:
+        return False
+    turns = [math.atan2((b / a).imag, (b / a).real) for a, b in zip(sides, [*sides[1:], sides[0]], strict=True)]
+    return math.isclose(sum(map(abs, turns)), math.tau, rel_tol=0.01)

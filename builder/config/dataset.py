@@ -1,0 +1,18 @@
+"""The config that a DATASET on the command line stands for."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from boxwright.annotations import detect
+from boxwright.builder.config.load import open_config
+from boxwright.builder.config.settings import Setting
+from boxwright.builder.config.sources import completed
+
+
+def open_dataset_config(dataset: str, settings: Sequence[Setting]) -> dict[str, Any]:
+    """Returns sections that fit the schema: the sources that detection finds, with the settings applied."""
+    formats = [value for key, value in settings if key in ("sources.format", "sources.0.format")]
+    discovery = detect.Discovery(dataset, str(formats[-1]).lower() if formats else None)
+    entries = [{"format": find.format, "annotations": find.path} for find in discovery.finds]
+    sections, _ = open_config({"sources": entries}, settings)
+    return sections | {"sources": list(completed(sections["sources"], discovery))}

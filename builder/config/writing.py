@@ -1,0 +1,69 @@
+"""Writes a config as commented YAML, for people to edit."""
+
+import posixpath
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from boxwright.annotations.registry import PARSERS
+from boxwright.builder.config.load import interpret
+from boxwright.builder.config.sources import is_path_option
+from boxwright.schemas import storage
+from boxwright.schemas.remedies import as_yaml
+
+# Shown as comments, where the config does not set them.
+_EXAMPLES = {
+    "output": {
+        "formats": "[tfrecord, lance]",
+        "records_per_shard": "1000  # By default, shards of about 128 MB.",
+    },
+    "labels": {"rename": "{Dog: dog}", "ignore": "[DontCare]  # Boxes to leave out on purpose."},
+    "splits": {"ratios": "{train: 0.8, val: 0.2}  # For images with no declared split. By default, all are train."},
+    "validation": {"policy": "{box-inverted: swap}  # What to do about a finding, by its code."},
+}
+_REMARKS = {"split_by_folder": "  # Images below a folder such as val/ go to that split."}
+
+
+def config_text(sections: Mapping[str, Any], folder: str) -> str:
+    """Returns the text of a config file in `folder`. The sections' own paths start at the working folder."""
+    given = {**sections, "output": {"path": storage.join(folder, "out")} | sections.get("output", {})}
+    interpret(given, None)  # A mistake must show now, not in the first build.
+    lines = ["# A boxwright config. Relative paths start at this file.", "sources:"]
+    for entry in given.pop("sources"):
+        first, *rest = _source_lines(entry, folder)
+        lines += [f"  - {first}", *(f"    {line}" for line in rest)]
+    for name in {**_EXAMPLES, **given}:
+        section = _with_paths_from(folder, given.get(name, {}), {"path", "map"})
+        comment = "" if section else "# "
+        lines += ["", f"{comment}{name}:", *(f"  {key}: {as_yaml(value)}" for key, value in section.items())]
+        examples = (f"{key}: {text}" for key, text in _EXAMPLES.get(name, {}).items() if key not in section)
+        lines += (f"  # {example}" if section else f"#   {example}" for example in examples)
+    return "\n".join(lines) + "\n"
+
+
+def _source_lines(entry: Mapping[str, Any], folder: str) -> Iterator[str]:
+    entry = _with_paths_from(folder, entry, {"annotations", "images"})
+    options, schemas = entry.pop("options", {}), PARSERS[entry["format"].lower()].options if "format" in entry else {}
+    for key in sorted(entry, key=lambda key: key not in ("format", "annotations", "images")):
+        yield f"{key}: {as_yaml(entry[key])}{_REMARKS.get(key, '')}"
+    if options:
+        paths = {name for name, schema in schemas.items() if is_path_option(schema)}
+        yield f"options: {as_yaml(_with_paths_from(folder, options, paths))}"
+    elif schemas:
+        yield f"# options: {{}}  # Any of: {', '.join(schemas)}."
+
+
+def _with_paths_from(folder: str, mapping: Mapping[str, Any], paths: set[str]) -> dict[str, Any]:
+    return {
+        key: _from_folder(storage.absolute(value), folder) if key in paths and isinstance(value, str) else value
+        for key, value in mapping.items()
+    }
+
+
+def _from_folder(path: str, folder: str) -> str:
+    """Returns a relative path where the two could be moved together."""
+    if path == storage.join(folder, storage.name(path)) and not storage.name(path).startswith("~"):
+        return storage.name(path)
+    if not (path.startswith("/") and folder.startswith("/")) or posixpath.commonpath([path, folder]) == "/":
+        return path
+    relative = posixpath.relpath(path, folder)
+    return f"./{relative}" if relative.startswith("~") else relative
