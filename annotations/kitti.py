@@ -56,7 +56,7 @@ def _first_value(words: list[str]) -> int:
     if len(words) - first in _COUNTS[:2]:
         return first
     # Read one place too late, a line with a score has its box's left edge for alpha, and a height in metres for ymax.
-    later = (start for start in (first + 1, first + 2) if len(words) - start in _COUNTS and _are_sound(words[start:]))
+    later = (start for start in (first + 2, first + 1) if len(words) - start in _COUNTS and _are_sound(words[start:]))
     return next(later, first)
 
 

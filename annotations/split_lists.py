@@ -67,10 +67,10 @@ def find_split_lists(source: Source) -> SplitLists | None:
     wanted = "image_sets" in parser.options and source.options.get("image_sets", parser.file_per_image)
     if source.split or not wanted:
         return None
-    root = annotation_root(source.annotations)
-    known_stems = cache(partial(_stems_in, root, source.images))
-    for folder in _folders_near(root):
-        if lists := _for_this_folder(_lists_in(folder, known_stems), root):
+    root, tree = annotation_root(source.annotations), Tree()
+    known_stems = cache(partial(_stems_in, tree, root, source.images))
+    for folder in _folders_near(tree, root):
+        if lists := _for_this_folder(_lists_in(folder, tree.children(folder).files, known_stems), root):
             # With no list for training, the other images are the training set, except by VOC's custom.
             complete = _is_voc_folder(folder) or any(split_in(each.split) == TRAIN for each in lists)
             return SplitLists(tuple(lists), complete, source.options.get("encoding"))
@@ -81,18 +81,18 @@ def is_named_like_a_list(path: str) -> bool:
     return path.lower().endswith(SUFFIXES) and _split_of(path) is not None
 
 
-def _folders_near(root: str) -> Iterator[str]:
+def _folders_near(tree: Tree, root: str) -> Iterator[str]:
     for base in dict.fromkeys(folders_up(root)):
         with suppress(StorageError):  # A folder above may not be the user's to read.
-            for name in filter(_FOLDER_OF_LISTS.fullmatch, names_in(base).folders):
+            for name in filter(_FOLDER_OF_LISTS.fullmatch, tree.children(base).folders):
                 folder = storage.join(base, name)
-                yield from (storage.join(folder, sub) for sub in names_in(folder).folders if sub.lower() == "main")
+                yield from (storage.join(folder, sub) for sub in tree.children(folder).folders if sub.lower() == "main")
                 yield folder
             yield base
 
 
-def _lists_in(folder: str, known_stems: Callable[[], set[str]]) -> list[SplitList]:
-    names = (name for name in names_in(folder).files if name.lower().endswith(SUFFIXES) and not is_clutter(name))
+def _lists_in(folder: str, files: list[str], known_stems: Callable[[], set[str]]) -> list[SplitList]:
+    names = (name for name in files if name.lower().endswith(SUFFIXES) and not is_clutter(name))
     paths = [storage.join(folder, name) for name in names]
     in_voc_folder = _is_voc_folder(folder)
 
@@ -166,8 +166,7 @@ def _for_this_folder(lists: list[SplitList], root: str) -> list[SplitList]:
     return [] if len(kept) < len(lists) and {split_in(each.split) for each in kept} <= {own_split} else kept
 
 
-def _stems_in(*folders: str) -> set[str]:
-    tree = Tree()
+def _stems_in(tree: Tree, *folders: str) -> set[str]:
     names = (name for top in folders for _, names in tree.below(top) for name in names)
     return {stem_key(posixpath.splitext(name)[0]) for name in names}
 

@@ -62,10 +62,7 @@ def confirmed(layout: Layout, sample: Sequence[list[str]], decimal: str | None) 
     fitting = [columns for columns in arrangements if _misfits(columns, rows) <= len(rows) / 20]
     if layout.name and not fitting:  # Its rows are simply faulty.
         return layout
-    # Any numbers can be sizes, but only some are corners. The usual order of corners needs less proof than the other.
-    corners = [columns for columns in fitting if "xmax" in columns]
-    if corners and (len(rows) >= _ENOUGH_TO_JUDGE or all(each["ymin"] < each["xmax"] for each in corners)):
-        fitting = corners
+    fitting = _likeliest(_with_small_classes(fitting, rows), len(rows))
     if len(fitting) == 1 and (not layout.name or misfits > 1):
         return layout._replace(name="", columns=fitting[0], shape=shape_of(fitting[0]) or "")
     choices = [*(fitting or arrangements[:3]), *([layout.columns] if layout.name else [])]
@@ -81,6 +78,20 @@ def columns_option(columns: Mapping[str, int]) -> str:
     return source_option(
         "columns", {names.get(role, role): at for role, at in sorted(columns.items(), key=lambda p: p[1])}
     )
+
+
+def _with_small_classes(fitting: list[dict[str, int]], rows: Sequence[Mapping[int, float]]) -> list[dict[str, int]]:
+    """Where several columns of numbers could be the class, it is the one that stays far below the others."""
+    largest = {at: max(row.get(at, 0) for row in rows) for at in {columns["class"] for columns in fitting}}
+    return [each for each in fitting if len(rows) < 2 or largest[each["class"]] <= 5 * (1 + min(largest.values()))]
+
+
+def _likeliest(fitting: list[dict[str, int]], rows: int) -> list[dict[str, int]]:
+    """Any numbers can be sizes, but only some are corners. Their usual order needs less proof than x, x, y, y."""
+    corners = [columns for columns in fitting if "xmax" in columns]
+    if usual := {(each["class"], each["xmin"]) for each in corners if each["ymin"] < each["xmax"]}:
+        return [each for each in corners if (each["class"], each["xmin"]) in usual]
+    return corners if corners and rows >= _ENOUGH_TO_JUDGE else fitting
 
 
 def _arrangements(kinds: str) -> Iterator[dict[str, int]]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from boxwright.annotations.listing import is_image_name
 from boxwright.annotations.naming import base_name, names_masks, split_in, stem_key
 from boxwright.pipelines.checks.names import ListedFile, lie_apart, path_ends_with
 from boxwright.pipelines.checks.parsing import Mention
@@ -84,7 +83,7 @@ def _plausible(mention: Mention, files: tuple[ListedFile, ...] | None) -> tuple[
 
     def is_mask(file: ListedFile) -> bool:
         folder = file.relative.rpartition("/")[0]
-        is_near = is_image_name(name or "") and not _has_name(file, name or "")
+        is_near = file.relative.lower().endswith(".png") and not _has_name(file, name or "")
         return is_near and names_masks(folder) and not names_masks(stem.rpartition("/")[0])
 
     return tuple(file for file in files if not contradicted(file.relative) and not is_mask(file))

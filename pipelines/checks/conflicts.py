@@ -49,7 +49,7 @@ def _author(annotation: Annotation) -> object:
 
 
 def _disputed_class(one: Opinion, other: Opinion, config: Config) -> str | None:
-    first, second = (config.sources[opinion.annotation.source] for opinion in (one, other))
+    first, second = (config.source(opinion.annotation.source) for opinion in (one, other))
     # Sources that a config lists are meant to add to each other. Files that were found together may be two versions.
     found_together = first.found_in == second.found_in and (first, one.annotation.file) != (
         second,
@@ -76,7 +76,7 @@ def _intersection_over_union(box: np.ndarray, boxes: np.ndarray) -> np.ndarray:
 
 def _fault(one: Annotation, other: Annotation, label: str, config: Config) -> Fault:
     problem = f"{_place(one)} and {_place(other)} both label this image, and differ about {quoted(label)}."
-    keys = [config.sources[annotation.source].key for annotation in (one, other)]
+    keys = [config.source(annotation.source).key for annotation in (one, other)]
     if keys[0] != keys[1]:
         first, second = (setting(f"{key}.skip", True) for key in keys)
         remedy = f"Leave out the first with {first} or the second with {second} or keep the boxes of both with "

@@ -111,7 +111,7 @@ class _Review:
                 image.filename, image.file, self.inspection.orientation, None, marked, others
             )
             ledger.report(
-                fault.about(self.config.sources[annotation.source].key),
+                fault.about(self.config.source(annotation.source).key),
                 source=image.source,
                 image=image.filename,
                 annotation=annotation.file or None,

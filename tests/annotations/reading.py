@@ -13,7 +13,7 @@ class Reading:
     """Images go by their name, or their annotation file's stem, without the extension."""
 
     def __init__(self, workspace, format, annotations, images="images", split=None, **options):
-        root = workspace.root
+        root, options = workspace.root, {name: value for name, value in options.items() if value is not None}
         parser = PARSERS[format](Source(format, str(root / annotations), str(root / images), split, options=options))
         self.fragments = [fragment for path in sorted(parser.files()) for fragment in parser.parse(path)]
         if isinstance(parser, DialectParser):

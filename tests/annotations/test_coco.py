@@ -172,3 +172,46 @@ def test_streaming_gives_what_loading_gives_wherever_the_cuts_fall(entries, bloc
             found[key] = stream.value() if key == "between" else [entry for batch in batches for entry in batch]
     stream.expect_end()
     assert found == json.loads(text)
+
+
+def read_entries(workspace, entries, **options):
+    annotations = [{"image_id": 1, "category_id": 1, **entry} for entry in entries]
+    images, categories = [{"id": 1, "file_name": "a.jpg", "width": 80, "height": 40}], [{"id": 1, "name": "cat"}]
+    workspace.write("a.json", json.dumps({"images": images, "annotations": annotations, "categories": categories}))
+    return Reading(workspace, "coco", "a.json", **options)
+
+
+OUTLINE = [[8, 4, 40, 4, 40, 24]]
+
+
+@pytest.mark.parametrize(
+    ("entries", "options", "box"),
+    [
+        ([{"bbox": [8, 4, 40, 24], "segmentation": OUTLINE, "area": 960}], {"bbox_order": "xyxy"}, CAT),
+        ([{"bbox": [8, 4, 40, 24], "area": 640}], {"bbox_order": "xyxy"}, CAT),
+        ([{"bbox": [24, 14, 32, 20], "segmentation": OUTLINE}], {"bbox_order": "cxcywh"}, CAT),
+        ([{"bbox": [32, 16, 72, 36]}] * 3, {"bbox_order": "xyxy"}, ("cat", 32, 16, 72, 36)),
+        ([{"bbox": [0.1, 0.1, 0.4, 0.5], "area": 0.2}], {"normalized": True}, ("cat", 0.1, 0.1, 0.5, 0.6)),
+    ],
+)
+def test_a_bbox_that_the_file_contradicts_names_the_option(workspace, entries, options, box):
+    ((name, value),) = options.items()
+    with pytest.raises(DataError, match=f"--set sources.options.{name}={str(value).lower()}"):
+        read_entries(workspace, entries)
+    reading = read_entries(workspace, entries, **options)
+    assert reading.boxes == {"a": [box] * len(entries)}
+    assert reading.objects["a"][0].area in (None, 640)
+
+
+def test_the_end_of_a_long_file_has_its_say(workspace):
+    sound, corners = ({"bbox": bbox, "segmentation": OUTLINE} for bbox in ([8, 4, 32, 20], [8, 4, 40, 24]))
+    with pytest.raises(DataError, match="bbox_order"):
+        read_entries(workspace, [sound] * 20_000 + [corners] * 20_000)
+
+
+def test_cvats_masks_are_crowds_until_the_option_says_otherwise(workspace):
+    entries = [{"bbox": [8, 4, 32, 20], "iscrowd": 1, "attributes": {"occluded": False}}]
+    reading = read_entries(workspace, entries)
+    assert reading.objects["a"][0].crowd
+    assert any("--set sources.options.crowd=false" in note for note in reading.notes)
+    assert not read_entries(workspace, entries, crowd=False).objects["a"][0].crowd

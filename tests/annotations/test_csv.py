@@ -54,6 +54,11 @@ def via_row(shape, attributes='{"kind":"cat"}'):
             None,
         ),
         (HEADER + ROW + "\ufeff" + HEADER, (80, 40)),
+        ("Survey,2024,3,17,9,45,,\n" + HEADER + ROW, (80, 40)),
+        (ROW + HEADER, (80, 40)),
+        ("a.jpg,cat,8,4,40,24\n", None),
+        ("cat;8;4;40;24;a.jpg\n", None),
+        ("a.jpg,8,4,40,24,cat,80,40\n", (80, 40)),
     ],
 )
 def test_layouts(workspace, content, size):
@@ -123,7 +128,7 @@ def test_automl(workspace):
 
 def test_via_regions_with_no_attributes_ask_for_a_label(workspace):
     content = VIA + via_row('{"name":"rect","x":8,"y":4,"width":32,"height":20}', "{}")
-    assert "label: NAME" in read(workspace, content).objects["a"][0].fault.remedy
+    assert "--set sources.options.label=object" in read(workspace, content).objects["a"][0].fault.remedy
     assert read(workspace, content, label="cat").boxes == {"a": [CAT]}
 
 
@@ -153,6 +158,7 @@ def test_other_cells_tell_thousands_from_decimals(workspace, cells, xmin, xmax):
         ("b.jpg,80,40,cat,8,5,4,40,24", ["box-unreadable"]),
         ('b.jpg,80,40,"cat,8,4,40,24', ["box-unreadable"]),
         ('"b.jpg,80,40,cat,8,4,40,24', ["box-unreadable"]),
+        ("b.jpg,80,40,No finding,,,,", []),
     ],
 )
 def test_an_odd_row_concerns_only_its_own_image(workspace, row, boxes, padding):
@@ -177,7 +183,11 @@ def test_line_numbers_are_the_files_own(workspace, monkeypatch, block):
     [
         ("", {}, "empty"),
         ("foto,p1,p2,p3,p4,qual\na.jpg,8,4,40,24,cat\n", {}, "'foto'.*columns"),
-        ("a.jpg,cat,8,4,40,24\n", {}, "columns"),
+        ("a.jpg,cat,8,14,40,44\n", {}, "no header.*xmin: 2, ymin: 3.*xmin: 2, xmax: 3"),
+        ("a.jpg,8,4,32,20,cat\na.jpg,32,16,20,20,dog\n", {}, "no header.*x: 1, y: 2, w: 3"),
+        ("a.jpg,1,8,14,40,44\n", {}, "no header"),
+        ("image,label,x,y,w,h,width,height\n" + "a.jpg,cat,32,16,72,36,80,40\n" * 3, {}, "bbox_order=xyxy"),
+        ("image;label;xmin;ymin;xmax;ymax\n" + "a.jpg;cat;8;4;40;24\n" * 9000 + "b;c;1;1;1.040;9", {}, "decimal"),
         (HEADER + ROW, {"columns": {"class": "kind"}}, "no column 'kind'"),
         ("image,xmin,ymin,xmax,ymax,farm\na.jpg,8,4,40,24,x\n", {}, "label"),
         ("image,label,width,height,x,y,width,height\n", {}, "Two of its columns"),
@@ -189,8 +199,56 @@ def test_line_numbers_are_the_files_own(workspace, monkeypatch, block):
         (VIA + via_row("{}", '{"pet":"cat","age":"2"}'), {}, "'age', 'pet'.*columns"),
         ((HEADER + ROW.replace("cat", "café")).encode("cp1252"), {}, "line 2.*encoding"),
     ],
-    ids=range(13),
+    ids=range(17),
 )
 def test_what_is_ambiguous_names_the_option(workspace, content, options, words):
     with pytest.raises(DataError, match=f"a.csv.*{words}"):
         read(workspace, content, **options)
+
+
+@pytest.mark.parametrize(
+    ("rows", "second"),
+    [
+        ("a.jpg,cat,8,4,32,20\na.jpg,dog,50,16,20,10", ("dog", 50, 16, 70, 26)),
+        ("a.jpg,80,40,cat,24,14,32,20\na.jpg,80,40,dog,70,30,20,20", ("dog", 60, 20, 80, 40)),
+    ],
+)
+def test_with_no_header_the_values_settle_the_order(workspace, rows, second):
+    assert read(workspace, f"{rows}\n{rows}").boxes == {"a": [CAT, second] * 2}
+
+
+def test_a_number_for_a_class_may_come_first(workspace):
+    assert read(workspace, "a.jpg,0,8,4,40,24\na.jpg,1,32,16,72,36").boxes == {"a": [("0", *CAT[1:]), ("1", *DOG[1:])]}
+
+
+def test_one_inverted_box_does_not_change_a_known_layout(workspace):
+    reading = read(workspace, "a.jpg,8,4,40,24,cat\n" * 2 + "b.jpg,40,4,8,24,cat\n")
+    assert reading.boxes == {"a": [CAT] * 2, "b": [("cat", 40, 4, 8, 24)]}
+
+
+def test_two_stray_quotes_do_not_swallow_the_rows_between_them(workspace):
+    classes = {"a": '"big pipe', "b": "cat", "c": 'pipe 12"'}
+    reading = read(
+        workspace, HEADER + "".join(f"{stem}.jpg,80,40,{name},8,4,40,24\n" for stem, name in classes.items())
+    )
+    assert reading.boxes == {"a": ["box-unreadable"], "b": [CAT], "c": [('pipe 12"', *CAT[1:])]}
+
+
+def test_a_damaged_row_that_starts_with_a_hash_is_no_comment(workspace):
+    reading = read(workspace, f"{HEADER}# see a.jpg, b.jpg\n#checked\n#1.jpg,80,40,cat\n#REF!,80,40,cat,8,4\n{ROW}")
+    assert reading.boxes == {"#1": ["box-unreadable"], "#REF!": ["box-unreadable"], "a": [CAT]}
+
+
+def test_the_last_row_can_settle_the_decimal_mark(workspace):
+    content = "image;label;xmin;ymin;xmax;ymax\nb.jpg;cat;8;4;1.040;24\n" + "a.jpg;cat;8;4;40;24\n" * 9000
+    assert read(workspace, content + "c.jpg;cat;8,5;4;40;24").boxes["b"] == [("cat", 8, 4, 1040, 24)]
+
+
+def test_a_class_that_has_a_box_somewhere_never_means_no_objects(workspace):
+    reading = read(workspace, HEADER + "a.jpg,80,40,normal,,,,\nb.jpg,80,40,normal,8,4,40,24\n")
+    assert reading.boxes["a"] == ["box-empty"]
+
+
+def test_half_a_turn_is_upright(workspace):
+    rows = "".join(f"a.jpg,cat,8,4,40,24,{angle}\n" for angle in (180, -180, 540))
+    assert read(workspace, "image,label,xmin,ymin,xmax,ymax,rotation\n" + rows).boxes == {"a": [CAT] * 3}

@@ -132,3 +132,16 @@ def test_kitti(workspace, line, box, flags):
     reading = Reading(workspace, "kitti", "label_2")
     assert reading.boxes == {"a": [box], "b": []}
     assert (reading.objects["a"][0].truncated, reading.objects["a"][0].occluded) == flags
+
+
+def test_a_cvat_attribute_named_like_a_part_of_the_shape_is_only_an_attribute(workspace):
+    box = '<box label="cat" xtl="8" ytl="4" xbr="40" ybr="24"><attribute name="Rotation">left</attribute></box>'
+    workspace.write("a.xml", f'<annotations><image name="a.jpg">{box}</image></annotations>')
+    assert Reading(workspace, "cvat", "a.xml").boxes == {"a": [CAT]}
+
+
+@pytest.mark.parametrize("label", ["car", "speed limit 30", "zone 1", "lane 2 0"])
+@pytest.mark.parametrize("rest", ["", " 1.5 1.6 4.0 1 2 30 0", " 1.5 1.6 4.0 1 2 30 0 0.9"])
+def test_a_kitti_class_may_end_in_a_number(workspace, label, rest):
+    workspace.write("labels/a.txt", f"{label} 0 0 0 18 14 40 24{rest}")
+    assert Reading(workspace, "kitti", "labels").boxes == {"a": [(label, 18, 14, 40, 24)]}

@@ -5,11 +5,16 @@ import os
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
+from typing import ClassVar
 from zipfile import ZipFile
 
 import pytest
 
-from tests.workspace import REPOSITORY
+import boxwright
+from boxwright.annotations.registry import PARSERS
+from boxwright.annotations.voc import VocParser
+from tests.workspace import REPOSITORY, VOC
 
 EXAMPLE = REPOSITORY / "examples/plugin"
 
@@ -31,6 +36,18 @@ def test_an_installed_package_adds_a_parser_and_a_record_format(workspace):
     assert [(found["code"], found["image"], found["at"]) for found in workspace.findings()] == [
         ("box-unreadable", "b.jpg", 2)
     ]
+
+
+class OwnOptions(VocParser):
+    options: ClassVar = {"names": {"type": "string"}, "table": {"type": "string", "format": "path"}}
+
+
+def test_only_an_option_that_is_declared_a_path_is_made_absolute(workspace, monkeypatch):
+    monkeypatch.setitem(PARSERS.built_in, "own", "own_parser:OwnOptions")
+    monkeypatch.setitem(sys.modules, "own_parser", SimpleNamespace(OwnOptions=OwnOptions))
+    workspace.labelled("a")
+    config = boxwright.load_config(workspace.config(VOC | {"format": "own", "options": {"names": "x", "table": "y"}}))
+    assert config.sources[0].options == {"names": "x", "table": f"{workspace.root}/y"}
 
 
 def test_the_docs_show_the_package_as_it_is():

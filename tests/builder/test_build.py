@@ -137,7 +137,10 @@ def test_the_same_bytes_from_any_folder_and_any_number_of_buckets(workspace):
 @pytest.mark.parametrize(
     ("validation", "words"),
     [
-        ({"max_rejected": 0.2}, ["1 of 4 images (25.0%)", "box-inverted", "bad.xml", "{box-inverted: swap}"]),
+        (
+            {"max_rejected": 0.2},
+            ["1 of 4 images (25.0%)", "box-inverted", "bad.xml", "--set validation.policy.box-inverted=swap"],
+        ),
         ({"policy": {"label-similar": "fail"}}, ["label-similar", "'Cat' and 'cat'"]),
         ({"policy": {"label-similar": "reject"}}, ["No record would be written", "label-similar"]),
     ],
@@ -185,3 +188,60 @@ def test_splits_from_the_images_folders(workspace):
         "Valid/b.jpg": "val",
         "other/test.jpg": "train",
     }
+
+
+@pytest.mark.parametrize("method", ["hash", "stratified"])
+def test_an_undeclared_copy_joins_its_declared_twin(workspace, method):
+    for number in range(6):
+        workspace.write(f"images/copy{number}.jpg", workspace.image(f"images/{number}.jpg").read_bytes())
+    rows = "".join(f"{n}.jpg,cat,8,4,40,24,val\ncopy{n}.jpg,cat,8,4,40,24,\n" for n in range(6))
+    workspace.write("a.csv", "image,class,x1,y1,x2,y2,split\n" + rows)
+    splits = {"ratios": {"train": 0.8, "val": 0.2}, "method": method}
+    manifest = workspace.build({"annotations": "a.csv", "images": "images"}, splits=splits)
+    assert {name: split.images for name, split in manifest.splits.items()} == {"val": 12}
+
+
+def test_the_budget_is_a_share_of_the_wanted_images(workspace):
+    for number in range(10):
+        workspace.labelled(f"dog{number}", [DOG])
+    workspace.labelled("cat")
+    workspace.write("images/dog0.jpg", b"")
+    sections = {"labels": {"keep": ["cat"]}, "validation": {"max_rejected": 0.2}}
+    assert workspace.build(**sections).images.rejected == 1
+    workspace.labelled("backwards", [("cat", 40, 4, 8, 24)])
+    with pytest.raises(boxwright.DataError, match=r"1 of 2 wanted images \(50.0%\)"):
+        workspace.build(**sections)
+
+
+def test_joining_classes_moves_no_id_and_no_index(workspace):
+    workspace.labelled("a", [("Cat", 1, 1, 9, 9), CAT, DOG, ("hound", 2, 2, 9, 9), ("owl", 3, 3, 9, 9)])
+    workspace.build()
+    for _ in range(2):
+        manifest = workspace.build(labels={"rename": {"Cat": "cat", "dog": "canine", "hound": "canine"}})
+        assert manifest.labels == {"Cat": 1, "cat": 2, "canine": 3, "hound": 4, "owl": 5}
+        assert workspace.items()["a.jpg"].class_index.tolist() == [1, 1, 2, 2, 4]
+
+
+@pytest.mark.parametrize(
+    ("columns", "shapes", "count"),
+    [
+        ("x1,y1,x2,y2,rotation", ["30,18,50,22,45", "30,18,50,22,-45"], 2),
+        ("x1,y1,x2,y2,rotation", ["30,18,50,22,45", "30,18,50,22,225"], 1),
+        ("x1,y1,x2,y2,x3,y3,x4,y4", ["8,4,9,4,40,24,39,24", "40,4,39,4,8,24,9,24"], 2),
+        ("x1,y1,x2,y2,x3,y3,x4,y4", ["8,4,9,4,40,24,39,24", "40,24,39,24,8,4,9,4"], 1),
+    ],
+)
+def test_shapes_that_cross_are_no_duplicates_though_they_share_a_box(workspace, columns, shapes, count):
+    workspace.image("images/a.jpg")
+    workspace.write("a.csv", f"image,class,{columns}\n" + "".join(f"a.jpg,ship,{shape}\n" for shape in shapes))
+    workspace.build({"annotations": "a.csv", "images": "images"}, validation={"policy": {"box-rotated": "enclose"}})
+    assert len(workspace.boxes()["a.jpg"]) == count
+
+
+def test_listed_sources_add_up_unless_they_mark_the_same_object(workspace):
+    for stem in "ab":
+        workspace.labelled(stem)
+    workspace.write("more.csv", "a.jpg,50,4,70,24,cat\nb.jpg,9,4,41,24,cat\n")
+    workspace.build(VOC, {"annotations": "more.csv", "images": "images"})
+    assert workspace.boxes() == {"a.jpg": [CAT, ("cat", 50, 4, 70, 24)]}
+    assert workspace.codes() == [("annotation-conflict", "reject", "b.jpg")]

@@ -4,7 +4,6 @@ import random
 import re
 
 import pytest
-import yaml
 from PIL import Image
 
 from boxwright.schemas.findings import RULES, Code
@@ -59,13 +58,13 @@ def test_findings_are_worst_first_and_only_open_ones_are_worth_fixing():
     assert [link.get("href") for link in page.find_class("todo")] == [f"#{code}" for code in codes[:0:-1]]
 
 
-def test_every_code_has_its_place_its_harm_and_a_config_line_that_changes_the_outcome():
+def test_every_code_has_its_place_its_harm_and_a_setting_for_each_other_action():
     report = Report(cases=[case(code, f"{code}.jpg", at=17) for code in Code], refusal="No record.")
     for code, rule in RULES.items():
         for fact in (f"{code}.jpg", "boxes.csv:17", rule.harm):
             assert fact in report.text(code)
-        [line] = report.page.get_element_by_id(code).find_class("line")
-        assert yaml.safe_load(line.text_content())["validation"]["policy"][code] in set(rule.allowed) - {rule.default}
+        offered = {element.text for element in report.page.get_element_by_id(code).iter("code")}
+        assert offered >= {f"--set validation.policy.{code}={action}" for action in rule.allowed[1:]}
 
 
 def test_the_gallery_shows_the_records_pixels_and_boxes(workspace):

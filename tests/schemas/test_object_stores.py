@@ -134,6 +134,16 @@ def test_every_page_is_listed(s3_bucket):
     assert [[entry.path for entry in page.objects] for page in pages] == [["f/0", "f/1"], ["f/2", "f/3"], ["f/4"]]
 
 
+def test_a_bounded_listing_stops_at_its_bound(s3_bucket, s3_server, monkeypatch):
+    for number in range(9):
+        storage.write(f"{s3_bucket}/f/{number}", b"")
+    backend = storage.backend(s3_bucket)
+    monkeypatch.setattr(backend, "_pages", partial(backend._pages, most=2))
+    s3_server.reset()
+    assert storage.children(f"{s3_bucket}/f", most=3).files == ["0", "1", "2"]
+    assert len(s3_server.requests) == 2
+
+
 def test_folder_markers_are_not_files(s3_bucket):
     for name in ("set", "set/", "set/empty/", "set/old_$folder$", "set/a.jpg"):
         storage.backend(s3_bucket)._put(Key.of(f"{s3_bucket}/{name}"), b"")
