@@ -24,12 +24,23 @@ class _Saved(NamedTuple):
 
 
 class Inspector:
-    """Serves one worker for one job."""
+    """Serves one worker for one job, between `open` and `close`. Many threads may inspect at once."""
 
     def __init__(self, config: Config, *, remote: bool) -> None:
         self._config, self._remote = config, remote
         self._folder = layout.inspections(config.output.path)
         self._scrutiny = Scrutiny(config.validation.decode == "full", config.images.max_pixels, config.images.max_side)
+        self._fetchers: ThreadPoolExecutor | None = None
+
+    def open(self) -> None:
+        """Makes the threads that fetch remote images, which all buckets share."""
+        if self._remote:
+            self._fetchers = ThreadPoolExecutor(max(FETCHES_AT_ONCE, 16 * core_count()), "fetch-images")
+
+    def close(self) -> None:
+        """Drops the fetches that wait, and lets the threads end. It does not wait, as Ctrl-C comes this way too."""
+        if self._fetchers:
+            self._fetchers.shutdown(wait=False, cancel_futures=True)
 
     def inspect(self, bucket: str, files: Sequence[ImageFile]) -> dict[ImageFile, Inspection]:
         """`bucket` must be the same for the same image on every run."""
@@ -54,11 +65,6 @@ class Inspector:
         if waiting:
             save()
         return found
-
-    @cached_property
-    def _fetchers(self) -> ThreadPoolExecutor | None:
-        """All buckets share them. They end with this object."""
-        return ThreadPoolExecutor(max(FETCHES_AT_ONCE, 16 * core_count())) if self._remote else None
 
     @cached_property
     def _has_earlier_work(self) -> bool:

@@ -42,18 +42,27 @@ class ValidateImages(beam.PTransform):
         if config.limit:
             images = _sample(images, steps, config)
         remote = any(storage.is_remote(source.images) for source in config.sources)
-        inspector = Inspector(config, remote=remote)
         # Each bucket's cache costs requests, and one process needs few buckets to keep its threads busy.
         buckets = steps.buckets // 4 if remote and is_in_process(config.runner) else steps.buckets
-        inspect = partial(_inspect, inspector=inspector, buckets=buckets)
         groups = steps.shuffle("ByFile", images, partial(_by_file, buckets=buckets))
-        inspected = groups | "Inspect" >> beam.ParDo(
-            OnThreads(inspect, config.runner, at_least=_REMOTE_BUCKETS if remote else 1)
-        )
+        inspected = groups | "Inspect" >> beam.ParDo(_Inspect(config, buckets, remote=remote))
         checked = steps.run("Check", inspected, partial(_check, config=config))[MAIN]
         if config.validation.action(Code.LABEL_SIMILAR) is Action.REJECT:
             checked = _reject_similar(checked, steps)
         return steps.stream(checked)
+
+
+class _Inspect(OnThreads):
+    def __init__(self, config: Config, buckets: int, *, remote: bool) -> None:
+        self._inspector = Inspector(config, remote=remote)
+        inspect = partial(_inspect, inspector=self._inspector, buckets=buckets)
+        super().__init__(inspect, config.runner, at_least=_REMOTE_BUCKETS if remote else 1)
+
+    def setup(self) -> None:
+        self._inspector.open()
+
+    def teardown(self) -> None:
+        self._inspector.close()
 
 
 def _by_file(image: AnnotatedImage, buckets: int) -> list[tuple[int, AnnotatedImage]]:
