@@ -16,13 +16,10 @@ from boxwright.records.folder import FormatFolder
 from boxwright.records.format import AddRecord, RecordFormat, Shard, ShardReader, WrittenShard
 from boxwright.records.seeking import OFFSETS_FOLDER, encode_offsets
 from boxwright.schemas import storage
-from boxwright.schemas.errors import DataError
 from boxwright.schemas.manifest import SplitCounts
 from boxwright.schemas.objects import Record
-from boxwright.schemas.text import quoted
 
 _ONEFLOW_DEFAULTS = {"part_name_prefix": "part-", "part_name_suffix_length": -1}
-_LONGEST_JPEG_SIDE = 65_500
 
 
 class OFRecordFormat(RecordFormat):
@@ -30,6 +27,7 @@ class OFRecordFormat(RecordFormat):
         "part_name_prefix": {"type": "string", "pattern": r"^([A-Za-z0-9][A-Za-z0-9_.-]{0,63})?$(?!\n)"},
         "part_name_suffix_length": {"type": "integer", "minimum": -1, "maximum": 20},
     }
+    longest_side = pictures.LONGEST_JPEG_SIDE  # Every picture becomes a JPEG.
 
     @property
     def _naming(self) -> tuple[str, int]:
@@ -76,11 +74,6 @@ def _with_rgb_jpeg(record: Record) -> Record:
     with pictures.open_picture(record.image) as picture:
         if record.encoding == "jpeg" and picture.mode == "RGB":
             return record
-        if max(picture.size) > _LONGEST_JPEG_SIDE:
-            raise DataError(
-                f"{quoted(record.filename)} is {record.width} × {record.height} pixels, which is too long for the "
-                f"JPEG that OFRecord needs. Set images.max_side to {_LONGEST_JPEG_SIDE} or less."
-            )
         with pictures.PIXEL_BUDGET.reserve(record.width * record.height):
             image = pictures.encode(pictures.eight_bit(picture).convert("RGB"), "jpeg")
     return replace(record, image=image, encoding="jpeg", sha256=hashlib.sha256(image).hexdigest())

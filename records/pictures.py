@@ -12,6 +12,7 @@ from PIL import Image
 from boxwright.schemas.objects import Encoding, Rendition
 
 JPEG_QUALITY = 95
+LONGEST_JPEG_SIDE = 65_500  # libjpeg neither writes nor reads a longer one.
 # Only photo formats: Pillow would hand some others, such as EPS, to outside programs.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "JPEG2000", "PPM")
 _PIXELS_AT_ONCE = 100_000_000
