@@ -43,7 +43,7 @@ $(BIN)/uv:
 	touch $@
 
 .venv/.dev: .venv/.package requirements/dev.txt requirements/dev-no-deps.txt
-	$(INSTALL) --editable '.[dataflow,gcs,hdf5,lance,s3]' --requirement requirements/dev.txt
+	$(INSTALL) --editable '.[dataflow,gcs,hdf5,heif,lance,s3]' --requirement requirements/dev.txt
 	$(INSTALL) --no-deps --requirement requirements/dev-no-deps.txt
 	touch $@
 

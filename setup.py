@@ -43,6 +43,7 @@ setup(
         "dataflow": ["apache-beam[gcp]"],
         "gcs": ["google-cloud-storage>=2.18"],
         "hdf5": ["h5py>=3.11"],
+        "heif": ["pillow-heif>=1"],
         "lance": ["pylance>=15"],
         "s3": ["boto3>=1.36", "obstore>=0.12"],
     },
