@@ -9,12 +9,13 @@ from contextlib import contextmanager
 import numpy as np
 from PIL import Image
 
+from boxwright.records import png
 from boxwright.schemas.objects import Encoding, Rendition
 
 JPEG_QUALITY = 95
 LONGEST_JPEG_SIDE = 65_500  # libjpeg neither writes nor reads a longer one.
 # Only photo formats: Pillow would hand some others, such as EPS, to outside programs.
-_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "JPEG2000", "PPM")
+_FORMATS = ("JPEG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "JPEG2000", "PPM")
 _PIXELS_AT_ONCE = 100_000_000
 _TO_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -58,10 +59,16 @@ PIXEL_BUDGET = Budget(_PIXELS_AT_ONCE)
 
 def open_picture(data: bytes) -> Image.Image:
     """Read the header only. Raises what Pillow raises."""
-    if not data.startswith((b"\xff\xd8", b"\x89PNG")):
+    if data.startswith(png.SIGNATURE):
+        return png.open_png(data)
+    if not data.startswith(b"\xff\xd8"):
         Image.init()
     Image.preinit()
-    return Image.open(io.BytesIO(data), formats=[name for name in _FORMATS if name in Image.OPEN])
+    picture = Image.open(io.BytesIO(data), formats=[name for name in _FORMATS if name in Image.OPEN])
+    if picture.format in ("JPEG", "MPO"):
+        # Pillow feeds a decoder 64 kB at a time, and that of an arithmetic-coded JPEG cannot wait for more.
+        picture.decodermaxblock = len(data)
+    return picture
 
 
 def render(data: bytes, rendition: Rendition) -> bytes:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from PIL import Image
 
+from boxwright.pipelines.checks import jpeg
 from boxwright.pipelines.spool import fetch_image, takes_a_request
 from boxwright.records.pictures import PIXEL_BUDGET, eight_bit, open_picture, render, upright
 from boxwright.schemas.errors import BoxwrightError
@@ -56,10 +57,11 @@ def _thumbnail(subject: Subject, max_pixels: int) -> Thumbnail:
     if subject.sha256 and hashlib.sha256(data).hexdigest() != subject.sha256:
         return Thumbnail(excuse="Changed since it was checked")
     try:
-        with open_picture(render(data, subject.rendition) if subject.rendition else _with_ending(data)) as picture:
+        data = render(data, subject.rendition) if subject.rendition else _with_ending(data)
+        with open_picture(data) as picture:
             if picture.width * picture.height > max_pixels:
                 return Thumbnail(excuse="Too large to show")
-            return _encode(_shrink(picture, subject.orientation))
+            return _encode(_shrink(data, picture, subject.orientation))
     except Exception:  # Pillow's decoders raise nearly anything on damaged files.
         return Thumbnail(excuse="Cannot be decoded")
 
@@ -69,12 +71,11 @@ def _with_ending(data: bytes) -> bytes:
     return data + b"\xff\xd9" if data.startswith(b"\xff\xd8") else data
 
 
-def _shrink(picture: Image.Image, orientation: int) -> Image.Image:
+def _shrink(data: bytes, picture: Image.Image, orientation: int) -> Image.Image:
     scale = min(1, LONGER_SIDE / max(picture.size))
     size = max(1, round(picture.width * scale)), max(1, round(picture.height * scale))
     with PIXEL_BUDGET.reserve(picture.width * picture.height):  # A progressive JPEG needs it all, at any scale.
-        # A JPEG is decoded at a half, a quarter or an eighth of its size, and says which part of that is the picture.
-        _, extent = picture.draft(None, size) or (None, None)
+        extent = jpeg.draft(picture, jpeg.read_header(data), size) if picture.format in ("JPEG", "MPO") else None
         small = eight_bit(picture).resize(size, Image.Resampling.HAMMING, extent, reducing_gap=2)
     # Pillow turns a TIFF by itself as it loads.
     return small if picture.format == "TIFF" else upright(small, orientation)

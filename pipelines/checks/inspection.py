@@ -14,7 +14,9 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 
 from boxwright.pipelines.checks import jpeg, png
 from boxwright.pipelines.spool import FETCHES_AT_ONCE, fetch_image, room_for
+from boxwright.records.picture_errors import DamagedError, blames_the_file
 from boxwright.records.pictures import PIXEL_BUDGET, Budget, eight_bit, open_picture
+from boxwright.records.png import SIGNATURE, bit_depth, open_png
 from boxwright.schemas.findings import Code, Fault
 from boxwright.schemas.limits import MAX_IMAGE_BYTES
 from boxwright.schemas.objects import Encoding, ImageFile
@@ -71,7 +73,7 @@ def inspect_file(file: ImageFile, scrutiny: Scrutiny) -> Inspection:
 
 def inspect_bytes(data: bytes, scrutiny: Scrutiny) -> Inspection:
     sha256 = hashlib.sha256(data).hexdigest()
-    inspect = _jpeg if data.startswith(b"\xff\xd8\xff") else _png if data.startswith(png.SIGNATURE) else _other
+    inspect = _jpeg if data.startswith(b"\xff\xd8\xff") else _png if data.startswith(SIGNATURE) else _other
     try:
         return replace(inspect(data, scrutiny), sha256=sha256, crc32c=google_crc32c.value(data))
     except _TooLargeError as error:
@@ -80,9 +82,9 @@ def inspect_bytes(data: bytes, scrutiny: Scrutiny) -> Inspection:
         start = quoted(data[:16].decode("ascii", "backslashreplace"))
         problem = f"The file is not an image that can be decoded: it starts with {start}."
         fault = Fault(Code.IMAGE_CORRUPT, problem if data else "The file is empty.")
-    except MemoryError:  # The machine's fault, not the image's.
-        raise
-    except Exception as error:  # Decoders raise all kinds on damaged input.
+    except Exception as error:
+        if not blames_the_file(error):
+            raise
         fault = Fault(Code.IMAGE_CORRUPT, f"The image cannot be decoded: {printable(str(error)).rstrip('.')}.")
     return Inspection(sha256, fault=fault)
 
@@ -98,17 +100,22 @@ def _jpeg(data: bytes, scrutiny: Scrutiny) -> Inspection:
         with PIXEL_BUDGET.reserve(pixels):
             jpeg.decode(data, header)
             if reencoded:  # Pillow will do that, so it must be able to.
-                jpeg.decode_leniently(data)
+                jpeg.decode_leniently(data, header)
     return found
 
 
 def _png(data: bytes, scrutiny: Scrutiny) -> Inspection:
-    with open_picture(data) as picture, PIXEL_BUDGET.reserve(_count_pixels(*picture.size, scrutiny)):
-        orientation = _orientation(picture) if png.may_be_turned(data) else 1
-        found = Inspection("", *picture.size, 3, orientation, "png", "a 16-bit PNG" * (png.bit_depth(data) == 16))
+    chunks = png.read_chunks(data)
+    with open_png(data, chunks) as picture, PIXEL_BUDGET.reserve(_count_pixels(*picture.size, scrutiny)):
+        orientation = 1
+        if metadata := png.turning_metadata(data, chunks):
+            holder = Image.Image()  # The picture itself would be decoded in search of more.
+            holder.info.update(metadata)
+            orientation = _orientation(holder)
+        found = Inspection("", *picture.size, 3, orientation, "png", "a 16-bit PNG" * (bit_depth(data) == 16))
         reencoded = _will_be_reencoded(found, scrutiny)
         if scrutiny.decode or reencoded:
-            png.decode(data)
+            png.decode(data, chunks)
         if reencoded:
             eight_bit(picture)
     return found
@@ -137,7 +144,7 @@ def _count_pixels(width: int, height: int, scrutiny: Scrutiny) -> int:
     if width * height > scrutiny.max_pixels:
         raise _TooLargeError(f"It is {width} × {height} pixels, past the limit of {scrutiny.max_pixels:,}.")
     if not width * height:
-        raise ValueError(f"its header gives the size {width} × {height}")
+        raise DamagedError(f"its header gives the size {width} × {height}")
     return width * height
 
 

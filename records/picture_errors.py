@@ -1,0 +1,18 @@
+"""Tells a picture's faults from our own."""
+
+import traceback
+
+_DECODERS = ("PIL", "pillow_heif", "simplejpeg")
+
+
+class DamagedError(ValueError):
+    """Our own checks found damage. The text completes "The image cannot be decoded: ..."."""
+
+
+def blames_the_file(error: Exception) -> bool:
+    """Decoders raise all kinds on damaged input, so what counts is whose code raised the error, not its class."""
+    if isinstance(error, MemoryError):  # The machine's fault.
+        return False
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__))
+    packages = [name for module in modules if (name := module.partition(".")[0]) in ("boxwright", *_DECODERS)]
+    return isinstance(error, DamagedError) or packages[-1] in _DECODERS
