@@ -4,12 +4,13 @@ import io
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 import numpy as np
 from PIL import Image
 
-from boxwright.records import png
+from boxwright.records import deep, png, tiff
+from boxwright.records.levels import Range, Samples, to_eight_bits
 from boxwright.schemas.objects import Encoding, Rendition
 
 JPEG_QUALITY = 95
@@ -17,6 +18,7 @@ LONGEST_JPEG_SIDE = 65_500  # libjpeg neither writes nor reads a longer one.
 # Only photo formats: Pillow would hand some others, such as EPS, to outside programs.
 _FORMATS = ("JPEG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "JPEG2000", "PPM")
 _PIXELS_AT_ONCE = 100_000_000
+_DEEP_WEIGHT = 4  # A deep pixel takes about this many times the memory of another.
 _TO_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -61,6 +63,8 @@ def open_picture(data: bytes) -> Image.Image:
     """Read the header only. Raises what Pillow raises."""
     if data.startswith(png.SIGNATURE):
         return png.open_png(data)
+    if data.startswith(tiff.SIGNATURES):
+        return tiff.TiffFile(data)
     if not data.startswith(b"\xff\xd8"):
         Image.init()
     Image.preinit()
@@ -71,12 +75,17 @@ def open_picture(data: bytes) -> Image.Image:
     return picture
 
 
+def reserve_pixels(data: bytes, picture: Image.Image) -> AbstractContextManager[None]:
+    """Waits until there is room in memory to decode the opened picture."""
+    return PIXEL_BUDGET.reserve(picture.width * picture.height * (_DEEP_WEIGHT if deep.is_deep(data, picture) else 1))
+
+
 def render(data: bytes, rendition: Rendition) -> bytes:
     """The bytes that a record holds for an image file."""
     if not rendition.reencode:
         return data
-    with open_picture(data) as stored, PIXEL_BUDGET.reserve(stored.width * stored.height):
-        picture = eight_bit(stored)
+    with open_picture(data) as stored, reserve_pixels(data, stored):
+        picture = in_range(data, stored, rendition.range)
         # Pillow turns a TIFF by itself as it loads.
         picture = picture if stored.format == "TIFF" else upright(picture, rendition.orientation)
         if picture.size != (rendition.width, rendition.height):
@@ -89,17 +98,20 @@ def upright(picture: Image.Image, orientation: int) -> Image.Image:
     return picture.transpose(_TO_UPRIGHT[orientation]) if orientation in _TO_UPRIGHT else picture
 
 
+def in_range(data: bytes, picture: Image.Image, value_range: Range | None) -> Image.Image:
+    """As `eight_bit`, but with a range, which only a deep image has, those values become 0 and 255."""
+    return to_eight_bits(deep.read_samples(data, picture), value_range) if value_range else eight_bit(picture)
+
+
 def eight_bit(picture: Image.Image) -> Image.Image:
     """The pixels as 8-bit gray or RGB. Alpha is dropped, as trainers' decoders drop it."""
+    if isinstance(picture, tiff.TiffFile) and deep.is_deep(picture.data, picture):
+        return to_eight_bits(deep.tiff_samples(picture), None)
     picture.load()
     if picture.mode in ("L", "RGB"):
         return picture
-    if picture.mode.startswith("I") or picture.mode == "F":
-        # Pillow's own conversion clips at 255, which turns a 16-bit picture white.
-        values = np.nan_to_num(np.asarray(picture))
-        if picture.mode == "F":
-            values = values * (65535 if values.max() <= 1 else 257 if values.max() <= 255 else 1)
-        return Image.fromarray((values.clip(0, 65535).astype(np.uint16) >> 8).astype(np.uint8))
+    if picture.mode.startswith(("I", "F")):  # Pillow's own conversion clips at 255, which turns 16 bits white.
+        return to_eight_bits(Samples(np.atleast_3d(np.asarray(picture))), None)
     return picture.convert("L" if picture.mode in ("1", "LA") else "RGB")
 
 

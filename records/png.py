@@ -37,3 +37,7 @@ def open_png(data: bytes, chunks: list[Chunk] | None = None) -> Image.Image:
 
 def bit_depth(data: bytes) -> int:
     return data[24]
+
+
+def colour_type(data: bytes) -> int:
+    return data[25]

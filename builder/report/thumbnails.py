@@ -11,7 +11,9 @@ from PIL import Image
 
 from boxwright.pipelines.checks import jpeg
 from boxwright.pipelines.spool import fetch_image, takes_a_request
-from boxwright.records.pictures import PIXEL_BUDGET, eight_bit, open_picture, render, upright
+from boxwright.records import deep
+from boxwright.records.levels import measure, to_eight_bits
+from boxwright.records.pictures import eight_bit, open_picture, render, reserve_pixels, upright
 from boxwright.schemas.errors import BoxwrightError
 from boxwright.schemas.limits import MAX_IMAGE_BYTES
 from boxwright.schemas.objects import ImageFile, Rendition
@@ -74,11 +76,20 @@ def _with_ending(data: bytes) -> bytes:
 def _shrink(data: bytes, picture: Image.Image, orientation: int) -> Image.Image:
     scale = min(1, LONGER_SIDE / max(picture.size))
     size = max(1, round(picture.width * scale)), max(1, round(picture.height * scale))
-    with PIXEL_BUDGET.reserve(picture.width * picture.height):  # A progressive JPEG needs it all, at any scale.
+    with reserve_pixels(data, picture):  # A progressive JPEG needs it all, at any scale.
         extent = jpeg.draft(picture, jpeg.read_header(data), size) if picture.format in ("JPEG", "MPO") else None
-        small = eight_bit(picture).resize(size, Image.Resampling.HAMMING, extent, reducing_gap=2)
+        small = _visible(data, picture).resize(size, Image.Resampling.HAMMING, extent, reducing_gap=2)
     # Pillow turns a TIFF by itself as it loads.
     return small if picture.format == "TIFF" else upright(small, orientation)
+
+
+def _visible(data: bytes, picture: Image.Image) -> Image.Image:
+    """A finding's picture may have no record, so a deep one is shown as `images.range: auto` would store it."""
+    if not deep.is_deep(data, picture):
+        return eight_bit(picture)
+    samples = deep.read_samples(data, picture)
+    levels = measure(samples)
+    return to_eight_bits(samples, levels.range if levels else None)
 
 
 def _encode(picture: Image.Image) -> Thumbnail:

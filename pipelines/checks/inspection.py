@@ -1,21 +1,23 @@
 """What an image file really holds. It depends on the bytes and a few settings alone, so it can be cached."""
 
 import hashlib
-import struct
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from typing import NamedTuple
 
 import google_crc32c
 from msgspec import Struct
 from msgspec.structs import replace
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import Image, UnidentifiedImageError
 
 from boxwright.pipelines.checks import jpeg, png
 from boxwright.pipelines.spool import FETCHES_AT_ONCE, fetch_image, room_for
+from boxwright.records import deep
+from boxwright.records.levels import Levels, measure
+from boxwright.records.orientation import read_orientation
 from boxwright.records.picture_errors import DamagedError, blames_the_file
-from boxwright.records.pictures import PIXEL_BUDGET, Budget, eight_bit, open_picture
+from boxwright.records.pictures import PIXEL_BUDGET, Budget, eight_bit, open_picture, reserve_pixels
 from boxwright.records.png import SIGNATURE, bit_depth, open_png
 from boxwright.schemas.findings import Code, Fault
 from boxwright.schemas.limits import MAX_IMAGE_BYTES
@@ -43,6 +45,8 @@ class Inspection(Struct, frozen=True, array_like=True, gc=False):
     unsuitable: str = ""  # What it is, if trainers cannot read it as it is.
     fault: Fault | None = None
     crc32c: int = 0
+    deep: bool = False  # It has more than 8 bits a sample, or a sign.
+    levels: Levels | None = None  # Of a deep image that is not flat.
 
     @property
     def upright_size(self) -> tuple[int, int]:
@@ -93,7 +97,7 @@ def _jpeg(data: bytes, scrutiny: Scrutiny) -> Inspection:
     header = jpeg.read_header(data)
     pixels = _count_pixels(header.width, header.height, scrutiny)
     unsuitable = "a CMYK JPEG" if header.channels == 4 else "" if header.ordinary else "a JPEG of a rare kind"
-    orientation = _orientation(open_picture(data)) if header.may_be_turned else 1
+    orientation = read_orientation(open_picture(data)) if header.may_be_turned else 1
     found = Inspection("", header.width, header.height, min(header.channels, 3), orientation, "jpeg", unsuitable)
     reencoded = _will_be_reencoded(found, scrutiny)
     if scrutiny.decode or reencoded:
@@ -106,29 +110,47 @@ def _jpeg(data: bytes, scrutiny: Scrutiny) -> Inspection:
 
 def _png(data: bytes, scrutiny: Scrutiny) -> Inspection:
     chunks = png.read_chunks(data)
-    with open_png(data, chunks) as picture, PIXEL_BUDGET.reserve(_count_pixels(*picture.size, scrutiny)):
-        orientation = 1
-        if metadata := png.turning_metadata(data, chunks):
-            holder = Image.Image()  # The picture itself would be decoded in search of more.
-            holder.info.update(metadata)
-            orientation = _orientation(holder)
+    orientation = 1
+    if metadata := png.turning_metadata(data, chunks):
+        holder = Image.Image()  # The picture itself would be decoded in search of more.
+        holder.info.update(metadata)
+        orientation = read_orientation(holder)
+    with _decoding(data, open_png(data, chunks), scrutiny) as picture:
         found = Inspection("", *picture.size, 3, orientation, "png", "a 16-bit PNG" * (bit_depth(data) == 16))
         reencoded = _will_be_reencoded(found, scrutiny)
         if scrutiny.decode or reencoded:
             png.decode(data, chunks)
-        if reencoded:
-            eight_bit(picture)
-    return found
+        return _decode(data, picture, found) if reencoded else found
 
 
 def _other(data: bytes, scrutiny: Scrutiny) -> Inspection:
-    with open_picture(data) as picture, PIXEL_BUDGET.reserve(_count_pixels(*picture.size, scrutiny)):
-        orientation = _orientation(picture)
-        width, height = eight_bit(picture).size
-        if picture.format == "TIFF" and orientation >= 5:  # Pillow has turned it already.
-            width, height = height, width
+    with _decoding(data, open_picture(data), scrutiny) as picture:
         lossy = picture.format in _LOSSY and not _is_lossless_webp(data)
-        return Inspection("", width, height, 3, orientation, "jpeg" if lossy else "png", f"in {picture.format} format")
+        encoding: Encoding = "jpeg" if lossy else "png"
+        found = Inspection("", 0, 0, 3, read_orientation(picture), encoding, f"in {picture.format} format")
+        return _decode(data, picture, found)
+
+
+@contextmanager
+def _decoding(data: bytes, picture: Image.Image, scrutiny: Scrutiny) -> Iterator[Image.Image]:
+    """Refuses a picture that is too large, waits for room for another, and closes it afterwards."""
+    with picture:
+        _count_pixels(*picture.size, scrutiny)
+        with reserve_pixels(data, picture):
+            yield picture
+
+
+def _decode(data: bytes, picture: Image.Image, found: Inspection) -> Inspection:
+    """Decodes the picture, to prove that writing can, and adds what only its pixels tell."""
+    if deep.is_deep(data, picture):
+        samples = deep.read_samples(data, picture)
+        height, width, _ = samples.values.shape
+        found = replace(found, deep=True, levels=measure(samples))
+    else:
+        width, height = eight_bit(picture).size
+    if picture.format == "TIFF" and found.orientation >= 5:  # It was turned as it was read.
+        width, height = height, width
+    return replace(found, width=width, height=height)
 
 
 def _is_lossless_webp(data: bytes) -> bool:
@@ -146,14 +168,6 @@ def _count_pixels(width: int, height: int, scrutiny: Scrutiny) -> int:
     if not width * height:
         raise DamagedError(f"its header gives the size {width} × {height}")
     return width * height
-
-
-def _orientation(picture: Image.Image) -> int:
-    try:
-        tag = picture.getexif().get(ExifTags.Base.Orientation, 1)
-    except (SyntaxError, ValueError, TypeError, OSError, struct.error):  # Metadata that cannot be read turns nothing.
-        return 1
-    return int(tag) if tag in range(2, 9) else 1
 
 
 def _will_be_reencoded(found: Inspection, scrutiny: Scrutiny) -> bool:

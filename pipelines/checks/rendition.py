@@ -3,6 +3,7 @@
 from functools import cache
 
 from boxwright.pipelines.checks.inspection import Inspection
+from boxwright.records.levels import Levels, Range, gray_levels
 from boxwright.records.pictures import LONGEST_JPEG_SIDE
 from boxwright.records.registry import FORMATS
 from boxwright.schemas.config import Config
@@ -12,6 +13,8 @@ from boxwright.schemas.remedies import setting
 
 _TENSORFLOW_JPEG_BYTES = 1 << 29  # Its decoder refuses a picture of this many samples.
 _TENSORFLOW_JPEG_SIDE = 13_000  # An RGB square of this side stays below that.
+_FEWEST_GRAYS = 4  # A picture with fewer looks flat.
+_SENSOR_WHITES = (255, 1023, 4095, 16383)
 
 
 def plan_rendition(
@@ -32,8 +35,48 @@ def plan_rendition(
     elif shrunk:
         problem = "It was shrunk from {} × {} to {} × {}.".format(*inspection.upright_size, width, height)
         faults.append(Fault(Code.IMAGE_REENCODED, problem, "To keep every size, use --set images.max_side=null"))
+    value_range = None
+    if inspection.deep:
+        levels, given = inspection.levels, config.images.range
+        value_range = given or (levels.range if levels else None)
+        if levels and (fault := _flattened(levels, given) if given else _stretched(levels)):
+            faults.append(fault)
     reencode = turned or shrunk or bool(inspection.unsuitable)
-    return Rendition(width, height, encoding, reencode, inspection.orientation), faults
+    return Rendition(width, height, encoding, reencode, inspection.orientation, value_range), faults
+
+
+def _stretched(levels: Levels) -> Fault | None:
+    if not levels.range:
+        return None
+    misfit = "fill little of" if levels.low >= 0 and levels.high <= levels.white else "go outside"
+    problem = f"Its values, {_words(levels.low, levels.high)}, {misfit} the usual {_words(0, levels.white)}"
+    remedy = f"To give all deep images one scale, use a range that fits them all, such as {_range_setting(levels)}"
+    return Fault(Code.IMAGE_STRETCHED, f"{problem}, so {_words(*levels.range)} was spread over 8 bits.", remedy)
+
+
+def _flattened(levels: Levels, given: Range) -> Fault | None:
+    darkest, brightest = gray_levels((levels.low, levels.high), given)
+    if brightest - darkest + 1 >= _FEWEST_GRAYS:
+        return None
+    problem = f"Its values are {_words(levels.low, levels.high)}, so the given range, {_words(*given)}, leaves it flat."
+    remedy = f"Use {_range_setting(levels)} or, for a scale of each picture's own, {setting('images.range', 'auto')}"
+    return Fault(Code.IMAGE_STRETCHED, problem, remedy)
+
+
+def _range_setting(levels: Levels) -> str:
+    """Offers a sensor's whole range where the values fill much of one, as that will fit its other pictures too."""
+    low, high = levels.low, levels.high
+    sensors = ((0, white) for white in _SENSOR_WHITES if low >= 0 and high <= white < 2 * (high - low))
+    return setting("images.range", [_short(value) for value in next(sensors, (low, high))])
+
+
+def _words(low: float, high: float) -> str:
+    return f"{_short(low)} to {_short(high)}"
+
+
+def _short(value: float) -> float:
+    """Drops a final .0, and the last digits, in which arithmetic leaves noise."""
+    return int(value) if value == int(value) else float(f"{value:.15g}")
 
 
 def _too_large(inspection: Inspection, width: int, height: int, formats: tuple[str, ...]) -> Fault | None:

@@ -83,7 +83,7 @@ def test_a_png_with_much_metadata_is_copied_converted_drawn_and_read(workspace):
     assert (item.encoded, item.image[GROUND].tolist(), item.image[THING].tolist()) == (data, [50] * 3, [200] * 3)
     assert thumbnail(workspace.root / "images/a.png").url
     workspace.build(output={"formats": ["ofrecord"]})
-    assert workspace.items()["a.png"].image[THING] == pytest.approx([200] * 3, abs=2)
+    assert workspace.items()["a.png"].image[THING].tolist() == pytest.approx([200] * 3, abs=2)
     workspace.build(images={"max_side": 40})
     assert workspace.items()["a.png"].image[7, 12].tolist() == [200] * 3
     assert PngImagePlugin.MAX_TEXT_CHUNK == 1 << 20
