@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, contextmanager
 import numpy as np
 from PIL import Image
 
-from boxwright.records import deep, png, tiff
+from boxwright.records import deep, heif, png, tiff
 from boxwright.records.levels import Range, Samples, to_eight_bits
 from boxwright.schemas.objects import Encoding, Rendition
 
@@ -60,11 +60,13 @@ PIXEL_BUDGET = Budget(_PIXELS_AT_ONCE)
 
 
 def open_picture(data: bytes) -> Image.Image:
-    """Read the header only. Raises what Pillow raises."""
+    """Read the header only. Raises what Pillow raises, or a ValueError from `picture_errors`."""
     if data.startswith(png.SIGNATURE):
         return png.open_png(data)
     if data.startswith(tiff.SIGNATURES):
         return tiff.TiffFile(data)
+    if heif.is_heif(data):
+        return heif.open_heif(data)
     if not data.startswith(b"\xff\xd8"):
         Image.init()
     Image.preinit()

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from PIL import Image, TiffImagePlugin
 from PIL.ExifTags import Base as Tag
 
-from boxwright.records.picture_errors import DamagedError
+from boxwright.records.picture_errors import DamagedError, UnsupportedError
 
 SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0")
 WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB = 0, 1, 2
@@ -28,6 +28,7 @@ _PREDICTED = (5, 8, 32946, 34925, 50000)  # LZW, Deflate twice, LZMA and Zstanda
 _DIFFERENCES, _FLOAT_DIFFERENCES = 2, 3
 _PREMULTIPLIED, _ALPHA = 1, 2
 _MOST_SAMPLES = 6  # In a pixel, as for Pillow.
+_PREVIEW = 1
 _LONG = 4
 
 
@@ -48,6 +49,8 @@ class TiffFile(TiffImagePlugin.TiffImageFile):
 
     def _setup(self) -> None:
         tags = self.tag_v2
+        if number(tags, Tag.NewSubfileType, 0) & _PREVIEW and Tag.SubIFDs in tags:
+            raise UnsupportedError("a camera raw file, of which boxwright could read only the preview")
         if number(tags, Tag.SamplesPerPixel, 1) > _MOST_SAMPLES and number(tags, Tag.PlanarConfiguration, 1) == 1:
             raise DamagedError("the TIFF has too many samples in a pixel")  # Pillow would also log that.
         self.layout = layout = _deep_layout(tags)

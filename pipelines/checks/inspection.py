@@ -9,24 +9,23 @@ from typing import NamedTuple
 import google_crc32c
 from msgspec import Struct
 from msgspec.structs import replace
-from PIL import Image, UnidentifiedImageError
+from PIL import Image
 
-from boxwright.pipelines.checks import jpeg, png
+from boxwright.pipelines.checks import jpeg, png, unreadable
 from boxwright.pipelines.spool import FETCHES_AT_ONCE, fetch_image, room_for
 from boxwright.records import deep
 from boxwright.records.levels import Levels, measure
 from boxwright.records.orientation import read_orientation
 from boxwright.records.picture_errors import DamagedError, blames_the_file
-from boxwright.records.pictures import PIXEL_BUDGET, Budget, eight_bit, open_picture, reserve_pixels
+from boxwright.records.pictures import LONGEST_JPEG_SIDE, PIXEL_BUDGET, Budget, eight_bit, open_picture, reserve_pixels
 from boxwright.records.png import SIGNATURE, bit_depth, open_png
 from boxwright.schemas.findings import Code, Fault
 from boxwright.schemas.limits import MAX_IMAGE_BYTES
 from boxwright.schemas.objects import Encoding, ImageFile
-from boxwright.schemas.text import printable, quoted
 from boxwright.schemas.threads import map_on
 
 _BYTES_AT_ONCE = Budget(512 << 20)
-_LOSSY = ("WEBP", "AVIF", "JPEG2000")
+_LOSSY = ("WEBP", "AVIF", "HEIF", "JPEG2000")
 
 
 class Scrutiny(NamedTuple):
@@ -77,25 +76,24 @@ def inspect_file(file: ImageFile, scrutiny: Scrutiny) -> Inspection:
 
 def inspect_bytes(data: bytes, scrutiny: Scrutiny) -> Inspection:
     sha256 = hashlib.sha256(data).hexdigest()
-    inspect = _jpeg if data.startswith(b"\xff\xd8\xff") else _png if data.startswith(SIGNATURE) else _other
+    inspect = _jpeg if data.startswith(jpeg.SIGNATURE) else _png if data.startswith(SIGNATURE) else _other
     try:
         return replace(inspect(data, scrutiny), sha256=sha256, crc32c=google_crc32c.value(data))
     except _TooLargeError as error:
         fault = Fault(Code.IMAGE_TOO_LARGE, str(error))
-    except UnidentifiedImageError:
-        start = quoted(data[:16].decode("ascii", "backslashreplace"))
-        problem = f"The file is not an image that can be decoded: it starts with {start}."
-        fault = Fault(Code.IMAGE_CORRUPT, problem if data else "The file is empty.")
     except Exception as error:
         if not blames_the_file(error):
             raise
-        fault = Fault(Code.IMAGE_CORRUPT, f"The image cannot be decoded: {printable(str(error)).rstrip('.')}.")
+        fault = unreadable.explain(data, error)
     return Inspection(sha256, fault=fault)
 
 
 def _jpeg(data: bytes, scrutiny: Scrutiny) -> Inspection:
     header = jpeg.read_header(data)
     pixels = _count_pixels(header.width, header.height, scrutiny)
+    if max(header.width, header.height) > LONGEST_JPEG_SIDE:
+        size = f"{header.width} × {header.height}"
+        raise _TooLargeError(f"It is {size} pixels, and JPEG decoders read no side past {LONGEST_JPEG_SIDE:,}.")
     unsuitable = "a CMYK JPEG" if header.channels == 4 else "" if header.ordinary else "a JPEG of a rare kind"
     orientation = read_orientation(open_picture(data)) if header.may_be_turned else 1
     found = Inspection("", header.width, header.height, min(header.channels, 3), orientation, "jpeg", unsuitable)

@@ -9,10 +9,12 @@ from PIL import Image
 from boxwright.records.picture_errors import DamagedError
 from boxwright.records.pictures import open_picture
 
+SIGNATURE = b"\xff\xd8\xff"
+JPEG_LS = 0xF7
 _MARKER = re.compile(rb"\xff([^\x00\xff])")
 _START_OF_SCAN, _END_OF_IMAGE, _APP1, _ADOBE, _COMMENT = 0xDA, 0xD9, 0xE1, 0xEE, 0xFE
 _STANDALONE = frozenset({0x01, *range(0xD0, 0xD9)})
-_FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+_FRAMES = frozenset({*range(0xC0, 0xD0), JPEG_LS}) - {0xC4, 0xC8, 0xCC}
 _HUFFMAN_FRAMES = (0xC0, 0xC1, 0xC2)
 _LOSSLESS_FRAMES = (0xC3, 0xC7, 0xCB, 0xCF)
 _METADATA = frozenset({*range(0xE0, 0xF0), _COMMENT}) - {_ADOBE}

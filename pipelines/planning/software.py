@@ -11,12 +11,13 @@ import PIL
 import simplejpeg
 
 from boxwright import pipelines, records, schemas
+from boxwright.records import heif
 
 
 @cache
 def software_versions() -> str:
     """A digest of our own source, which changes between releases too, and the versions of the image decoders."""
-    digest = hashlib.sha256(f"{PIL.__version__} {simplejpeg.__version__}".encode())
+    digest = hashlib.sha256(f"{PIL.__version__} {simplejpeg.__version__} {heif.decoder_version()}".encode())
     for layer in (pipelines, records, schemas):
         for path in sorted(Path(layer.__path__[0]).rglob("*.py")):
             digest.update(path.read_bytes())
