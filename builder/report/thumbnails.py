@@ -9,8 +9,11 @@ from typing import NamedTuple
 
 from PIL import Image
 
+from boxwright.pipelines.checks import jpeg
 from boxwright.pipelines.spool import fetch_image, takes_a_request
-from boxwright.records.pictures import PIXEL_BUDGET, eight_bit, open_picture, render, upright
+from boxwright.records import deep
+from boxwright.records.levels import measure, to_eight_bits
+from boxwright.records.pictures import eight_bit, open_picture, render, reserve_pixels, upright
 from boxwright.schemas.errors import BoxwrightError
 from boxwright.schemas.limits import MAX_IMAGE_BYTES
 from boxwright.schemas.objects import ImageFile, Rendition
@@ -56,10 +59,11 @@ def _thumbnail(subject: Subject, max_pixels: int) -> Thumbnail:
     if subject.sha256 and hashlib.sha256(data).hexdigest() != subject.sha256:
         return Thumbnail(excuse="Changed since it was checked")
     try:
-        with open_picture(render(data, subject.rendition) if subject.rendition else _with_ending(data)) as picture:
+        data = render(data, subject.rendition) if subject.rendition else _with_ending(data)
+        with open_picture(data) as picture:
             if picture.width * picture.height > max_pixels:
                 return Thumbnail(excuse="Too large to show")
-            return _encode(_shrink(picture, subject.orientation))
+            return _encode(_shrink(data, picture, subject.orientation))
     except Exception:  # Pillow's decoders raise nearly anything on damaged files.
         return Thumbnail(excuse="Cannot be decoded")
 
@@ -69,15 +73,23 @@ def _with_ending(data: bytes) -> bytes:
     return data + b"\xff\xd9" if data.startswith(b"\xff\xd8") else data
 
 
-def _shrink(picture: Image.Image, orientation: int) -> Image.Image:
+def _shrink(data: bytes, picture: Image.Image, orientation: int) -> Image.Image:
     scale = min(1, LONGER_SIDE / max(picture.size))
     size = max(1, round(picture.width * scale)), max(1, round(picture.height * scale))
-    with PIXEL_BUDGET.reserve(picture.width * picture.height):  # A progressive JPEG needs it all, at any scale.
-        # A JPEG is decoded at a half, a quarter or an eighth of its size, and says which part of that is the picture.
-        _, extent = picture.draft(None, size) or (None, None)
-        small = eight_bit(picture).resize(size, Image.Resampling.HAMMING, extent, reducing_gap=2)
+    with reserve_pixels(data, picture):  # A progressive JPEG needs it all, at any scale.
+        extent = jpeg.draft(picture, jpeg.read_header(data), size) if picture.format in ("JPEG", "MPO") else None
+        small = _visible(data, picture).resize(size, Image.Resampling.HAMMING, extent, reducing_gap=2)
     # Pillow turns a TIFF by itself as it loads.
     return small if picture.format == "TIFF" else upright(small, orientation)
+
+
+def _visible(data: bytes, picture: Image.Image) -> Image.Image:
+    """A finding's picture may have no record, so a deep one is shown as `images.range: auto` would store it."""
+    if not deep.is_deep(data, picture):
+        return eight_bit(picture)
+    samples = deep.read_samples(data, picture)
+    levels = measure(samples)
+    return to_eight_bits(samples, levels.range if levels else None)
 
 
 def _encode(picture: Image.Image) -> Thumbnail:

@@ -1,28 +1,31 @@
 """What an image file really holds. It depends on the bytes and a few settings alone, so it can be cached."""
 
 import hashlib
-import struct
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from typing import NamedTuple
 
 import google_crc32c
 from msgspec import Struct
 from msgspec.structs import replace
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import Image
 
-from boxwright.pipelines.checks import jpeg, png
+from boxwright.pipelines.checks import jpeg, png, unreadable
 from boxwright.pipelines.spool import FETCHES_AT_ONCE, fetch_image, room_for
-from boxwright.records.pictures import PIXEL_BUDGET, Budget, eight_bit, open_picture
+from boxwright.records import deep
+from boxwright.records.levels import Levels, measure
+from boxwright.records.orientation import read_orientation
+from boxwright.records.picture_errors import DamagedError, blames_the_file
+from boxwright.records.pictures import LONGEST_JPEG_SIDE, PIXEL_BUDGET, Budget, eight_bit, open_picture, reserve_pixels
+from boxwright.records.png import SIGNATURE, bit_depth, open_png
 from boxwright.schemas.findings import Code, Fault
 from boxwright.schemas.limits import MAX_IMAGE_BYTES
 from boxwright.schemas.objects import Encoding, ImageFile
-from boxwright.schemas.text import printable, quoted
 from boxwright.schemas.threads import map_on
 
 _BYTES_AT_ONCE = Budget(512 << 20)
-_LOSSY = ("WEBP", "AVIF", "JPEG2000")
+_LOSSY = ("WEBP", "AVIF", "HEIF", "JPEG2000")
 
 
 class Scrutiny(NamedTuple):
@@ -41,6 +44,8 @@ class Inspection(Struct, frozen=True, array_like=True, gc=False):
     unsuitable: str = ""  # What it is, if trainers cannot read it as it is.
     fault: Fault | None = None
     crc32c: int = 0
+    deep: bool = False  # It has more than 8 bits a sample, or a sign.
+    levels: Levels | None = None  # Of a deep image that is not flat.
 
     @property
     def upright_size(self) -> tuple[int, int]:
@@ -71,57 +76,79 @@ def inspect_file(file: ImageFile, scrutiny: Scrutiny) -> Inspection:
 
 def inspect_bytes(data: bytes, scrutiny: Scrutiny) -> Inspection:
     sha256 = hashlib.sha256(data).hexdigest()
-    inspect = _jpeg if data.startswith(b"\xff\xd8\xff") else _png if data.startswith(png.SIGNATURE) else _other
+    inspect = _jpeg if data.startswith(jpeg.SIGNATURE) else _png if data.startswith(SIGNATURE) else _other
     try:
         return replace(inspect(data, scrutiny), sha256=sha256, crc32c=google_crc32c.value(data))
     except _TooLargeError as error:
         fault = Fault(Code.IMAGE_TOO_LARGE, str(error))
-    except UnidentifiedImageError:
-        start = quoted(data[:16].decode("ascii", "backslashreplace"))
-        problem = f"The file is not an image that can be decoded: it starts with {start}."
-        fault = Fault(Code.IMAGE_CORRUPT, problem if data else "The file is empty.")
-    except MemoryError:  # The machine's fault, not the image's.
-        raise
-    except Exception as error:  # Decoders raise all kinds on damaged input.
-        fault = Fault(Code.IMAGE_CORRUPT, f"The image cannot be decoded: {printable(str(error)).rstrip('.')}.")
+    except Exception as error:
+        if not blames_the_file(error):
+            raise
+        fault = unreadable.explain(data, error)
     return Inspection(sha256, fault=fault)
 
 
 def _jpeg(data: bytes, scrutiny: Scrutiny) -> Inspection:
     header = jpeg.read_header(data)
     pixels = _count_pixels(header.width, header.height, scrutiny)
+    if max(header.width, header.height) > LONGEST_JPEG_SIDE:
+        size = f"{header.width} × {header.height}"
+        raise _TooLargeError(f"It is {size} pixels, and JPEG decoders read no side past {LONGEST_JPEG_SIDE:,}.")
     unsuitable = "a CMYK JPEG" if header.channels == 4 else "" if header.ordinary else "a JPEG of a rare kind"
-    orientation = _orientation(open_picture(data)) if header.may_be_turned else 1
+    orientation = read_orientation(open_picture(data)) if header.may_be_turned else 1
     found = Inspection("", header.width, header.height, min(header.channels, 3), orientation, "jpeg", unsuitable)
     reencoded = _will_be_reencoded(found, scrutiny)
     if scrutiny.decode or reencoded:
         with PIXEL_BUDGET.reserve(pixels):
             jpeg.decode(data, header)
             if reencoded:  # Pillow will do that, so it must be able to.
-                jpeg.decode_leniently(data)
+                jpeg.decode_leniently(data, header)
     return found
 
 
 def _png(data: bytes, scrutiny: Scrutiny) -> Inspection:
-    with open_picture(data) as picture, PIXEL_BUDGET.reserve(_count_pixels(*picture.size, scrutiny)):
-        orientation = _orientation(picture) if png.may_be_turned(data) else 1
-        found = Inspection("", *picture.size, 3, orientation, "png", "a 16-bit PNG" * (png.bit_depth(data) == 16))
+    chunks = png.read_chunks(data)
+    orientation = 1
+    if metadata := png.turning_metadata(data, chunks):
+        holder = Image.Image()  # The picture itself would be decoded in search of more.
+        holder.info.update(metadata)
+        orientation = read_orientation(holder)
+    with _decoding(data, open_png(data, chunks), scrutiny) as picture:
+        found = Inspection("", *picture.size, 3, orientation, "png", "a 16-bit PNG" * (bit_depth(data) == 16))
         reencoded = _will_be_reencoded(found, scrutiny)
         if scrutiny.decode or reencoded:
-            png.decode(data)
-        if reencoded:
-            eight_bit(picture)
-    return found
+            png.decode(data, chunks)
+        return _decode(data, picture, found) if reencoded else found
 
 
 def _other(data: bytes, scrutiny: Scrutiny) -> Inspection:
-    with open_picture(data) as picture, PIXEL_BUDGET.reserve(_count_pixels(*picture.size, scrutiny)):
-        orientation = _orientation(picture)
-        width, height = eight_bit(picture).size
-        if picture.format == "TIFF" and orientation >= 5:  # Pillow has turned it already.
-            width, height = height, width
+    with _decoding(data, open_picture(data), scrutiny) as picture:
         lossy = picture.format in _LOSSY and not _is_lossless_webp(data)
-        return Inspection("", width, height, 3, orientation, "jpeg" if lossy else "png", f"in {picture.format} format")
+        encoding: Encoding = "jpeg" if lossy else "png"
+        found = Inspection("", 0, 0, 3, read_orientation(picture), encoding, f"in {picture.format} format")
+        return _decode(data, picture, found)
+
+
+@contextmanager
+def _decoding(data: bytes, picture: Image.Image, scrutiny: Scrutiny) -> Iterator[Image.Image]:
+    """Refuses a picture that is too large, waits for room for another, and closes it afterwards."""
+    with picture:
+        _count_pixels(*picture.size, scrutiny)
+        with reserve_pixels(data, picture):
+            yield picture
+
+
+def _decode(data: bytes, picture: Image.Image, found: Inspection) -> Inspection:
+    """Decodes the picture, to prove that writing can, and adds what only its pixels tell."""
+    if deep.is_deep(data, picture):
+        samples = deep.read_samples(data, picture)
+        height, width, _ = samples.values.shape
+        found = replace(found, deep=True, levels=measure(samples))
+    else:
+        width, height = eight_bit(picture).size
+    if picture.format == "TIFF" and found.orientation >= 5:  # It was turned as it was read.
+        width, height = height, width
+    return replace(found, width=width, height=height)
 
 
 def _is_lossless_webp(data: bytes) -> bool:
@@ -137,16 +164,8 @@ def _count_pixels(width: int, height: int, scrutiny: Scrutiny) -> int:
     if width * height > scrutiny.max_pixels:
         raise _TooLargeError(f"It is {width} × {height} pixels, past the limit of {scrutiny.max_pixels:,}.")
     if not width * height:
-        raise ValueError(f"its header gives the size {width} × {height}")
+        raise DamagedError(f"its header gives the size {width} × {height}")
     return width * height
-
-
-def _orientation(picture: Image.Image) -> int:
-    try:
-        tag = picture.getexif().get(ExifTags.Base.Orientation, 1)
-    except (SyntaxError, ValueError, TypeError, OSError, struct.error):  # Metadata that cannot be read turns nothing.
-        return 1
-    return int(tag) if tag in range(2, 9) else 1
 
 
 def _will_be_reencoded(found: Inspection, scrutiny: Scrutiny) -> bool:
