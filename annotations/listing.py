@@ -11,7 +11,7 @@ from boxwright.schemas import storage
 
 IMAGE_SUFFIXES = (
     ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif",
-    ".heic", ".heif", ".jp2", ".pbm", ".pgm", ".ppm", ".pnm",
+    ".heic", ".heif", ".hif", ".j2k", ".jp2", ".pbm", ".pgm", ".ppm", ".pnm",
 )  # fmt: skip
 _IMAGE_IN_TEXT = re.compile(rf"\w(?:{'|'.join(map(re.escape, IMAGE_SUFFIXES))})\b", re.IGNORECASE)
 _CLUTTER = re.compile(

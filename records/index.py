@@ -20,12 +20,13 @@ from boxwright.schemas.text import printable
 from boxwright.schemas.threads import core_count, map_ahead
 
 
-class _IndexRow(Row, frozen=True, gc=False):
+class _IndexRow(Row, frozen=True, gc=False, omit_defaults=True):
     path: str
     embedded_by: str  # See `ImageFile`.
     file_sha256: str
     reencode: bool  # See `Rendition`.
     orientation: int
+    range: tuple[float, float] | None = None
 
 
 class IndexFormat(RecordFormat):
@@ -46,6 +47,7 @@ class IndexFormat(RecordFormat):
                     file_sha256=origin.sha256,
                     reencode=origin.rendition.reencode,
                     orientation=origin.rendition.orientation,
+                    range=origin.rendition.range,
                 )
                 file.write(msgspec.json.encode(row) + b"\n")
 
@@ -69,7 +71,7 @@ class _Reader(ShardReader):
 
     def read(self, index: int) -> Record:
         row = self._rows[index]
-        rendition = Rendition(row.width, row.height, row.encoding, row.reencode, row.orientation)
+        rendition = Rendition(row.width, row.height, row.encoding, row.reencode, row.orientation, row.range)
         record = row.record(pictures.render(_unchanged_image(row), rendition))
         # Another version of Pillow may encode the same pixels to other bytes.
         return replace(record, sha256=hashlib.sha256(record.image).hexdigest()) if row.reencode else record

@@ -61,6 +61,7 @@ class Code(StrEnum):
     SPLIT_UNLABELLED = "split-unlabelled"
     IMAGE_UNSUPPORTED = "image-unsupported"
     IMAGE_STRETCHED = "image-stretched"
+    IMAGE_FLAT = "image-flat"
 
 
 class Rule(NamedTuple):
@@ -157,7 +158,13 @@ RULES: Mapping[Code, Rule] = {
         Action.FIX,
         (),
         "Each such picture has a scale of its own, so the same value can be dark in one and bright in another.",
-        "To give them all one scale, name the values that become black and white in `images.range`.",
+        "To give them all one scale, name the values for black and white, as in --set 'images.range=[0,4095]'",
+    ),
+    Code.IMAGE_FLAT: Rule(
+        Action.NOTE,
+        (),
+        "Its objects could not be seen, and the model would learn boxes on a blank picture.",
+        "Widen the range, or give each picture a scale of its own with --set images.range=auto",
     ),
     Code.IMAGE_ROTATED: Rule(
         Action.FIX,

@@ -51,3 +51,4 @@ class Summary(Struct, frozen=True):
     findings: tuple[Tally, ...]  # Worst first.
     notes: tuple[str, ...]
     refusal: str | None
+    complete: bool = True  # If not, a file could not be read, and many findings only follow from that.

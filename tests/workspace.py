@@ -119,5 +119,5 @@ class Workspace:
             done = CliRunner().invoke(
                 cli.boxwright, list(map(str, arguments)), standalone_mode=False, catch_exceptions=False
             )
-        assert (done.return_value or 0) == status, done.output
+        assert status in (None, done.return_value or 0), done.output
         return done.output

@@ -26,9 +26,10 @@ def show_result(console: Console, result: Result, seconds: float) -> None:
     console.print(_headline(result, seconds), soft_wrap=True)
     if summary.splits and summary.refusal is None:
         _section(console, _splits(summary, with_shards=result.manifest is not None))
-    if summary.findings:
+    tallies = summary.findings if summary.complete else ()
+    if tallies:
         console.print()
-    for tally in summary.findings:
+    for tally in tallies:
         finding = tally.example
         colour = _COLOURS.get(finding.action, "cyan")
         console.print(Text.assemble("  ", (finding.code, f"bold {colour}"), f" × {tally.count:,}, {finding.action}"))

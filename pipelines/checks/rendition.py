@@ -60,7 +60,7 @@ def _flattened(levels: Levels, given: Range) -> Fault | None:
         return None
     problem = f"Its values are {_words(levels.low, levels.high)}, so the given range, {_words(*given)}, leaves it flat."
     remedy = f"Use {_range_setting(levels)} or, for a scale of each picture's own, {setting('images.range', 'auto')}"
-    return Fault(Code.IMAGE_STRETCHED, problem, remedy)
+    return Fault(Code.IMAGE_FLAT, problem, remedy)
 
 
 def _range_setting(levels: Levels) -> str:

@@ -20,6 +20,7 @@ from boxwright.schemas.text import counted, quoted, some
 from boxwright.schemas.threads import map_ahead
 
 _READS_AT_ONCE = 16
+_OTHER_PICTURES = (".dcm", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".jxl", ".exr", ".psd", ".tga", ".pfm")
 _NUMBER = re.compile(r"(?<![\w.])\d+(?:\.\d+)?(?![\w.])")
 
 
@@ -29,6 +30,7 @@ class Reason(Enum):
     SIDE_FILE = "Passed over, because their names are those of results, or of labels other than boxes"
     LIST = "Not used as split lists, because other files give the splits, or they disagree or name other images"
     UNKNOWN = "Not recognised as labels"
+    PICTURE = "Pictures of a kind that cannot be read"
     DEAD_LINK = "Links that lead nowhere"
 
 
@@ -46,7 +48,7 @@ def folders_to_account_for(sources: Sequence[Source]) -> list[str]:
 
 def possible_labels(folder: str, sources: Sequence[Source], ledger: Ledger) -> Iterator[str]:
     """Yields each file below the folder that may hold labels, and notes the pictures that lie in no images folder."""
-    suffixes = label_suffixes() + foreign.SUFFIXES + split_lists.SUFFIXES
+    suffixes = label_suffixes() + foreign.SUFFIXES + split_lists.SUFFIXES + _OTHER_PICTURES
     pictures: Counter[str] = Counter()
     for relative, entry in files_below(folder):
         if is_image_name(relative):
@@ -106,6 +108,8 @@ def _look_into(path: str) -> Labels | Reason | None:
     if storage.is_dead_link(path):
         is_labels = name.lower().endswith(label_suffixes())
         return Labels("a link to a file that is not there", "Put that file back.") if is_labels else Reason.DEAD_LINK
+    if name.lower().endswith(_OTHER_PICTURES):
+        return Reason.PICTURE
     if format := format_of_file(path, PARSERS.names()):
         return Reason.SIDE_FILE if PARSERS[format].is_side_file(name) else Labels(f"in the {format} format")
     if kind := foreign.foreign_kind(path, head := storage.read(path, 0, HEAD_BYTES)):

@@ -40,6 +40,7 @@ def make_plan(census: Census, config: Config, published_labels: Mapping[str, int
         tuple(tallies),
         (*sorted(census.notes), *_warnings(census, config)),
         refusal(census, images, tallies, config),
+        complete=not census.unreadable,
     )
     output = config.output
     settings = output.formats, output.options, output.compression, config.splits.seed, software_versions()

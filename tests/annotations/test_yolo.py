@@ -68,7 +68,7 @@ def test_names_are_found_near_the_labels(workspace, name, content):
 
 def test_names_stay_text_and_two_lists_are_a_question(workspace):
     lay_out(workspace, "images/a.txt", one_names="x\ny", two_names="007\nno")
-    with pytest.raises(ConfigError, match="names=.*one.names or --set .*two.names"):
+    with pytest.raises(ConfigError, match=r"names=.*one.names or --set .*two.names"):
         Reading(workspace, "yolo", "images")
     assert Reading(workspace, "yolo", "images", names="two.names").class_ids == {"007": 1, "no": 2}
 
@@ -257,7 +257,7 @@ def test_the_indexes_in_use_tell_whether_a_blank_line_counts(workspace, names, i
 
 def test_a_first_blank_line_that_no_index_explains_is_a_question(workspace):
     workspace.write("images/classes.txt", "\ndog\ncat\n")
-    with pytest.raises(DataError, match="blank line.*names="):
+    with pytest.raises(DataError, match=r"blank line.*names="):
         read_lines(workspace, [BOX], names=None)
 
 

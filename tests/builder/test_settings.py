@@ -99,5 +99,5 @@ def test_aliases_that_stand_for_billions_of_values_are_refused(workspace, level)
 
 def test_a_pattern_that_backtracks_is_refused(workspace):
     workspace.labelled("a" * 60)
-    with pytest.raises(ConfigError, match="group_by.*backtracks"):
+    with pytest.raises(ConfigError, match=r"group_by.*backtracks"):
         workspace.build(splits={"ratios": {"train": 0.5, "val": 0.5}, "group_by": r"^(a|aa|\w)+(?<!a)\.jpg"})

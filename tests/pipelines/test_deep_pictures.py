@@ -224,7 +224,7 @@ def test_the_remedy_gives_a_range():
 
 @pytest.mark.parametrize("given", [(0, 4095), (9000, 9999), (0, 65535)])
 def test_a_given_range_that_leaves_a_picture_flat_is_reported(given):
-    message = stored(png(scene(7430, 7630)), range=given)[1][STRETCHED]
+    message = stored(png(scene(7430, 7630)), range=given)[1]["image-flat"]
     assert f"{given[0]} to {given[1]}, leaves it flat. Use --set 'images.range=[7430,7630]' or" in message
 
 
@@ -258,3 +258,9 @@ def test_damage_is_found_and_never_taken_for_a_bug(name):
     assert inspect_bytes(data[: len(data) // 2], FULL).fault.code == "image-corrupt"
     for at in range(min(160, len(data))):
         inspect_bytes(data[:at] + chance.randbytes(1) + data[at + 1 :], FULL)
+
+
+def test_the_index_keeps_the_range(workspace):
+    add_image(workspace, "a.png", png(GRAY))
+    workspace.build(output={"formats": ["index"]})
+    assert grays(workspace.items()["a.png"].image[..., 0]) == GRAYS
