@@ -9,13 +9,13 @@ from typing import overload
 
 from boxwright.builder.item import Item, to_item
 from boxwright.builder.shards import Shards
+from boxwright.builder.split_choice import choose_split
 from boxwright.pipelines.output.journal import require_settled
 from boxwright.schemas import storage
 from boxwright.schemas.errors import ConfigError
-from boxwright.schemas.manifest import FileEntry, Manifest, read_manifest
+from boxwright.schemas.manifest import FileEntry, read_manifest
 from boxwright.schemas.objects import Record
-from boxwright.schemas.splits import split_name
-from boxwright.schemas.text import quoted, suggestion
+from boxwright.schemas.remedies import setting
 
 
 def open_dataset(folder: str | os.PathLike[str], split: str | None = None, format: str | None = None) -> "Dataset":
@@ -25,7 +25,7 @@ def open_dataset(folder: str | os.PathLike[str], split: str | None = None, forma
     manifest = read_manifest(path)
     shards = Shards(path, manifest, format)
     if split is not None:
-        split = _known_split(split, manifest, path)
+        split = choose_split(split, manifest.splits, path)
     return Dataset(shards, [entry for entry in shards.entries if split in (None, entry.split)])
 
 
@@ -78,7 +78,7 @@ class Dataset(Sequence[Item]):
         if not self.seekable:
             raise ConfigError(
                 f"The shards in {self._shards.folder} are compressed, so they can only be read in order. "
-                "Iterate over the dataset, or build it with `output.compression: none`."
+                f"Iterate over the dataset, or build it with {setting('output.compression', 'none')}"
             )
         if not -len(self) <= (position := operator.index(index)) < len(self):
             raise IndexError(f"There is no item {position} in a dataset of {len(self):,}.")
@@ -106,13 +106,3 @@ class Dataset(Sequence[Item]):
 
     def _item(self, record: Record, entry: FileEntry) -> Item:
         return to_item(record, entry.split or "", self._shards.format)
-
-
-def _known_split(written: str, manifest: Manifest, folder: str) -> str:
-    try:
-        name = split_name(written)
-    except ValueError:
-        name = None
-    if name is None or name not in manifest.splits:
-        raise ConfigError(f"{folder} has no split {quoted(written)}. {suggestion(written, manifest.splits)}")
-    return name

@@ -8,6 +8,7 @@ from functools import partial
 from itertools import count
 from typing import NamedTuple
 
+from boxwright.builder.split_choice import choose_split
 from boxwright.pipelines.output.journal import require_settled
 from boxwright.records.features.files import FRAMINGS, RecordFile, is_named_like_records, list_files, record_files
 from boxwright.records.features.framing import damaged
@@ -15,7 +16,7 @@ from boxwright.records.locate import format_of
 from boxwright.schemas import storage
 from boxwright.schemas.errors import BoxwrightError, ConfigError, DataError
 from boxwright.schemas.manifest import FileEntry, Manifest, read_manifest
-from boxwright.schemas.text import printable, quoted, suggestion
+from boxwright.schemas.text import printable
 
 _DEEPEST_SHARD = 5  # Levels below its manifest, as in builds/<id>/ofrecord/train/part-0.
 _MOST_MENTIONS = 5
@@ -51,9 +52,8 @@ def select(path: str, split: str | None) -> Selection:
             _refuse_side_files(folder, manifest, path)
         return _loose_files(path, split)
     require_settled(folder)
-    splits = {entry.split for entry in entries if entry.split}
-    if split is not None and split not in splits:
-        raise ConfigError(f"{path} has no split {quoted(split)}. {suggestion(split, splits)}")
+    if split is not None:
+        split = choose_split(split, {entry.split for entry in entries if entry.split}, path)
     # TFRecord and OFRecord come first, because they need no extra and `convert` reads no others.
     chosen = min(entries, key=lambda entry: entry.format not in FRAMINGS).format
     entries = [entry for entry in entries if entry.format == chosen and split in (None, entry.split)]

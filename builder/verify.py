@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import partial
 from itertools import chain
@@ -24,6 +23,7 @@ class Verdict(NamedTuple):
     files: int
     size: int
     problems: list[str]
+    unread: dict[str, str]  # The formats whose records were not counted, each with the reason.
 
 
 def verify(folder: str) -> Verdict:
@@ -42,7 +42,15 @@ def verify(folder: str) -> Verdict:
                 problems.append(f"{prefix}{entry.path} {damage}.")
             elif entry.inventory:
                 batches.append((manifest.prefix, read_inventory(storage.join(folder, entry.path))))
-    return Verdict(files, size, problems or list(_unreadable(folder, manifest, threads)))
+    if problems:
+        return Verdict(files, size, problems, {})
+    problems, unread = list(_wrong_labels(folder, manifest)), {}
+    for format in manifest.formats:
+        try:
+            problems += _shard_problems(Shards(folder, manifest, format), threads)
+        except ConfigError as error:  # Without the format's library or plug-in, the checksums have to do.
+            unread[format] = str(error)
+    return Verdict(files, size, problems, unread)
 
 
 def _damage(entry: FileEntry, start: str) -> str | None:
@@ -55,15 +63,14 @@ def _damage(entry: FileEntry, start: str) -> str | None:
     return None if f"{crc:08x}" == entry.crc32c else f"has the checksum {crc:08x}, not {entry.crc32c}"
 
 
-def _unreadable(folder: str, manifest: Manifest, threads: int) -> Iterator[str]:
-    """What intact files can still lack: the labels or the records listed, or the images that an index points at."""
+def _wrong_labels(folder: str, manifest: Manifest) -> Iterator[str]:
     if storage.read(storage.join(folder, manifest.prefix + LABEL_MAP_NAME)) != encode_label_map(manifest.labels):
         yield f"The labels in the manifest are not those in {LABEL_MAP_NAME}. Correct the manifest."
-    for format in manifest.formats:
-        # Without the format's library or plug-in, the checksums have to do.
-        with suppress(ConfigError):
-            shards = Shards(folder, manifest, format)
-            yield from chain.from_iterable(map_ahead(list, map(shards.problems, shards.entries), threads))
+
+
+def _shard_problems(shards: Shards, threads: int) -> Iterator[str]:
+    """Yields what intact shards can still lack: the records listed, or the images that an index points at."""
+    return chain.from_iterable(map_ahead(list, map(shards.problems, shards.entries), threads))
 
 
 def _miscounts(manifest: Manifest) -> Iterator[str]:

@@ -124,8 +124,10 @@ class _Reader(ShardReader):
         self._lock = threading.Lock()  # Lance's reader refuses a second thread.
         if storage.is_remote(path):
             local = self._download()
-        else:
+        elif local.isprintable():
             storage.open(path).close()  # A missing file is not a damaged one.
+        else:
+            local = self._alias()
         reader = _lance().file.LanceFileReader
         with decoding(path):
             self._images = reader(local, columns=["image"])
@@ -148,6 +150,12 @@ class _Reader(ShardReader):
             images = reading.to_table()["image"].to_pylist()
             rows = self._rows.slice(first, count).to_pylist()
             return [Row(**row).record(image) for row, image in zip(rows, images, strict=True)]
+
+    def _alias(self) -> str:
+        """Returns another path to the file: Lance refuses one that is not UTF-8 or that holds a control code."""
+        file = storage.open(self._path)
+        weakref.finalize(self, file.close)
+        return f"/dev/fd/{file.fileno()}"
 
     def _download(self) -> str:
         with explained("write", tempfile.gettempdir()), storage.open(self._path) as source:

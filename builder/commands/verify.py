@@ -12,6 +12,8 @@ def command(folder: str) -> int:
     from boxwright.schemas import storage
 
     verdict = verify(storage.absolute(folder))
+    for format, reason in verdict.unread.items():
+        click.echo(printable(f"The {format} records were not read, so only their checksums were compared. {reason}"))
     for problem in verdict.problems:
         click.echo(printable(problem))
     if verdict.problems:
