@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 # These die of a lost connection whenever a worker or the job server does.
 _BEAM_THREADS = ("beam_control_read", "read_grpc_client_inputs", "read_state", "run_worker", "wait_until_finish")
@@ -15,8 +15,32 @@ def beam_is_heard() -> bool:
     return _LOG.isEnabledFor(logging.INFO)
 
 
+class _SharedSilence:
+    """Logging belongs to the process, and jobs may overlap: the first one mutes Beam, and the last one restores it."""
+
+    def __init__(self) -> None:
+        self._lock, self._jobs, self._undo = threading.Lock(), 0, ExitStack()
+
+    @contextmanager
+    def hold(self) -> Iterator[None]:
+        with self._lock:
+            if not self._jobs:
+                self._undo.enter_context(_muted())
+            self._jobs += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._jobs -= 1
+                if not self._jobs:
+                    self._undo.close()
+
+
+quiet_beam = _SharedSilence().hold
+
+
 @contextmanager
-def quiet_beam() -> Iterator[None]:
+def _muted() -> Iterator[None]:
     if beam_is_heard():
         yield
         return
