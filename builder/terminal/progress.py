@@ -9,6 +9,7 @@ from typing import NamedTuple
 from rich.console import Console
 
 from boxwright.pipelines.progress import PROGRESS, Count
+from boxwright.pipelines.runners import is_in_process
 from boxwright.schemas.config import Runner
 
 _SECONDS_BETWEEN_LOOKS = 0.2
@@ -23,13 +24,13 @@ class _Stage(NamedTuple):
 
 @contextmanager
 def showing_progress(console: Console, runner: Runner) -> Iterator[None]:
-    stop = threading.Event()
+    stop, elsewhere = threading.Event(), _stage_elsewhere(runner)
 
     def watch() -> None:
         with _bar(console) if console.is_terminal else _lines(console) as show:
-            show(_stage(runner))
+            show(elsewhere or _stage())
             while not stop.wait(_SECONDS_BETWEEN_LOOKS):
-                show(_stage(runner))
+                show(elsewhere or _stage())
 
     watcher = threading.Thread(target=watch, daemon=True)
     watcher.start()
@@ -40,9 +41,14 @@ def showing_progress(console: Console, runner: Runner) -> Iterator[None]:
         watcher.join()
 
 
-def _stage(runner: Runner) -> _Stage:
-    if runner.name != "direct" or runner.processes:  # Beam reports the workers' counts only at the end.
-        return _Stage("Running on worker processes" if runner.name == "direct" else f"Running on {runner.name}")
+def _stage_elsewhere(runner: Runner) -> _Stage | None:
+    """Returns the one stage of a job in other processes, whose counts Beam reports only at the end."""
+    if is_in_process(runner):
+        return None
+    return _Stage("Running on worker processes" if runner.name == "direct" else f"Running on {runner.name}")
+
+
+def _stage() -> _Stage:
     if planned := PROGRESS[Count.PLANNED]:
         written = PROGRESS[Count.WRITTEN]
         return _Stage("Writing records", written, planned) if written < planned else _Stage("Publishing")

@@ -22,8 +22,12 @@ def canonical_name(name: str) -> str:
 
 def is_in_process(runner: Runner) -> bool:
     """Whether every step runs in the launching process."""
-    on_processes = runner.processes or option(runner, "direct_running_mode") == "multi_processing"
-    return canonical_name(runner.name) == "direct" and not on_processes
+    return canonical_name(runner.name) == "direct" and not wants_processes(runner)
+
+
+def wants_processes(runner: Runner) -> bool:
+    """Whether the runner is to have a process for each core, by our setting or by Beam's."""
+    return runner.processes or option(runner, "direct_running_mode") == "multi_processing"
 
 
 def flags(runner: Runner) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.transforms.window import GlobalWindows
 
+from boxwright.pipelines.runners.options import wants_processes
 from boxwright.pipelines.transforms.shuffle import Group
 from boxwright.schemas.config import Runner
 from boxwright.schemas.threads import core_count
@@ -16,11 +17,11 @@ class OnThreads(beam.DoFn):
     """Maps `Group`s on a thread for each core. Their order is not kept."""
 
     def __init__(self, work: Callable[..., Any], runner: Runner, *, at_least: int = 1) -> None:
-        self._work, self._runner, self._at_least = work, runner, at_least
+        self._work, self._at_least = work, at_least
+        self._cores = 1 if wants_processes(runner) else runner.workers  # None: those of the worker's machine.
 
     def start_bundle(self) -> None:
-        cores = 1 if self._runner.processes else self._runner.workers or core_count()
-        self._threads = max(cores, self._at_least)
+        self._threads = max(self._cores or core_count(), self._at_least)
         self._pool = ThreadPoolExecutor(self._threads)
         self._pending: set[Future[Any]] = set()
 
