@@ -22,9 +22,9 @@ def run(construct: Construct, runner: Runner) -> None:
         with _sampling_briskly():
             run_to_end(lay_out(construct, FnApiRunner(), runner))
         return
-    with worker_processes() as environment:
-        count = f"--direct_num_workers={runner.workers or core_count()}"
-        pipeline = lay_out(construct, FnApiRunner(environment), runner, [count])
+    count = runner.workers or core_count()
+    with worker_processes(count) as environment:
+        pipeline = lay_out(construct, FnApiRunner(environment), runner, [f"--direct_num_workers={count}"])
         # With any other mode, Beam would put its own unwatched processes in the place of ours.
         pipeline.options.view_as(DirectOptions).direct_running_mode = "in_memory"
         run_to_end(pipeline)

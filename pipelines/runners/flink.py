@@ -10,7 +10,7 @@ from apache_beam.runners.portability.flink_runner import FlinkJarJobServer, Flin
 
 from boxwright.pipelines.runners.checks import flink_environment
 from boxwright.pipelines.runners.flink_master import FlinkMaster
-from boxwright.pipelines.runners.job import Construct, lay_out, run_to_end
+from boxwright.pipelines.runners.job import Construct, cancelling, lay_out, run_to_end
 from boxwright.pipelines.runners.loopback import worker_pool
 from boxwright.pipelines.runners.options import option
 from boxwright.pipelines.runners.shipping import shipped
@@ -38,7 +38,7 @@ def run(construct: Construct, runner: Runner) -> None:
         except BaseException:
             cleanup.close()  # First, so that the job server cannot submit the job after we have looked for it.
             if master:
-                with suppress(RunnerError):
+                with cancelling(job_name):
                     master.cancel(job_name)  # Beam's own cancel only stops its job server from waiting.
             raise
 

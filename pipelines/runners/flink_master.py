@@ -44,7 +44,7 @@ class FlinkMaster:
         return int(self._ask("overview", "slots-available"))
 
     def cancel(self, job_name: str) -> None:
-        """Returns when no job of this name is running, or after half a minute."""
+        """Returns when no job of this name is running. Raises RunnerError if one still is after half a minute."""
         deadline = time.monotonic() + _SECONDS_TO_CANCEL
         while time.monotonic() < deadline:
             jobs = [job for job in self._ask("jobs/overview", "jobs") if job["name"] == job_name]
@@ -54,6 +54,7 @@ class FlinkMaster:
                 if job["state"] not in (*_ENDED, "CANCELLING"):
                     self._ask(f"jobs/{job['jid']}?mode=cancel", method="PATCH")
             time.sleep(0.5)
+        raise RunnerError(f"Flink has not stopped it after {_SECONDS_TO_CANCEL} seconds.")
 
     def _ask(self, resource: str, field: str | None = None, method: str = "GET") -> Any:
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))  # As Flink's own client connects.

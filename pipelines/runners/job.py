@@ -1,8 +1,9 @@
 """What every runner does alike: turn the config into Beam's options, lay out the graph, and wait."""
 
 import io
-from collections.abc import Callable, Sequence
-from contextlib import redirect_stderr, suppress
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stderr, suppress
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -13,6 +14,7 @@ from apache_beam.runners.runner import PipelineRunner, PipelineState
 from boxwright.pipelines.runners.options import flags, switched_off
 from boxwright.schemas.config import Runner
 from boxwright.schemas.errors import ConfigError, RunnerError
+from boxwright.schemas.text import printable, quoted
 
 Construct = Callable[[beam.Pipeline], None]
 
@@ -48,18 +50,41 @@ def lay_out(construct: Construct, engine: PipelineRunner, runner: Runner, defaul
     return pipeline
 
 
-def run_to_end(pipeline: beam.Pipeline) -> None:
-    """Whatever ends the wait, the job is not left running."""
+def run_to_end(pipeline: beam.Pipeline, job_name: str | None = None) -> None:
+    """Runs the job, and cancels it if anything else ends the wait.
+
+    Give `job_name` where the caller has no other way to stop the job, so that a failure to cancel is reported.
+    """
     result = pipeline.run()
     try:
         state = result.wait_until_finish()
     except BaseException:
-        with suppress(Exception):  # It may have ended already, and not every runner can cancel.
-            result.cancel()
+        with cancelling(job_name) if job_name else suppress(Exception):
+            _cancel(result)
         raise
     if state not in (PipelineState.DONE, None):
         raise RunnerError(f"The job ended in the state {state}. See the runner's log, then run the command again.")
 
 
+@contextmanager
+def cancelling(job_name: str) -> Iterator[None]:
+    """Warns if the block fails. It raises nothing, as that would hide the error or Ctrl-C that ended the wait."""
+    try:
+        yield
+    except Exception as error:
+        warning = f"The job {quoted(job_name)} may still be running: cancel it on the runner's own page."
+        print(printable(f"{warning} {error}"), file=sys.stderr, flush=True)
+
+
+def _cancel(result: Any) -> None:
+    try:
+        result.cancel()
+    except Exception:
+        if not PipelineState.is_terminal(result.state):  # Some runners refuse to cancel a job that has ended.
+            raise
+
+
 def _refused(reason: str) -> ConfigError:
-    return ConfigError(f"Beam refuses its options: {reason.strip()}\nCorrect runner.options, or what follows `--`.")
+    return ConfigError(
+        f"Beam refuses its options: {reason.strip()}\nCorrect runner.options, or Beam's options on the command line."
+    )

@@ -15,9 +15,9 @@ def _exit_with_launcher() -> None:
     os._exit(1)
 
 
-def main(control_address: str, worker_id: str) -> None:
+def main(control_address: str, worker_id: str, log_level: str) -> None:
     threading.Thread(target=_exit_with_launcher, daemon=True).start()
-    logging.basicConfig(level=logging.INFO)
+    logging.basicConfig(level=log_level)
     claim_process()
     import_beam(runs_locally=True)
 

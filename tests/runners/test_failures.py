@@ -62,6 +62,20 @@ def test_a_killed_worker_ends_the_job_while_another_is_busy(capfd):
     assert capfd.readouterr() == ("", "")
 
 
+def test_a_dying_workers_last_output_is_in_the_error(capfd):
+    def step(element):
+        os.write(2, b"chatter\n" * 1000 + b"libdecode: out of memory\n")
+        os._exit(7)
+
+    with pytest.raises(RunnerError) as caught:
+        run_step(step, Runner(processes=True, workers=2))
+    first, *output, last = str(caught.value).splitlines()
+    assert first == "A worker process exited with status 7. Its last output:"
+    assert output == ["  chatter"] * 9 + ["  libdecode: out of memory"]
+    assert last.endswith(" --set runner.workers=1")
+    assert capfd.readouterr() == ("", "")
+
+
 def test_a_worker_that_cannot_start_ends_the_job(monkeypatch):
     monkeypatch.setattr(sys, "executable", "false")
     with pytest.raises(RunnerError, match="exited with status 1"):
