@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from boxwright.pipelines.runners.flink_master import FlinkMaster
 from boxwright.pipelines.runners.options import canonical_name, option
@@ -10,6 +10,7 @@ from boxwright.schemas import storage
 from boxwright.schemas.config import Runner
 from boxwright.schemas.errors import ConfigError, RunnerError
 from boxwright.schemas.registry import require_extra
+from boxwright.schemas.remedies import setting
 from boxwright.schemas.text import quoted, suggestion
 
 _DATAFLOW_NEEDS = {"project": "my-project", "region": "us-central1", "temp_location": "gs://my-bucket/temp"}
@@ -24,7 +25,7 @@ def check(runner: Runner, paths: Sequence[str]) -> None:
     if (other := option(runner, "runner")) and canonical_name(other) != name:
         raise ConfigError(
             f"Beam's options name the runner {quoted(other)}, but it is {quoted(runner.name)}. "
-            "Choose it with runner.name, or with --runner before the `--`."
+            f"Take it out of Beam's options, and add {setting('runner.name', canonical_name(other))}"
         )
     if name == "flink":
         _check_flink(runner, paths)
@@ -64,21 +65,25 @@ def _check_flink(runner: Runner, paths: Sequence[str]) -> None:
         _require_remote(
             paths,
             "Flink's workers run in Docker",
-            "Use s3:// or gs://; or, if every TaskManager sees this path, set runner.options.environment_type.",
+            "Use s3:// or gs://. Or, if every TaskManager has a worker pool beside it that sees this path, add "
+            + _settings({"environment_type": "EXTERNAL", "environment_config": "localhost:50000"}),
         )
 
 
 def _check_dataflow(runner: Runner, paths: Sequence[str]) -> None:
     require_extra("apitools", "dataflow", "The Dataflow runner")
-    if missing := [name for name in _DATAFLOW_NEEDS if not option(runner, name)]:
-        lines = "".join(f"\n    {name}: {_DATAFLOW_NEEDS[name]}" for name in missing)
-        raise ConfigError(f"Dataflow needs {', '.join(missing)}. Add to the config:\nrunner:\n  options:{lines}")
+    if missing := {name: example for name, example in _DATAFLOW_NEEDS.items() if not option(runner, name)}:
+        raise ConfigError(f"Dataflow needs {', '.join(missing)}. Give your own, as in {_settings(missing)}")
     for name in ("temp_location", "staging_location"):
         place = option(runner, name)
         if place and not (place.startswith("gs://") and place.removeprefix("gs://").partition("/")[2]):
-            raise ConfigError(f"runner.options.{name} is {quoted(place)}. Give a folder such as gs://my-bucket/temp.")
+            example = _settings({name: _DATAFLOW_NEEDS["temp_location"]})
+            raise ConfigError(f"runner.options.{name} is {quoted(place)}. Give a folder in a bucket, as in {example}")
     if option(runner, "template_location"):
-        raise ConfigError("A build cannot be a Dataflow template: it ends on this machine. Remove template_location.")
+        raise ConfigError(
+            "A build cannot be a Dataflow template: it ends on this machine. "
+            f"Remove template_location, or add {_settings({'template_location': None})}"
+        )
     _require_remote(paths, "Dataflow's workers run on Google's machines", "Use gs:// or s3:// for every path.")
 
 
@@ -93,6 +98,10 @@ def _check_known_to_beam(name: str) -> None:
         raise ConfigError(f"There is no runner {quoted(name)}. {suggestion(name, known)}") from None
     except (ImportError, AttributeError) as error:
         raise ConfigError(f"The runner {quoted(name)} cannot be loaded: {error}. Install its package.") from error
+
+
+def _settings(options: Mapping[str, object]) -> str:
+    return " ".join(setting(f"runner.options.{name}", value) for name, value in options.items())
 
 
 def _require_remote(paths: Sequence[str], reason: str, remedy: str) -> None:

@@ -1,3 +1,4 @@
+import shlex
 import sys
 
 import pytest
@@ -57,6 +58,29 @@ def test_options_become_flags_and_the_command_line_wins():
 def test_wrong_settings(runner, saying):
     with pytest.raises(ConfigError, match=saying):
         runners.check(runner, ["/data"])
+
+
+@pytest.mark.parametrize(
+    ("runner", "settings"),
+    [
+        (Runner(arguments=("--runner=FlinkRunner",)), ["name=flink"]),
+        (
+            Runner("dataflow", {"project": "p"}),
+            ["options.region=us-central1", 'options.temp_location="gs://my-bucket/temp"'],
+        ),
+        (Runner("dataflow", {**DATAFLOW, "staging_location": "b"}), ['options.staging_location="gs://my-bucket/temp"']),
+        (Runner("dataflow", {**DATAFLOW, "template_location": "gs://b/t"}), ["options.template_location=null"]),
+        (
+            Runner("flink", {**ANY_JAVA, "environment_type": "DOCKER"}),
+            ["options.environment_type=EXTERNAL", 'options.environment_config="localhost:50000"'],
+        ),
+    ],
+)
+def test_remedies_can_be_pasted(runner, settings):
+    with pytest.raises(ConfigError) as caught:
+        runners.check(runner, ["/data"])
+    words = shlex.split(str(caught.value)[str(caught.value).index("--set") :])
+    assert words == [word for setting in settings for word in ("--set", f"runner.{setting}")]
 
 
 @pytest.mark.parametrize(
