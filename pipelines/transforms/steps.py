@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypedDict
 import apache_beam as beam
 from apache_beam.pvalue import TaggedOutput
 from apache_beam.transforms.window import GlobalWindows
+from apache_beam.typehints.decorators import IOTypeHints
 
 from boxwright.pipelines.planning.ledger import Ledger
 from boxwright.pipelines.transforms.shuffle import Batch, Outbox, bucket_count, gather
@@ -26,6 +27,14 @@ class Stream(TypedDict):
     images: beam.PCollection
     findings: beam.PCollection  # Of `Finding`.
     census: beam.PCollection  # Counts that the later transforms need. Pass them on as they are.
+
+
+class Composite(beam.PTransform):
+    """A transform that takes or gives a dictionary of PCollections, such as a `Stream`."""
+
+    def default_type_hints(self) -> Any:
+        """Returns none. Beam would read them from `expand`, and log a warning each time that it meets a dictionary."""
+        return IOTypeHints.empty()
 
 
 class Send(NamedTuple):

@@ -26,7 +26,7 @@ from boxwright.pipelines.progress import PROGRESS, Count
 from boxwright.pipelines.survey import Survey
 from boxwright.pipelines.transforms.plan import PlanDataset, Planned
 from boxwright.pipelines.transforms.shuffle import Group, rows_of
-from boxwright.pipelines.transforms.steps import Steps, Stream
+from boxwright.pipelines.transforms.steps import Composite, Steps, Stream
 from boxwright.pipelines.transforms.threads import OnThreads
 from boxwright.schemas import storage
 from boxwright.schemas.config import Config, Output
@@ -38,7 +38,7 @@ from boxwright.schemas.objects import CheckedImage
 Order = tuple[Plan, Destination]  # What to write, and where.
 
 
-class WriteRecords(beam.PTransform):
+class WriteRecords(Composite):
     """Plan, write and publish the dataset. Apply it to the stream of `ValidateImages`.
 
     Its output is the one `Manifest`. If the data is refused, the job fails with the reason.
@@ -56,7 +56,7 @@ class WriteRecords(beam.PTransform):
         return outcome | "Publish" >> beam.Map(_publish, output=output.path, before=published)
 
 
-class StageRecords(beam.PTransform):
+class StageRecords(Composite):
     """Write every file of the build where no reader looks yet. Its output is the one `Outcome`."""
 
     def __init__(self, config: Config, published: Published, *, locked: bool) -> None:
