@@ -5,15 +5,16 @@ what is left to do: each name in `new` still has to replace its namesake, which 
 """
 
 import fcntl
-import json
 import os
-import shutil
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from boxwright.pipelines.output import layout
+from boxwright.pipelines.output.folders import is_folder
+from boxwright.pipelines.output.journal_files import JournalFiles
+from boxwright.pipelines.output.swap import Swap, unmark
 from boxwright.schemas import storage
 from boxwright.schemas.errors import DataError, StorageError
 from boxwright.schemas.manifest import MANIFEST_NAME
@@ -48,7 +49,7 @@ def locked(output: str) -> Iterator[None]:
 
 def settle(output: str) -> None:
     """Finish a publish that was cut off, or wait for one that is under way."""
-    while not storage.is_remote(output) and _journal(output).exists():
+    while not storage.is_remote(output) and _has_journal(output):
         try:
             with locked(output):
                 return
@@ -57,86 +58,77 @@ def settle(output: str) -> None:
 
 
 def require_settled(output: str) -> None:
-    if not storage.is_remote(output) and (_journal(output) / "new" / MANIFEST_NAME).exists():
+    if not storage.is_remote(output) and (_journal(output).new / MANIFEST_NAME).exists():
         raise DataError(
             f"{output} is between two builds: publishing is under way, or was cut off. "
             "Run `boxwright verify` on the folder, which finishes it."
         )
 
 
+def require_vacant(output: str) -> None:
+    """Raises ConfigError if someone else's file is where a publish keeps its journal. Needs the lock."""
+    if not storage.is_remote(output):
+        _journal(output).require_vacant()
+
+
 def commit(output: str, staged: str, replaced: Iterable[str]) -> None:
     """Move the files below `staged` into `output`, and delete `replaced`. Any other file stays. Needs the lock."""
-    journal, draft = _journal(output), Path(as_native(layout.staging_root(output)), "journal")
+    journal, paths = _journal(output), sorted(map(as_native, replaced))
     with explained("publish to", output):
-        shutil.rmtree(draft, ignore_errors=True)
-        (draft / "old").mkdir(parents=True)
-        storage.write(f"{draft}/replaced.json", json.dumps(sorted(map(as_native, replaced))).encode())
+        journal.require_vacant()
+        for name in _tops(paths).union(os.listdir(as_native(staged))):
+            unmark(journal.folder.parent / name)  # One is left if someone deleted an unfinished journal.
         for folder, _, _ in os.walk(as_native(staged)):
             sync_folder(folder)
-        sync_folder(str(draft))
-        draft.rename(journal)
         try:
-            os.rename(as_native(staged), journal / "new")
+            journal.write(JournalFiles.REPLACED, paths)
+            _sync(journal.folder)
+            os.rename(as_native(staged), journal.new)
         finally:
             _finish(output)
 
 
-def _journal(output: str) -> Path:
-    return Path(as_native(output), layout.PUBLISHING)
+def _journal(output: str) -> JournalFiles:
+    return JournalFiles(storage.join(output, layout.PUBLISHING))
+
+
+def _has_journal(output: str) -> bool:
+    with explained("read", storage.join(output, layout.PUBLISHING)):
+        return bool(_journal(output).our_files())
 
 
 def _finish(output: str) -> None:
     journal = _journal(output)
-    if not journal.exists():
-        return
-    root, new, old = journal.parent, journal / "new", journal / "old"
     with explained("publish to", output):
-        if new.exists():
-            _sync(journal, root)
-            replaced = set(json.loads((journal / "replaced.json").read_bytes()))
-            # Decided before the first rename: afterwards an arrived name looks like one that is to go.
-            if not (arriving := journal / "arriving.json").exists():
-                storage.write(str(arriving), json.dumps(os.listdir(new)).encode())
-            leaving = {path.partition("/")[0] for path in replaced} - set(json.loads(arriving.read_bytes()))
-            _swap(root, new, old, leaving)
-            _empty(old, root, replaced)
-            new.rmdir()
-        shutil.rmtree(journal)
+        if is_folder(journal.new) and (replaced := journal.read(JournalFiles.REPLACED)) is not None:
+            _carry_out(journal, replaced)
+        journal.clear()
 
 
-def _swap(root: Path, new: Path, old: Path, leaving: set[str]) -> None:
-    arriving = set(os.listdir(new))
-    for name in sorted((arriving | leaving) - {MANIFEST_NAME}):
-        if os.path.lexists(root / name) and not os.path.lexists(old / name):
-            (root / name).rename(old / name)
-        if name in arriving:
-            (new / name).rename(root / name)
+def _carry_out(journal: JournalFiles, replaced: list[str]) -> None:
+    root, swap = journal.folder.parent, Swap(journal, replaced)
+    journal.old.mkdir(exist_ok=True)
+    _sync(journal.folder, root)
+    # Decided before the first rename: afterwards an arrived name looks like one that is to go.
+    if (arriving := journal.read(JournalFiles.ARRIVING)) is None:
+        journal.write(JournalFiles.ARRIVING, arriving := os.listdir(journal.new))
+    names = sorted(_tops(replaced).union(arriving) - {MANIFEST_NAME})
+    for name in names:
+        swap.replace(name, leaving=name not in arriving)
     _sync(root)
-    if MANIFEST_NAME in arriving:
-        (new / MANIFEST_NAME).replace(root / MANIFEST_NAME)
+    for name in names:
+        unmark(root / name)
+    if (journal.new / MANIFEST_NAME).exists():
+        (journal.new / MANIFEST_NAME).replace(root / MANIFEST_NAME)
         _sync(root)
+    for name in names:
+        swap.delete_old(name)
+    journal.old.rmdir()
+    journal.new.rmdir()
 
 
-def _empty(old: Path, root: Path, replaced: set[str]) -> None:
-    """Delete our own files, and put back everyone else's."""
-    for folder, folders, files in os.walk(old, topdown=False):
-        for path in (Path(folder, name) for name in files + folders):
-            relative = path.relative_to(old)
-            if path.is_dir() and not path.is_symlink():
-                with suppress(FileNotFoundError):
-                    path.rmdir()
-            elif relative.as_posix() in replaced:
-                path.unlink()
-            else:
-                (root / relative).parent.mkdir(parents=True, exist_ok=True)
-                path.rename(_free_name(root / relative))
-
-
-def _free_name(path: Path) -> Path:
-    """For a file that someone put in the way after the check for that."""
-    while os.path.lexists(path):
-        path = path.with_name(f"kept-{path.name}")
-    return path
+def _tops(paths: Iterable[str]) -> set[str]:
+    return {path.partition("/")[0] for path in paths}
 
 
 def _sync(*folders: Path) -> None:

@@ -1,6 +1,10 @@
 """Where things lie in an output folder."""
 
+import re
+
 from boxwright.schemas import storage
+from boxwright.schemas.errors import ConfigError
+from boxwright.schemas.storage.local import PARTIAL_PREFIX
 
 ERRORS = "errors"
 WORK = "_work"
@@ -10,6 +14,7 @@ CONTENTS = "contents.json"  # Beside findings that have no manifest: the files t
 BUILDS = "builds"  # On an object store.
 # Hidden, as is local staging, so that even a recursive glob passes over shards that are not published.
 PUBLISHING = ".publishing"
+PARTIAL = re.compile(re.escape(PARTIAL_PREFIX) + "[0-9a-f]{16}")  # The name of a local file while it is written.
 
 
 def staging_root(output: str) -> str:
@@ -29,4 +34,11 @@ def outcomes(output: str) -> str:
 
 
 def seal(output: str) -> str:
-    return storage.join(output, WORK, "seal")
+    return storage.join(output, WORK, "boxwright-seal")  # It is overwritten unread, so its name must be ours alone.
+
+
+def in_the_way(path: str) -> ConfigError:
+    return ConfigError(
+        f"{path} is in the way, and no manifest says that boxwright wrote it. "
+        "Move it away, or choose another output folder."
+    )

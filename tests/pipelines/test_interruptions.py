@@ -8,8 +8,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import threading
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -18,42 +16,12 @@ import boxwright
 from boxwright.builder.verify import verify
 from boxwright.schemas import storage
 from boxwright.schemas.manifest import read_manifest
+from tests.pipelines.intercepting import intercepted
 from tests.stores import copy_tree
 from tests.workspace import CAT
 
-OPERATIONS = ("mkdir", "fsync", "link", "rename", "replace", "unlink", "rmdir")
 OLD, NEW = {"formats": ["tfrecord", "ofrecord"]}, {"num_shards": 2}
 SLICES = 2  # Lets the cases run side by side.
-
-
-@contextmanager
-def intercepted(folder, before_each):
-    """Call `before_each()` ahead of every operation that changes the folder, one thread at a time."""
-    turn, busy = threading.RLock(), []
-
-    def watching(name, operation):
-        def watched(path, *arguments, **options):
-            with turn:
-                if not busy and _changes(name, path, options, folder):
-                    busy.append(name)
-                    try:
-                        before_each()
-                    finally:
-                        busy.clear()
-                return operation(path, *arguments, **options)
-
-        return watched
-
-    with pytest.MonkeyPatch.context() as patch:
-        for name in OPERATIONS:
-            patch.setattr(os, name, watching(name, getattr(os, name)))
-        yield
-
-
-def _changes(name, path, options, folder):
-    if name == "fsync" or options.get("dir_fd") is not None:
-        return True
-    return str(path).startswith(str(folder)) and os.path.lexists(path) != (name == "mkdir")
 
 
 @pytest.fixture
@@ -87,7 +55,7 @@ def assert_whole_then_finishes(workspace, name, versions):
     assert workspace.snapshot(name) in versions
     workspace.build(output={"path": name, **NEW})
     assert workspace.snapshot(name) == versions[1]
-    assert {path.name for path in (folder / "_work").iterdir()} <= {"inspections", "receipts", "seal"}
+    assert {path.name for path in (folder / "_work").iterdir()} <= {"inspections", "receipts", "boxwright-seal"}
     assert not list(folder.rglob(".partial-*"))
 
 
@@ -105,6 +73,7 @@ def test_killed_at_each_operation(workspace, versions):
         workspace.build(output=NEW)
     assert sum(any(".publishing" in path for path in state) for state in states) > 10
     for name in states.values():
+        assert (workspace.root / name / "tfrecord/notes.txt").read_text() == "mine"
         assert_whole_then_finishes(workspace, name, versions)
 
 
