@@ -11,7 +11,8 @@ from boxwright.builder.config.load import ConfigLike, load_config
 from boxwright.builder.report import render_report
 from boxwright.pipelines import runners
 from boxwright.pipelines.output import journal, layout, ownership, publish
-from boxwright.pipelines.output.destination import Published, current_manifest, look_at
+from boxwright.pipelines.output.destination import Published, look_at
+from boxwright.pipelines.output.inputs import require_inputs_outside
 from boxwright.pipelines.output.publish import Outcome
 from boxwright.pipelines.spool import spooling
 from boxwright.schemas import storage
@@ -51,8 +52,10 @@ def run(config: Config) -> Result:
     if storage.stat(output):
         raise ConfigError(f"The output path {output} is a file. Give a folder.")
     with journal.locked(output):
-        published = look_at(config.output)
-        _check_output_folder(config)
+        published = look_at(config.output, [REPORT])
+        journal.require_vacant(output)
+        ownership.require_work_folders(output)
+        require_inputs_outside(config)
         with _sparing_requests(config):
             return _run_and_publish(config, published)
 
@@ -95,19 +98,6 @@ def _sparing_requests(config: Config) -> Iterator[None]:
             if config.output.formats:
                 stack.enter_context(spooling())
         yield
-
-
-def _check_output_folder(config: Config) -> None:
-    """Inputs are never modified, so none may lie in a folder that the build replaces."""
-    output = config.output.path
-    if not config.output.formats or storage.is_remote(output):
-        return
-    manifest = current_manifest(output)
-    listed = (entry.path for entry in (*manifest.files, *manifest.side_files)) if manifest else ()
-    ours = {path.partition("/")[0] for path in (*listed, *ownership.findings_files(output, ""))}
-    for path in _inputs(config):
-        if (storage.below(storage.real(output), storage.real(path)) or "").partition("/")[0] in ours:
-            raise ConfigError(f"The input {path} is part of the dataset to be replaced. Choose another output.")
 
 
 def _stage(config: Config, published: Published) -> Outcome:

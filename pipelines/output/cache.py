@@ -11,7 +11,7 @@ from boxwright.schemas.errors import MissingFileError
 
 T = TypeVar("T")
 
-_DIGEST_SIZE = 32
+DIGEST_SIZE = 32
 
 
 def store(path: str, value: object) -> None:
@@ -24,8 +24,17 @@ def load(path: str, kind: type[T]) -> T | None:
         data = storage.read(path)
     except MissingFileError:
         return None
-    body = data[_DIGEST_SIZE:]
-    return msgspec.msgpack.decode(body, type=kind) if data[:_DIGEST_SIZE] == _digest(path, body) else None
+    body = data[DIGEST_SIZE:]
+    return msgspec.msgpack.decode(body, type=kind) if data[:DIGEST_SIZE] == _digest(path, body) else None
+
+
+def is_packed(body: bytes) -> bool:
+    """Tells whether these bytes are one MessagePack array or map, as every version of the code writes them."""
+    try:
+        msgspec.msgpack.decode(body, type=list[msgspec.Raw] | dict[str, msgspec.Raw])
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return False
+    return True
 
 
 def _digest(path: str, body: bytes) -> bytes:

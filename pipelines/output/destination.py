@@ -1,6 +1,7 @@
 """What an output folder holds before a build, and where that build's files are therefore to go."""
 
 import hashlib
+from collections.abc import Collection
 from contextlib import suppress
 
 from msgspec import Struct
@@ -22,7 +23,7 @@ class Published(Struct, frozen=True):
     build: str = ""
     prefix: str = ""
     labels: dict[str, int] = {}
-    untouched: bool = False  # No file of it has changed since it was published.
+    untouched: bool = False  # It lacks no file, and none has changed since it was published.
 
 
 class Destination(Struct, frozen=True):
@@ -44,11 +45,17 @@ def current_manifest(output: str) -> Manifest | None:
         return None
 
 
-def look_at(output: Output) -> Published:
+def look_at(output: Output, extras: Collection[str] = ()) -> Published:
+    """Returns what is published. `extras` are the top-level files, such as a report, that the caller would add."""
     entry = storage.stat(storage.join(output.path, MANIFEST_NAME))
     if entry is None or (manifest := current_manifest(output.path)) is None:
         return Published(entry.stamp if entry else None)
-    untouched = output.cache and cache.load(layout.seal(output.path), str) == _listing_digest(output.path, manifest)
+    complete = {manifest.prefix + name for name in extras} <= {entry.path for entry in manifest.side_files}
+    untouched = (
+        output.cache
+        and complete
+        and cache.load(layout.seal(output.path), str) == _listing_digest(output.path, manifest)
+    )
     return Published(entry.stamp, manifest.build, manifest.prefix, manifest.labels, untouched)
 
 

@@ -1,11 +1,12 @@
 """Publishing where nothing can be renamed or locked: each build has its own prefix; the manifest is the commit."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 
 import msgspec
 
-from boxwright.pipelines.output import cache, layout, ownership
+from boxwright.pipelines.output import cache, layout, leftovers, ownership
 from boxwright.pipelines.output.destination import Published, is_overtaken, overtaken
 from boxwright.records.folder import INVENTORIES
 from boxwright.schemas import storage
@@ -14,12 +15,19 @@ from boxwright.schemas.manifest import MANIFEST_NAME, FileEntry, Manifest
 from boxwright.schemas.threads import for_each
 
 _CLAIM = ".boxwright"  # Marks a prefix as ours. Once the build is complete, it holds its manifest.
+_BUILD_NAME = re.compile(r"[0-9a-f]{16}")
 _REQUESTS_AT_ONCE = 16
 
 
 def claim(folder: str) -> None:
     if not storage.stat(path := storage.join(folder, _CLAIM)):
         storage.write(path, b"")
+
+
+def build_folders(output: str) -> list[str]:
+    """Returns the folders of all builds, published or not."""
+    claims = (storage.join(output, prefix + _CLAIM) for prefix in _prefixes(output))
+    return [storage.parent(path) for path in claims if storage.stat(path)]
 
 
 @contextmanager
@@ -36,8 +44,7 @@ def giving_way(output: str, folder: str, before: Published) -> Iterator[None]:
 
 def commit(output: str, manifest: Manifest, before: Published) -> None:
     """Publish, unless another build did first. The build before stays, for readers that are still running."""
-    others = {f"{layout.BUILDS}/{name}/" for name in storage.children(storage.join(output, layout.BUILDS)).folders}
-    retiring = sorted(others - {manifest.prefix, before.prefix})
+    retiring = sorted(_prefixes(output) - {manifest.prefix, before.prefix})
     # Only if listed before any commit: the builds that are still writing these can then no longer commit.
     if retiring and not is_overtaken(output, before):
         cache.store(_retiring(output, manifest), retiring)
@@ -66,6 +73,11 @@ def place_findings(output: str, prefix: str, staged: str, files: Collection[File
     storage.duplicate(storage.join(staged, prefix + layout.CONTENTS), contents)
 
 
+def _prefixes(output: str) -> set[str]:
+    names = storage.children(storage.join(output, layout.BUILDS)).folders
+    return {f"{layout.BUILDS}/{name}/" for name in names if _BUILD_NAME.fullmatch(name)}
+
+
 def _retiring(output: str, manifest: Manifest) -> str:
     return storage.join(output, layout.WORK, "retiring", storage.name(manifest.prefix.rstrip("/")))
 
@@ -75,10 +87,17 @@ def _retire(output: str, prefix: str) -> None:
         claimed = storage.read(storage.join(output, prefix + _CLAIM))
     except MissingFileError:
         return
-    if claimed:
-        paths = set(ownership.dataset_files(output, msgspec.json.decode(claimed, type=Manifest)))
-    else:
-        paths = {entry.path[len(output) + 1 :] for entry in storage.walk(storage.join(output, prefix.rstrip("/")))}
+    if not claimed:
+        leftovers.clear_staging(storage.join(output, prefix.rstrip("/")))
+        storage.delete(storage.join(output, prefix + _CLAIM))
+        return
+    try:
+        manifest = msgspec.json.decode(claimed, type=Manifest)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return
+    if manifest.prefix != prefix:  # Someone's copy of a build.
+        return
+    paths = set(ownership.dataset_files(output, manifest))
     inventories = {path for path in paths if storage.name(storage.parent(path)) == INVENTORIES}
     # In this order, a kill leaves enough for the next build to carry on.
     for group in (paths - inventories - {prefix + _CLAIM}, inventories, {prefix + _CLAIM}):

@@ -4,17 +4,18 @@ import os
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
 from boxwright.annotations.listing import is_clutter
-from boxwright.pipelines.output import layout
+from boxwright.pipelines.output import folders, layout
 from boxwright.pipelines.output.receipts import is_intact
 from boxwright.schemas import storage
 from boxwright.schemas.errors import ConfigError, DataError, MissingFileError
 from boxwright.schemas.manifest import GENERATOR, MANIFEST_NAME, FileEntry, Manifest, read_inventory
-from boxwright.schemas.storage.local import as_native
+from boxwright.schemas.storage.local import as_native, as_text, explained
 from boxwright.schemas.threads import map_ahead
 
 
@@ -53,6 +54,30 @@ def dataset_files(output: str, manifest: Manifest) -> Iterator[str]:
         yield entry.path
 
 
+def delete_findings(output: str) -> None:
+    """Deletes what checks and refused builds left, and the folders that this empties."""
+    # A contents.json goes last: it is what tells that the others are ours.
+    paths = sorted(findings_beside(output), key=lambda path: path.endswith(layout.CONTENTS))
+    if storage.is_remote(output):
+        for path in paths:
+            storage.delete(storage.join(output, path))
+        return
+    root = Path(as_native(output))
+    for path in map(as_native, paths):
+        above = [root / parent for parent in folders.parents(path)]
+        if all(map(folders.is_folder, above)):  # A link may lead to the findings of another output.
+            storage.delete(str(root / path))
+            folders.remove_if_empty(*above)
+
+
+def require_work_folders(output: str) -> None:
+    """Raises ConfigError if a file is in the place of a local folder that a build works in."""
+    inside = layout.staging_root(output), layout.inspections(output), layout.receipts(output), layout.outcomes(output)
+    for path in () if storage.is_remote(output) else (storage.join(output, layout.WORK), *inside):
+        if os.path.lexists(as_native(path)) and not storage.is_folder(path):
+            raise layout.in_the_way(path)
+
+
 def clear_the_way(output: str, arriving: Collection[FileEntry], ours: set[str]) -> set[str]:
     """`ours`, and the files that equal those arriving. Raises if any other file is in the way.
 
@@ -60,13 +85,8 @@ def clear_the_way(output: str, arriving: Collection[FileEntry], ours: set[str]) 
     """
     by_path = {file.path: file for file in arriving if file.path != MANIFEST_NAME}
     our_tops, tops = _tops(ours), _tops(by_path)
-    present = set()
-    for top in sorted(tops | our_tops):
-        path = storage.join(output, top)
-        if not storage.is_remote(path) and os.path.islink(as_native(path)):
-            raise in_the_way(path)
-        present |= {top} if storage.stat(path) else {f"{top}{entry.path[len(path) :]}" for entry in storage.walk(path)}
-    folders = {parent for path in by_path for parent in _parents(path)}
+    present = {path for top in sorted(tops | our_tops) for path in _files_at(output, top, by_path)}
+    needed_folders = {parent for path in by_path for parent in folders.parents(path)}
     unknown_formats = _tops(path for path, file in by_path.items() if file.format) - our_tops
     equal = set()
     for path in sorted(present - ours):
@@ -75,22 +95,40 @@ def clear_the_way(output: str, arriving: Collection[FileEntry], ours: set[str]) 
             continue
         top, _, inside = path.partition("/")
         misleads = top in unknown_formats or (top == layout.ERRORS and top not in our_tops and path.endswith(".jsonl"))
-        if path in by_path or path in folders or (misleads and not is_clutter(inside)):
-            raise in_the_way(storage.join(output, path))
+        if path in by_path or path in needed_folders or (misleads and not is_clutter(inside)):
+            raise layout.in_the_way(storage.join(output, path))
     return ours | equal
 
 
-def in_the_way(path: str) -> ConfigError:
-    return ConfigError(
-        f"{path} is in the way, and no manifest says that boxwright wrote it. "
-        "Move it away, or choose another output folder."
+def _files_at(output: str, top: str, arriving: Collection[str]) -> list[str]:
+    """Returns the files and links at or below a top-level name. Raises for a folder that could not be replaced."""
+    path = storage.join(output, top)
+    if storage.is_remote(path):
+        return [top] if storage.stat(path) else [top + entry.path[len(path) :] for entry in storage.walk(path)]
+    if os.path.islink(as_native(path)):
+        raise layout.in_the_way(path)
+    with explained("list", path):
+        tree = folders.tree(root := Path(as_native(output)), as_native(top))
+        for name in filter(tree.get, tree):
+            if as_text(name) in arriving:
+                raise layout.in_the_way(storage.join(output, as_text(name)))
+            _require_movable(root / name, is_top="/" not in name)
+    return [as_text(name) for name, is_folder in tree.items() if not is_folder]
+
+
+def _require_movable(folder: Path, *, is_top: bool) -> None:
+    """Refuses before the commit what would stop a publish half way. Our user's read-only subfolders do not."""
+    if os.path.ismount(folder):
+        problem = "is a mount point"
+    elif not os.access(folder, os.W_OK) and (is_top or folder.stat().st_uid != os.geteuid()):
+        problem = "is read-only"
+    else:
+        return
+    raise ConfigError(
+        f"{as_text(str(folder))} {problem}, so the dataset there cannot be replaced. "
+        "Change that, or choose another output folder."
     )
 
 
 def _tops(paths: Iterable[str]) -> set[str]:
     return {path.partition("/")[0] for path in paths}
-
-
-def _parents(path: str) -> Iterator[str]:
-    while path := path.rpartition("/")[0]:
-        yield path

@@ -1,6 +1,5 @@
 """Turns a staged build into the output folder's dataset, or into its findings."""
 
-import shutil
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from operator import call
@@ -9,7 +8,7 @@ import google_crc32c
 from msgspec import Struct
 from msgspec.structs import replace
 
-from boxwright.pipelines.output import journal, layout, object_store, ownership, receipts
+from boxwright.pipelines.output import journal, layout, leftovers, object_store, ownership
 from boxwright.pipelines.output.destination import Destination, Published, current_manifest, seal
 from boxwright.pipelines.output.shards import StagedFormat
 from boxwright.pipelines.survey import Survey
@@ -17,7 +16,6 @@ from boxwright.records.label_map import LABEL_MAP_NAME, encode_label_map
 from boxwright.schemas import storage
 from boxwright.schemas.errors import StorageError
 from boxwright.schemas.manifest import MANIFEST_NAME, FileEntry, Manifest, read_inventory
-from boxwright.schemas.storage.local import PARTIAL_PREFIX, as_native
 from boxwright.schemas.summary import Summary
 from boxwright.schemas.threads import for_each, map_ahead
 
@@ -51,8 +49,8 @@ def publish_dataset(outcome: Outcome, extras: Mapping[str, bytes], output: str, 
         ours = ownership.clear_the_way(output, staged, ours)
         storage.write(storage.join(folder, MANIFEST_NAME), manifest.encode())
         journal.commit(output, folder, ours)
-    wanted = [name for format in outcome.formats for name in format.receipts]
-    chores = partial(seal, output, manifest), partial(receipts.discard_all_but, output, wanted)
+    wanted = {name for format in outcome.formats for name in format.receipts}
+    chores = partial(seal, output, manifest), partial(leftovers.clear_receipts, output, wanted)
     # Locally one at a time: tidying would take the seal's partial file for a leftover.
     for_each(call, (*chores, partial(tidy, output, manifest)), 3 if storage.is_remote(output) else 1)
     return manifest
@@ -71,41 +69,17 @@ def publish_findings(outcome: Outcome, extras: Mapping[str, bytes], output: str,
         object_store.place_findings(output, prefix, staged, files, ours)
     else:
         journal.commit(output, staged, ours)
-    remove_tree(staged)
-    remove_tree(outcome.destination.folder)
+    leftovers.clear_staging(staged)
+    leftovers.clear_staging(outcome.destination.folder)
 
 
 def tidy(output: str, manifest: Manifest) -> None:
     """Clear what other runs left beside a dataset that is up to date."""
-    # A contents.json goes last: it is what tells that the others are ours.
-    for path in sorted(ownership.findings_beside(output), key=lambda path: path.endswith(layout.CONTENTS)):
-        storage.delete(storage.join(output, path))
+    ownership.delete_findings(output)
     if storage.is_remote(output):  # With no lock, what lies in _work may be a running build's.
         object_store.retire_superseded(output, manifest)
-        return
-    for folder in (storage.join(output, name) for name in (layout.FAILED, layout.CHECKED)):
-        if not any(storage.walk(folder)):
-            remove_tree(folder)
-    remove_tree(layout.staging_root(output))
-    remove_tree(layout.outcomes(output))
-    for entry in list(storage.walk(storage.join(output, layout.WORK))):
-        if storage.name(entry.path).startswith(PARTIAL_PREFIX):
-            storage.delete(entry.path)
-
-
-def clear_other_staging(folder: str) -> None:
-    """Make room before writing: what builds of other content left beside `folder` is of no use to this one."""
-    for name in storage.children(storage.parent(folder)).folders:
-        if name != storage.name(folder):
-            remove_tree(storage.join(storage.parent(folder), name))
-
-
-def remove_tree(folder: str) -> None:
-    if storage.is_remote(folder):
-        for entry in list(storage.walk(folder)):
-            storage.delete(entry.path)
     else:
-        shutil.rmtree(as_native(folder), ignore_errors=True)
+        leftovers.clear_work(output)
 
 
 def _write(folder: str, contents: Mapping[str, bytes], unless_there: Collection[str] = ()) -> list[FileEntry]:
@@ -130,8 +104,8 @@ def _take_stock(folder: str, files: Sequence[FileEntry]) -> list[FileEntry]:
                 f"{storage.join(folder, file.path)} is not as the workers wrote it. Check that they see the same "
                 "storage as this machine and that no other build is clearing the folder, then run the build again."
             )
-    for stray in () if storage.is_remote(folder) else sizes:
-        storage.delete(storage.join(folder, stray))
+    if sizes and not storage.is_remote(folder):
+        leftovers.clear_strays(folder, {file.path for file in (*files, *loose)})
     return [*files, *loose]
 
 

@@ -1,13 +1,10 @@
 """Proof that a shard was finished, so that no later run writes it again."""
 
-from collections.abc import Iterable
-
-from boxwright.pipelines.output import cache, layout
+from boxwright.pipelines.output import cache
 from boxwright.records.folder import checksum
 from boxwright.records.format import WrittenShard
 from boxwright.schemas import storage
 from boxwright.schemas.manifest import FileEntry, read_inventory
-from boxwright.schemas.threads import for_each
 
 
 def issue(path: str, written: WrittenShard) -> None:
@@ -22,12 +19,6 @@ def redeem(path: str, folder: str, output: str) -> WrittenShard | None:
     inventories = (storage.join(folder, file.path) for file in written.files if file.inventory)
     loose = (file for inventory in inventories for file in read_inventory(inventory))
     return written if all(_secure(file, folder, output) for file in loose) else None
-
-
-def discard_all_but(output: str, names: Iterable[str]) -> None:
-    wanted = set(names)
-    stale = [entry.path for entry in storage.walk(layout.receipts(output)) if storage.name(entry.path) not in wanted]
-    for_each(storage.delete, stale, 16 if storage.is_remote(output) else 1)
 
 
 def is_intact(file: FileEntry, path: str) -> bool:

@@ -7,8 +7,7 @@ from contextlib import ExitStack
 import google_crc32c
 from msgspec import Struct
 
-from boxwright.pipelines.output import layout, receipts
-from boxwright.pipelines.output.inspections import forget_inspections
+from boxwright.pipelines.output import layout, leftovers, receipts
 from boxwright.pipelines.planning.hashing import fingerprint
 from boxwright.pipelines.planning.plan import Plan
 from boxwright.pipelines.planning.sharding import Placed, content_of
@@ -104,7 +103,7 @@ def _records(rows: Sequence[Placed], output: str) -> Iterator[Record]:
         image, rendition = row.image, row.image.rendition
         data = fetch_image(image.file)
         if google_crc32c.value(data) != image.crc32c:
-            forget_inspections(output)  # Its stamp may not have changed with it.
+            leftovers.clear_inspections(output)  # Its stamp may not have changed with it.
             raise StorageError(f"{image.file.path} has changed since it was inspected. Run the build again.")
         encoded = render(data, rendition)
         sha256 = hashlib.sha256(encoded).hexdigest() if rendition.reencode else image.sha256

@@ -7,7 +7,7 @@ from typing import Any, cast
 import apache_beam as beam
 from apache_beam.pvalue import AsList, AsSingleton
 
-from boxwright.pipelines.output import journal, layout, object_store
+from boxwright.pipelines.output import journal, layout, leftovers, object_store
 from boxwright.pipelines.output.destination import (
     Destination,
     Published,
@@ -18,7 +18,8 @@ from boxwright.pipelines.output.destination import (
     overtaken,
 )
 from boxwright.pipelines.output.error_files import file_number, write_error_file
-from boxwright.pipelines.output.publish import Outcome, clear_other_staging, publish_dataset, publish_findings
+from boxwright.pipelines.output.inputs import require_inputs_outside
+from boxwright.pipelines.output.publish import Outcome, publish_dataset, publish_findings
 from boxwright.pipelines.output.shards import StagedFormat, StagedShard, finish_format, write_shard
 from boxwright.pipelines.planning.plan import Plan
 from boxwright.pipelines.planning.sharding import Placed, place
@@ -52,6 +53,7 @@ class WriteRecords(Composite):
         output = self._config.output
         journal.settle(output.path)
         published = look_at(output)
+        require_inputs_outside(self._config)
         outcome = stream | StageRecords(self._config, published, locked=False)
         return outcome | "Publish" >> beam.Map(_publish, output=output.path, before=published)
 
@@ -88,7 +90,7 @@ def _prepare(plan: Plan, output: Output, published: Published, locked: bool) -> 
         if storage.is_remote(output.path):
             object_store.claim(destination.folder)
         elif locked:
-            clear_other_staging(destination.folder)
+            leftovers.clear_other_staging(output.path, destination.folder)
     return plan, destination
 
 

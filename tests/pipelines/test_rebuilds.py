@@ -7,6 +7,8 @@ import apache_beam as beam
 import pytest
 
 import boxwright
+from boxwright.builder import job
+from boxwright.builder.verify import verify
 from boxwright.pipelines import spool
 from boxwright.pipelines.checks import inspection
 from boxwright.pipelines.output import journal, shards
@@ -160,6 +162,21 @@ def test_a_users_pipeline_that_was_overtaken_publishes_nothing(workspace):
     with pytest.raises(boxwright.StorageError, match="Another build published"):
         pipeline.run()
     assert workspace.snapshot() == dataset
+
+
+def test_a_build_adds_the_report_that_a_users_pipeline_does_not_write(workspace, any_folder):
+    workspace.labelled("a")
+    config = boxwright.load_config(workspace.config(output={"path": (out := f"{any_folder}/out")}))
+    with beam.Pipeline("FnApiRunner") as pipeline:
+        _ = (
+            pipeline
+            | boxwright.ReadAnnotations(config)
+            | boxwright.ValidateImages(config)
+            | boxwright.WriteRecords(config)
+        )
+    first, second = job.run(config), job.run(config)
+    assert storage.stat(f"{first.folder}/report.html")
+    assert (first.unchanged, second.unchanged, verify(out).problems) == (False, True, [])
 
 
 def test_a_second_build_is_turned_away(workspace):
