@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from boxwright.builder.commands.options import set_option
 from boxwright.schemas.errors import ConfigError
 from boxwright.schemas.text import counted, printable, quoted, some
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 @click.option("--shards", type=click.IntRange(1), metavar="N", help="Write N even files, not as many as were read.")
 @click.option("--split", metavar="NAME", help="Only this split of a dataset.")
 @click.option("--runner", default="direct", metavar="NAME", help="direct (the default), flink, dataflow or another.")
+@set_option
 def command(
     source: str,
     destination: str,
@@ -27,21 +29,25 @@ def command(
     shards: int | None,
     split: str | None,
     runner: str,
+    settings: tuple[str, ...],
 ) -> None:
     """Convert or repartition TFRecord, OFRecord and JSON Lines.
 
     SRC is a dataset, a folder, a file, or a glob in quotes, with any features. DST is a new or empty folder.
     """
+    from msgspec.structs import replace
+
+    from boxwright.builder.config.load import load_runner
+    from boxwright.builder.config.settings import Setting, parse_setting
     from boxwright.builder.selection import no_records, select
     from boxwright.pipelines.convert import convert
-    from boxwright.pipelines.runners import canonical_name
     from boxwright.schemas import storage
-    from boxwright.schemas.config import Runner
 
     if beam_options and not beam_options[0].startswith("--"):
         raise ConfigError(
             f"{quoted(beam_options[0])} is one path too many. Put a glob in quotes, so that the shell leaves it alone."
         )
+    chosen = load_runner([Setting("runner.name", runner), *map(parse_setting, settings)])
     source, destination = storage.absolute(source), storage.absolute(destination)
     selection = select(source, split)
     if selection.special_format:
@@ -52,7 +58,7 @@ def command(
     selection.require_listed_sizes()
     if not (files := list(selection.record_files())):
         raise no_records(source)
-    written = convert(files, destination, target, shards, Runner(canonical_name(runner), arguments=beam_options))
+    written = convert(files, destination, target, shards, replace(chosen, arguments=beam_options))
 
     records, parts = sum(count for _, count in written.shards), len(written.shards)
     lines = [f"Wrote {counted(records, 'record')} to {counted(parts, f'{target} file')} in {destination}"]

@@ -44,6 +44,12 @@ def open_config(config: ConfigLike, settings: Sequence[Setting] = ()) -> tuple[d
         raise ConfigError(f"In {path}{', or on the command line' * bool(settings)}:\n{error}") from None
 
 
+def load_runner(settings: Sequence[Setting]) -> Runner:
+    """Returns the runner for a command that has no other section."""
+    schema = {**config_schema(), "required": [], "properties": {"runner": config_schema()["properties"]["runner"]}}
+    return _runner(conform(with_settings({}, settings), schema).get("runner", {}))
+
+
 def interpret(sections: Mapping[str, Any], base: str | None) -> Config:
     return Config(
         output=_output(sections.get("output", {}), base),

@@ -1,6 +1,7 @@
 """Converts and repartitions record files. Shards are written aside, and get their names only once all are done."""
 
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Sequence
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     import apache_beam as beam
 
 _STAGING = ".converting"  # Hidden, so that no reader's glob finds what a killed run left there.
+_ATTEMPT = re.compile("[0-9a-f]{16}")
 _PUBLISHING_THREADS = 16
 
 
@@ -54,7 +56,9 @@ def convert(
     except BaseException:
         _remove(attempt, storage.parent(attempt), *([] if existed else [destination]))
         raise
-    _remove(storage.parent(attempt))
+    staging = storage.parent(attempt)
+    for name in filter(_ATTEMPT.fullmatch, storage.children(staging).folders):  # Killed runs' too.
+        _remove(storage.join(staging, name), staging)
     return written
 
 

@@ -70,8 +70,3 @@ class Inspector:
     def _has_earlier_work(self) -> bool:
         """On a first build, this one request takes the place of one for each bucket."""
         return self._config.output.cache and storage.is_folder(self._folder)
-
-
-def forget_inspections(output: str) -> None:
-    for entry in list(storage.walk(layout.inspections(output))):
-        storage.delete(entry.path)

@@ -19,7 +19,7 @@ from boxwright.pipelines.planning.splitting import split_by_hash, with_declared_
 from boxwright.pipelines.survey import merge_surveys, survey_images
 from boxwright.pipelines.transforms.shuffle import Group, gather, rows_of, spread
 from boxwright.pipelines.transforms.split import stratify
-from boxwright.pipelines.transforms.steps import Send, Steps, Stream
+from boxwright.pipelines.transforms.steps import Composite, Send, Steps, Stream
 from boxwright.records.registry import FORMATS
 from boxwright.schemas.config import Config
 from boxwright.schemas.objects import CheckedImage
@@ -34,7 +34,7 @@ class Planned(TypedDict):
     survey: beam.PCollection  # The one `Survey`.
 
 
-class PlanDataset(beam.PTransform):
+class PlanDataset(Composite):
     def __init__(self, config: Config, published_labels: Mapping[str, int]) -> None:
         super().__init__()
         self._config, self._published_labels = config, published_labels

@@ -24,7 +24,7 @@ from boxwright.pipelines.checks.parsing import (
 )
 from boxwright.pipelines.planning.ledger import Ledger
 from boxwright.pipelines.transforms.shuffle import Batch, Coalesce, Group, bucket_count, gather, rows_of, spread
-from boxwright.pipelines.transforms.steps import MAIN, Send, Steps, Stream
+from boxwright.pipelines.transforms.steps import MAIN, Composite, Send, Steps, Stream
 from boxwright.schemas import storage
 from boxwright.schemas.config import Config
 from boxwright.schemas.errors import DataError
@@ -41,7 +41,7 @@ _EARLY = "early"  # The rare ones whose stem and name lie under different keys, 
 _File = tuple[str, int, str]  # _FILES and its source, or _ACCOUNT and the folder that it lies in; and then its path.
 
 
-class ReadAnnotations(beam.PTransform):
+class ReadAnnotations(Composite):
     """Parse every source and find each annotation's image. Apply it to the pipeline.
 
     The stream's `images` are `AnnotatedImage`s: one for each image that any source names.

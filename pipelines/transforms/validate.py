@@ -15,7 +15,7 @@ from boxwright.pipelines.planning.ledger import Ledger, exhibit_of
 from boxwright.pipelines.progress import PROGRESS, Count
 from boxwright.pipelines.runners import is_in_process
 from boxwright.pipelines.transforms.shuffle import Group, rows_of, spread
-from boxwright.pipelines.transforms.steps import MAIN, Steps, Stream
+from boxwright.pipelines.transforms.steps import MAIN, Composite, Steps, Stream
 from boxwright.pipelines.transforms.threads import OnThreads
 from boxwright.schemas import storage
 from boxwright.schemas.config import Config
@@ -27,7 +27,7 @@ _REMOTE_BUCKETS = 6  # At once, at least: while one waits for its first image or
 _Inspected = tuple[list[AnnotatedImage], dict[ImageFile, Inspection]]
 
 
-class ValidateImages(beam.PTransform):
+class ValidateImages(Composite):
     """Decode every image and check its boxes against its pixels. Apply it to the stream of `ReadAnnotations`.
 
     The stream's `images` become `CheckedImage`s. Those that the policy leaves out are only counted.

@@ -210,6 +210,8 @@ def test_a_remote_build_lists_once_and_asks_for_inspections_only_if_there_are_so
         saved = len(list(storage.walk(f"{s3_bucket}/out/_work/inspections")))
         s3_server.reset()
         assert workspace.build(source, output={"path": f"{s3_bucket}/out"}).images.written == 3
-        assert requests("GET", "in%2Fimages%2F&max-keys=1000") == requests("GET", "annotations%2F&max-keys=1000") == 1
+        assert requests("GET", "in%2Fimages%2F&max-keys=1000") == 1
+        # To parse them, to account for the other files there, and to look for split lists.
+        assert requests("GET", "annotations%2F&max-keys=1000") == 3
         assert (requests("GET", ".xml"), requests("GET", ".jpg")) == (3, fetches)
         assert requests("GET", "/inspections/") == saved
