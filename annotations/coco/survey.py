@@ -48,7 +48,9 @@ class BoxSurvey:
         # Read as corners, the four numbers stay as they were written.
         written = [(entry, self._boxes.corners("any", entry["bbox"], None)) for entry in given]
         written = [(entry, box) for entry, box in written if not box.fault]
-        if "normalized" not in self._options and look_like_fractions(box for _, box in written):
+        order = self._options.get("bbox_order", "xywh")
+        boxes = (self._boxes.in_order(order, "any", entry["bbox"], None) for entry in given)
+        if "normalized" not in self._options and look_like_fractions(boxes):
             raise UnreadableError(
                 "Its boxes lie between 0 and 1, and COCO counts in pixels.",
                 f"If they are fractions of the image, use {source_option('normalized', True)}",

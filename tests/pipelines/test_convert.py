@@ -188,9 +188,15 @@ def test_a_failure_while_publishing_takes_back_every_shard(workspace, monkeypatc
 
 
 def test_what_a_killed_run_left_is_cleared(workspace):
-    workspace.write("out/.converting/0123/part-7", "half")
+    workspace.write("out/.converting/0123456789abcdef/part-7", "half")
     invoke("convert", workspace.write("in", '{"a": 1}'), workspace.out, "--to", "ofrecord")
     assert os.listdir(workspace.out) == ["part-0"]
+
+
+def test_other_peoples_files_in_the_staging_folder_stay(workspace):
+    mine = workspace.write("out/.converting/notes/a.txt", "mine")
+    invoke("convert", workspace.write("in", '{"a": 1}'), workspace.out, "--to", "ofrecord", "--set", "runner.workers=1")
+    assert mine.read_text() == "mine"
 
 
 def test_a_source_that_changes_is_noticed(workspace):
