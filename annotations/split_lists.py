@@ -69,7 +69,9 @@ def find_split_lists(source: Source) -> SplitLists | None:
         return None
     root, tree = annotation_root(source.annotations), Tree()
     known_stems = cache(partial(_stems_in, tree, root, source.images))
-    for folder in _folders_near(tree, root):
+    # Asked for lists, it looks further: a table may lie anywhere, while the lists are still beside the images.
+    bases = folders_up(root) + (folders_up(source.images) if source.options.get("image_sets") else [])
+    for folder in _folders_in(tree, bases):
         if lists := _for_this_folder(_lists_in(folder, tree.children(folder).files, known_stems), root):
             # With no list for training, the other images are the training set, except by VOC's custom.
             complete = _is_voc_folder(folder) or any(split_in(each.split) == TRAIN for each in lists)
@@ -81,8 +83,8 @@ def is_named_like_a_list(path: str) -> bool:
     return path.lower().endswith(SUFFIXES) and _split_of(path) is not None
 
 
-def _folders_near(tree: Tree, root: str) -> Iterator[str]:
-    for base in dict.fromkeys(folders_up(root)):
+def _folders_in(tree: Tree, bases: list[str]) -> Iterator[str]:
+    for base in dict.fromkeys(bases):
         with suppress(StorageError):  # A folder above may not be the user's to read.
             for name in filter(_FOLDER_OF_LISTS.fullmatch, tree.children(base).folders):
                 folder = storage.join(base, name)

@@ -86,7 +86,7 @@ RULES: Mapping[Code, Rule] = {
         Action.NOTE,
         (),
         "Their objects, or their splits, are missing from the dataset.",
-        "If they belong to the dataset, add them as a source in a config, which `boxwright init` starts.",
+        "To use such labels too, write a config with `boxwright init`, and add them as a source.",
     ),
     Code.ANNOTATION_CONFLICT: Rule(
         Action.REJECT,

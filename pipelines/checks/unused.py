@@ -31,6 +31,7 @@ class Reason(Enum):
     LIST = "Not used as split lists, because other files give the splits, or they disagree or name other images"
     UNKNOWN = "Not recognised as labels"
     PICTURE = "Pictures of a kind that cannot be read"
+    BINARY = "Archives, records and other binary files are not opened"
     DEAD_LINK = "Links that lead nowhere"
 
 
@@ -97,8 +98,8 @@ def report_unused(folder: str, paths: Sequence[str], ledger: Ledger) -> None:
 
 
 def _report_labels(labels: Labels, names: list[str], ledger: Ledger) -> None:
-    more = f", or {counted(len(names) - 1, 'file')} like it in that folder" if len(names) > 1 else ""
-    problem = f"No source reads {quoted(names[0], 300)}{more}. It is {labels.what}."
+    more = f", nor {counted(len(names) - 1, 'file')} like it in that folder" if len(names) > 1 else ""
+    problem = f"No source reads this file{more}. It is {labels.what}."
     ledger.report(Fault(Code.ANNOTATION_UNUSED, problem, labels.remedy), annotation=names[0], related=tuple(names[1:5]))
 
 
@@ -114,7 +115,7 @@ def _look_into(path: str) -> Labels | Reason | None:
         return Reason.SIDE_FILE if PARSERS[format].is_side_file(name) else Labels(f"in the {format} format")
     if kind := foreign.foreign_kind(path, head := storage.read(path, 0, HEAD_BYTES)):
         return (
-            Labels(f"{kind.kind}, which boxwright does not read", kind.remedy) if kind.holds_labels else Reason.UNKNOWN
+            Labels(f"{kind.kind}, which boxwright does not read", kind.remedy) if kind.holds_labels else Reason.BINARY
         )
     text = glimpse(head)
     has_numbers = len(_NUMBER.findall(text[:2000])) >= 4
