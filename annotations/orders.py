@@ -44,6 +44,8 @@ def order_clues(
     yield "boxes", ""
     yield from (("misfits", order) for order, corners in readings.items() if not fits(corners, size))
     agreeing = [order for order, corners in readings.items() if _agrees(corners, bounds, area)]
+    if bounds and not _holds_centre(readings[assumed], bounds):
+        yield "misses its outline", ""
     if assumed not in agreeing:
         yield from (("agrees", order) for order in agreeing)
 
@@ -60,12 +62,19 @@ def require_order(assumed: str, clues: Counter[Clue]) -> None:
     if rivals:
         problem = f"Its boxes should be {ORDERS[assumed]}. {reason} {' or '.join(map(ORDERS.__getitem__, rivals))}."
         raise UnreadableError(problem, order_choices([*rivals, assumed]))
+    if clues["misses its outline", ""] > max(2, boxes / 2):
+        problem = "Most of its boxes miss their own outlines, as if only one of the two had been resized."
+        raise UnreadableError(problem, f"If the boxes are right, use {source_option('bbox_order', assumed)}")
 
 
 def order_choices(orders: Sequence[str]) -> str:
     """Returns a remedy with the setting for each reading."""
     choices = (f"{source_option('bbox_order', order)} for {ORDERS[order]}" for order in orders)
     return f"Use {'; or '.join(choices)}."
+
+
+def _holds_centre(box: Corners, bounds: Corners) -> bool:
+    return box[0] <= (bounds[0] + bounds[2]) / 2 <= box[2] and box[1] <= (bounds[1] + bounds[3]) / 2 <= box[3]
 
 
 def _agrees(corners: Corners, bounds: Corners | None, area: float | None) -> bool:

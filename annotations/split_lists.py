@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from boxwright.annotations.base import refusing
 from boxwright.annotations.listing import IMAGE_SUFFIXES, annotation_root, is_clutter, names_in
-from boxwright.annotations.naming import folders_up, split_in, stem_key
+from boxwright.annotations.naming import fold_path, folders_up, names_annotations, names_images, split_in, stem_key
 from boxwright.annotations.registry import PARSERS, format_of_file
 from boxwright.annotations.text import HEAD_BYTES, filled_lines, glimpse, read_list
 from boxwright.annotations.tree import Tree
@@ -30,6 +30,7 @@ _FOLDER_OF_LISTS = re.compile(r"image_?sets?|splits?|lists?", re.IGNORECASE)
 _SUFFIX = "|".join(map(re.escape, (*IMAGE_SUFFIXES, ".xml", ".json", ".txt")))
 _FIRST_FILE = re.compile(rf'"?(.*?)(?:{_SUFFIX})(?=["\s,;]|$)', re.IGNORECASE)
 _MARKS = re.compile(r"(?:[\s,;]+-?\d+)+$")  # VOC's 1 or -1 after each name, or a class's number.
+_HEADER = re.compile(r"(?:image|img|file)?[ _]?(?:id|name|path|file)?s?(?<=..)", re.IGNORECASE)
 _MOST_LISTS = 500
 
 
@@ -41,13 +42,19 @@ class SplitList(NamedTuple):
     def names(self, encoding: str | None) -> Iterator[str]:
         """Yields each line's path or stem, without its extension."""
         with refusing(self.path):
-            yield from map(self._name, read_list(self.path, encoding))
+            yield from filter(None, map(self._name, read_list(self.path, encoding)))
+
+    def first_names(self) -> list[str]:
+        lines = filled_lines(glimpse(storage.read(self.path, 0, HEAD_BYTES)))
+        return [name for _, line in lines if (name := self._name(line))]
 
     def first_stems(self) -> set[str]:
-        lines = filled_lines(glimpse(storage.read(self.path, 0, HEAD_BYTES)))
-        return {stem_key(self._name(line)) for _, line in lines}
+        return set(map(stem_key, self.first_names()))
 
     def _name(self, line: str) -> str:
+        if self.path.lower().endswith(".csv"):
+            cells = [cell.strip(' "') for cell in re.split("[,;\t]", line)]
+            line = next(filter(_FIRST_FILE.match, cells), "" if any(map(_HEADER.fullmatch, cells)) else cells[0])
         if file := _FIRST_FILE.match(line):
             return file[1]
         return (_MARKS.sub("", line) if self.marked else line).strip('",;')
@@ -69,12 +76,15 @@ def find_split_lists(source: Source) -> SplitLists | None:
         return None
     root, tree = annotation_root(source.annotations), Tree()
     known_stems = cache(partial(_stems_in, tree, root, source.images))
-    # Asked for lists, it looks further: a table may lie anywhere, while the lists are still beside the images.
-    bases = folders_up(root) + (folders_up(source.images) if source.options.get("image_sets") else [])
+    asked = source.options.get("image_sets", False)
+    bases = folders_up(root)
+    if asked:  # It looks further: the labels may lie anywhere, while the lists are beside the images or at the top.
+        bases += *folders_up(source.images), storage.parent(bases[-1])
     for folder in _folders_in(tree, bases):
-        if lists := _for_this_folder(_lists_in(folder, tree.children(folder).files, known_stems), root):
+        lists = _for_this_folder(_lists_in(folder, tree.children(folder).files, known_stems), root)
+        if lists and (asked or folder not in bases[1:] or _are_about(root, lists)):
             # With no list for training, the other images are the training set, except by VOC's custom.
-            complete = _is_voc_folder(folder) or any(split_in(each.split) == TRAIN for each in lists)
+            complete = _is_voc_folder(folder) or _has_train(lists)
             return SplitLists(tuple(lists), complete, source.options.get("encoding"))
     return None
 
@@ -109,12 +119,28 @@ def _lists_in(folder: str, files: list[str], known_stems: Callable[[], set[str]]
     if not lists and in_voc_folder:  # CVAT names a list for each subset.
         subsets = (path for path in paths if _stem(path) != "all" and not _is_for_one_class(path))
         lists = [each for each in readable({path: _stem(path) for path in subsets}) if each.split != _NO_SPLIT]
-    if not lists:  # Such as autosplit_val.txt, or VoTT's list for each class and split.
-        lists = readable({path: split for path in paths if (split := _split_of(path))})
-        lists = lists if _agree(lists) else []
+    if not (_has_train(lists) or (lists and in_voc_folder)):  # Such as autosplit_val.txt, or VoTT's for each class.
+        known = {split_in(each.split) for each in lists}
+        more = readable({path: split for path in paths if (split := _split_of(path)) not in {None, *known} and split})
+        # A lone name with a split's word in it is more often a log, or a list of rejects.
+        if len({each.split for each in more}) > 1 and _agree(lists + more):
+            lists += more
     if any(split_in(each.split) == TRAIN and each.split != TRAINVAL for each in lists):
         lists = [each for each in lists if each.split != TRAINVAL]
     return lists and lists + [SplitList(path, _NO_SPLIT) for path in paths if _stem(path) == _NO_SPLIT]
+
+
+def _has_train(lists: list[SplitList]) -> bool:
+    return any(split_in(each.split) == TRAIN for each in lists)
+
+
+def _are_about(root: str, lists: list[SplitList]) -> bool:
+    """Whether lists that lie above the annotations are theirs, and not a neighbouring dataset's."""
+    name = storage.name(root)
+    is_part_of_parent = names_annotations(name) or names_images(name) or split_in(name) is not None
+    return is_part_of_parent or any(
+        f"/{fold_path(name)}/" in f"/{fold_path(line)}" for each in lists for line in each.first_names()
+    )
 
 
 def _usual(paths: list[str]) -> dict[str, str]:

@@ -21,6 +21,7 @@ class Source(Struct, frozen=True):
     options: Mapping[str, Any] = {}
     split_by_folder: bool = False  # An image with no declared split takes the one that its folder names.
     key: str = EVERY_SOURCE  # How `--set` names the config's entry for it.
+    shares_key: bool = False  # That entry stands for other sources too.
     found_in: str = ""  # The DATASET, or that entry's `annotations`. Each file there has to be accounted for.
 
 

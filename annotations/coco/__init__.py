@@ -35,6 +35,8 @@ _SIDE_FILE = re.compile(
     re.IGNORECASE,
 )
 _SUBSET_FILE = re.compile(r"(.*)/annotations/instances_([^/]+)\.json")
+_NO_ANNOTATIONS = re.compile(rb'"annotations"\s*:\s*\[\s*\]')
+_UNLABELLED = Fault(Code.SPLIT_UNLABELLED, "The file of the split 'test' has no annotations at all.")
 _FILLED = re.compile(rb'[\[\s]*[-\d{"]')
 _Id = Annotated[int, Meta(gt=-(10**18), lt=10**18)]
 
@@ -100,12 +102,13 @@ class CocoParser(TextParser):
         objects: _Objects | None = None
         survey = BoxSurvey(self.source.options)
         missing = {"images", "annotations"}
+        unlabelled = _UNLABELLED if self._is_unlabelled_test_set(path) else None
         for key in stream.members():
             section = key.strip().lower() if stream.peek() == "[" else ""
             missing.discard(section)
             if section == "images":
                 for image in chain.from_iterable(stream.batches(_IMAGES)):
-                    yield (entry := self._image(with_plain_keys(image), scope))
+                    yield (entry := self._image(with_plain_keys(image), scope, unlabelled))
                     if isinstance(entry, Annotation) and entry.size:
                         survey.add_size(*entry.size)
             elif section == "annotations":
@@ -124,7 +127,14 @@ class CocoParser(TextParser):
         yield from survey.conclude()
         yield from objects.summary()
 
-    def _image(self, image: dict[str, Any], scope: str) -> Annotation | StrayFault:
+    def _is_unlabelled_test_set(self, path: str) -> bool:
+        """Competitions list the test images, and keep their labels back."""
+        if self.source.split != "test" or not (entry := storage.stat(path)):
+            return False
+        ends = storage.read(path, 0, HEAD_BYTES) + storage.read(path, max(0, entry.size - _TAIL_BYTES))
+        return _NO_ANNOTATIONS.search(ends) is not None and b'"image_id"' not in ends
+
+    def _image(self, image: dict[str, Any], scope: str, usual_fault: Fault | None) -> Annotation | StrayFault:
         name = text_of(image.get("file_name")) or text_of(image.get("filename")) or text_of(image.get("coco_url"))
         written = _id_of(image.get("id"))
         if written == "":
@@ -135,7 +145,9 @@ class CocoParser(TextParser):
             size=self.boxes.size(image.get("width"), image.get("height")),
             key=f"{scope}{written}",
             image_id=written if isinstance(written, int) else None,
-            fault=None if name else Fault(Code.ANNOTATION_UNREADABLE, f"Image {quoted(written)} has no file_name."),
+            fault=usual_fault
+            if name
+            else Fault(Code.ANNOTATION_UNREADABLE, f"Image {quoted(written)} has no file_name."),
             path=text_of(image["path"]) if "path" in image else "",
         )
 

@@ -20,7 +20,7 @@ from boxwright.schemas import storage
 from boxwright.schemas.fragments import Fragment, Note
 
 _SIDE_FILE = re.compile(
-    r".*class[-_]?(?:descriptions|names)|_?classes\.|(?:.*[-_ ]|sample)?(?:submission|prediction)s?[-_ .]",
+    r".*class[-_]?(?:descriptions|names)|_?classes\.|(?:.*[-_ ]|sample)?(?:submission|solution|prediction)s?[-_ .\d]",
     re.IGNORECASE,
 )
 _COLUMN = {"type": ["integer", "string"], "minimum": 0}
@@ -73,4 +73,5 @@ class CsvParser(TextParser):
                 yield from reader.read(batch)
 
     def _batches(self, path: str, layout: Layout) -> Iterator[list[Row]]:
-        return read_rows(read_line_blocks(path, self.encoding), layout.separator, layout.first_line, layout.width)
+        fewest = 1 + max(layout.columns.values())  # Later cells may be left out.
+        return read_rows(read_line_blocks(path, self.encoding), layout.separator, layout.first_line, fewest)

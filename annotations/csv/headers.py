@@ -89,11 +89,17 @@ def _no_class(layout: Layout, rows: list[Row]) -> UnreadableError:
 def _name_the_columns(rows: list[Row]) -> str:
     """Returns a remedy whose example fits the kinds of cell in the first row of data."""
     kinds = next((list(map(kind_of, cells)) for _, cells in rows if has_box(cells)), [])
-    numbers = [at for at, kind in enumerate(kinds) if kind == "n"][-4:]
-    texts = [at for wanted in "itn" for at, kind in enumerate(kinds) if kind == wanted and at not in numbers]
-    places = [*texts[:2], *numbers] if len(texts) > 1 and len(numbers) == 4 else range(6)
-    example = columns_option(dict(zip(("filename", "class", *SHAPES["xyxy"]), places, strict=True)))
-    return f"Name them, by header or by position from 0, as in {example}"
+    names, texts, numbers = ([at for at, kind in enumerate(kinds) if kind == wanted] for wanted in "itn")
+    if not (others := [*names, *texts, *numbers[:-4]]) or len(numbers) < 4:
+        return "Add a header that names them: filename, class, xmin, ymin, xmax and ymax."
+    for _, cells in rows:
+        if not is_data(cells) and (columns := _header_columns(cells, {"filename": others[0]})) and shape_of(columns):
+            return f"If {quoted(cells[others[0]])} names the image, use {source_option('columns.filename', others[0])}"
+    places = dict(zip(("filename", "class"), others, strict=False))
+    examples = (
+        columns_option(places | dict(zip(SHAPES[order], numbers[-4:], strict=True))) for order in ("xyxy", "xywh")
+    )
+    return f"Name them, by header or by position from 0, as in {' or '.join(examples)}"
 
 
 def _by_header(rows: list[Row], separator: str, chosen: Mapping[str, int | str]) -> Layout | None:
@@ -111,8 +117,7 @@ def _by_header(rows: list[Row], separator: str, chosen: Mapping[str, int | str])
         names = list(map(_plain, cells))
         for at in set(columns.values()) - set(chosen.values()):
             if names[at] and names.count(names[at]) > 1:
-                problem = f"Two of its columns are called {quoted(cells[at])}."
-                raise UnreadableError(problem, _name_the_columns(rows), line)
+                raise UnreadableError(f"Two of its columns are called {quoted(cells[at])}.", "Rename one.", line)
         name = "VIA" if shape == "via" else "Open Images" if {"imageid", "labelname"} <= set(names) else ""
         # Sorting a sheet can move rows above its header. A title may have numbers too, but not in their columns.
         above = (at for at, row in rows[:index] if _is_row_of(row, columns, shape))

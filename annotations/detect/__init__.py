@@ -15,7 +15,7 @@ from boxwright.annotations import foreign
 from boxwright.annotations.base import DialectParser
 from boxwright.annotations.detect.images import ImageSearch
 from boxwright.annotations.detect.kinds import Find, finds_at
-from boxwright.annotations.listing import annotation_root, common_folder, is_clutter, is_glob
+from boxwright.annotations.listing import annotation_root, common_folder, is_clutter, is_glob, lies_in
 from boxwright.annotations.naming import split_in
 from boxwright.annotations.registry import PARSERS, format_of_file
 from boxwright.annotations.split_lists import find_split_lists
@@ -91,13 +91,21 @@ class Discovery:
         is_data_file = parser.file_per_image and not find.is_folder_of_files
         if is_data_file or any(each.needs_membership or each.split not in (None, "default") for each in sample):
             return source
-        if parser.file_per_image:
-            if find_split_lists(source):
-                return source
-        elif not named and find_split_lists(listed := replace(source, options={"image_sets": True, **options})):
-            return listed
+        if find_split_lists(source):
+            return source
+        listed = replace(source, options={"image_sets": True, **options})
+        if self._may_be_divided(named) and (found := find_split_lists(listed)):
+            top, splits = annotation_root(self._dataset), {each.split for each in found.lists}
+            is_inside = lies_in(top if top == self._dataset else storage.parent(top), found.lists[0].path)
+            if is_inside and (not named or (found.complete and len(splits) > 1)):
+                return listed
         by_folder = not named and any(map(split_in, self._tree.children(place).folders))
         return replace(source, split=named, split_by_folder=by_folder)
+
+    def _may_be_divided(self, named: str | None) -> bool:
+        """A train.csv may hold val too, unless val has a file of its own."""
+        names = (storage.below(annotation_root(self._dataset), find.path) or "" for find in self.finds)
+        return named is None or (named == "train" and "val" not in map(split_in, names))
 
 
 def _finds(tree: Tree, place: str, format: str | None, flag: str = "") -> list[Find]:

@@ -18,6 +18,7 @@ from boxwright.annotations.tree import Tree
 from boxwright.schemas import storage
 from boxwright.schemas.errors import ConfigError, StorageError
 from boxwright.schemas.objects import Annotation
+from boxwright.schemas.remedies import setting
 
 _LEVELS_OUTSIDE = 2  # Deeper down, a file of the same name is likely another dataset's.
 
@@ -47,9 +48,11 @@ class ImageSearch:
                 continue
             best = self._best(holders, area)
             if holders[best]:
+                self._refuse_masks(best, holders)
                 found = self._with_siblings(self._widened(best, holders), holders)
                 # Further out, a folder may have the very names, where this one has only their stems.
-                if best in self._with_exact_names or not (self.names or names_masks(storage.name(best))):
+                is_sure = best in self._with_exact_names or best == storage.parent(self.find.example)
+                if is_sure or not (self.names or names_masks(storage.name(best))):
                     return found
                 near = near or found
             elif area == self.top or names_images(storage.name(best)) or not self.stems:
@@ -101,7 +104,7 @@ class ImageSearch:
                 bool(holders[folder]),
                 self.split is None or split_in(relative) in (self.split, None),
                 folder == own,
-                not names_masks(storage.below(common_folder([folder, own]), folder) or ""),
+                not self._is_for_labels(folder),
                 len(common_folder([folder, own])),
                 names_images(relative),
                 len(set(folder.split("/")) & set(own.split("/"))),
@@ -109,6 +112,24 @@ class ImageSearch:
             )
 
         return max(holders, key=fit)
+
+    def _is_for_labels(self, folder: str) -> bool:
+        """Whether the folder likely holds masks or previews, by its name or its place among the annotations."""
+        own = storage.parent(self.find.example)
+        fork = common_folder([folder, own])
+        path = storage.below(fork, folder) or ""
+        return bool(path) and (names_masks(path) or (names_annotations(storage.name(fork)) and not names_images(path)))
+
+    def _refuse_masks(self, best: str, holders: Mapping[str, set[str]]) -> None:
+        """The annotations may name a.png, from before the photos were converted, and only a mask has that name now."""
+        rivals = (
+            folder for folder, stems in holders.items() if stems & holders[best] and not self._is_for_labels(folder)
+        )
+        if self._is_for_labels(best) and (rival := next(rivals, None)):
+            raise ConfigError(
+                f"The names in {self.find.path} fit {best}, which seems to hold masks, better than {rival}. "
+                f"Choose, with {setting('sources.images', rival)} or {setting('sources.images', best)}"
+            )
 
     def _widened(self, holder: str, holders: Mapping[str, set[str]]) -> str:
         """The sample lies in `holder`, but the source's other images may lie in the folders beside it."""

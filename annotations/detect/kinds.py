@@ -1,6 +1,7 @@
 """Which annotations lie at a place, and how they fall into sources."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
@@ -10,9 +11,10 @@ from boxwright.annotations.naming import names_annotations, split_in
 from boxwright.annotations.registry import PARSERS, format_of_file
 from boxwright.annotations.text import HEAD_BYTES
 from boxwright.annotations.tree import Tree
+from boxwright.annotations.yolo.data_file import read_data_file
 from boxwright.annotations.yolo.lines import has_pixel_lines
 from boxwright.schemas import storage
-from boxwright.schemas.errors import ConfigError
+from boxwright.schemas.errors import ConfigError, DataError
 
 _MOST_SNIFFED = 40  # Files with one suffix in one folder. More are taken to be all alike.
 _ENOUGH_ALIKE = 3
@@ -122,9 +124,24 @@ def _as_sources(tree: Tree, place: str, finds: list[Find]) -> Iterator[Find]:
             _refuse_partial_view(tree, own)
             yield from own
         elif indexes := [find for find in own if not find.is_folder_of_files]:  # YOLO's data files name the rest.
-            yield from {storage.parent(find.path): find for find in sorted(indexes, key=_is_usual_index)}.values()
+            yield from _one_index_a_folder(indexes)
         else:
             yield from _folders_joined(tree, place, own)
+
+
+def _one_index_a_folder(indexes: list[Find]) -> Iterator[Find]:
+    """Of several in a folder, data.yaml counts. Without one, those that name other classes are all kept, and clash."""
+    for folder in {storage.parent(find.path) for find in indexes}:
+        *others, chosen = sorted((find for find in indexes if storage.parent(find.path) == folder), key=_is_usual_index)
+        yield chosen
+        if not _is_usual_index(chosen):
+            yield from (find for find in others if _class_names(find) != _class_names(chosen))
+
+
+def _class_names(index: Find) -> object:
+    with suppress(DataError):  # The build will explain.
+        return read_data_file(index.path, None).classes.names if index.format == "yolo" else None
+    return None
 
 
 def _is_usual_index(find: Find) -> bool:

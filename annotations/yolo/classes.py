@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from boxwright.annotations.base import refusing
 from boxwright.annotations.json_stream import decode_document, with_plain_keys
-from boxwright.annotations.text import UnreadableError, filled_lines, read_whole
+from boxwright.annotations.text import filled_lines, read_whole
 from boxwright.annotations.values import integer_of, label_of
+from boxwright.schemas.errors import DataError
 from boxwright.schemas.limits import MAX_LABEL_ID
 from boxwright.schemas.remedies import source_option
 
@@ -22,9 +23,12 @@ class ClassList(NamedTuple):
 
     def for_indexes(self, used: Collection[int]) -> "ClassList":
         """Returns the list with its blank lines counted or not, whichever gives each used index a name."""
-        if not self.has_blank_lines:
-            return self
         by_line = ClassList(self.path, self.names)
+        if not self.has_blank_lines:
+            from_one = {index + 1: name for index, name in self.names.items()}
+            if len(used) > 1 and set(used) == from_one.keys() and 0 in self.names:
+                raise self._doubt("The labels use each index from 1, and none is 0.", from_one, self.names)
+            return by_line
         packed = ClassList(self.path, dict(enumerate(self.names.values())))
         named_by_line, named_packed = (sum(index in each.names for index in used) for each in (by_line, packed))
         if named_by_line != named_packed:
@@ -33,11 +37,13 @@ class ClassList(NamedTuple):
             return packed
         if 0 in self.names or not named_by_line:  # Darknet and labelImg count every line.
             return by_line
-        with refusing(self.path):
-            raise UnreadableError(
-                "It starts with a blank line or a comment, and the labels do not tell whether that is class 0.",
-                f"Use {source_option('names', packed.names)} if not, or {source_option('names', by_line.names)} if so.",
-            )
+        raise self._doubt("It starts with a blank line or a comment, which may be class 0.", self.names, packed.names)
+
+    def _doubt(self, problem: str, later: Mapping[int, str], from_zero: Mapping[int, str]) -> DataError:
+        return DataError(
+            f"Cannot read {self.path}. {problem} If its first name is class {min(later)}, "
+            f"use {source_option('names', later)} or else {source_option('names', from_zero)}"
+        )
 
 
 def read_class_list(path: str, encoding: str | None) -> ClassList:

@@ -19,7 +19,7 @@ ORDER = "cxcywh"
 _WHOLE_PICTURE = 1.0, 1.0
 _NOT_MARKED = 0, -1  # The coordinates of a keypoint that nobody placed.
 _NEARLY_ALL = 0.8
-_MANY_LENGTHS = 3  # Keypoints give the lines one length, and outlines many.
+_MANY_LENGTHS, _MANY_LINES = 3, 10
 
 
 class Shape(Enum):
@@ -34,30 +34,38 @@ class Dialect(NamedTuple):
     normalized: bool = True
 
 
-def line_clues(values: Sequence[float], ends_in_integer: bool) -> Iterator[Clue]:
+def line_clues(values: Sequence[float], written: Sequence[str]) -> Iterator[Clue]:
     """Yields what the finite numbers after one line's class look like."""
-    count, rest = len(values), values[4:]
+    count = len(values)
     yield "lines", count
     if max(values[:4]) > 2:
         yield "pixels", count
     elif count <= 5:
         yield from order_clues(ORDER, values[:4], _WHOLE_PICTURE)
-    if count == 5 and (0 <= rest[0] <= 1 or (ends_in_integer and rest[0] > 0)):
-        yield "marked", count
-    if count < 6:
-        return
-    tracked = ends_in_integer and values[-1] >= 1 and 0 <= values[-2] <= 1  # A score, and then an id.
-    if tracked:
-        yield "tracked", count
-    marked = (tracked and count == 6) or _has_visibilities(rest)
-    if marked and _is_box(values):
-        yield "marked", count
-    if (marked and max(rest) >= 2) or rest.count(-1) >= 2:
-        yield "no outline", count
-    if _is_box(values) and (marked or _are_keypoints(rest, values)):
-        yield "like a box", count
-    if _is_convex(values[: count // 2 * 2]):
-        yield "convex", count
+    if count == 5:
+        is_score_or_id = 0 <= values[4] <= 1 or written[4].isdecimal()
+        yield from [("marked", count)] * is_score_or_id
+        yield from [("score first", count)] * (_is_box(values[1:]) and not _is_box(values))
+    elif count > 5:
+        yield from ((kind, count) for kind, is_so in _looks(values, written).items() if is_so)
+
+
+def _looks(values: Sequence[float], written: Sequence[str]) -> dict[str, bool]:
+    """Returns what speaks for a box, and what for an outline, in a line that is long enough for either."""
+    rest, is_box = values[4:], _is_box(values)
+    ids = [word.removeprefix("-").isdecimal() for word in written[-2:]]
+    scores = [0 <= value <= 1 for value in values[-2:]]
+    score_and_id = len(rest) == 2 and ((scores[0] and ids[1]) or (ids[0] and scores[1]))
+    marked = score_and_id or _has_visibilities(rest)
+    return {
+        "box": is_box,
+        "marked": marked and is_box,
+        "like a box": is_box and (marked or _are_keypoints(rest, values)),
+        "no outline": (marked and max(rest) >= 2) or rest.count(-1) >= 2,
+        "size apart": _has_size_apart(values),
+        "tracked": scores[0] and ids[1] and values[-1] >= 1,
+        "convex": _is_convex(values[: len(values) // 2 * 2]),
+    }
 
 
 def settle_dialect(clues: Counter[Clue], options: Mapping[str, Any], *, has_keypoints: bool) -> Dialect:
@@ -85,7 +93,7 @@ def _shapes(clues: Counter[Clue], lines: Mapping[int, int], in_pixels: bool) -> 
         return sum(clues[kind, count] for count in counts) / sum(lines[count] for count in counts)
 
     # A fifth value that is often neither a score nor an id may be an angle, in every line.
-    boxes = [count for count in lines if count == 5 and share("marked", count) > 0.9]
+    boxes = [count for count in lines if count == 5 and share("marked", 5) > 0.9 and share("score first", 5) < 0.1]
     boxes += [count for count in lines if clues["no outline", count] and share("like a box", count) >= 0.5]
     shapes = dict.fromkeys(boxes, Shape.BOX)
     if not (others := [count for count in lines if count > 5 and count not in shapes]):
@@ -93,7 +101,9 @@ def _shapes(clues: Counter[Clue], lines: Mapping[int, int], in_pixels: bool) -> 
     if share("marked", *others) > 0.9:
         return shapes | dict.fromkeys(others, Shape.BOX)
     unlike_boxes = share("like a box", *others) < _NEARLY_ALL and not in_pixels
-    if len(others) >= _MANY_LENGTHS or unlike_boxes or share("convex", *others) > 0.9:
+    varied = len(others) >= _MANY_LENGTHS and sum(map(lines.__getitem__, others)) >= _MANY_LINES
+    starts_with_a_box = share("box", *others) > 0.9 and share("size apart", *others) > 0.5
+    if ((unlike_boxes or varied) and not starts_with_a_box) or share("convex", *others) > 0.9:
         return shapes | dict.fromkeys(others, Shape.OUTLINE)
     raise UnreadableError(
         f"Its lines of {others[0]} numbers could be outlines as well as boxes with keypoints.",
@@ -131,6 +141,15 @@ def _are_keypoints(rest: Sequence[float], values: Sequence[float]) -> bool:
         points = [point for point in zip(rest[::step], rest[1::step], strict=False) if point[0] not in _NOT_MARKED]
         near = sum(abs(px - x) <= 0.7 * width and abs(py - y) <= 0.7 * height for px, py in points)
         if near >= 0.7 * len(points):
+            return True
+    return False
+
+
+def _has_size_apart(values: Sequence[float]) -> bool:
+    """Whether the second pair lies far from three or more others. A box's size does, and an outline's point not."""
+    for axis in (0, 1) if len(values) >= 8 else ():
+        others = [values[axis], *values[4 + axis :: 2]]
+        if abs(values[2 + axis] - (max(others) + min(others)) / 2) > max(others) - min(others):
             return True
     return False
 

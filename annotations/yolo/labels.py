@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from copy import copy
+from itertools import chain
 from typing import Self
 
 from boxwright.annotations.boxes import BOXES_ONLY
@@ -11,7 +12,14 @@ from boxwright.annotations.yolo.classes import ClassList, numbered
 from boxwright.annotations.yolo.data_file import DataFile
 from boxwright.annotations.yolo.dialect import Dialect, line_clues, settle_dialect
 from boxwright.annotations.yolo.lines import box_of, lines_in
-from boxwright.annotations.yolo.names import files_in, in_disagreement, named_file, nearest_names, read_names
+from boxwright.annotations.yolo.names import (
+    files_above,
+    files_in,
+    in_disagreement,
+    named_file,
+    nearest_names,
+    read_names,
+)
 from boxwright.schemas import storage
 from boxwright.schemas.config import Source
 from boxwright.schemas.fragments import ClassIds, Clue, Clues, Fragment, Note
@@ -36,7 +44,7 @@ class LabelReader:
         near = [[named_file(given, root)]] if isinstance(given, str) else near
         self._classes = ClassList("", numbered(given))
         if not self._classes.names:
-            self._classes = nearest_names(near, self._encoding) or ClassList()
+            self._classes = nearest_names(chain(near, files_above(root)), self._encoding) or ClassList()
         self._by_folder: dict[str, ClassList] = {}
         self._dialect: Dialect | None = None
         self._settled_lists: dict[str, ClassList] = {}
@@ -50,7 +58,7 @@ class LabelReader:
             in_doubt = bool(clues) and (classes.has_blank_lines or not classes.names)
             in_doubt |= "bbox_order" in self._options or any(len(line.values) > 4 for line in lines)
             for line in lines:
-                clues += line_clues(line.numbers, line.values[-1].isdecimal()) if line.numbers else ()
+                clues += line_clues(line.numbers, line.values) if line.numbers else ()
             yield Clues(Counter(clues), waits=in_doubt)
             if in_doubt:
                 return
@@ -86,7 +94,7 @@ class LabelReader:
     def _settled_list(self, path: str, used: set[int]) -> ClassList:
         classes = self._classes if path == self._classes.path else read_names(path, self._encoding)
         if classes.names or not used:
-            return classes.for_indexes(used)
+            return classes if "names" in self._options and not classes.has_blank_lines else classes.for_indexes(used)
         if self._data.class_count:
             return ClassList(
                 "", {index: str(index) for index in range(min(self._data.class_count, _MOST_NUMBERED_CLASSES))}

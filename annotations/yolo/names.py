@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from boxwright.annotations.listing import is_clutter, names_in
-from boxwright.annotations.naming import folders_up
+from boxwright.annotations.naming import folders_up, names_annotations
 from boxwright.annotations.text import HEAD_BYTES, glimpse
 from boxwright.annotations.yolo.classes import ClassList, read_class_list
 from boxwright.annotations.yolo.data_file import DATA_SUFFIXES, SPLIT_KEYS, keys_in, read_data_file
@@ -25,6 +25,13 @@ def files_near(labels: str) -> list[list[str]]:
         with suppress(*([] if folder == labels else [StorageError])):  # One above may not be the user's to read.
             groups += files_in(folder)
     return groups
+
+
+def files_above(labels: str) -> Iterator[list[str]]:
+    """Yields the groups one folder further up, where day/labels and night/labels may share a list."""
+    if names_annotations(storage.name(labels)):
+        with suppress(StorageError):
+            yield from files_in(storage.parent(folders_up(labels)[-1]))
 
 
 def files_in(folder: str) -> Iterator[list[str]]:

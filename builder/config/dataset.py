@@ -11,8 +11,9 @@ from boxwright.builder.config.sources import completed
 
 def open_dataset_config(dataset: str, settings: Sequence[Setting]) -> dict[str, Any]:
     """Returns sections that fit the schema: the sources that detection finds, with the settings applied."""
-    formats = [value for key, value in settings if key in ("sources.format", "sources.0.format")]
-    discovery = detect.Discovery(dataset, str(formats[-1]).lower() if formats else None)
+    formats = [each for each in settings if each.key in ("sources.format", "sources.0.format")]
+    (entry,) = open_config({"sources": [{"annotations": dataset}]}, formats)[0]["sources"]
+    discovery = detect.Discovery(dataset, entry.get("format", "").lower() or None)
     entries = [{"format": find.format, "annotations": find.path} for find in discovery.finds]
     sections, _ = open_config({"sources": entries}, settings)
     return sections | {"sources": list(completed(sections["sources"], discovery))}

@@ -13,7 +13,7 @@ from boxwright.schemas.text import counted, quoted
 
 class Setting(NamedTuple):
     key: str  # Dotted.
-    value: Any
+    value: Any  # `Bare` text is YAML that is yet to be read, once the key's type is known.
 
 
 def parse_setting(argument: str) -> Setting:
@@ -21,12 +21,7 @@ def parse_setting(argument: str) -> Setting:
     key = re.sub(r"^sources\[(\d+)\]", r"sources.\1", key.strip())
     if not (key and equals):
         raise ConfigError(f"The setting {quoted(argument)} is not KEY=VALUE, as in --set validation.max_rejected=1")
-    try:
-        return Setting(key, parse_yaml(text, f"The value of {quoted(key)}"))
-    except ConfigError:
-        if text.lstrip().startswith(("[", "{", '"', "'")):
-            raise
-        return Setting(key, Bare(text))  # Such as a comma or a glob, which YAML would want in quotes.
+    return Setting(key, Bare(text.strip()))
 
 
 def with_settings(document: Any, settings: Iterable[Setting]) -> Any:
@@ -48,7 +43,7 @@ def _changed(node: Any, key: str, schema: Schema, whole: Setting) -> Any:
     mapping = dict(node) if isinstance(node, Mapping) else {}
     values = schema.get("additionalProperties")
     if isinstance(values, Mapping) and values["type"] != "object":  # Its keys are names, which may hold dots.
-        changed = mapping | {key: whole.value}
+        changed = mapping | {key: _value_for(values, whole)}
         return {name: value for name, value in changed.items() if name != key or not is_nothing(value)}
     first, _, rest = key.partition(".")
     return mapping | {first: _changed(mapping.get(first), rest, schema.get("properties", {}).get(first, {}), whole)}
@@ -64,10 +59,16 @@ def _changed_sources(sources: list[Any], key: str, schema: Schema, whole: Settin
 
 
 def _value_for(schema: Schema, whole: Setting) -> Any:
-    if schema.get("type") == "array" and isinstance(whole.value, Bare) and "," in whole.value:
-        items = [item.strip() for item in whole.value.split(",")]
+    """Reads only lists, mappings and quoted text as YAML, so that a comma, a glob or a pattern needs no quotes."""
+    text = whole.value
+    if not isinstance(text, Bare):
+        return text
+    if text.startswith(("'", '"') if schema.get("type") == "string" else ("'", '"', "[", "{")):
+        return parse_yaml(text, f"The value of {quoted(whole.key)}")
+    if schema.get("type") == "array" and "," in text:
+        items = [item.strip() for item in text.split(",")]
         raise ConfigError(
-            f"{quoted(whole.value)} may be one value of {whole.key} or several. "
-            f"Use {setting(whole.key, items)} or {setting(whole.key, [str(whole.value)])}"
+            f"{quoted(text)} may be one value of {whole.key} or several. "
+            f"Use {setting(whole.key, items)} or {setting(whole.key, [str(text)])}"
         )
-    return whole.value
+    return text

@@ -26,7 +26,8 @@ def load_sources(entries: Sequence[Entry], base: str | None) -> tuple[Source, ..
     for index, entry in enumerate(entries):
         if not entry.get("skip"):
             with about_source(key := _key(index, entries)):
-                sources += (replace(source, key=key) for source in _load(entry, f"sources[{index}]", base))
+                loaded = _load(entry, f"sources[{index}]", base)
+            sources += (replace(source, key=key, shares_key=len(loaded) > 1) for source in loaded)
     if not sources:
         raise ConfigError("Every source has `skip` set. Keep at least one.")
     return _named(sources)

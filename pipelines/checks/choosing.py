@@ -1,9 +1,10 @@
 """Which of the files that fit an annotation it means. In doubt it is none: a guess could misplace its boxes."""
 
+from collections import Counter
 from collections.abc import Sequence
 
-from boxwright.annotations.naming import base_name, names_masks, split_in, stem_key
-from boxwright.pipelines.checks.names import ListedFile, lie_apart, path_ends_with
+from boxwright.annotations.naming import base_name, names_masks, split_in, stem_key, without_upload_prefix
+from boxwright.pipelines.checks.names import ListedFile, lie_apart, path_ends_with, path_parts
 from boxwright.pipelines.checks.parsing import Mention
 from boxwright.schemas.config import Source
 from boxwright.schemas.findings import Code, Fault
@@ -34,7 +35,8 @@ def candidates(mention: Mention, sources: Sequence[Source]) -> tuple[ListedFile,
     if match := sources[mention.source].options.get("match"):
         return by_stem if match == "stem" else by_name
     # An exact name beats a near one: a.xml that names a.jpg does not mean the a.png beside it.
-    if by_name and stem_key(name) == stem_key(stem) and not any(_has_name(file, name) for file in by_stem):
+    is_exact = stem_key(name) == stem_key(stem) and not any(_has_name(file, name) for file in by_stem)
+    if is_exact and by_name and not _is_like_a_mask(by_name[0], stem):
         return by_name
     return tuple(dict.fromkeys(by_stem + by_name))
 
@@ -55,11 +57,17 @@ def without_namesakes(matches: list[Match]) -> tuple[list[Match], list[tuple[Men
     if len(matches) == 1:
         return matches, []
     spellings = sorted({(mention.source, _telling_path(mention, file)) for mention, file in matches})[:_MOST_RIVALS]
+    prefixes = {(each.source, _upload_prefix(each, file)) for each, file in matches if not each.annotation.presumed}
+    prefix_counts = Counter(source for source, _ in prefixes)
     sure, doubted = [], []
     for mention, file in matches:
         path = _telling_path(mention, file)
         rivals = [other for source, other in spellings if source == mention.source and lie_apart(path, other)]
-        if not rivals or _names_its_folder(path, file):
+        if prefix_counts[mention.source] > 1 and _upload_prefix(mention, file):
+            name = quoted(written_name(mention.annotation))
+            problem = f"{name} fits {quoted(file.relative)} only without its prefix, and another annotation does too."
+            doubted.append((mention, Fault(Code.IMAGE_AMBIGUOUS, problem)))
+        elif not rivals or _names_its_folder(path, file):
             sure.append((mention, file))
         elif any(_names_its_folder(other, file) for other in rivals):
             problem = f"No file fits {quoted(path)}: {quoted(file.relative)} belongs to another annotation."
@@ -81,12 +89,21 @@ def _plausible(mention: Mention, files: tuple[ListedFile, ...] | None) -> tuple[
         in_another_split = bool(splits) and _folder_split(path) not in {None, *splits}
         return in_another_split or (lie_apart(path, name or "") and lie_apart(path, stem))
 
-    def is_mask(file: ListedFile) -> bool:
-        folder = file.relative.rpartition("/")[0]
-        is_near = file.relative.lower().endswith(".png") and not _has_name(file, name or "")
-        return is_near and names_masks(folder) and not names_masks(stem.rpartition("/")[0])
+    fitting = [file for file in files if not contradicted(file.relative)]
+    photos = [file for file in fitting if _has_name(file, name or "") or not _is_like_a_mask(file, stem)]
+    # With only a stem to go by, a lone picture is taken: it may show a face mask.
+    return tuple(photos if photos or name else fitting)
 
-    return tuple(file for file in files if not contradicted(file.relative) and not is_mask(file))
+
+def _is_like_a_mask(file: ListedFile, stem: str) -> bool:
+    is_png = file.relative.lower().endswith(".png")
+    return is_png and names_masks(file.relative.rpartition("/")[0]) and not names_masks(stem.rpartition("/")[0])
+
+
+def _upload_prefix(mention: Mention, file: ListedFile) -> str:
+    """Returns what had to be taken off the front of the annotation's name for it to fit the file."""
+    written, own = (path_parts(path)[-1] for path in (written_name(mention.annotation), file.relative))
+    return written[:9] if written != without_upload_prefix(written) and not own.startswith(written[:9]) else ""
 
 
 def _has_name(file: ListedFile, name: str) -> bool:

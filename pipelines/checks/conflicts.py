@@ -56,10 +56,9 @@ def _disputed_class(one: Opinion, other: Opinion, config: Config) -> str | None:
         other.annotation.file,
     )
     only_one, only_other = sorted(one.boxes - other.boxes)[:_MOST_BOXES], sorted(other.boxes - one.boxes)[:_MOST_BOXES]
-    if found_together:
-        shared = {label for label, _ in one.boxes} & {label for label, _ in other.boxes}
-        if disputed := shared & {label for label, _ in only_one + only_other}:
-            return min(disputed)
+    share_a_class = not {label for label, _ in one.boxes}.isdisjoint(label for label, _ in other.boxes)
+    if found_together and share_a_class and (only_one or only_other):
+        return min(only_one + only_other)[0]
     labels, corners = np.array([label for label, _ in only_other]), np.array([box for _, box in only_other])
     for label, box in only_one if only_other else ():
         overlap = _intersection_over_union(np.array(box), corners)

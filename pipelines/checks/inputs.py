@@ -15,6 +15,7 @@ from boxwright.schemas import storage
 from boxwright.schemas.config import Source
 from boxwright.schemas.errors import DataError
 from boxwright.schemas.remedies import about_source
+from boxwright.schemas.text import quoted, some
 
 _NEVER_PICTURES = (".json", ".xml", ".txt", ".csv", ".yaml")  # A label file that names itself does not name its image.
 
@@ -53,8 +54,11 @@ class Inputs:
             ):
                 yield ListedFile(folder, relative, entry.size, entry.stamp)
 
-    def list_lines(self, lists: int) -> Iterator[ListLine]:
+    def list_lines(self, lists: int, ledger: Ledger) -> Iterator[ListLine]:
         found = self.split_lists[lists]
+        ledger.census.notes.add(
+            f"The splits are from {some([quoted(storage.name(each.path)) for each in found.lists])}."
+        )
         with about_source(next(self.sources[source].key for source, its in self.lists_of.items() if its == lists)):
             for each in found.lists:
                 file = storage.name(each.path)

@@ -16,7 +16,6 @@ from boxwright.pipelines.checks.inputs import Inputs
 from boxwright.pipelines.checks.membership import SplitListing
 from boxwright.pipelines.checks.names import ListedFile, ListLine, Namesakes
 from boxwright.pipelines.checks.parsing import Mention
-from boxwright.pipelines.checks.unused import holds_labels
 from boxwright.schemas import storage
 from boxwright.schemas.config import Source
 from boxwright.schemas.findings import Code, Fault
@@ -87,6 +86,7 @@ class Bucket:
         for file in self._listed if self._mentions else ():
             self._files[file.folder, stem_key(file.relative)].append(file)
         self._namesakes: dict[tuple[int, str], Namesakes] = {}
+        self._strays: dict[str, backgrounds.StrayLabels] = {}
         self._used: set[str] = set()
         self._lost_keys: set[str] = set()
         self.notes = self._split_lists.notes
@@ -110,11 +110,10 @@ class Bucket:
         stray_labels = {stem_key(m.annotation.stem): m.annotation.file for m, _ in reversed(lost) if m.annotation.stem}
         for file, mentions in found:
             image = self._image(mentions, file)
-            if backgrounds.is_presumed_empty(image):
-                key = stem_key(image.filename)
-                if labels := stray_labels.get(key) or self._unused_labels(key):
-                    image = backgrounds.with_stray_labels(image, labels)
-            yield image
+            labels = None
+            if image.file and backgrounds.is_presumed_empty(image):
+                labels = stray_labels.get(stem_key(image.filename)) or self._unused_labels(image.file.path)
+            yield backgrounds.with_stray_labels(image, labels) if labels else image
         by_name: dict[tuple[int, str, str], list[tuple[Mention, Fault]]] = defaultdict(list)
         for mention, fault in lost:
             # The name inside a file-per-image annotation may be stale, so it cannot tell images apart.
@@ -135,7 +134,7 @@ class Bucket:
             if (path := self._folders.path(file)) not in self._used
             and is_image_name(path)
             and stem_key(path) not in claimed
-            and not (surely and self._unused_labels(stem_key(path)))
+            and not (surely and self._unused_labels(path))
         }
         return list(unused.values())
 
@@ -178,10 +177,11 @@ class Bucket:
         annotations = with_folder_split(annotations, file, self._sources[first.source])
         return AnnotatedImage(self._name(first), file.relative, self._folders.image_file(file), annotations)
 
-    def _unused_labels(self, key: str) -> str | None:
-        """Returns the short name of a file of labels that has this key and that no source reads."""
-        path = next(filter(holds_labels, self._unused.get(key, ())), None)
-        return path and "/".join(path.split("/")[-2:])
+    def _unused_labels(self, image: str) -> str | None:
+        """Returns the short name of a file that no source reads, and that may hold the labels of this image."""
+        if (key := stem_key(image)) not in self._strays:
+            self._strays[key] = backgrounds.StrayLabels(self._unused.get(key, ()))
+        return self._strays[key].meant_for(image)
 
     def _name(self, mention: Mention) -> str:
         return self._sources[mention.source].name

@@ -26,6 +26,7 @@ from boxwright.schemas.threads import map_ahead
 
 UNLISTED = Fault(Code.IMAGE_UNLISTED, "It is in none of the split lists.")
 
+_REACHES_OTHERS = "\nThe setting reaches the source's other files too. If they differ, give each a source of its own."
 _FETCHES_AT_ONCE = 64
 
 
@@ -104,7 +105,9 @@ def _count(fragment: Fragment | DataError, index: int, source: Source, ledger: L
     elif isinstance(fragment, Note):
         ledger.census.notes.add(for_source(fragment.text, source.key))
     else:
-        ledger.census.unreadable.add(for_source(str(fragment), source.key))
+        message = for_source(str(fragment), source.key)
+        has_other_files = source.shares_key or f" {source.annotations}/" in message
+        ledger.census.unreadable.add(message + _REACHES_OTHERS * (has_other_files and "--set" in message))
 
 
 def _begin(parser: Parser, path: str) -> tuple[str, Iterator[Fragment | DataError]]:

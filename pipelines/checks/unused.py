@@ -28,7 +28,7 @@ class Reason(Enum):
     """Why files that hold no boxes of the dataset were not used. Each is one note."""
 
     SIDE_FILE = "Passed over, because their names are those of results, or of labels other than boxes"
-    LIST = "Not used as split lists, because other files give the splits, or they disagree or name other images"
+    LIST = "Not used as split lists"
     UNKNOWN = "Not recognised as labels"
     PICTURE = "Pictures of a kind that cannot be read"
     BINARY = "Archives, records and other binary files are not opened"
@@ -70,10 +70,6 @@ def label_suffixes() -> tuple[str, ...]:
     return tuple({suffix for name in PARSERS.names() for suffix in PARSERS[name].suffixes} - set(DATA_SUFFIXES))
 
 
-def holds_labels(path: str) -> bool:
-    return isinstance(_look_into(path), Labels)
-
-
 def report_unused(folder: str, paths: Sequence[str], ledger: Ledger) -> None:
     """Makes a finding for the labels in each subfolder, and a note for each other reason."""
     groups = defaultdict(list)
@@ -112,7 +108,10 @@ def _look_into(path: str) -> Labels | Reason | None:
     if name.lower().endswith(_OTHER_PICTURES):
         return Reason.PICTURE
     if format := format_of_file(path, PARSERS.names()):
-        return Reason.SIDE_FILE if PARSERS[format].is_side_file(name) else Labels(f"in the {format} format")
+        if not PARSERS[format].is_side_file(name):
+            return Labels(f"in the {format} format")
+        may_be_true = format == "csv" and "sample" not in name.lower()  # Corrected predictions are.
+        return Labels("a table that is named as a model's results are") if may_be_true else Reason.SIDE_FILE
     if kind := foreign.foreign_kind(path, head := storage.read(path, 0, HEAD_BYTES)):
         return (
             Labels(f"{kind.kind}, which boxwright does not read", kind.remedy) if kind.holds_labels else Reason.BINARY

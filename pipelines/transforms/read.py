@@ -89,7 +89,7 @@ def _parse(batches: beam.PCollection, steps: Steps, work: "_Work") -> tuple[list
 
 def _check_backgrounds(batch: Batch, ledger: Ledger, labelled: list[Batch]) -> Iterator[AnnotatedImage]:
     keys = set(rows_of((0, [rows for _, rows in labelled]), str))
-    return (backgrounds.unless_split_is_labelled(image, keys) for image in rows_of((0, [batch[1]]), AnnotatedImage))
+    return (backgrounds.unless_among_labelled(image, keys) for image in rows_of((0, [batch[1]]), AnnotatedImage))
 
 
 class _Work:
@@ -124,7 +124,9 @@ class _Work:
                 paths = inputs.annotation_files(index) if kind == _FILES else inputs.possible_labels(index, ledger)
                 yield from (Send(_FILES, spread(path, self._buckets), (kind, index, path)) for path in paths)
             else:
-                rows: Iterable[Row] = inputs.image_files(index) if kind == _LISTING else inputs.list_lines(index)
+                rows: Iterable[Row] = (
+                    inputs.image_files(index) if kind == _LISTING else inputs.list_lines(index, ledger)
+                )
                 yield from (Send(_LISTING, self._bucket_of(row), row) for row in rows)
         except DataError as error:
             ledger.census.unreadable.add(str(error))
@@ -166,14 +168,14 @@ class _Work:
         return ((self._bucket_of(row), row) for row in self._bucket(group).with_names_looked_up())
 
     def match(self, group: Group, ledger: Ledger) -> Iterator[AnnotatedImage | Send]:
-        bucket, labelled = self._bucket(group), set()
+        bucket, labelled = self._bucket(group), set[str]()
         for image in bucket.images():
             if not self.has_dialects:
                 yield image
             elif backgrounds.is_presumed_empty(image):
                 yield Send(_PRESUMED, group[0], image)
             else:
-                labelled.add(backgrounds.split_key(image) if image.file else "")
+                labelled.update(backgrounds.group_keys(image) if image.file else ())
                 yield image
         yield from (Send(_LABELLED, 0, key) for key in labelled)
         ledger.census.notes |= bucket.notes

@@ -190,6 +190,7 @@ OUTLINE = [[8, 4, 40, 4, 40, 24]]
         ([{"bbox": [8, 4, 40, 24], "segmentation": OUTLINE, "area": 960}], {"bbox_order": "xyxy"}, CAT),
         ([{"bbox": [8, 4, 40, 24], "area": 640}], {"bbox_order": "xyxy"}, CAT),
         ([{"bbox": [24, 14, 32, 20], "segmentation": OUTLINE}], {"bbox_order": "cxcywh"}, CAT),
+        ([{"bbox": [2, 1, 8, 5], "segmentation": OUTLINE}] * 3, {"bbox_order": "xywh"}, ("cat", 2, 1, 10, 6)),
         ([{"bbox": [32, 16, 72, 36]}] * 3, {"bbox_order": "xyxy"}, ("cat", 32, 16, 72, 36)),
         ([{"bbox": [0.1, 0.1, 0.4, 0.5], "area": 0.2}], {"normalized": True}, ("cat", 0.1, 0.1, 0.5, 0.6)),
     ],

@@ -200,6 +200,15 @@ def test_all_lines_together_tell_what_follows_the_class(workspace, lines):
     assert read_lines(workspace, lines) == [CAT] * len(lines)
 
 
+@pytest.mark.parametrize("ends", [("0.9 0", "0.8 1"), ("0.9 -1", "0.8 3"), ("1 0.9", "12 0.8")])
+def test_a_score_and_an_id_in_either_order(workspace, ends):
+    assert read_lines(workspace, [f"{BOX} {end}" for end in ends]) == [CAT] * 2
+
+
+def test_a_score_before_the_box_is_not_its_centre(workspace):
+    assert read_lines(workspace, ["1 0.97 0.3 0.35 0.4 0.5"]) == ["box-unreadable"]
+
+
 def test_a_fifth_value_that_is_sometimes_an_angle_is_never_a_score(workspace):
     assert read_lines(workspace, [f"{BOX} 0.7", f"{BOX} 1.4"]) == ["box-unreadable"] * 2
 
@@ -209,6 +218,12 @@ def test_a_fifth_value_that_is_sometimes_an_angle_is_never_a_score(workspace):
     [
         ([LANDMARKS], "shape=box .* --set sources.options.shape=outline", {"shape": "box"}, CAT),
         ([LANDMARKS], "keypoints", {"shape": "outline"}, ("cat", 0.2, 0.2, 0.4, 0.5)),
+        (
+            ["1 0.3 0.35 0.04 0.05 0.2 0.6 0.5 0.6 0.2 0.8 0.5 0.7"],
+            "keypoints",
+            {"shape": "box"},
+            ("cat", 0.28, 0.325, 0.32, 0.375),
+        ),
         (["1 8 4 40 24"], "pixels.*bbox_order=xyxy", {"bbox_order": "xyxy"}, ("cat", 8, 4, 40, 24)),
         (["1 0.1 0.1 0.5 0.6"] * 3, "100% of them leave.*bbox_order=xyxy", {"bbox_order": "xyxy"}, CAT),
     ],
@@ -230,7 +245,7 @@ def test_no_source_is_misread(random, points, kind):
         for _ in range(points + 2 * (kind == "outline")):
             values += x + width * random.uniform(-0.5, 0.5), y + height * random.uniform(-0.5, 0.5)
             values += [random.choice([0, 1])] * (kind == "flags")
-        clues.update(line_clues(values, ends_in_integer=kind == "flags"))
+        clues.update(line_clues(values, list(map(str, values))))
     try:
         shapes = settle_dialect(clues, {}, has_keypoints=False).shapes
     except UnreadableError:

@@ -79,6 +79,27 @@ CLEAN = {
         SPLIT,
     ),
     "a list of other things": ({**VOC, "train.txt": "epochs\nrate"}, TRAIN),
+    "a log that names an image": ({**VOC, "train_log.txt": "epoch 1\nb.jpg loss 0.3"}, TRAIN),
+    "a neighbour's list": ({"a.jpg": None, "a.xml": A, "../val.txt": "a\nz"}, {"a.jpg": ("train", CAT)}),
+    "tables as lists": ({**VOC, "train.csv": ",image\n0,a.jpg", "val.csv": "image_id,label\nb,dog"}, SPLIT),
+    "lists that divide a train.json": (
+        {**PHOTOS, "train.json": file_of("coco", BOTH), "train_list.txt": "a", "val_list.txt": "b"},
+        SPLIT,
+    ),
+    "lists and classes above two folders": (
+        {"x/images/a.jpg": None, "x/labels/a.txt": CAT_LINE, "y/images/b.jpg": None, "y/labels/b.txt": DOG_LINE}
+        | {"classes.txt": NAMES, "train.txt": "x/images/a.jpg", "val.txt": "y/images/b.jpg"},
+        {"x/images/a.jpg": ("train", CAT), "y/images/b.jpg": ("val", DOG)},
+    ),
+    "previews among the annotations": ({**VOC, "annotations/vis/a.jpg": None}, TRAIN),
+    "face masks": (
+        {"images/with_mask/a.png": None, "labels/a.txt": kitti(CAT)},
+        {"images/with_mask/a.png": ("train", CAT)},
+    ),
+    "a folder of backgrounds": (
+        {**YOLO, "images/backgrounds/c.jpg": None, "meta/c.json": {"exposure": 3}},
+        TRAIN | {"images/backgrounds/c.jpg": ("train",)},
+    ),
     "only a list for val": ({**VOC, "val.txt": "images/b.jpg"}, SPLIT),
     "lists beside one COCO file": (
         {**PHOTOS, "a.json": file_of("coco", BOTH), "train.txt": "a", "val.txt": "b"},
@@ -176,6 +197,28 @@ FAULTY = {
         {**TWO_FOLDERS, "data.yaml": DATA},
         {"images/train/a.jpg": ("train", CAT)},
         {"split-unlabelled": "val/b.jpg"},
+    ),
+    "a folder with no labels": ({**YOLO, "images/day2/c.jpg": None}, TRAIN, {"split-unlabelled": "day2"}),
+    "a test set whose labels are kept back": (
+        {**PHOTOS, "train.json": file_of("coco", {"a.jpg": [CAT]}), "test.json": file_of("coco", {"b.jpg": []})},
+        ONLY_A,
+        {"split-unlabelled": "b.jpg"},
+    ),
+    "a prefix that is part of another image's name": (
+        {**YOLO, "labels/00000012-a.txt": DOG_LINE},
+        TRAIN,
+        {"image-ambiguous": "00000012-a"},
+    ),
+    "a later version that deleted a box": (
+        {**PHOTOS, "1.json": file_of("coco", {"b.jpg": [CAT, DOG]}), "2.json": file_of("coco", BOTH)},
+        ONLY_A,
+        {"annotation-conflict": "'cat'", "box-duplicate": "b.jpg"},
+    ),
+    "two data files with other names for the classes": (
+        {**PHOTOS, "labels/b.txt": DOG_LINE, "x.yaml": "train: images\nnames: [cat, dog]"}
+        | {"y.yaml": "train: images\nnames: [dog, cat]"},
+        {"images/a.jpg": ("train",)},
+        {"annotation-conflict": "b.jpg"},
     ),
     "labels that stayed behind in another split": (
         {**TWO_FOLDERS, "labels/train/b.txt": DOG_LINE, "data.yaml": DATA},

@@ -51,6 +51,14 @@ CASES = {
     "no class": ({**A, "a.csv": "image,x1,y1,x2,y2,pet\na.jpg,8,4,40,24,cat"}, "", "columns.class", [CAT]),
     "one class": ({**A, "a.csv": "image,x1,y1,x2,y2\na.jpg,8,4,40,24"}, "", "label", [("object", *CAT[1:])]),
     "own headers": ({**A, "a.csv": "p,q,r,s,foto,was\n8,4,40,24,a.jpg,cat"}, "", "columns", [CAT]),
+    "own name for the image": ({**A, "a.csv": "patient,x,y,w,h,class\na,8,4,32,20,cat"}, "", "filename", [CAT]),
+    "masks": (
+        {"images/a.jpg": None, "masks/a.png": None, "ann/a.xml": voc_xml("a.png", [CAT])},
+        "",
+        "set/images",
+        [CAT],
+    ),
+    "from one": ({**YOLO, "a.txt": f"1{CAT_LINE[1:]}2 0.65 0.65 0.5 0.5"}, "", "{1: cat", [CAT, DOG]),
     "no header": ({**A, "a.csv": "a.jpg,cat,8,24,32,40"}, "", "xmax: 3", [("cat", 8, 32, 24, 40)]),
     "regions": ({**A, "a.csv": VIA + '"{""my pet"":""cat"",""age"":""2""}"'}, "", "my pet", [CAT]),
     "corners": ({**A, "a.json": coco(bbox=[8, 4, 40, 24], area=640)}, "", "xyxy", [CAT]),
@@ -136,6 +144,12 @@ def test_a_remedy_changes_only_its_own_source(workspace):
     assert remedy == "--set sources.1.options.encoding=cp1252"
     assert workspace.command("build", "set", "-o", "out", *remedy.split())
     assert workspace.boxes() == {name: [("é", *CAT[1:])] for name in ("a.jpg", "b.jpg")}
+
+
+def test_a_remedy_for_an_entry_with_several_files_says_how_far_it_reaches(workspace):
+    lay_out(workspace, {**A, "1.json": coco(), "2.json": coco(bbox=[8, 4, 40, 24], area=640)})
+    workspace.config({"annotations": "set"})
+    assert "reaches the source's other files too" in said_by(workspace, "build.yaml")
 
 
 @pytest.mark.parametrize("value", ["plain", "it's", "$(rm x) `y` !z", "a: b, #c", "null", "猫\n", "", "[1]"])

@@ -18,9 +18,9 @@ def configure(workspace):
 
 
 def test_values_are_typed_as_in_a_config(configure):
-    config = configure("labels.ignore=[no, 007]", "splits.seed=7", "output.cache=off", r"splits.group_by=(\d+)=x")
+    config = configure("labels.ignore=[no, 007]", "splits.seed=7", "output.cache=off", "splits.group_by=[a-z]+=x: #")
     assert config.labels.ignore == {"no", "007"}
-    assert (config.splits.seed, config.splits.group_by) == (7, r"(\d+)=x")
+    assert (config.splits.seed, config.splits.group_by) == (7, "[a-z]+=x: #")
     assert config.output.cache is False
 
 
