@@ -62,9 +62,6 @@ def require_order(assumed: str, clues: Counter[Clue]) -> None:
     if rivals:
         problem = f"Its boxes should be {ORDERS[assumed]}. {reason} {' or '.join(map(ORDERS.__getitem__, rivals))}."
         raise UnreadableError(problem, order_choices([*rivals, assumed]))
-    if clues["misses its outline", ""] > max(2, boxes / 2):
-        problem = "Most of its boxes miss their own outlines, as if only one of the two had been resized."
-        raise UnreadableError(problem, f"If the boxes are right, use {source_option('bbox_order', assumed)}")
 
 
 def order_choices(orders: Sequence[str]) -> str:

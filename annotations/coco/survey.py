@@ -56,7 +56,9 @@ class BoxSurvey:
                 f"If they are fractions of the image, use {source_option('normalized', True)}",
             )
         if "bbox_order" not in self._options:
-            require_order("xywh", Counter(clue for entry, box in written for clue in self._clues(entry, box)))
+            require_order("xywh", clues := Counter(clue for entry, box in written for clue in self._clues(entry, box)))
+            if clues["misses its outline", ""] > max(2, len(written) / 2):  # Outlines are often mere placeholders.
+                yield Note("Most boxes miss their own outlines. The boxes were used: check them in the report.")
         crowds = sum(is_set(entry.get("iscrowd")) for entry in self._entries)
         if "crowd" not in self._options and (self.has_cvat_crowds or 2 * crowds > len(self._entries) > 2):
             yield Note(

@@ -34,12 +34,8 @@ class LabelReader:
     """`near` are the groups of files that may name the classes, the nearest first."""
 
     def __init__(self, source: Source, root: str, data: DataFile, near: list[list[str]]) -> None:
-        self._options, self._encoding, self._root, self._data = (
-            source.options,
-            source.options.get("encoding"),
-            root,
-            data,
-        )
+        self._options, self._root, self._data = source.options, root, data
+        self._encoding: str | None = source.options.get("encoding")
         given = source.options.get("names")
         near = [[named_file(given, root)]] if isinstance(given, str) else near
         self._classes = ClassList("", numbered(given))
@@ -50,6 +46,7 @@ class LabelReader:
         self._settled_lists: dict[str, ClassList] = {}
 
     def read(self, text: str, folder: str, stem: str) -> Iterator[Fragment]:
+        """Until it is settled, it yields the file's clues, and its boxes only if no dialect could change them."""
         lines, classes = list(lines_in(text)), self._classes_for(folder)
         if self._dialect is None:
             clues: list[Clue] = [
@@ -95,10 +92,8 @@ class LabelReader:
         classes = self._classes if path == self._classes.path else read_names(path, self._encoding)
         if classes.names or not used:
             return classes if "names" in self._options and not classes.has_blank_lines else classes.for_indexes(used)
-        if self._data.class_count:
-            return ClassList(
-                "", {index: str(index) for index in range(min(self._data.class_count, _MOST_NUMBERED_CLASSES))}
-            )
+        if count := min(self._data.class_count, _MOST_NUMBERED_CLASSES):
+            return ClassList("", {index: str(index) for index in range(count)})
         indexes = {index: str(index) for index in sorted(used)[:_MOST_NUMBERED_CLASSES]}
         names = list(indexes.values()) if list(indexes) == list(range(len(indexes))) else indexes
         raise UnreadableError(

@@ -1,18 +1,19 @@
 """Finds two annotations of one image that are two opinions of the same objects, not two parts of one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import combinations, islice
 from typing import NamedTuple
 
 import numpy as np
 
+from boxwright.annotations.naming import base_name
 from boxwright.pipelines.checks.boxes import Frame
 from boxwright.pipelines.checks.geometry import Corners, as_float32, upright_fractions
 from boxwright.schemas.config import Config
 from boxwright.schemas.findings import RULES, Code, Fault
 from boxwright.schemas.objects import Annotation
 from boxwright.schemas.remedies import setting
-from boxwright.schemas.text import quoted
+from boxwright.schemas.text import printable, quoted
 
 _SAME_OBJECT = 0.5  # Intersection over union, as detection benchmarks match boxes.
 _SAME_BOX = 0.9
@@ -26,18 +27,14 @@ class Opinion(NamedTuple):
 
 
 def find_conflict(annotations: Sequence[tuple[Annotation, Frame]], config: Config) -> Fault | None:
+    """Returns the first disagreement between the files or labellers that these annotations come from."""
     filled = [(annotation, frame) for annotation, frame in annotations if annotation.boxes]
     if len(filled) < 2 or len({_author(annotation) for annotation, _ in filled}) < 2:
         return None
     opinions: dict[object, Opinion] = {}
     for annotation, frame in filled:
-        opinions.setdefault(_author(annotation), Opinion(annotation, set())).boxes.update(
-            (label, as_float32(upright_fractions(frame.pixels(box), frame.width, frame.height, frame.orientation)))
-            for box in annotation.boxes
-            if not box.fault
-            and (label := config.labels.resolve(box.label))
-            and abs(box.xmin + box.ymin + box.xmax + box.ymax) < 1e9
-        )
+        opinion = opinions.setdefault(_author(annotation), Opinion(annotation, set()))
+        opinion.boxes.update(_wanted_boxes(annotation, frame, config))
     for one, other in islice(combinations(opinions.values(), 2), _MOST_PAIRS):
         if label := _disputed_class(one, other, config):
             return _fault(one.annotation, other.annotation, label, config)
@@ -48,13 +45,22 @@ def _author(annotation: Annotation) -> object:
     return annotation.source, annotation.file, annotation.key, annotation.labeller
 
 
+def _wanted_boxes(annotation: Annotation, frame: Frame, config: Config) -> Iterator[tuple[str, Corners]]:
+    for box in annotation.boxes:
+        corners = upright_fractions(frame.pixels(box), frame.width, frame.height, frame.orientation)
+        is_near_the_picture = sum(map(abs, corners)) < 100  # Also false for what is not a number.
+        if not box.fault and is_near_the_picture and (label := config.labels.resolve(box.label)):
+            yield label, as_float32(corners)
+
+
+def _were_found_together(one: Annotation, other: Annotation, config: Config) -> bool:
+    """Two files in one folder may be two versions. Sources that a config lists are meant to add to each other."""
+    are_two_files = (one.source, one.file) != (other.source, other.file)
+    return are_two_files and config.source(one.source).found_in == config.source(other.source).found_in
+
+
 def _disputed_class(one: Opinion, other: Opinion, config: Config) -> str | None:
-    first, second = (config.source(opinion.annotation.source) for opinion in (one, other))
-    # Sources that a config lists are meant to add to each other. Files that were found together may be two versions.
-    found_together = first.found_in == second.found_in and (first, one.annotation.file) != (
-        second,
-        other.annotation.file,
-    )
+    found_together = _were_found_together(one.annotation, other.annotation, config)
     only_one, only_other = sorted(one.boxes - other.boxes)[:_MOST_BOXES], sorted(other.boxes - one.boxes)[:_MOST_BOXES]
     share_a_class = not {label for label, _ in one.boxes}.isdisjoint(label for label, _ in other.boxes)
     if found_together and share_a_class and (only_one or only_other):
@@ -75,19 +81,18 @@ def _intersection_over_union(box: np.ndarray, boxes: np.ndarray) -> np.ndarray:
 
 def _fault(one: Annotation, other: Annotation, label: str, config: Config) -> Fault:
     problem = f"{_place(one)} and {_place(other)} both label this image, and differ about {quoted(label)}."
-    keys = [config.source(annotation.source).key for annotation in (one, other)]
-    if keys[0] != keys[1]:
-        first, second = (setting(f"{key}.skip", True) for key in keys)
-        remedy = f"Leave out the first with {first} or the second with {second} or keep the boxes of both with "
-        return Fault(
-            Code.ANNOTATION_CONFLICT, problem, remedy + setting("validation.policy.annotation-conflict", "note")
+    first, second = (config.source(annotation.source).key for annotation in (one, other))
+    remedy = RULES[Code.ANNOTATION_CONFLICT].remedy
+    if first != second:
+        remedy = (
+            f"Leave out the first with {setting(f'{first}.skip', True)} or the second with "
+            f"{setting(f'{second}.skip', True)} or keep both with --set validation.policy.annotation-conflict=note"
         )
-    if one.stem is None or one.stem.rpartition("/")[2] == (other.stem or "").rpartition("/")[2]:
-        return Fault(Code.ANNOTATION_CONFLICT, problem)
-    stale = f"If the names inside the files are stale, use {setting(f'{keys[0]}.options.match', 'stem')} "
-    return Fault(Code.ANNOTATION_CONFLICT, problem, f"{stale}instead. {RULES[Code.ANNOTATION_CONFLICT].remedy}")
+    elif one.stem and other.stem and base_name(one.stem) != base_name(other.stem):
+        remedy = f"Use {setting(f'{first}.options.match', 'stem')} if the names inside the files are stale. {remedy}"
+    return Fault(Code.ANNOTATION_CONFLICT, problem, remedy)
 
 
 def _place(annotation: Annotation) -> str:
     entry = annotation.labeller or ("" if annotation.image_id is None else f"image {annotation.image_id}")
-    return quoted(annotation.file, 300) + (f" ({quoted(entry)[1:-1]})" if entry else "")
+    return quoted(annotation.file, 300) + (f" ({printable(entry[:80])})" if entry else "")

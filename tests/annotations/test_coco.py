@@ -190,7 +190,6 @@ OUTLINE = [[8, 4, 40, 4, 40, 24]]
         ([{"bbox": [8, 4, 40, 24], "segmentation": OUTLINE, "area": 960}], {"bbox_order": "xyxy"}, CAT),
         ([{"bbox": [8, 4, 40, 24], "area": 640}], {"bbox_order": "xyxy"}, CAT),
         ([{"bbox": [24, 14, 32, 20], "segmentation": OUTLINE}], {"bbox_order": "cxcywh"}, CAT),
-        ([{"bbox": [2, 1, 8, 5], "segmentation": OUTLINE}] * 3, {"bbox_order": "xywh"}, ("cat", 2, 1, 10, 6)),
         ([{"bbox": [32, 16, 72, 36]}] * 3, {"bbox_order": "xyxy"}, ("cat", 32, 16, 72, 36)),
         ([{"bbox": [0.1, 0.1, 0.4, 0.5], "area": 0.2}], {"normalized": True}, ("cat", 0.1, 0.1, 0.5, 0.6)),
     ],
@@ -202,6 +201,12 @@ def test_a_bbox_that_the_file_contradicts_names_the_option(workspace, entries, o
     reading = read_entries(workspace, entries, **options)
     assert reading.boxes == {"a": [box] * len(entries)}
     assert reading.objects["a"][0].area in (None, 640)
+
+
+def test_boxes_that_miss_their_outlines_are_used_and_said_to(workspace):
+    reading = read_entries(workspace, [{"bbox": [2, 1, 8, 5], "segmentation": OUTLINE}] * 3)
+    assert reading.boxes == {"a": [("cat", 2, 1, 10, 6)] * 3}
+    assert any("miss their own outlines" in note for note in reading.notes)
 
 
 def test_the_end_of_a_long_file_has_its_say(workspace):
