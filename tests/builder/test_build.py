@@ -245,3 +245,18 @@ def test_listed_sources_add_up_unless_they_mark_the_same_object(workspace):
     workspace.build(VOC, {"annotations": "more.csv", "images": "images"})
     assert workspace.boxes() == {"a.jpg": [CAT, ("cat", 50, 4, 70, 24)]}
     assert workspace.codes() == [("annotation-conflict", "reject", "b.jpg")]
+
+
+def test_our_own_coco_is_read_back_without_the_doubts_that_a_source_gets(workspace):
+    workspace.image("images/a.jpg")
+    entry = {"image_id": 1, "category_id": 1, "bbox": [8, 4, 40, 24], "area": 640}  # The area fits two corners.
+    data = {
+        "images": [{"id": 1, "file_name": "a.jpg"}],
+        "annotations": [entry],
+        "categories": [{"id": 1, "name": "cat"}],
+    }
+    workspace.write("a.json", json.dumps(data))
+    source = {"annotations": "a.json", "images": "images", "options": {"bbox_order": "xywh"}}
+    workspace.build(source, output={"formats": ["coco"]})
+    assert workspace.boxes() == {"a.jpg": [("cat", 8, 4, 48, 28)]}
+    assert "Intact" in workspace.command("verify", "out")
