@@ -111,8 +111,9 @@ def _among_objects(places: list[str]) -> _IsReplaced:
 
 
 def _among_files(places: list[str]) -> _IsReplaced:
-    """Compares inodes, not names: links and mounts give one folder many names."""
+    """Knows a folder by its inode, as links and mounts give it many names. A file's hard links come to no harm."""
     identities = {_identity(as_native(place)) for place in places} - {None}
+    entries = {_entry(as_native(place)) for place in places}
 
     @cache
     def is_replaced_folder(folder: str) -> bool:
@@ -124,11 +125,19 @@ def _among_files(places: list[str]) -> _IsReplaced:
         with suppress(OSError, ValueError):
             for _ in range(_MOST_LINKS):  # Several times faster than `realpath`, for a folder full of links.
                 if not stat.S_ISLNK((status := os.lstat(path)).st_mode):
-                    return (status.st_dev, status.st_ino) in identities or is_replaced_folder(os.path.dirname(path))
+                    if stat.S_ISDIR(status.st_mode):
+                        return is_replaced_folder(path)
+                    is_ours = (status.st_dev, status.st_ino) in identities and _entry(path) in entries
+                    return is_ours or is_replaced_folder(os.path.dirname(path))
                 path = os.path.join(os.path.dirname(path), os.readlink(path))
         return False
 
     return is_replaced
+
+
+def _entry(path: str) -> tuple[tuple[int, int] | None, str]:
+    folder, name = os.path.split(path)
+    return _identity(folder), name.lower()  # Some file systems ignore case.
 
 
 def _identity(path: str) -> tuple[int, int] | None:

@@ -1,5 +1,6 @@
 """A build never replaces or retires what it reads."""
 
+import os
 import shutil
 
 import apache_beam as beam
@@ -46,6 +47,7 @@ def yolo(annotations="copy/yolo/labels", **options):
         (coco(images="in"), {"in/more": "farm", "farm/x.jpg": f"out/{IMAGES}/000000000001.jpg"}),
         (yolo("in", names=["cat"]), {"in/train": "out/yolo/labels/train"}),
         (yolo(names="out/yolo/data.yaml"), {}),
+        (yolo(names="alias/label_map.pbtxt"), {"alias": "out"}),
     ],
 )
 def test_a_local_input_is_refused(built, source, links):
@@ -77,6 +79,15 @@ def test_a_users_pipeline_is_refused_too(built):
     checked = beam.Pipeline("FnApiRunner") | boxwright.ReadAnnotations(config) | boxwright.ValidateImages(config)
     with pytest.raises(boxwright.ConfigError, match=REFUSAL):
         _ = checked | boxwright.WriteRecords(config)
+
+
+@pytest.mark.parametrize("name", ["backup/label_map.pbtxt", "out/mine.pbtxt"])
+def test_a_hard_link_is_read_and_unharmed(built, name):
+    shutil.copytree(built.out, built.root / "backup", copy_function=os.link)
+    os.link(built.out / "label_map.pbtxt", built.out / "mine.pbtxt")
+    before = built.snapshot("backup")
+    assert built.build(yolo("backup/yolo/labels", names=name)).images.written == 1
+    assert built.snapshot("backup") == before
 
 
 def test_a_check_may_read_the_dataset(built):
