@@ -27,7 +27,7 @@ _BUILD_FILE = re.compile(
       (_failed/|_checked/)? (report\.html | (manifest|statistics|contents)\.json | errors/[a-z]+(-[a-z0-9]+)+\.jsonl)
     | (tfrecord/)? label_map\.pbtxt
     | \w+/ ([^/]+/)? [^/]+-\d{5,}-of-\d{5,} (-[0-9a-f]{8})? \.(tfrecord(\.gz|\.zz)?|idx|jsonl|h5|parquet|tar|lance)
-    | ofrecord/ .+/part-\d+ (\.idx)?
+    | ofrecord/ (\.offsets/)? [^/]+/ ([A-Za-z0-9][A-Za-z0-9_.-]{0,63})? \d+ (\.idx)?
     | (coco|yolo)/ (images|labels)/[^/]+/\d{12,}\.(jpg|png|txt)
     | coco/annotations/instances_[^/]+\.json
     | yolo/data\.yaml
@@ -89,7 +89,7 @@ def clear_work(output: str) -> None:
     for folder in staging_folders(output):
         clear_staging(folder)
     with suppress(OSError):
-        JournalFiles(storage.join(staging, "journal")).clear()  # Release 0.1 drafts its journal here.
+        JournalFiles(storage.join(staging, "journal")).clear()  # Earlier versions drafted the journal here.
     _delete_caches(outcomes, filter(_OUTCOME.fullmatch, storage.children(outcomes).files), header=0)
     for folder in (storage.parent(outcomes), outcomes, layout.inspections(output), layout.receipts(output)):
         for name in filter(layout.PARTIAL.fullmatch, storage.children(folder).files):

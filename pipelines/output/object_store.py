@@ -88,8 +88,10 @@ def _retire(output: str, prefix: str) -> None:
     except MissingFileError:
         return
     if not claimed:
-        leftovers.clear_staging(storage.join(output, prefix.rstrip("/")))
-        storage.delete(storage.join(output, prefix + _CLAIM))
+        leftovers.clear_staging(folder := storage.join(output, prefix.rstrip("/")))
+        # What remains may be known to a later build, as the files of a plug-in that is missing now.
+        if [entry.path for entry in storage.walk(folder)] == [path := storage.join(folder, _CLAIM)]:
+            storage.delete(path)
         return
     try:
         manifest = msgspec.json.decode(claimed, type=Manifest)

@@ -9,8 +9,8 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from boxwright.annotations.listing import is_clutter
-from boxwright.pipelines.output import folders, layout
+from boxwright.annotations.listing import is_clutter, is_image_name
+from boxwright.pipelines.output import folders, layout, leftovers
 from boxwright.pipelines.output.receipts import is_intact
 from boxwright.schemas import storage
 from boxwright.schemas.errors import ConfigError, DataError, MissingFileError
@@ -71,11 +71,23 @@ def delete_findings(output: str) -> None:
 
 
 def require_work_folders(output: str) -> None:
-    """Raises ConfigError if a file is in the place of a local folder that a build works in."""
+    """Raises ConfigError if a file is in the place of a local folder that a build works in, or staging is elsewhere."""
+    if storage.is_remote(output):
+        return
     inside = layout.staging_root(output), layout.inspections(output), layout.receipts(output), layout.outcomes(output)
-    for path in () if storage.is_remote(output) else (storage.join(output, layout.WORK), *inside):
+    for path in (work := storage.join(output, layout.WORK), *inside):
         if os.path.lexists(as_native(path)) and not storage.is_folder(path):
             raise layout.in_the_way(path)
+    for path in filter(storage.is_folder, (work, layout.staging_root(output))):
+        if _device(path) != _device(output):
+            raise ConfigError(
+                f"{path} is on another file system than {output}, so files cannot be published from it. "
+                "Remove the link or mount, or choose an output folder on that file system."
+            )
+
+
+def _device(path: str) -> int:
+    return os.stat(as_native(path)).st_dev
 
 
 def clear_the_way(output: str, arriving: Collection[FileEntry], ours: set[str]) -> set[str]:
@@ -88,16 +100,28 @@ def clear_the_way(output: str, arriving: Collection[FileEntry], ours: set[str]) 
     present = {path for top in sorted(tops | our_tops) for path in _files_at(output, top, by_path)}
     needed_folders = {parent for path in by_path for parent in folders.parents(path)}
     unknown_formats = _tops(path for path, file in by_path.items() if file.format) - our_tops
+    # Readers find shards, and the images and labels of an inventory, by listing. They open side files by name.
+    listed = {_kind(path) for path, file in by_path.items() if file.split or not file.format}
     equal = set()
     for path in sorted(present - ours):
         if path in by_path and is_intact(by_path[path], storage.join(output, path)):
             equal.add(path)
             continue
         top, _, inside = path.partition("/")
-        misleads = top in unknown_formats or (top == layout.ERRORS and top not in our_tops and path.endswith(".jsonl"))
+        if top in unknown_formats:
+            misleads = _kind(path) in listed or leftovers.is_build_file(path)
+        else:
+            misleads = top == layout.ERRORS and top not in our_tops and path.endswith(".jsonl")
         if path in by_path or path in needed_folders or (misleads and not is_clutter(inside)):
             raise layout.in_the_way(storage.join(output, path))
     return ours | equal
+
+
+def _kind(path: str) -> tuple[str, ...]:
+    """Returns the folder and the extension. A reader takes images of any extension, from a split's subfolders too."""
+    if is_image_name(path):
+        return tuple(path.split("/")[:3])  # As in yolo/images/train.
+    return os.path.dirname(path), os.path.splitext(path)[1]
 
 
 def _files_at(output: str, top: str, arriving: Collection[str]) -> list[str]:

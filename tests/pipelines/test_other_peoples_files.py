@@ -7,7 +7,7 @@ import pytest
 
 import boxwright
 from boxwright.builder.verify import verify
-from boxwright.pipelines.output import leftovers, object_store, publish, shards
+from boxwright.pipelines.output import leftovers, object_store, ownership, publish, shards
 from boxwright.schemas import storage
 from tests.sample import EVERY_FORMAT
 from tests.stores import copy_tree
@@ -157,6 +157,7 @@ def test_files_in_abandoned_retired_and_copied_builds_on_an_object_store(workspa
     copy = copy_tree(f"{s3_bucket}/{first.prefix}", f"{s3_bucket}/builds/{DIGEST[:16]}")
     copied = list(storage.walk(copy))
     abandon(workspace, (object_store, "commit"), path=s3_bucket, formats=["yolo"])
+    (abandoned,) = set(object_store.build_folders(s3_bucket)) - {copy, f"{s3_bucket}/{first.prefix[:-1]}"}
     doomed = set(object_store.build_folders(s3_bucket)) - {copy}
     mine = {f"{folder}/{name}" for folder in doomed for name in ("notes.txt", "yolo/images/train/mine.jpg")}
     for path in mine:
@@ -164,8 +165,62 @@ def test_files_in_abandoned_retired_and_copied_builds_on_an_object_store(workspa
     for compression in ("gzip", "zlib"):
         workspace.build(output={"path": s3_bucket, "compression": compression})
     assert len(doomed) == 2
-    assert {entry.path for folder in doomed for entry in storage.walk(folder)} == mine
+    assert {entry.path for folder in doomed for entry in storage.walk(folder)} == mine | {f"{abandoned}/.boxwright"}
     assert list(storage.walk(copy)) == copied
+    for path in mine:
+        storage.delete(path)
+    workspace.build(output={"path": s3_bucket})
+    assert list(storage.walk(abandoned)) == []
+
+
+@pytest.mark.parametrize(
+    ("any_folder", "prefix"), [("local", ""), ("local", "A.b-" * 16), ("s3", "shard_")], indirect=["any_folder"]
+)
+def test_abandoned_parts_are_cleared_whatever_their_prefix(workspace, any_folder, prefix):
+    output = {"path": any_folder, "formats": ["ofrecord"], "options": {"ofrecord": {"part_name_prefix": prefix}}}
+
+    def parts():
+        return [entry.path for entry in storage.walk(any_folder) if "/ofrecord/" in entry.path]
+
+    workspace.labelled("a")
+    abandon(workspace, (publish, "_take_stock"), **output)
+    assert sorted(map(storage.name, parts())) == [f"{prefix}0", f"{prefix}0.idx"]
+    workspace.build(output={"path": any_folder})
+    assert parts() == []
+
+
+def test_a_format_returns_to_files_that_no_reader_takes_for_ours(workspace):
+    names = ["yolo/labels/train.cache", "yolo/images/train/1.npy", "yolo/mine.yaml", "yolo/runs/a.jpg", "coco/a.json"]
+    workspace.labelled("a")
+    workspace.build(output={"formats": ["yolo", "coco"]})
+    mine = [workspace.write(f"out/{name}", TEXT) for name in names]
+    workspace.build()
+    workspace.build(output={"formats": ["yolo", "coco"]})
+    assert {path.read_bytes() for path in mine} == {TEXT}
+    assert verify(str(workspace.out)).problems == []
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["yolo/images/train/more/a.png", "yolo/labels/train/a.txt", "tfrecord/a.tfrecord", "ofrecord/val/part-7"],
+)
+def test_a_file_that_a_reader_takes_for_ours_is_in_the_way(workspace, name):
+    workspace.labelled("a")
+    workspace.write(f"out/{name}", TEXT)
+    with pytest.raises(boxwright.ConfigError, match=f"{name} is in the way"):
+        workspace.build(output={"formats": [name.partition("/")[0]]})
+
+
+@pytest.mark.parametrize("name", ["_work", "_work/.staging"])
+def test_staging_on_another_file_system_is_refused_before_the_build(workspace, monkeypatch, name):
+    workspace.labelled("a")
+    (other := workspace.root / "other").mkdir()
+    (link := workspace.out / name).parent.mkdir(parents=True)
+    link.symlink_to(other)
+    monkeypatch.setattr(ownership, "_device", other.samefile)
+    with pytest.raises(boxwright.ConfigError, match=f"{name} is on another file system"):
+        workspace.build()
+    assert list(other.iterdir()) == []
 
 
 @pytest.mark.parametrize("compression", ["none", "gzip", "zlib"])
