@@ -12,7 +12,7 @@ from PIL import ExifTags, Image, ImageFile
 from boxwright.records import png, tiff
 from boxwright.records.levels import Samples
 from boxwright.records.orientation import read_orientation
-from boxwright.records.picture_errors import DamagedError
+from boxwright.records.picture_errors import DamagedError, UnsupportedError
 
 _GDAL_NO_DATA = 42113
 _JPEG2000_START = b"\xff\x4f\xff\x51"
@@ -32,13 +32,13 @@ def read_samples(data: bytes, picture: Image.Image) -> Samples:
         return Samples(_png_colours(data))
     if picture.format == "PPM" and picture.mode != "F":
         return _netpbm_samples(data, picture)
-    values = np.atleast_3d(np.asarray(picture))
     if picture.format == "JPEG2000":
-        # Pillow shifts gray to 16 bits, and all else to 8, so the low bits of colour are lost.
-        bits = min(16, _bits(data, picture))
-        colours = values[..., : 3 if values.shape[2] >= 3 else 1].astype(np.uint16)
-        return Samples(colours << 16 - 8 * values.itemsize >> 16 - bits, (1 << bits) - 1)
-    return Samples(values)
+        bits = _bits(data, picture)
+        if picture.mode != "I;16":  # Pillow rounds all else to 8 bits, and white overflows to black.
+            raise UnsupportedError(f"a {bits}-bit JPEG 2000 ({picture.mode}), which boxwright cannot read")
+        bits = min(16, bits)
+        return Samples(np.atleast_3d(np.asarray(picture)) >> 16 - bits, (1 << bits) - 1)  # Pillow shifts gray up.
+    return Samples(np.atleast_3d(np.asarray(picture)))
 
 
 def tiff_samples(picture: tiff.TiffFile) -> Samples:
@@ -57,7 +57,7 @@ def _bits(data: bytes, picture: Image.Image) -> int:
         return png.bit_depth(data)
     if picture.format == "PPM":
         return _maxval(picture).bit_length()
-    if picture.format == "JPEG2000" and picture.mode != "CMYK" and (start := data.find(_JPEG2000_START)) >= 0:
+    if picture.format == "JPEG2000" and (start := data.find(_JPEG2000_START)) >= 0:
         return (int.from_bytes(data[start + 42 : start + 43]) & 0x7F) + 1
     return 8
 

@@ -51,14 +51,18 @@ class TiffFile(TiffImagePlugin.TiffImageFile):
         tags = self.tag_v2
         if number(tags, Tag.NewSubfileType, 0) & _PREVIEW and Tag.SubIFDs in tags:
             raise UnsupportedError("a camera raw file, of which boxwright could read only the preview")
-        if number(tags, Tag.SamplesPerPixel, 1) > _MOST_SAMPLES and number(tags, Tag.PlanarConfiguration, 1) == 1:
+        samples, planar = number(tags, Tag.SamplesPerPixel, 1), number(tags, Tag.PlanarConfiguration, 1) != 1
+        if samples > _MOST_SAMPLES and not planar:
             raise DamagedError("the TIFF has too many samples in a pixel")  # Pillow would also log that.
+        # Of several bands with no stated meaning, none can be called the picture.
+        has_alpha = number(tags, Tag.ExtraSamples, 0) in (_PREMULTIPLIED, _ALPHA)
+        is_gray = number(tags, Tag.PhotometricInterpretation, 1) in (WHITE_IS_ZERO, _BLACK_IS_ZERO)
+        if is_gray and planar and samples > 1 + has_alpha:
+            raise DamagedError("the TIFF has several gray bands")  # Newer Pillow would take the first.
         self.layout = layout = _deep_layout(tags)
         try:
             super()._setup()
         except SyntaxError:
-            # Of several bands with no stated meaning, none can be called the picture.
-            has_alpha = number(tags, Tag.ExtraSamples, 0) in (_PREMULTIPLIED, _ALPHA)
             if not layout or layout.samples > layout.colours + has_alpha:
                 raise
             self._mode = "RGB" if layout.colours == 3 else "L"

@@ -5,6 +5,7 @@ import operator
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import simplejpeg
@@ -49,6 +50,7 @@ _TIFF_COMPRESSIONS = {
     33003: "JPEG 2000", 33005: "JPEG 2000", 34712: "JPEG 2000", 34887: "LERC", 34933: "PNG", 22610: "JPEG XR",
     34934: "JPEG XR", 50001: "WebP", 50002: "JPEG XL", 52546: "JPEG XL",
 }  # fmt: skip
+_ZSTANDARD = 50000
 _TIFF_SAMPLES = {1: "integers", 2: "signed integers", 3: "floats", 5: "complex integers", 6: "complex floats"}
 _TIFF_COLOURS = {0: "gray", 1: "gray", 2: "RGB", 3: "palette", 4: "mask", 5: "CMYK", 6: "YCbCr", 8: "Lab", 9: "Lab"}
 _SENSOR_DATA = (32803, 34892)  # The photometric interpretations of camera raw files.
@@ -105,6 +107,8 @@ def _rare_tiff(data: bytes) -> str | None:
         return "a camera raw file"
     if compression in _TIFF_COMPRESSIONS or compression not in TiffImagePlugin.COMPRESSION_INFO:
         return f"a TIFF with {_TIFF_COMPRESSIONS.get(compression, f'type {compression}')} compression"
+    if compression == _ZSTANDARD and not _has_zstandard():
+        return "a TIFF with Zstandard compression"
     with suppress(SyntaxError, ValueError, OSError):
         tiff.TiffFile(data)
         return None  # The layout can be read, so the fault lies in the pixels.
@@ -114,6 +118,16 @@ def _rare_tiff(data: bytes) -> str | None:
     samples = _TIFF_SAMPLES.get(tiff.number(tags, Tag.SampleFormat, 1), "samples")
     space = _TIFF_COLOURS.get(colours, f"colour space {colours}")
     return f"a TIFF with {counted(count, 'band')} of {bits}-bit {samples} ({space})"
+
+
+@cache
+def _has_zstandard() -> bool:
+    """Some builds of Pillow lack it, and only trying tells."""
+    try:
+        Image.new("L", (1, 1)).save(io.BytesIO(), "TIFF", compression="zstd")
+    except OSError:
+        return False
+    return True
 
 
 def _tiff_tags(data: bytes) -> Mapping[int, Any]:

@@ -6,6 +6,7 @@ import pillow_heif
 import pytest
 from PIL import Image
 
+from boxwright.pipelines.checks import unreadable
 from boxwright.pipelines.checks.inspection import inspect_bytes
 from boxwright.pipelines.planning.software import software_versions
 from tests.pictures import FULL, add_image, jpeg_frame, jpeg_scan, lossless_jpeg, scene, segment, stored, tiff
@@ -37,6 +38,12 @@ CHECKED = {
     "a JPEG that gives its height after its pixels": jpeg_of(0xC0, size=(80, 0), after=segment(0xDC, b"\0\x28")),
     "a TIFF with 8 bands of 16-bit integers (gray)": tiff(scene([0] * 8, [9] * 8), tags={262: [1]}),
     "a TIFF with 2 bands of 32-bit floats (gray)": tiff(scene((0, 0), (1, 1), "f4"), tags={338: [0]}),
+    **{
+        f"a TIFF with 3 bands of {bits}-bit integers (gray)": tiff(
+            scene([0] * 3, [9] * 3, f"u{bits // 8}"), planar=True, deflate=True, tags={262: [1], 338: [0, 0]}
+        )
+        for bits in (8, 16)
+    },
     "a TIFF with 1 band of 10-bit integers (gray)": tiff(scene(0, 9), tags={258: [10]}),
     "a TIFF with JPEG 2000 compression": tiff(GRAY, tags={259: [34712]}),
     "a TIFF with type 40000 compression": tiff(GRAY, tags={259: [40000]}),
@@ -81,6 +88,21 @@ def test_one_that_is_cut_short_is_corrupt(kind):
 )
 def test_other_damage_is_corrupt(data):
     assert inspect_bytes(data, FULL).fault.code == "image-corrupt"
+
+
+@pytest.mark.parametrize(("mode", "bits"), [("RGB", 10), ("RGB", 12), ("RGB", 16), ("LA", 16)])
+def test_deep_jpeg_2000_that_is_not_plain_gray(mode, bits):
+    data = bytearray(encoded(Image.fromarray(GRAY).convert(mode), "JPEG2000", no_jp2=True))
+    data[42 : 42 + 3 * len(mode) : 3] = [bits - 1] * len(mode)
+    fault = inspect_bytes(bytes(data), FULL).fault
+    assert fault.code == "image-unsupported"
+    assert fault.problem == f"It is a {bits}-bit JPEG 2000 ({mode}), which boxwright cannot read."
+
+
+@pytest.mark.parametrize(("known", "code"), [(False, "image-unsupported"), (True, "image-corrupt")])
+def test_zstandard_is_blamed_on_the_file_only_if_pillow_has_it(monkeypatch, known, code):
+    monkeypatch.setattr(unreadable, "_has_zstandard", lambda: known)
+    assert inspect_bytes(tiff(GRAY, tags={259: [50000]}), FULL).fault.code == code
 
 
 def test_the_preview_of_a_raw_file_is_not_taken_for_the_picture():
