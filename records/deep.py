@@ -25,6 +25,13 @@ def is_deep(data: bytes, picture: Image.Image) -> bool:
     return picture.mode.startswith(("I", "F")) or _bits(data, picture) > 8
 
 
+def pixel_bytes(picture: Image.Image) -> int:
+    """Returns the size of a deep image's pixel, unpacked."""
+    if isinstance(picture, tiff.TiffFile) and picture.layout:
+        return picture.layout.samples * picture.layout.sample.itemsize
+    return 4 if picture.mode in ("I", "F") else 2 * len(picture.getbands())
+
+
 def read_samples(data: bytes, picture: Image.Image) -> Samples:
     if isinstance(picture, tiff.TiffFile):
         return tiff_samples(picture)

@@ -1,5 +1,7 @@
 """Decides which values of a deep image become black and white, and turns its values into 8 bits."""
 
+import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,13 +11,13 @@ from PIL import Image
 
 Range = tuple[float, float]
 
-_SMALL_PART = 1 / 4  # Of the usual range. 14 bits in 16 are just below it.
-_LEGIBLE_PART = 1 / 16
+_SMALL_PART = 1 / 4  # Of a range. 14 bits in 16 are just below it.
+_LEGIBLE_PART = 1 / 10  # Of the usual range: 25 grays.
+_MAIN_QUANTILES = 0.02, 0.98
 _OVERSHOOT = 0.02  # Resampling leaves values a little outside the usual range.
 _HEADROOM = 1 / 4  # Of a range, to keep what lies far outside it apart from what lies at its end.
-_NO_DATA = (-99999, -32768, -32767, -9999, -999, 9999, 32767, 65535)  # Customary, as is all from `_VAST` up.
-_VAST, _NOT_A_VALUE = 2**31 - 1, 1e30
-_SAMPLES_AT_ONCE = 1 << 20
+_NOT_A_VALUE = 1e30
+_SAMPLES_AT_ONCE = 1 << 18
 
 
 class Samples(NamedTuple):
@@ -28,7 +30,7 @@ class Samples(NamedTuple):
 class Levels(Struct, frozen=True, array_like=True, gc=False):
     """What a deep image's values span. It does not depend on `images.range`."""
 
-    low: float  # Both leave out hot pixels and no-data values.
+    low: float  # Both leave out what lies far from the main values.
     high: float
     white: int  # The usual range runs from 0 to this.
     range: Range | None  # What `auto` spreads from 0 to 255. None is the usual range.
@@ -36,39 +38,36 @@ class Levels(Struct, frozen=True, array_like=True, gc=False):
 
 def measure(samples: Samples) -> Levels | None:
     """Returns None for a flat picture."""
-    values, known = samples.values, _known(samples)
-    if all(_is_flat(values[..., colour][known[..., colour]]) for colour in range(values.shape[2])):
+    ends = {colour: found for colour in range(samples.values.shape[2]) if (found := _ends(samples, colour))}
+    if not ends:
         return None
-    white, seen = _white(samples), values[known]
-    least, most = _plain(seen.min()), _plain(seen.max())
-
-    def fits(low: float, high: float) -> bool:
-        return low / white >= -_OVERSHOOT and high / white <= 1 + _OVERSHOOT and high - low > _SMALL_PART * white
-
-    def widened(low: float, high: float) -> Range:
-        """Takes back in the values that are no further from the range than it is wide."""
-        near = seen[(seen >= np.float64(2 * low - high)) & (seen <= np.float64(2 * high - low))]
-        return _plain(near.min()), _plain(near.max())
-
-    whole = _bulk(values, known) or (float(seen.min()), float(seen.max()))
-    low, high = widened(*(_bulk_without_no_data(values, known) or whole))
-    # A value that only looks like no data may be true black or white, so it is ignored only where that is needed.
-    if fits(low, high) or (fits(*widened(*whole)) and high - low > _LEGIBLE_PART * white):
+    least, most = min(low for low, _ in ends.values()), max(high for _, high in ends.values())
+    if any(low < high for low, high in ends.values()):
+        main = [_main_values(samples, colour, own, (least, most)) for colour, own in ends.items()]
+    elif blanks := [blank for band in _bands(samples.values) for blank in band[~_is_known(band, samples)][:1]]:
+        least, most = _apart_from(float(blanks[0]), least, most, inverted=samples.inverted)  # They give it a shape.
+        main = [(least, most)]
+    else:
+        return None
+    white, contrast = _white(samples), max(high - low for low, high in main)  # A tint is no contrast.
+    low, high = min(low for low, _ in main), max(high for _, high in main)
+    if high - low >= _SMALL_PART * (most - least):
+        low, high = least, most
+    inside = low / white >= -_OVERSHOOT and high / white <= 1 + _OVERSHOOT
+    if inside and most - least > _SMALL_PART * white and contrast >= _LEGIBLE_PART * white:
         return Levels(low, high, white, None)
     room = (high - low) * _HEADROOM
-    return Levels(low, high, white, (low - room * (least < low), high + room * (most > high)))
+    return Levels(low, high, white, (max(least, low - room), min(most, high + room)))
 
 
 def to_eight_bits(samples: Samples, value_range: Range | None) -> Image.Image:
     """Spreads the range, or else the usual one, from 0 to 255. What lies outside is clipped, and NaN is black."""
     values, white = samples.values, _white(samples)
     pixels = np.empty(values.shape, np.uint8)
-    step = 1 + _SAMPLES_AT_ONCE // values[0].size  # In bands, as floats take up to eight times the memory.
     with np.errstate(over="ignore", invalid="ignore"):
-        for top in range(0, len(values), step):
-            band = values[top : top + step]
+        for band, target in zip(_bands(values), _bands(pixels), strict=True):
             gray = gray_levels(band, value_range) if value_range else _high_byte(band, white)
-            pixels[top : top + step] = np.nan_to_num(255 - gray if samples.inverted else gray)
+            target[:] = np.nan_to_num(255 - gray if samples.inverted else gray)
     return Image.fromarray(pixels if values.shape[2] == 3 else pixels[..., 0])
 
 
@@ -88,12 +87,54 @@ def _white(samples: Samples) -> int:
     """A float has no range of its own, so it gets the smallest customary one that holds its values."""
     if samples.white or samples.values.dtype.kind != "f":
         return samples.white or 65535
-    most = samples.values.max(where=_known(samples), initial=0)
+    most = max(band.max(where=_is_known(band, samples), initial=0) for band in _bands(samples.values))
     return 1 if most <= 1 else 255 if most <= 255 else 65535
 
 
-def _known(samples: Samples) -> NDArray[np.bool_]:
-    values = samples.values
+def _ends(samples: Samples, colour: int) -> Range | None:
+    """Returns a colour's lowest and highest value, if it has any."""
+    ends = [end for band in _known_values(samples, colour) for end in (band.min(), band.max())]
+    return (_plain(min(ends)), _plain(max(ends))) if ends else None
+
+
+def _main_values(samples: Samples, colour: int, ends: Range, extremes: Range) -> Range:
+    """Returns the range that most of a colour's values lie in.
+
+    The picture's `extremes` do not count, however many pixels have them: no data and saturation look like that.
+    """
+    least, most = extremes
+    step = 1 + samples.values[..., colour].size // _SAMPLES_AT_ONCE
+    while math.gcd(step, samples.values.shape[1]) > 1:  # Or only some columns would be looked at.
+        step += 1
+    inner = [band[(band > least) & (band < most)][::step].copy() for band in _known_values(samples, colour)]
+    if not any(map(len, inner)):
+        return ends
+    low, high = map(_plain, np.quantile(np.concatenate(inner), _MAIN_QUANTILES, method="nearest"))
+    if low < high:
+        return low, high
+    # A plain area is told from what differs least from it.
+    others = (band[band != low] for band in _known_values(samples, colour))
+    near = [_plain(band[np.abs(band - np.float64(low)).argmin()]) for band in others if band.size]
+    nearest = min(near, key=lambda value: abs(value - low), default=low)
+    return min(low, nearest), max(low, nearest)
+
+
+def _apart_from(blank: float, least: float, most: float, *, inverted: bool) -> Range:
+    """Widens a range towards what is not a value, so that the two get different grays."""
+    width = max(abs(least), abs(most)) or 1
+    is_above = inverted if math.isnan(blank) else blank > most
+    return (least, most + width) if is_above else (least - width, most)
+
+
+def _known_values(samples: Samples, colour: int) -> Iterator[NDArray[Any]]:
+    """Yields a colour's values in parts, none of them empty."""
+    for band in _bands(samples.values[..., colour]):
+        values = band.ravel()
+        if (known := _is_known(values, samples)).any():
+            yield values if known.all() else values[known]
+
+
+def _is_known(values: NDArray[Any], samples: Samples) -> NDArray[np.bool_]:
     known: NDArray[np.bool_] = np.ones(values.shape, bool)
     with np.errstate(over="ignore", invalid="ignore"):
         if values.dtype.kind == "f":
@@ -103,39 +144,10 @@ def _known(samples: Samples) -> NDArray[np.bool_]:
     return known
 
 
-def _bulk_without_no_data(values: NDArray[Any], known: NDArray[np.bool_]) -> Range | None:
-    """Zero marks no data too, unless the picture would be flat without it."""
-    counted = known & (values > -_VAST) & (values < _VAST)
-    for marker in _NO_DATA:
-        counted &= values != marker
-    return _bulk(values, counted & (values != 0)) or _bulk(values, counted)
-
-
-def _bulk(values: NDArray[Any], counted: NDArray[np.bool_]) -> Range | None:
-    """Returns the range of the counted values without hot and dead pixels, or None if that is flat.
-
-    A percentile alone would cut off small objects, which are what a detector looks for. So it is widened to every
-    value that fills 3 x 3 pixels.
-    """
-    seen = values[counted]
-    if _is_flat(seen):
-        return None
-    least, most = seen.min(), seen.max()
-    low, high = np.quantile(seen, (0.01, 0.99), method="nearest", overwrite_input=True)
-    low = _of_patches(np.maximum, np.where(counted, values, most)).min(initial=low)
-    high = _of_patches(np.minimum, np.where(counted, values, least)).max(initial=high)
-    return (float(low), float(high)) if float(low) < float(high) else None
-
-
-def _of_patches(choose: np.ufunc, values: NDArray[Any]) -> NDArray[Any]:
-    """Returns the chosen value of every patch of 3 x 3 pixels."""
-    for _ in ("rows", "columns"):
-        values = choose(choose(values[:-2], values[1:-1]), values[2:]).swapaxes(0, 1)
-    return values
-
-
-def _is_flat(values: NDArray[Any]) -> bool:
-    return not values.size or float(values.min()) == float(values.max())
+def _bands(values: NDArray[Any]) -> Iterator[NDArray[Any]]:
+    """Yields a few rows at a time, as masks and floats of the whole would take many times its memory."""
+    step = 1 + _SAMPLES_AT_ONCE // values[0].size
+    return (values[top : top + step] for top in range(0, len(values), step))
 
 
 def _plain(value: np.generic) -> float:

@@ -18,7 +18,6 @@ LONGEST_JPEG_SIDE = 65_500  # libjpeg neither writes nor reads a longer one.
 # Only photo formats: Pillow would hand some others, such as EPS, to outside programs.
 _FORMATS = ("JPEG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "JPEG2000", "PPM")
 _PIXELS_AT_ONCE = 100_000_000
-_DEEP_WEIGHT = 4  # A deep pixel takes about this many times the memory of another.
 _TO_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -79,7 +78,9 @@ def open_picture(data: bytes) -> Image.Image:
 
 def reserve_pixels(data: bytes, picture: Image.Image) -> AbstractContextManager[None]:
     """Waits until there is room in memory to decode the opened picture."""
-    return PIXEL_BUDGET.reserve(picture.width * picture.height * (_DEEP_WEIGHT if deep.is_deep(data, picture) else 1))
+    # An ordinary pixel takes up to 8 bytes on its way, and a deep one up to three times its own size.
+    weight = 1 + deep.pixel_bytes(picture) // 3 if deep.is_deep(data, picture) else 1
+    return PIXEL_BUDGET.reserve(picture.width * picture.height * weight)
 
 
 def render(data: bytes, rendition: Rendition) -> bytes:

@@ -30,6 +30,7 @@ _PREMULTIPLIED, _ALPHA = 1, 2
 _MOST_SAMPLES = 6  # In a pixel, as for Pillow.
 _PREVIEW = 1
 _LONG = 4
+_BYTES_AT_ONCE = 1 << 20
 
 
 class _Layout(NamedTuple):
@@ -103,7 +104,8 @@ def read_values(picture: TiffFile, orientation: int) -> NDArray[Any]:
     values, others = np.split(values, [layout.colours], axis=2)
     if premultiplied and layout.sample.kind == "u":
         opaque = np.iinfo(layout.sample).max
-        values = np.minimum(values * (opaque / np.maximum(others[..., :1], 1)), opaque).astype(values.dtype)
+        for row, alpha in zip(values, others[..., :1], strict=True):
+            row[:] = np.minimum(row * (opaque / np.maximum(alpha, 1)), opaque)
     if layout.sample.kind == "f" and layout.sample.itemsize == 2:  # It cannot hold the numbers it is compared with.
         values = values.astype(np.float32)
     values = values.swapaxes(0, 1) if orientation >= 5 else values
@@ -129,9 +131,16 @@ def _read_plane(data: bytes, tags: Mapping[int, Any], layout: _Layout, plane: in
     for tag in (Tag.TileOffsets, Tag.TileByteCounts) if tiled else (Tag.StripOffsets, Tag.StripByteCounts):
         blocks = numbers(tags, tag)
         as_gray[tag] = blocks[len(blocks) * plane // planes : len(blocks) * (plane + 1) // planes]
-    with Image.open(io.BytesIO(_with_tags(data, as_gray)), formats=["TIFF"]) as gray:
-        rows = np.asarray(gray).reshape(-1, block_width * pixel_bytes)
-    return _undo_predictor(rows, layout, samples).reshape(height, whole_width, samples)[:, :width]
+    with io.BytesIO(_with_tags(data, as_gray)) as file:  # Closing it frees the copy.
+        gray = Image.open(file, formats=["TIFF"])
+        gray.load()
+    values = np.empty((height, width, samples), layout.sample.newbyteorder("="))
+    step = 1 + _BYTES_AT_ONCE // gray.width  # In bands, as each step makes a copy.
+    for top in range(0, height, step):
+        band = gray.crop((0, top, gray.width, min(top + step, height)))
+        rows = np.asarray(band).reshape(-1, block_width * pixel_bytes)
+        values[top : top + step] = _undo_predictor(rows, layout, samples).reshape(-1, whole_width, samples)[:, :width]
+    return values
 
 
 def _undo_predictor(rows: NDArray[np.uint8], layout: _Layout, samples: int) -> NDArray[Any]:

@@ -3,6 +3,7 @@
 import base64
 import io
 import random
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from PIL import Image
 
 from boxwright.builder.report.thumbnails import Subject, make_thumbnails
 from boxwright.pipelines.checks.inspection import inspect_bytes
+from boxwright.records import levels, pictures
 from boxwright.schemas.objects import ImageFile
 from tests.pictures import FULL, GROUND, THING, add_image, png, scene, stored, tiff
 from tests.workspace import encoded
@@ -22,6 +24,18 @@ def three(ground, thing, third, kind="u2"):
     values = scene(ground, thing, kind)
     values[26:36, 50:70] = third
     return values
+
+
+def graded(ground, thing, third, kind="u2"):
+    """With a strip half way up, so that the thing is not far from all else."""
+    values = three(ground, thing, third, kind)
+    values[:2, 8:] = (ground + thing) / 2
+    return values
+
+
+def noisy(ground, thing, noise, kind="u2"):
+    values = scene(ground, thing, "f8")
+    return (values + np.random.default_rng(0).uniform(-noise, noise, values.shape)).astype(kind)
 
 
 def grays(pixels):
@@ -39,7 +53,7 @@ def with_alpha(values, alpha=65535):
 
 
 # A high byte alone cannot tell 1000 from 1020, and 20 in 1020 is 5 in 255.
-GRAY, COLOUR = three(1000, 2020, 1020), three((1000, 1020, 1400), (2020, 1000, 1000), (1020, 1020, 2020))
+GRAY, COLOUR = graded(1000, 2020, 1020), three((1000, 1020, 1400), (2020, 1000, 1000), (1020, 1020, 2020))
 GRAYS, COLOURS = [0, 255, 5], [[0, 5, 100], [255, 0, 0], [5, 5, 255]]
 FILES = {
     "gray PNG": (png(GRAY), GRAYS),
@@ -112,7 +126,7 @@ def test_every_tiff_layout(kind, order):
     ],
 )
 def test_negative_tiny_and_vast_values(values, kind):
-    pixels, findings = stored(tiff(three(*values, kind)))
+    pixels, findings = stored(tiff(graded(*values, kind)))
     assert (grays(pixels), STRETCHED in findings) == (GRAYS, True)
 
 
@@ -155,17 +169,56 @@ def test_what_is_not_a_value_is_not_measured(blank, gray):
 @pytest.mark.parametrize(
     ("kind", "blank", "expected"),
     [  # The range grows by a quarter, 255 values, so that the picture's darkest or brightest part stays apart.
-        ("u2", 0, [51, 255, 55, 0]),
-        ("f4", -9999, [51, 255, 55, 0]),
-        ("i2", -32768, [51, 255, 55, 0]),
-        ("u2", 65535, [0, 204, 4, 255]),
+        ("u2", 0, [51, 255, 0]),
+        ("f4", -9999, [51, 255, 0]),
+        ("i2", -32768, [51, 255, 0]),
+        ("u2", 65535, [0, 204, 255]),
+        ("u2", 23456, [0, 204, 255]),
     ],
 )
-def test_a_customary_no_data_value_is_not_measured(kind, blank, expected):
-    values = (GRAY + 6000).astype(kind)
-    values[:, :6] = blank
-    pixels, _ = stored(tiff(values))
-    assert [*grays(pixels), pixels[0, 0]] == expected
+@pytest.mark.parametrize("columns", [slice(0, 6), slice(21, 78)])
+def test_a_far_value_is_not_measured_however_many_pixels_have_it(kind, blank, expected, columns):
+    values = scene(7000, 8020, kind)
+    values[:, columns] = blank
+    pixels, findings = stored(tiff(values))
+    assert ([pixels[GROUND], pixels[THING], pixels[0, columns.start]], STRETCHED in findings) == (expected, True)
+
+
+@pytest.mark.parametrize("noise", [0, 0.1])
+@pytest.mark.parametrize(
+    ("ground", "thing", "place", "far"),
+    [
+        (29500, 30000, np.s_[:3, -3:], 1),
+        (150, 600, np.s_[:3, -3:], 30000),
+        (150, 600, np.s_[:3, -3:], np.arange(30000, 30009).reshape(3, 3)),
+        (3000, 6000, np.s_[:, 50:60], 65535),
+    ],
+    ids=["dead cluster", "reflector", "uneven reflector", "no data"],
+)
+def test_a_patch_does_not_make_a_picture_fit_its_range(ground, thing, place, far, noise):
+    values = noisy(ground, thing, noise * (thing - ground))
+    values[place] = far
+    pixels, findings = stored(png(values))
+    assert STRETCHED in findings
+    assert int(pixels[THING]) - int(pixels[GROUND]) >= 255 * 0.8 / 1.2 / 1.25  # At worst, with noise and headroom.
+
+
+def test_a_tint_is_no_contrast():
+    assert STRETCHED in stored(png(noisy((10000, 20000, 40000), (10300, 20300, 40300), 40)))[1]
+
+
+def test_a_noisy_picture_that_uses_its_range_keeps_its_high_byte():
+    values = noisy(9000, 17000, 500)
+    values[:3, :3], values[:, 50:60] = 65535, 0
+    pixels, findings = stored(png(values))
+    assert (pixels.tolist(), list(findings)) == ((values >> 8).tolist(), ["image-reencoded"])
+
+
+@pytest.mark.parametrize("thing", [300, 0.001, -5])
+@pytest.mark.parametrize(("blank", "photometric"), [(np.nan, 1), (np.nan, 0), (-np.inf, 1), (np.inf, 0)])
+def test_one_value_among_blanks_is_white(thing, blank, photometric):
+    pixels, findings = stored(tiff(scene(blank, thing, "f4"), tags={262: [photometric]}))
+    assert (pixels[GROUND], pixels[THING], STRETCHED in findings) == (0, 255, True)
 
 
 @pytest.mark.parametrize("ground", [0, 1000])
@@ -177,10 +230,47 @@ def test_hot_pixels_are_not_measured(ground, hot):
     assert (pixels[GROUND], pixels[THING], pixels[1, 1]) == (0, 204, 255)
 
 
-def test_a_small_object_is_measured():
-    values = three(1000, 1040, 1020)
-    values[0:3, 0:3] = 2020
-    assert grays(stored(png(values))[0]) == [0, 10, 5]
+@pytest.mark.parametrize(("ground", "spot", "expected"), [(1000, 1040, [0, 255]), (1000, 60000, [3, 234])])
+def test_a_small_object_on_a_plain_ground_stays_visible(ground, spot, expected):
+    values = scene(ground, ground)
+    values[0, 0] = spot
+    pixels, _ = stored(png(values))
+    assert [pixels[GROUND], pixels[0, 0]] == expected
+
+
+def test_a_small_object_on_a_noisy_ground_is_white():
+    values = noisy(1000, 1000, 40)
+    values[:3, :3] = 4000
+    pixels, _ = stored(png(values))
+    assert (pixels[0, 0], int(pixels[3:].max())) == (255, pytest.approx(204, abs=5))
+
+
+def test_a_small_object_is_found_among_the_pixels_that_are_passed_over():
+    values = np.full((1000, 1000), 30000, "u2")
+    values[0, :2], values[500, 501] = (0, 65535), 30100
+    assert levels.measure(levels.Samples(values[..., None])).range == (29975, 30125)
+
+
+def test_a_large_picture_is_read_and_measured_in_bands():
+    values = np.random.default_rng(0).integers(0, 4096, (1000, 2000, 3), "u2")
+    data = tiff(values)
+    tracemalloc.start()
+    try:
+        assert inspect_bytes(data, FULL).levels.range == (0, 4095)
+        assert tracemalloc.get_traced_memory()[1] < 1.5 * values.nbytes  # Pillow's own copy is not traced.
+    finally:
+        tracemalloc.stop()
+    assert np.array_equal(stored(data, range=(0, 255))[0], values.clip(0, 255))
+
+
+@pytest.mark.parametrize(
+    ("data", "weight"),
+    [(png(GRAY), 1), (png(COLOUR), 3), (tiff(COLOUR), 3), (tiff(COLOUR.astype("f8")), 9)],
+    ids=["gray", "PNG", "TIFF", "floats"],
+)
+def test_a_pixel_weighs_by_its_size(monkeypatch, data, weight):
+    monkeypatch.setattr(pictures.PIXEL_BUDGET, "reserve", lambda amount: amount)
+    assert pictures.reserve_pixels(data, pictures.open_picture(data)) == 80 * 40 * weight
 
 
 @pytest.mark.parametrize("order", "<>")
