@@ -127,7 +127,9 @@ class _Reader(ImageFilesReader):
     def __init__(self, path: str, splits: _ParsedSplits) -> None:
         super().__init__(path)
         self._splits = splits
-        self._source = Source("coco", storage.join(self.folder, _annotation_file(self.split)), self.images)
+        path = storage.join(self.folder, _annotation_file(self.split))
+        # We wrote it, so nothing in it may raise the doubts that the parser has about other files.
+        self._source = Source("coco", path, self.images, options={"bbox_order": "xywh", "normalized": False})
 
     def parsed(self, row: Row) -> tuple[str, Sequence[Box]]:
         return self._source.annotations, self._splits.boxes(self._source, row.source_id)
