@@ -40,9 +40,13 @@ def order_clues(
     area: float | None = None,
 ) -> Iterator[Clue]:
     """Yields what one box says of the order. Its outline's `bounds` and its `area` count where the file has them."""
-    readings = {order: corners_in(order, numbers) for order in ORDERS}
     yield "boxes", ""
-    yield from (("misfits", order) for order, corners in readings.items() if not fits(corners, size))
+    for order in ORDERS:
+        if not fits(corners_in(order, numbers), size):
+            yield "misfits", order
+    if not bounds and area is None:
+        return
+    readings = {order: corners_in(order, numbers) for order in ORDERS}
     agreeing = [order for order, corners in readings.items() if _agrees(corners, bounds, area)]
     if bounds and not _holds_centre(readings[assumed], bounds):
         yield "misses its outline", ""

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import islice
 
 from msgspec import Struct
@@ -124,5 +125,6 @@ def _spellings(parts: Parts) -> tuple[Parts, ...]:
     return (parts,)
 
 
+@lru_cache(maxsize=4096)  # Matching asks for the same few names many times in a row.
 def path_parts(name: str) -> Parts:
     return tuple(part for part in fold_path(name).split("/") if part not in ("", ".")) or ("",)
