@@ -1,4 +1,4 @@
-"""tests/format_1 holds a dataset as the first release wrote it. Every release must read it as it is."""
+"""tests/released/format_1 holds a dataset as the first release wrote it. Every release must read it as it is."""
 
 import shutil
 
@@ -9,7 +9,7 @@ from boxwright.builder.verify import verify
 from tests.stores import copy_tree
 from tests.workspace import REPOSITORY
 
-FOLDER = REPOSITORY / "tests/format_1"
+FOLDER = REPOSITORY / "tests/released/format_1"
 FORMATS_OF_VERSION_1 = ["tfrecord", "ofrecord", "lance", "hdf5", "index", "parquet", "webdataset", "coco", "yolo"]
 # Split, source id, the pixels' shape, and each box's label, class index, crowd flag and corners.
 ITEMS = {
