@@ -70,6 +70,7 @@ class ShardReader(ABC):
 class RecordFormat(ABC):
     """Writes and reads one format. The same records, labels and options must give the same bytes."""
 
+    version: ClassVar[int] = 1  # Raise it when the same records give other bytes, so that no cached shard is used.
     options_schema: ClassVar[Mapping[str, Any]] = {}  # A JSON Schema for each key of `output.options.<name>`.
     # Its files depend on where the images lie, not only on what they hold.
     refers_to_images: ClassVar[bool] = False

@@ -13,6 +13,7 @@ from boxwright.records import deep, heif, png, tiff
 from boxwright.records.levels import Range, Samples, to_eight_bits
 from boxwright.schemas.objects import Encoding, Rendition
 
+RENDER_VERSION = 1  # Raise it when `render` gives other bytes for the same rendition: cached shards depend on it.
 JPEG_QUALITY = 95
 LONGEST_JPEG_SIDE = 65_500  # libjpeg neither writes nor reads a longer one.
 # Only photo formats: Pillow would hand some others, such as EPS, to outside programs.

@@ -24,6 +24,8 @@ from boxwright.schemas.limits import MAX_IMAGE_BYTES
 from boxwright.schemas.objects import Encoding, ImageFile
 from boxwright.schemas.threads import map_on
 
+INSPECTION_VERSION = 1  # Raise it when the same bytes get another `Inspection`, if only another message.
+
 _BYTES_AT_ONCE = Budget(512 << 20)
 _LOSSY = ("WEBP", "AVIF", "HEIF", "JPEG2000")
 

@@ -1,11 +1,11 @@
-"""Files in `_work` that save time. One that is missing, damaged or from other code counts as absent."""
+"""Files in `_work` that save time. One that is missing, damaged or of another shape counts as absent."""
 
 import hashlib
+from contextlib import suppress
 from typing import TypeVar
 
 import msgspec
 
-from boxwright.pipelines.planning.software import software_versions
 from boxwright.schemas import storage
 from boxwright.schemas.errors import MissingFileError
 
@@ -25,7 +25,10 @@ def load(path: str, kind: type[T]) -> T | None:
     except MissingFileError:
         return None
     body = data[DIGEST_SIZE:]
-    return msgspec.msgpack.decode(body, type=kind) if data[:DIGEST_SIZE] == _digest(path, body) else None
+    with suppress(msgspec.ValidationError):
+        if data[:DIGEST_SIZE] == _digest(path, body):
+            return msgspec.msgpack.decode(body, type=kind)
+    return None
 
 
 def is_packed(body: bytes) -> bool:
@@ -38,4 +41,4 @@ def is_packed(body: bytes) -> bool:
 
 
 def _digest(path: str, body: bytes) -> bytes:
-    return hashlib.sha256(f"{software_versions()} {storage.name(path)} ".encode() + body).digest()
+    return hashlib.sha256(f"{storage.name(path)} ".encode() + body).digest()

@@ -6,8 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import NamedTuple
 
-from boxwright.pipelines.checks.inspection import Inspection, Scrutiny, inspect_files
+from boxwright.pipelines.checks.inspection import INSPECTION_VERSION, Inspection, Scrutiny, inspect_files
 from boxwright.pipelines.output import cache, layout
+from boxwright.pipelines.planning.hashing import fingerprint
+from boxwright.pipelines.planning.software import rendering_versions
 from boxwright.pipelines.progress import PROGRESS, Count
 from boxwright.pipelines.spool import FETCHES_AT_ONCE
 from boxwright.schemas import storage
@@ -19,7 +21,7 @@ _SECONDS_BETWEEN_SAVES = 20  # The most work that a kill can cost.
 
 
 class _Saved(NamedTuple):
-    scrutiny: Scrutiny
+    key: str  # Of the options and the versions that they were made with.
     inspections: dict[ImageFile, Inspection]
 
 
@@ -33,7 +35,8 @@ class Inspector:
         self._fetchers: ThreadPoolExecutor | None = None
 
     def open(self) -> None:
-        """Makes the threads that fetch remote images, which all buckets share."""
+        """Runs on the worker. The threads that fetch remote images are shared by all buckets."""
+        self._key = fingerprint(self._scrutiny, INSPECTION_VERSION, rendering_versions())
         if self._remote:
             self._fetchers = ThreadPoolExecutor(max(FETCHES_AT_ONCE, 16 * core_count()), "fetch-images")
 
@@ -46,14 +49,14 @@ class Inspector:
         """`bucket` must be the same for the same image on every run."""
         path = storage.join(self._folder, bucket)
         saved = cache.load(path, _Saved) if self._has_earlier_work else None
-        earlier = saved.inspections if saved and saved.scrutiny == self._scrutiny else {}
+        earlier = saved.inspections if saved and saved.key == self._key else {}
         found = {file: earlier[file] for file in files if file.stamp and file in earlier}
         PROGRESS.add(Count.CACHED, len(found))
         PROGRESS.add(Count.INSPECTED, len(found))
 
         def save() -> None:
             # A trial sees only a sample, and must not make the next full build forget the rest.
-            cache.store(path, _Saved(self._scrutiny, earlier | found if self._config.limit else found))
+            cache.store(path, _Saved(self._key, earlier | found if self._config.limit else found))
 
         waiting, saved_at = [file for file in files if file not in found], time.monotonic()
         for file, inspection in zip(waiting, inspect_files(waiting, self._scrutiny, self._fetchers), strict=True):

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from boxwright.pipelines.output import layout, leftovers, receipts
 from boxwright.pipelines.planning.hashing import fingerprint
-from boxwright.pipelines.planning.plan import Plan
+from boxwright.pipelines.planning.plan import Plan, format_settings
 from boxwright.pipelines.planning.sharding import Placed, content_of
 from boxwright.pipelines.progress import PROGRESS, Count
 from boxwright.pipelines.spool import FETCHES_AT_ONCE, fetch_image, room_for, takes_a_request
@@ -84,7 +84,7 @@ def _receipt_names(rows: Sequence[Placed], shard: Shard, labels: Mapping[str, in
         for with_path in set(with_paths.values())
     }
     return {
-        name: fingerprint(contents[with_path], shard, labels, name, output.options.get(name), output.compression)
+        name: fingerprint(contents[with_path], shard, labels, format_settings(name, output))
         for name, with_path in with_paths.items()
     }
 

@@ -10,14 +10,17 @@ from boxwright.pipelines.planning.hashing import fingerprint
 from boxwright.pipelines.planning.labels import number_classes
 from boxwright.pipelines.planning.refusal import refusal
 from boxwright.pipelines.planning.sharding import SplitLayout, lay_out
-from boxwright.pipelines.planning.software import software_versions
+from boxwright.pipelines.planning.software import rendering_versions
 from boxwright.records.registry import FORMATS
 from boxwright.schemas import storage
-from boxwright.schemas.config import Config
+from boxwright.schemas.config import Config, Output
 from boxwright.schemas.manifest import ImageCounts, SplitCounts
 from boxwright.schemas.splits import split_order
 from boxwright.schemas.summary import Summary
 from boxwright.schemas.text import quoted
+
+# Raise it when the same images give another report, statistics or manifest. Until then a rebuild is "unchanged".
+BUILD_VERSION = 1
 
 
 class Plan(Struct, frozen=True):
@@ -42,10 +45,15 @@ def make_plan(census: Census, config: Config, published_labels: Mapping[str, int
         refusal(census, images, tallies, config),
         complete=not census.unreadable,
     )
-    output = config.output
-    settings = output.formats, output.options, output.compression, config.splits.seed, software_versions()
+    formats = [format_settings(name, config.output) for name in config.output.formats]
+    settings = BUILD_VERSION, config.splits.seed, formats
     build = fingerprint(str(census.digest), summary, settings)  # Without the note, which is about the build before.
     return Plan(build, replace(summary, notes=(*summary.notes, label_note)) if label_note else summary, layouts)
+
+
+def format_settings(name: str, output: Output) -> tuple[object, ...]:
+    """Returns all that decides a format's bytes, apart from the records."""
+    return name, FORMATS[name].version, output.options.get(name), output.compression, rendering_versions()
 
 
 def _warnings(census: Census, config: Config) -> Iterator[str]:

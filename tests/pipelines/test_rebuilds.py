@@ -11,7 +11,9 @@ from boxwright.builder import job
 from boxwright.builder.verify import verify
 from boxwright.pipelines import spool
 from boxwright.pipelines.checks import inspection
-from boxwright.pipelines.output import journal, shards
+from boxwright.pipelines.output import inspections, journal, shards
+from boxwright.records import pictures
+from boxwright.records.registry import FORMATS
 from boxwright.schemas import storage
 from tests.stores import copy_tree
 from tests.workspace import CAT, DOG, VOC
@@ -40,6 +42,22 @@ def reads(workspace, monkeypatch):
 def assert_equals_a_clean_build(workspace, **output):
     workspace.build(output={"path": "clean", "cache": False, **output})
     assert workspace.snapshot() == workspace.snapshot("clean")
+
+
+@pytest.mark.parametrize(
+    ("owner", "version", "expected_reads"),
+    [
+        (inspections, "INSPECTION_VERSION", (6, 0)),
+        (pictures, "RENDER_VERSION", (6, 6)),
+        (FORMATS["tfrecord"], "version", (0, 6)),
+    ],
+)
+def test_a_new_version_voids_what_the_old_one_cached(workspace, reads, monkeypatch, owner, version, expected_reads):
+    workspace.build()
+    reads()
+    monkeypatch.setattr(owner, version, getattr(owner, version) + 1)
+    workspace.build()
+    assert reads() == expected_reads
 
 
 def test_only_what_changed_is_done_again(workspace, reads):

@@ -8,7 +8,6 @@ from PIL import Image
 
 from boxwright.pipelines.checks import unreadable
 from boxwright.pipelines.checks.inspection import inspect_bytes
-from boxwright.pipelines.planning.software import software_versions
 from tests.pictures import FULL, add_image, jpeg_frame, jpeg_scan, lossless_jpeg, scene, segment, stored, tiff
 from tests.workspace import encoded
 
@@ -138,9 +137,7 @@ def test_heic_names_its_extra_until_that_is_installed(workspace, monkeypatch):
     workspace.labelled("b")
     with monkeypatch.context() as without:
         without.setitem(sys.modules, "pillow_heif", None)
-        software_versions.cache_clear()
         workspace.build()
-    software_versions.cache_clear()
     assert workspace.codes() == [("image-unsupported", "reject", "a.heic")]
     assert workspace.findings()[0]["message"].endswith("pip install '.[heif]'")
     workspace.build()
