@@ -1,7 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
-LINKS := $(addprefix boxwright/,annotations builder pipelines records schemas)
 
 .PHONY: demo test lint test-browser test-flink test-install test-interruptions
 
@@ -16,40 +15,36 @@ test-browser: .venv/.dev
 
 # Fetches Flink into .cache/, and starts and stops a cluster. FLINK_VERSION chooses another release.
 test-flink: .venv/.dev
-	$(BIN)/pytest -m flink tests/flink
+	$(BIN)/pytest -m flink tests/pipelines/runners/flink
 
 test-install: .venv/.dev
-	$(BIN)/pytest -m install tests/runners
+	$(BIN)/pytest -m install tests/pipelines/runners
 
 test-interruptions: .venv/.dev
 	$(BIN)/pytest -n auto -m interruptions tests/pipelines
 
-lint: .venv/.dev | $(LINKS)
+lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# mypy and import-linter cannot follow setup.py's package_dir.
-$(LINKS):
-	ln -s ../$(@F) $@
-
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet uv
 
-.venv/.package: setup.py | $(BIN)/uv
+.venv/.package: setup.py pyproject.toml | $(BIN)/uv
 	$(INSTALL) --editable .
 	touch $@
 
 .venv/.dev: .venv/.package requirements/dev.txt requirements/dev-no-deps.txt
-	$(INSTALL) --editable '.[dataflow,gcs,hdf5,heif,lance,s3]' --requirement requirements/dev.txt
+	$(INSTALL) --editable '.[all,dataflow]' --requirement requirements/dev.txt
 	$(INSTALL) --no-deps --requirement requirements/dev-no-deps.txt
 	touch $@
 
 # Generated code loads on its own protobuf release and later ones, so this is the oldest that setup.py allows.
 .PHONY: protos
-protos: | $(BIN)/uv $(LINKS)
+protos: .venv/.package
 	$(BIN)/uv run --quiet --no-project --isolated --python 3.11 --with grpcio-tools==1.63.0 --with protobuf==5.26.1 \
 		python -m grpc_tools.protoc -I. --python_out=. --pyi_out=. boxwright/schemas/protos/*.proto
 

@@ -1,1 +1,1 @@
-"""Input formats: one parser a module, and the detection of which one a folder needs."""
+"""Input formats: the parsers, what they share, and the detection of which one a folder needs."""

@@ -7,12 +7,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, ClassVar, Self
 
+from boxwright import storage
 from boxwright.annotations.boxes import BoxReader
 from boxwright.annotations.foreign import foreign_kind
 from boxwright.annotations.listing import annotation_root
 from boxwright.annotations.parser import Parser
 from boxwright.annotations.text import HEAD_BYTES, UnreadableError, check_encoding, read_whole
-from boxwright.schemas import storage
 from boxwright.schemas.config import Source
 from boxwright.schemas.errors import DataError
 from boxwright.schemas.findings import Code, Fault

@@ -4,9 +4,9 @@ import re
 import unicodedata
 from urllib.parse import unquote
 
+from boxwright import storage
 from boxwright.annotations.listing import IMAGE_SUFFIXES, names_in
-from boxwright.schemas import storage
-from boxwright.schemas.storage.local import as_text
+from boxwright.storage.local import as_text
 
 _SPLITS = {
     "train": "train", "training": "train", "trainval": "train",

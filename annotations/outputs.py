@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Collection
+from contextlib import suppress
 
-from boxwright.schemas import storage
-from boxwright.schemas.errors import ConfigError, DataError, MissingFileError
-from boxwright.schemas.manifest import GENERATOR, MANIFEST_NAME, read_manifest
+import msgspec
+
+from boxwright import storage
+from boxwright.schemas.errors import MissingFileError
+from boxwright.schemas.manifest import GENERATOR, MANIFEST_NAME, is_foreign
 
 # What a build writes that could pass for input. Its caches have no file extension, and its staging is hidden.
 LIKE_OUTPUT = re.compile(
@@ -17,25 +20,32 @@ _CLAIM = ".boxwright"  # Marks a build's folder on an object store.
 _REPORT_FILES = frozenset({MANIFEST_NAME, _CONTENTS, "statistics.json"})
 
 
+class _Layout(msgspec.Struct):
+    """What a manifest says about where the records are."""
+
+    formats: dict[str, msgspec.Raw]
+    prefix: str = ""
+
+
 def is_build_folder(folder: str) -> bool:
     return storage.name(storage.parent(folder)) == "builds" and storage.stat(storage.join(folder, _CLAIM)) is not None
 
 
 def output_names(folder: str, files: Collection[str] = _REPORT_FILES) -> frozenset[str]:
     """Returns the names in the folder that a build wrote. The folder's `files`, if known, save the look-ups."""
-    if MANIFEST_NAME in files:
-        try:
-            manifest = read_manifest(folder)
-            return _REPORT_FILES.union(() if manifest.prefix else manifest.formats)
-        except DataError:  # It is ours, though damaged.
-            return _REPORT_FILES | {"coco", "yolo"}
-        except ConfigError:
-            pass
-    return _REPORT_FILES if _CONTENTS in files and _is_ours(storage.join(folder, _CONTENTS)) else frozenset()
+    with suppress(MissingFileError):
+        if MANIFEST_NAME in files and not is_foreign(manifest := storage.read(storage.join(folder, MANIFEST_NAME))):
+            return _REPORT_FILES.union(_format_folders(manifest))
+    with suppress(MissingFileError):
+        signature = f'"generator": "{GENERATOR}"'.encode()
+        if _CONTENTS in files and signature in storage.read(storage.join(folder, _CONTENTS), 0, 100):
+            return _REPORT_FILES
+    return frozenset()
 
 
-def _is_ours(path: str) -> bool:
+def _format_folders(manifest: bytes) -> Collection[str]:
     try:
-        return f'"generator": "{GENERATOR}"'.encode() in storage.read(path, 0, 100)
-    except MissingFileError:
-        return False
+        layout = msgspec.json.decode(manifest, type=_Layout)
+    except (msgspec.DecodeError, UnicodeDecodeError):  # It is ours, though damaged.
+        return "coco", "yolo"
+    return () if layout.prefix else layout.formats

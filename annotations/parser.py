@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
+from boxwright import storage
 from boxwright.annotations.listing import annotation_files
-from boxwright.schemas import storage
 from boxwright.schemas.config import Source
 from boxwright.schemas.fragments import Fragment
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from boxwright import storage
 from boxwright.annotations.parser import Parser
 from boxwright.annotations.text import HEAD_BYTES
-from boxwright.schemas import storage
 from boxwright.schemas.objects import ImageFile
 from boxwright.schemas.registry import Registry
 
@@ -12,13 +12,13 @@ PARSERS: Registry[Parser] = Registry(
     "annotation format",
     "boxwright.parsers",
     {
-        "voc": "boxwright.annotations.voc:VocParser",
-        "coco": "boxwright.annotations.coco:CocoParser",
-        "csv": "boxwright.annotations.csv:CsvParser",
-        "yolo": "boxwright.annotations.yolo:YoloParser",
-        "cvat": "boxwright.annotations.cvat:CvatParser",
-        "labelme": "boxwright.annotations.labelme:LabelMeParser",
-        "kitti": "boxwright.annotations.kitti:KittiParser",
+        "voc": "boxwright.annotations.formats.voc:VocParser",
+        "coco": "boxwright.annotations.formats.coco:CocoParser",
+        "csv": "boxwright.annotations.formats.csv:CsvParser",
+        "yolo": "boxwright.annotations.formats.yolo:YoloParser",
+        "cvat": "boxwright.annotations.formats.cvat:CvatParser",
+        "labelme": "boxwright.annotations.formats.labelme:LabelMeParser",
+        "kitti": "boxwright.annotations.formats.kitti:KittiParser",
     },
 )
 

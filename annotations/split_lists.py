@@ -9,13 +9,13 @@ from functools import cache, partial
 from itertools import chain, combinations
 from typing import NamedTuple
 
+from boxwright import storage
 from boxwright.annotations.base import refusing
 from boxwright.annotations.listing import IMAGE_SUFFIXES, annotation_root, is_clutter, names_in
 from boxwright.annotations.naming import fold_path, folders_up, names_annotations, names_images, split_in, stem_key
 from boxwright.annotations.registry import PARSERS, format_of_file
 from boxwright.annotations.text import HEAD_BYTES, filled_lines, glimpse, read_list
 from boxwright.annotations.tree import Tree
-from boxwright.schemas import storage
 from boxwright.schemas.config import Source
 from boxwright.schemas.errors import StorageError
 from boxwright.schemas.splits import TRAIN

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from boxwright.schemas import storage
+from boxwright import storage
 from boxwright.schemas.errors import ConfigError, MissingFileError
 from boxwright.schemas.limits import MAX_ANNOTATION_BYTES
 from boxwright.schemas.remedies import source_option

@@ -3,11 +3,11 @@
 from collections import deque
 from collections.abc import Iterator
 
+from boxwright import storage
 from boxwright.annotations.listing import is_clutter, is_clutter_folder, names_in
 from boxwright.annotations.naming import names_annotations, names_images, split_in
 from boxwright.annotations.outputs import is_build_folder, output_names
-from boxwright.schemas import storage
-from boxwright.schemas.storage import Children
+from boxwright.storage import Children
 
 _MOST_FOLDERS = 1000
 _MOST_SUBFOLDERS = 50  # Past this they are videos or classes, and all alike.

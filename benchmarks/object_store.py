@@ -24,9 +24,9 @@ import click
 import psutil
 from PIL import Image
 
-from boxwright.schemas import storage
-from boxwright.schemas.manifest import read_manifest
-from boxwright.schemas.threads import core_count, map_ahead
+from boxwright import storage
+from boxwright.dataset.manifest import read_manifest
+from boxwright.storage.threads import core_count, map_ahead
 from tests.stores import LOOPBACK, S3_KEYS, free_port, s3_gateway, s3_store
 from tests.waiting import wait_for
 from tests.workspace import REPOSITORY, encoded, voc_xml

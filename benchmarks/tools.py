@@ -8,8 +8,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from boxwright.records.features.framing import TFRECORD
-from boxwright.records.features.messages import encode_example
+from boxwright.records.containers.framing import TFRECORD
+from boxwright.records.containers.messages import encode_example
 
 FILES, RECORDS_PER_FILE, IMAGE_BYTES, SHARDS = 4, 5000, 150_000, 7
 BOXWRIGHT = (sys.executable, "-m", "boxwright")

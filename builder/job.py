@@ -3,26 +3,24 @@
 import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
+from boxwright import storage
 from boxwright.builder.config.load import ConfigLike, load_config
 from boxwright.builder.report import render_report
+from boxwright.dataset import journal, layout
+from boxwright.dataset.manifest import Manifest, read_manifest
 from boxwright.pipelines import runners
-from boxwright.pipelines.output import journal, layout, ownership, publish
-from boxwright.pipelines.output.destination import Published, look_at
-from boxwright.pipelines.output.inputs import require_inputs_outside
-from boxwright.pipelines.output.publish import Outcome
+from boxwright.pipelines.publishing import ownership, publish
+from boxwright.pipelines.publishing.destination import Published, look_at
+from boxwright.pipelines.publishing.input_guard import require_inputs_outside
+from boxwright.pipelines.publishing.publish import Outcome
 from boxwright.pipelines.spool import spooling
-from boxwright.schemas import storage
 from boxwright.schemas.config import Config
 from boxwright.schemas.errors import ConfigError, DataError, MissingFileError, RunnerError
-from boxwright.schemas.manifest import Manifest, read_manifest
 from boxwright.schemas.summary import Summary
-
-if TYPE_CHECKING:
-    import apache_beam as beam
 
 REPORT = "report.html"
 
@@ -66,7 +64,7 @@ def _run_and_publish(config: Config, published: Published) -> Result:
     if outcome.destination.unchanged:
         publish.tidy(output, manifest := read_manifest(output))
         return _published(outcome, output, manifest, unchanged=True)
-    report = render_report(outcome.summary, outcome.survey, _patterns(outcome), config.images.max_pixels)
+    report = render_report(outcome.summary, outcome.report_data, _patterns(outcome), config.images.max_pixels)
     if not outcome.destination.findings_only:
         return _published(outcome, output, publish.publish_dataset(outcome, report, output, published))
     prefix = f"{layout.FAILED}/" if config.output.formats else f"{layout.CHECKED}/" * (published.stamp is not None)
@@ -103,8 +101,8 @@ def _sparing_requests(config: Config) -> Iterator[None]:
 def _stage(config: Config, published: Published) -> Outcome:
     path = storage.join(layout.outcomes(config.output.path), secrets.token_hex(8))
 
-    def construct(pipeline: "beam.Pipeline") -> None:
-        from boxwright.pipelines import graph  # The runner has imported Beam by now, in the cheapest way.
+    def construct(pipeline: Any) -> None:
+        from boxwright.pipelines.transforms import graph
 
         graph.construct(pipeline, config, published, path)
 

@@ -8,8 +8,8 @@ import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
+from boxwright import storage
 from boxwright.annotations.registry import read_image
-from boxwright.schemas import storage
 from boxwright.schemas.objects import ImageFile
 
 FETCHES_AT_ONCE = 64

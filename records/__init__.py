@@ -1,1 +1,1 @@
-"""Record formats: one a module, writer beside reader."""
+"""Record formats: the fields of a record, the formats that store them, and the containers that those share."""

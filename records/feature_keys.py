@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import astuple
 
-from boxwright.records.features.feature import Features, RecordError
+from boxwright.records.containers.feature import Features, RecordError
 from boxwright.schemas.objects import CheckedBox, Record
 
 _NO_BOXES = ((),) * len(CheckedBox.__struct_fields__)

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator
 from itertools import islice
 
+from boxwright.records.containers.compression import open_decompressed
+from boxwright.records.containers.feature import Features, RecordError
+from boxwright.records.containers.framing import Framing, damaged
 from boxwright.records.feature_keys import from_features
-from boxwright.records.features.compression import open_decompressed
-from boxwright.records.features.feature import Features, RecordError
-from boxwright.records.features.framing import Framing, damaged
 from boxwright.records.seeking import IndexedReader
 from boxwright.schemas.config import Compression
 from boxwright.schemas.objects import Record

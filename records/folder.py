@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, BinaryIO, cast
 import google_crc32c
 import msgspec
 
-from boxwright.schemas import storage
+from boxwright import storage
 from boxwright.schemas.manifest import FileEntry
-from boxwright.schemas.storage.local import explained
+from boxwright.storage.local import explained
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer

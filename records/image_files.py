@@ -13,10 +13,10 @@ from functools import partial
 
 import msgspec
 
+from boxwright import storage
 from boxwright.records.folder import FormatFolder
 from boxwright.records.format import AddRecord, RecordFormat, Shard, ShardReader
 from boxwright.records.rows import Row, RowLines, image_name, to_row
-from boxwright.schemas import storage
 from boxwright.schemas.errors import DataError
 from boxwright.schemas.objects import Box, CheckedBox, Record
 

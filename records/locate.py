@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from boxwright import storage
 from boxwright.records.image_files import rows_folder
 from boxwright.records.registry import FORMATS
-from boxwright.schemas import storage
 from boxwright.schemas.objects import Record
 
 _BY_SUFFIX = {"h5": "hdf5", "lance": "lance", "parquet": "parquet", "tar": "webdataset"}

@@ -1,18 +1,16 @@
 """A record without its pixels as flat columns, which is how every format but the protobuf ones stores it."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from typing import Any, Generic, TypeVar
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import astuple
 
+from boxwright import storage
 from boxwright.records.format import RecordFormat
-from boxwright.schemas import storage
-from boxwright.schemas.errors import BoxwrightError, DataError
+from boxwright.schemas.errors import decoding
 from boxwright.schemas.objects import CheckedBox, Encoding, Record
-from boxwright.schemas.text import printable
 
 FLAGS = ("crowd", "difficult", "group_of", "truncated", "occluded")
 # Each column's type, by a name that NumPy, Arrow and TensorFlow all know, apart from NumPy's want of "string".
@@ -137,17 +135,3 @@ def file_stem(source_id: int) -> str:
 
 def image_name(row: Row) -> str:
     return file_stem(row.source_id) + _EXTENSIONS[row.encoding]
-
-
-@contextmanager
-def decoding(path: str) -> Iterator[None]:
-    """Name the file in whatever a library raises over its content."""
-    try:
-        yield
-    except (BoxwrightError, MemoryError):
-        raise
-    except Exception as error:
-        raise DataError(
-            f"{path} is damaged, or was not written by boxwright ({printable(str(error))[:200]}). "
-            "Restore the file, or build the dataset again."
-        ) from error

@@ -4,11 +4,11 @@ import os
 import weakref
 from array import array
 
-from boxwright.records.features.framing import MAX_RECORD_BYTES, damaged
+from boxwright import storage
+from boxwright.records.containers.framing import MAX_RECORD_BYTES, damaged
 from boxwright.records.format import ShardReader
-from boxwright.schemas import storage
 from boxwright.schemas.errors import DataError, MissingFileError
-from boxwright.schemas.storage.local import explained
+from boxwright.storage.local import explained
 
 # For formats whose own readers would trip over an index among the shards.
 OFFSETS_FOLDER = ".offsets"

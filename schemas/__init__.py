@@ -1,1 +1,1 @@
-"""The object model, finding codes, JSON Schemas and file access that every other layer shares."""
+"""The model that every other layer shares. Nothing here reads or writes a file."""

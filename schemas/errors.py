@@ -1,5 +1,10 @@
 """The failures that end a command. Each message is complete: it is printed without a traceback."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from boxwright.schemas.text import printable
+
 
 class BoxwrightError(Exception):
     """Base of every failure that boxwright explains."""
@@ -29,3 +34,17 @@ class MissingFileError(StorageError):
 
 class RunnerError(BoxwrightError):
     """The Beam runner could not start or finish the job."""
+
+
+@contextmanager
+def decoding(path: str) -> Iterator[None]:
+    """Name the file in whatever a library raises over its content."""
+    try:
+        yield
+    except (BoxwrightError, MemoryError):
+        raise
+    except Exception as error:
+        raise DataError(
+            f"{path} is damaged, or was not written by boxwright ({printable(str(error))[:200]}). "
+            "Restore the file, or build the dataset again."
+        ) from error

@@ -7,7 +7,7 @@ from boxwright.schemas.manifest import ImageCounts, SplitCounts
 from boxwright.schemas.objects import ImageFile
 
 
-class Outline(Struct, frozen=True, array_like=True, gc=False):
+class DrawnBox(Struct, frozen=True, array_like=True, gc=False):
     """A box to draw, in finite fractions of the upright picture. It may be inverted, empty or outside."""
 
     label: str
@@ -17,25 +17,25 @@ class Outline(Struct, frozen=True, array_like=True, gc=False):
     ymax: float
 
 
-class Exhibit(Struct, frozen=True, array_like=True, gc=False):
+class FindingImage(Struct, frozen=True, array_like=True, gc=False):
     """A picture that shows a finding. Its file has not necessarily been decoded, and may be damaged."""
 
     filename: str
     file: ImageFile
     orientation: int = 1  # The EXIF orientation to undo.
     split: str | None = None
-    faulty: tuple[Outline, ...] = ()
-    others: tuple[Outline, ...] = ()  # Some of the image's other boxes.
+    faulty: tuple[DrawnBox, ...] = ()
+    others: tuple[DrawnBox, ...] = ()  # Some of the image's other boxes.
 
 
 class Case(Struct, frozen=True):
     """A finding, with what it takes to show it: one picture, a few for copies, or none."""
 
     finding: Finding
-    exhibits: tuple[Exhibit, ...] = ()
+    pictures: tuple[FindingImage, ...] = ()
 
 
-class Tally(Struct, frozen=True):
+class FindingCount(Struct, frozen=True):
     """All findings of one code."""
 
     count: int
@@ -48,7 +48,7 @@ class Summary(Struct, frozen=True):
     images: ImageCounts
     labels: dict[str, int]  # In the order of the ids.
     splits: dict[str, SplitCounts]
-    findings: tuple[Tally, ...]  # Worst first.
+    findings: tuple[FindingCount, ...]  # Worst first.
     notes: tuple[str, ...]
     refusal: str | None
     complete: bool = True  # If not, a file could not be read, and many findings only follow from that.

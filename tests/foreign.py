@@ -6,9 +6,9 @@ import io
 import pytest
 from click.testing import CliRunner
 
-from boxwright.records.features.files import FRAMINGS, list_files, record_files
-from boxwright.records.features.json_lines import decode_line, encode_line
-from boxwright.records.features.messages import decode_example, decode_ofrecord, encode_example, encode_ofrecord
+from boxwright.records.containers.files import FRAMINGS, list_files, record_files
+from boxwright.records.containers.json_lines import decode_line, encode_line
+from boxwright.records.containers.messages import decode_example, decode_ofrecord, encode_example, encode_ofrecord
 
 ENCODERS = {"tfrecord": encode_example, "ofrecord": encode_ofrecord, "jsonl": encode_line}
 DECODERS = {"tfrecord": decode_example, "ofrecord": decode_ofrecord, "jsonl": lambda line: decode_line(line, {})}
@@ -36,7 +36,7 @@ def read_files(path):
 
 def invoke(name, *arguments):
     """Our own errors are raised, not turned into an exit status."""
-    command = importlib.import_module(f"boxwright.builder.commands.{name}").command
+    command = importlib.import_module(f"boxwright.builder.cli.commands.{name}").command
     result = CliRunner().invoke(command, list(map(str, arguments)), catch_exceptions=False)
     assert result.exit_code == 0, result.output
     return result

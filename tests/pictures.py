@@ -7,13 +7,13 @@ import zlib
 import numpy as np
 from PIL import Image
 
-from boxwright.pipelines.checks.inspection import Scrutiny, inspect_bytes
+from boxwright.imaging.inspection import InspectionOptions, inspect_bytes
+from boxwright.imaging.pictures import render
 from boxwright.pipelines.checks.rendition import plan_rendition
-from boxwright.records.pictures import render
 from boxwright.schemas.config import Config, Images, Output
 from tests.workspace import CAT, voc_xml
 
-FULL = Scrutiny(True, 10**7, None)
+FULL = InspectionOptions(True, 10**7, None)
 GROUND, THING = (38, 78), (10, 20)  # A row and a column in each part of a `scene`.
 
 

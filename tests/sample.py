@@ -6,9 +6,9 @@ import json
 import yaml
 
 import boxwright
+from boxwright import storage
+from boxwright.dataset.manifest import read_manifest
 from boxwright.records.registry import FORMATS
-from boxwright.schemas import storage
-from boxwright.schemas.manifest import read_manifest
 from tests.stores import copy_tree
 from tests.workspace import REPOSITORY
 

@@ -14,8 +14,8 @@ from pathlib import Path
 
 import pytest
 
-from boxwright.schemas import storage
-from boxwright.schemas.storage import object_store
+from boxwright import storage
+from boxwright.storage import object_store
 
 LOOPBACK = "127.0.0.1"
 S3_KEYS = {"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test-secret", "AWS_DEFAULT_REGION": "us-east-1"}

@@ -11,6 +11,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from boxwright import storage
 from boxwright.annotations import foreign
 from boxwright.annotations.base import DialectParser
 from boxwright.annotations.detect.images import ImageSearch
@@ -21,7 +22,6 @@ from boxwright.annotations.registry import PARSERS, format_of_file
 from boxwright.annotations.split_lists import find_split_lists
 from boxwright.annotations.text import HEAD_BYTES, glimpse
 from boxwright.annotations.tree import Tree
-from boxwright.schemas import storage
 from boxwright.schemas.config import Source
 from boxwright.schemas.errors import ConfigError, DataError
 from boxwright.schemas.objects import Annotation

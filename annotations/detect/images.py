@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from boxwright import storage
 from boxwright.annotations.detect.kinds import Find
 from boxwright.annotations.listing import annotation_root, common_folder, is_image_name, lies_in
 from boxwright.annotations.naming import (
@@ -15,7 +16,6 @@ from boxwright.annotations.naming import (
     stem_key,
 )
 from boxwright.annotations.tree import Tree
-from boxwright.schemas import storage
 from boxwright.schemas.errors import ConfigError, StorageError
 from boxwright.schemas.objects import Annotation
 from boxwright.schemas.remedies import setting

@@ -5,15 +5,15 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
+from boxwright import storage
 from boxwright.annotations.foreign import foreign_kind
+from boxwright.annotations.formats.yolo.data_file import read_data_file
+from boxwright.annotations.formats.yolo.lines import has_pixel_lines
 from boxwright.annotations.listing import annotation_files
 from boxwright.annotations.naming import names_annotations, split_in
 from boxwright.annotations.registry import PARSERS, format_of_file
 from boxwright.annotations.text import HEAD_BYTES
 from boxwright.annotations.tree import Tree
-from boxwright.annotations.yolo.data_file import read_data_file
-from boxwright.annotations.yolo.lines import has_pixel_lines
-from boxwright.schemas import storage
 from boxwright.schemas.errors import ConfigError, DataError
 
 _MOST_SNIFFED = 40  # Files with one suffix in one folder. More are taken to be all alike.

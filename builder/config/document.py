@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import yaml
 
-from boxwright.schemas import storage
+from boxwright import storage
 from boxwright.schemas.errors import ConfigError
 from boxwright.schemas.limits import MAX_CONFIG_VALUES
 from boxwright.schemas.text import quoted

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from boxwright import storage
 from boxwright.annotations.values import label_of
 from boxwright.builder.config.document import read_text
 from boxwright.records.label_map import parse_label_map
-from boxwright.schemas import storage
 from boxwright.schemas.config import Labels
 from boxwright.schemas.errors import ConfigError
 from boxwright.schemas.limits import MAX_LABEL_ID

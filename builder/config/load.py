@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from boxwright import storage
 from boxwright.builder.config.conform import config_schema, conform, conform_options, resolved
 from boxwright.builder.config.document import read_document
 from boxwright.builder.config.labels import load_labels
@@ -14,7 +15,6 @@ from boxwright.builder.config.settings import Setting, with_settings
 from boxwright.builder.config.sources import load_sources
 from boxwright.pipelines.runners import canonical_name
 from boxwright.records.registry import FORMATS
-from boxwright.schemas import storage
 from boxwright.schemas.config import Config, Images, Output, Runner, Splits, Validation
 from boxwright.schemas.errors import ConfigError
 from boxwright.schemas.findings import RULES, Action, Code

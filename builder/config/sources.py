@@ -7,11 +7,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from boxwright import storage
 from boxwright.annotations import detect
 from boxwright.annotations.listing import annotation_files
 from boxwright.annotations.registry import PARSERS
 from boxwright.builder.config.conform import conform_options, resolved
-from boxwright.schemas import storage
 from boxwright.schemas.config import Source
 from boxwright.schemas.errors import ConfigError
 from boxwright.schemas.remedies import EVERY_SOURCE, about_source

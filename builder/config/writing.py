@@ -4,10 +4,10 @@ import posixpath
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from boxwright import storage
 from boxwright.annotations.registry import PARSERS
 from boxwright.builder.config.load import interpret
 from boxwright.builder.config.sources import is_path_option
-from boxwright.schemas import storage
 from boxwright.schemas.remedies import as_yaml
 
 # Shown as comments, where the config does not set them.

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from boxwright.builder.report.thumbnails import Subject, Thumbnail
-from boxwright.pipelines.survey.sampling import Sample, varied
+from boxwright.pipelines.statistics.sampling import Sample, varied
 from boxwright.schemas.objects import CheckedBox
-from boxwright.schemas.summary import Exhibit, Outline
+from boxwright.schemas.summary import DrawnBox, FindingImage
 
 STAGE_ASPECT = 4 / 3  # Every figure has this shape, and its picture is fitted inside.
 MARGIN = 0.3  # How far past the picture's edge a faulty box is followed, as a share of the picture.
@@ -29,7 +29,7 @@ class Area(NamedTuple):
 class Mark(NamedTuple):
     label: str
     area: Area  # Of the picture.
-    role: str  # "record", or in an exhibit "faulty" or "other".
+    role: str  # "record", or in a picture "faulty" or "other".
     named: bool
 
     @property
@@ -51,24 +51,24 @@ class Figure(NamedTuple):
     marks: Sequence[Mark]
 
 
-def subject_of(shown: Sample | Exhibit) -> Subject:
-    if isinstance(shown, Exhibit):
+def subject_of(shown: Sample | FindingImage) -> Subject:
+    if isinstance(shown, FindingImage):
         return Subject(shown.file, shown.orientation)
     return Subject(shown.image.file, rendition=shown.image.rendition, sha256=shown.image.sha256)
 
 
-def lay_out(shown: Sample | Exhibit, thumbnails: Mapping[Subject, Thumbnail], most_boxes: int) -> Figure:
+def lay_out(shown: Sample | FindingImage, thumbnails: Mapping[Subject, Thumbnail], most_boxes: int) -> Figure:
     thumbnail = thumbnails[subject_of(shown)]
     if not thumbnail.url:
         marks = []
-    elif isinstance(shown, Exhibit):
+    elif isinstance(shown, FindingImage):
         marks = _marks(shown.others[:most_boxes], "other") + _marks(shown.faulty[:most_boxes], "faulty")
     else:
         marks = _marks(varied(shown.image.boxes, most_boxes), "record")
     return Figure(thumbnail, _fit(thumbnail, [mark.area for mark in marks]), marks)
 
 
-def _marks(boxes: Sequence[CheckedBox | Outline], role: str) -> list[Mark]:
+def _marks(boxes: Sequence[CheckedBox | DrawnBox], role: str) -> list[Mark]:
     marks = []
     seen: set[str] = set()
     for box in boxes:

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from boxwright.builder.report.allowance import Allowance
-from boxwright.pipelines.survey.sampling import Example
+from boxwright.pipelines.statistics.sampling import Example
 from boxwright.schemas.findings import RULES, Action, Code, Rule
 from boxwright.schemas.remedies import setting
-from boxwright.schemas.summary import Case, Tally
+from boxwright.schemas.summary import Case, FindingCount
 
 PICTURED_PER_CODE = 12
 PICTURES_PER_CASE = 3
@@ -82,8 +82,8 @@ class Topic(NamedTuple):
         return setting(f"validation.policy.{self.code}", str(action))
 
 
-def arrange_findings(tallies: Sequence[Tally], examples: Sequence[Example], allowance: Allowance) -> list[Topic]:
-    """Worst first. A case keeps only the exhibits that there is room to picture."""
+def arrange_findings(tallies: Sequence[FindingCount], examples: Sequence[Example], allowance: Allowance) -> list[Topic]:
+    """Worst first. A case keeps only the pictures that there is room for."""
     topics = []
     for tally in tallies:
         code = tally.example.code
@@ -94,15 +94,15 @@ def arrange_findings(tallies: Sequence[Tally], examples: Sequence[Example], allo
     return _share_pictures(topics, allowance.example_pictures)
 
 
-def _share_pictures(topics: Sequence[Topic], pictures: int) -> list[Topic]:
+def _share_pictures(topics: Sequence[Topic], room: int) -> list[Topic]:
     """The codes take turns, so a common one cannot crowd out a rare one."""
     shared: list[list[Case]] = [[] for _ in topics]
     for turn, cases in enumerate(zip_longest(*(topic.cases for topic in topics))):
         for kept, case in zip(shared, cases, strict=True):
             if case is not None:
-                exhibits = case.exhibits[:PICTURES_PER_CASE]
-                if turn >= PICTURED_PER_CODE or len(exhibits) > pictures:
-                    exhibits = ()
-                pictures -= len(exhibits)
-                kept.append(replace(case, exhibits=exhibits))
+                pictures = case.pictures[:PICTURES_PER_CASE]
+                if turn >= PICTURED_PER_CODE or len(pictures) > room:
+                    pictures = ()
+                room -= len(pictures)
+                kept.append(replace(case, pictures=pictures))
     return [topic._replace(cases=cases) for topic, cases in zip(topics, shared, strict=True)]

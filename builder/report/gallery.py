@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 
-from boxwright.pipelines.survey.sampling import Sample
+from boxwright.pipelines.statistics.sampling import Sample
 from boxwright.schemas.objects import CheckedImage
 
 # What the gallery tries to show one of, the most important first. The empty name stands for a background.

@@ -17,19 +17,21 @@ from boxwright.builder.report.findings import OUTCOMES, Concern, arrange_finding
 from boxwright.builder.report.gallery import choose_gallery
 from boxwright.builder.report.statistics import Statistics
 from boxwright.builder.report.thumbnails import Subject, Thumbnail, make_thumbnails
-from boxwright.pipelines.survey import Survey
-from boxwright.schemas.summary import Tally
+from boxwright.pipelines.statistics.report_data import ReportData
+from boxwright.schemas.summary import FindingCount
 from boxwright.schemas.text import counted
 
 
-def render_page(statistics: Statistics, tallies: Sequence[Tally], survey: Survey, max_pixels: int) -> bytes:
+def render_page(
+    statistics: Statistics, tallies: Sequence[FindingCount], report_data: ReportData, max_pixels: int
+) -> bytes:
     allowance = Allowance()
     made: dict[Subject, Thumbnail] = {}
     while True:
-        topics = arrange_findings(tallies, survey.examples, allowance)
-        gallery = choose_gallery(survey.samples, allowance.gallery_pictures)
-        exhibits = [exhibit for topic in topics for case in topic.cases for exhibit in case.exhibits]
-        subjects = [*map(subject_of, gallery), *map(subject_of, exhibits)]
+        topics = arrange_findings(tallies, report_data.examples, allowance)
+        gallery = choose_gallery(report_data.samples, allowance.gallery_pictures)
+        pictures = [picture for topic in topics for case in topic.cases for picture in case.pictures]
+        subjects = [*map(subject_of, gallery), *map(subject_of, pictures)]
         made |= make_thumbnails((subject for subject in subjects if subject not in made), max_pixels)
         urls = dict.fromkeys(made[subject].url for subject in subjects if made[subject].url)
         page = (

@@ -5,7 +5,7 @@ from itertools import accumulate
 
 from msgspec import Struct
 
-from boxwright.pipelines.survey.measures import ASPECT_EDGES, BOX_SIDE_EDGES, GRID, IMAGE_SIDE_EDGES, Measures
+from boxwright.pipelines.statistics.measures import ASPECT_EDGES, BOX_SIDE_EDGES, GRID, IMAGE_SIDE_EDGES, Measures
 from boxwright.schemas.findings import Action, Code
 from boxwright.schemas.manifest import ImageCounts
 from boxwright.schemas.splits import split_order

@@ -9,15 +9,14 @@ from typing import NamedTuple
 
 from PIL import Image
 
-from boxwright.pipelines.checks import jpeg
+from boxwright.imaging import deep, jpeg
+from boxwright.imaging.levels import measure, to_eight_bits
+from boxwright.imaging.pictures import eight_bit, open_picture, render, reserve_pixels, upright
 from boxwright.pipelines.spool import fetch_image, takes_a_request
-from boxwright.records import deep
-from boxwright.records.levels import measure, to_eight_bits
-from boxwright.records.pictures import eight_bit, open_picture, render, reserve_pixels, upright
 from boxwright.schemas.errors import BoxwrightError
 from boxwright.schemas.limits import MAX_IMAGE_BYTES
 from boxwright.schemas.objects import ImageFile, Rendition
-from boxwright.schemas.threads import core_count, map_ahead
+from boxwright.storage.threads import core_count, map_ahead
 
 LONGER_SIDE = 320
 MAX_BYTES = 20_000

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from boxwright.annotations.boxes import LARGEST_FRACTION, is_like_fractions
-from boxwright.pipelines.checks import geometry
-from boxwright.pipelines.checks.geometry import Corners
+from boxwright.schemas import geometry
 from boxwright.schemas.config import Labels
 from boxwright.schemas.findings import Action, Code, Fault
+from boxwright.schemas.geometry import Corners
 from boxwright.schemas.objects import Box, CheckedBox
-from boxwright.schemas.summary import Outline
+from boxwright.schemas.summary import DrawnBox
 from boxwright.schemas.text import quoted
 
 _LARGEST_FLOAT32 = 3.4e38
@@ -30,11 +30,11 @@ class Frame(NamedTuple):
         across, down = (self.width, self.height) if box.normalized else (self.scale_x, self.scale_y)
         return box.xmin * across, box.ymin * down, box.xmax * across, box.ymax * down
 
-    def outlines(self, box: Box) -> tuple[Outline, ...]:
+    def outlines(self, box: Box) -> tuple[DrawnBox, ...]:
         """The box as annotated, if it can be drawn."""
         corners = geometry.upright_fractions(self.pixels(box), self.width, self.height, self.orientation)
         drawable = math.isfinite(sum(corners)) and (box.fault is None or any(corners))
-        return (Outline(box.label, *corners),) if drawable else ()
+        return (DrawnBox(box.label, *corners),) if drawable else ()
 
 
 Report = Callable[[Fault, Box], Action]

@@ -8,9 +8,9 @@ import numpy as np
 
 from boxwright.annotations.naming import base_name
 from boxwright.pipelines.checks.boxes import Frame
-from boxwright.pipelines.checks.geometry import Corners, as_float32, upright_fractions
 from boxwright.schemas.config import Config
 from boxwright.schemas.findings import RULES, Code, Fault
+from boxwright.schemas.geometry import Corners, as_float32, upright_fractions
 from boxwright.schemas.objects import Annotation
 from boxwright.schemas.remedies import setting
 from boxwright.schemas.text import printable, quoted

@@ -4,18 +4,18 @@ import math
 from functools import partial
 from itertools import islice
 
-from boxwright.pipelines.checks import geometry
+from boxwright.imaging.inspection import Inspection
 from boxwright.pipelines.checks.boxes import BoxChecker, Frame
 from boxwright.pipelines.checks.conflicts import find_conflict
-from boxwright.pipelines.checks.inspection import Inspection
 from boxwright.pipelines.checks.rendition import plan_rendition
-from boxwright.pipelines.planning.ledger import MOST_OUTLINES, Ledger
+from boxwright.pipelines.statistics.collector import MOST_DRAWN_BOXES, FindingCollector
+from boxwright.schemas import geometry
 from boxwright.schemas.config import Config
 from boxwright.schemas.findings import Action, Code, Fault
 from boxwright.schemas.limits import MAX_BOXES_PER_IMAGE
 from boxwright.schemas.objects import AnnotatedImage, Annotation, Box, CheckedImage
 from boxwright.schemas.splits import evaluation_order
-from boxwright.schemas.summary import Exhibit, Outline
+from boxwright.schemas.summary import DrawnBox, FindingImage
 from boxwright.schemas.text import counted, quoted, some
 
 _NOT_WANTED = (Code.IMAGE_EMPTIED, Code.IMAGE_UNLISTED, Code.SPLIT_UNLABELLED)
@@ -28,16 +28,16 @@ def needs_inspection(image: AnnotatedImage) -> bool:
 
 
 def check_image(
-    image: AnnotatedImage, inspection: Inspection | None, config: Config, ledger: Ledger
+    image: AnnotatedImage, inspection: Inspection | None, config: Config, collector: FindingCollector
 ) -> CheckedImage | None:
-    """The image as it will be stored, or None. Its findings, and its being left out, go into the ledger."""
+    """The image as it will be stored, or None. Its findings, and its being left out, go into the collector."""
     review = _Review(image, inspection or Inspection(), config)
     checked = review.run()
     if review.faults:
-        review.write_down(ledger)
+        review.write_down(collector)
     if checked and not review.left_out:
         return checked
-    ledger.leave_out(
+    collector.leave_out(
         review.left_out or [Code.IMAGE_MISSING],
         review.inspection.sha256,
         (a.split for a in image.annotations),
@@ -98,25 +98,25 @@ class _Review:
             inspection.crc32c,
         )
 
-    def write_down(self, ledger: Ledger) -> None:
+    def write_down(self, collector: FindingCollector) -> None:
         image = self.image
         drawn = ((box, frame.outlines(box)) for annotation, frame in self._frames for box in annotation.boxes)
         faulty = {id(box) for _, _, box, _ in self.faults}
         sound = (outline for box, outlines in drawn if id(box) not in faulty for outline in outlines)
-        others = tuple(islice(sound, MOST_OUTLINES))
+        others = tuple(islice(sound, MOST_DRAWN_BOXES))
         for fault, given, box, frame in self.faults:
             annotation = given or next(iter(image.annotations), Annotation())
-            marked: tuple[Outline, ...] = frame.outlines(box) if frame and box else ()
-            exhibit = image.file and Exhibit(
+            marked: tuple[DrawnBox, ...] = frame.outlines(box) if frame and box else ()
+            picture = image.file and FindingImage(
                 image.filename, image.file, self.inspection.orientation, None, marked, others
             )
-            ledger.report(
+            collector.report(
                 fault.about(self.config.source(annotation.source).key),
                 source=image.source,
                 image=image.filename,
                 annotation=annotation.file or None,
                 at=box.at if box and box.at is not None else annotation.at,
-                exhibits=(exhibit,) if exhibit else (),
+                pictures=(picture,) if picture else (),
             )
 
     def _report(

@@ -2,9 +2,9 @@
 
 from functools import cache
 
-from boxwright.pipelines.checks.inspection import Inspection
-from boxwright.records.levels import Levels, Range, gray_levels
-from boxwright.records.pictures import LONGEST_JPEG_SIDE
+from boxwright.imaging.inspection import Inspection
+from boxwright.imaging.levels import Levels, Range, gray_levels
+from boxwright.imaging.pictures import LONGEST_JPEG_SIDE
 from boxwright.records.registry import FORMATS
 from boxwright.schemas.config import Config
 from boxwright.schemas.findings import Code, Fault

@@ -6,23 +6,20 @@ import secrets
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import Any
 
 import msgspec
 
+from boxwright import storage
 from boxwright.annotations.listing import is_clutter
 from boxwright.pipelines import runners
 from boxwright.pipelines.convert.steps import Written
-from boxwright.records.features.files import Container, RecordFile
-from boxwright.schemas import storage
+from boxwright.records.containers.files import Container, RecordFile
 from boxwright.schemas.config import Runner
 from boxwright.schemas.errors import ConfigError, StorageError
-from boxwright.schemas.storage.local import as_native
 from boxwright.schemas.text import quoted, some
-from boxwright.schemas.threads import map_ahead
-
-if TYPE_CHECKING:
-    import apache_beam as beam
+from boxwright.storage.local import as_native
+from boxwright.storage.threads import map_ahead
 
 _STAGING = ".converting"  # Hidden, so that no reader's glob finds what a killed run left there.
 _ATTEMPT = re.compile("[0-9a-f]{16}")
@@ -38,8 +35,8 @@ def convert(
     attempt = storage.join(destination, _STAGING, secrets.token_hex(8))
     receipt = storage.join(attempt, "receipt.json")
 
-    def construct(pipeline: "beam.Pipeline") -> None:
-        from boxwright.pipelines.convert.graph import lay_out
+    def construct(pipeline: Any) -> None:
+        from boxwright.pipelines.transforms.convert import lay_out
 
         lay_out(pipeline, files, target, shards, attempt, receipt)
 

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator
 from itertools import accumulate, groupby, islice
 from typing import NamedTuple
 
-from boxwright.records.features.feature import Kind, RecordError
-from boxwright.records.features.files import FRAMINGS, Container, RecordFile
-from boxwright.records.features.framing import damaged
-from boxwright.records.features.json_lines import note_kinds, parse_row, widen_kind
-from boxwright.records.features.messages import decode_ofrecord
-from boxwright.records.features.transcode import Transcoder
-from boxwright.schemas import storage
+from boxwright import storage
+from boxwright.records.containers.feature import Kind, RecordError
+from boxwright.records.containers.files import FRAMINGS, Container, RecordFile
+from boxwright.records.containers.framing import damaged
+from boxwright.records.containers.json_lines import note_kinds, parse_row, widen_kind
+from boxwright.records.containers.messages import decode_ofrecord
+from boxwright.records.containers.transcode import Transcoder
 from boxwright.schemas.errors import DataError, StorageError
 
 # A shard starts reading at the last landmark before its first record, so this bounds what it reads in vain.

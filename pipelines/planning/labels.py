@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 
-from boxwright.pipelines.planning.census import Census
+from boxwright.pipelines.statistics.census import Census
 from boxwright.schemas.config import Config, Labels
 from boxwright.schemas.findings import Code, Fault
 from boxwright.schemas.limits import MAX_LABEL_ID

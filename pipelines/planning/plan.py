@@ -5,15 +5,15 @@ from collections.abc import Iterator, Mapping
 from msgspec import Struct
 from msgspec.structs import replace
 
-from boxwright.pipelines.planning.census import MOST_NOTES, Census
-from boxwright.pipelines.planning.hashing import fingerprint
+from boxwright import storage
 from boxwright.pipelines.planning.labels import number_classes
 from boxwright.pipelines.planning.refusal import refusal
 from boxwright.pipelines.planning.sharding import SplitLayout, lay_out
-from boxwright.pipelines.planning.software import rendering_versions
+from boxwright.pipelines.planning.versions import rendering_versions
+from boxwright.pipelines.statistics.census import MOST_NOTES, Census
 from boxwright.records.registry import FORMATS
-from boxwright.schemas import storage
 from boxwright.schemas.config import Config, Output
+from boxwright.schemas.hashing import fingerprint
 from boxwright.schemas.manifest import ImageCounts, SplitCounts
 from boxwright.schemas.splits import split_order
 from boxwright.schemas.summary import Summary

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from boxwright.pipelines.planning.census import Census
+from boxwright.pipelines.statistics.census import Census
 from boxwright.schemas.config import Config
 from boxwright.schemas.findings import RULES, Action
 from boxwright.schemas.manifest import ImageCounts
-from boxwright.schemas.summary import Tally
+from boxwright.schemas.summary import FindingCount
 from boxwright.schemas.text import counted
 
 
-def refusal(census: Census, images: ImageCounts, tallies: Sequence[Tally], config: Config) -> str | None:
+def refusal(census: Census, images: ImageCounts, tallies: Sequence[FindingCount], config: Config) -> str | None:
     """`tallies` come worst first, and then commonest first."""
     if census.unreadable:
         return "\n".join(sorted(census.unreadable))
@@ -42,10 +42,10 @@ def refusal(census: Census, images: ImageCounts, tallies: Sequence[Tally], confi
     return None
 
 
-def _cause(tally: Tally) -> str:
+def _cause(tally: FindingCount) -> str:
     return f"The commonest cause is {tally.example.code}, found {counted(tally.count, 'time')}.\n{_example(tally)}"
 
 
-def _example(tally: Tally) -> str:
+def _example(tally: FindingCount) -> str:
     finding = tally.example
     return f"For example{f', {finding.place}' if finding.place else ''}: {finding.message}"

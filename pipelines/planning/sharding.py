@@ -6,10 +6,10 @@ from itertools import accumulate
 
 from msgspec import Struct
 
-from boxwright.pipelines.planning.census import Census, SplitCensus
-from boxwright.pipelines.planning.hashing import prefix, seeded
+from boxwright.pipelines.statistics.census import Census, SplitCensus
 from boxwright.records.format import Shard
 from boxwright.schemas.config import Output
+from boxwright.schemas.hashing import prefix, seeded
 from boxwright.schemas.objects import CheckedImage
 
 SHARD_BYTES = 128_000_000

@@ -10,9 +10,9 @@ from itertools import accumulate
 import regex
 from msgspec.structs import replace
 
-from boxwright.pipelines.planning.hashing import as_fraction, seeded
 from boxwright.schemas.config import Splits
 from boxwright.schemas.errors import ConfigError
+from boxwright.schemas.hashing import as_fraction, seeded
 from boxwright.schemas.objects import CheckedImage
 from boxwright.schemas.splits import TRAIN, evaluation_order
 from boxwright.schemas.text import quoted

@@ -4,7 +4,7 @@ import importlib
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from boxwright.pipelines.beam_import import import_beam
+from boxwright.pipelines.runners.beam_import import import_beam
 from boxwright.pipelines.runners.checks import check
 from boxwright.pipelines.runners.failures import explained
 from boxwright.pipelines.runners.options import canonical_name, is_in_process

@@ -4,9 +4,9 @@ import os
 import shutil
 from collections.abc import Mapping, Sequence
 
+from boxwright import storage
 from boxwright.pipelines.runners.flink_master import FlinkMaster
 from boxwright.pipelines.runners.options import canonical_name, option
-from boxwright.schemas import storage
 from boxwright.schemas.config import Runner
 from boxwright.schemas.errors import ConfigError, RunnerError
 from boxwright.schemas.registry import require_extra

@@ -6,6 +6,7 @@ import hashlib
 import importlib.util
 import io
 import json
+import os
 import tempfile
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
@@ -23,8 +24,6 @@ from boxwright.schemas.config import Runner
 from boxwright.schemas.errors import ConfigError
 from boxwright.schemas.text import quoted
 
-# In a checkout, each of these lies in a folder of its own.
-_LAYERS = ("annotations", "builder", "pipelines", "records", "schemas")
 _PURE_WHEEL = "Wheel-Version: 1.0\nGenerator: boxwright\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 
 
@@ -37,7 +36,9 @@ def shipped(runner: Runner) -> Iterator[list[str]]:
         own = metadata.distribution("boxwright")
         # Workers install no extras, so those installed here become plain requirements.
         extras = own.metadata.get_all("Provides-Extra", [])
-        files = _package_files(["boxwright", *(f"boxwright.{layer}" for layer in _LAYERS)])
+        files = _package_files(["boxwright"])
+        if "boxwright/pipelines/__init__.py" not in files:
+            raise ConfigError("The links to boxwright's layers are gone. In its folder, run: pip install -e .")
         wheels = [_pack(own, files, _requirements(own, extras, pin), Path(folder))]
         for plug_in in map(find_plug_in, runner.plugins):
             wheels.append(_pack(plug_in, _plug_in_files(plug_in), _requirements(plug_in, [], pin), Path(folder)))
@@ -73,9 +74,9 @@ def _package_files(names: Iterable[str]) -> dict[str, Path]:
         if spec and spec.submodule_search_locations is None and spec.origin:
             files[Path(spec.origin).name] = Path(spec.origin)
         for folder in map(Path, (spec and spec.submodule_search_locations) or ()):
-            for path in folder.rglob("*"):
-                if path.is_file() and "__pycache__" not in path.relative_to(folder).parts:
-                    files[f"{name.replace('.', '/')}/{path.relative_to(folder).as_posix()}"] = path
+            for parent, _, its in os.walk(folder, followlinks=True):  # An editable install has links to the layers.
+                paths = (Path(parent, file) for file in its if Path(parent).name != "__pycache__")
+                files |= {f"{name}/{path.relative_to(folder).as_posix()}": path for path in paths}
     return files
 
 

@@ -5,7 +5,7 @@ import os
 import sys
 import threading
 
-from boxwright.pipelines.beam_import import claim_process, import_beam
+from boxwright.pipelines.runners.beam_import import claim_process, import_beam
 
 SIDE_INPUT_CACHE = 100 << 20  # Bytes.
 

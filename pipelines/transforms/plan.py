@@ -10,13 +10,13 @@ from apache_beam.pvalue import TaggedOutput
 from msgspec.structs import asdict
 
 from boxwright.pipelines.checks.copies import check_copies
-from boxwright.pipelines.planning.census import merge_censuses
 from boxwright.pipelines.planning.labels import similar_classes, similarity
-from boxwright.pipelines.planning.ledger import Ledger
 from boxwright.pipelines.planning.plan import make_plan
 from boxwright.pipelines.planning.sharding import count_image, own_id
 from boxwright.pipelines.planning.splitting import split_by_hash, with_declared_twins
-from boxwright.pipelines.survey import merge_surveys, survey_images
+from boxwright.pipelines.statistics.census import merge_censuses
+from boxwright.pipelines.statistics.collector import FindingCollector
+from boxwright.pipelines.statistics.report_data import describe_images, merge_report_data
 from boxwright.pipelines.transforms.shuffle import Group, gather, rows_of, spread
 from boxwright.pipelines.transforms.split import stratify
 from boxwright.pipelines.transforms.steps import Composite, Send, Steps, Stream
@@ -31,7 +31,7 @@ class Planned(TypedDict):
     images: beam.PCollection  # `Group`s of `CheckedImage`, by the prefix of their order hash.
     findings: beam.PCollection
     plan: beam.PCollection  # The one `Plan`.
-    survey: beam.PCollection  # The one `Survey`.
+    report_data: beam.PCollection  # The one `ReportData`.
 
 
 class PlanDataset(Composite):
@@ -48,21 +48,21 @@ class PlanDataset(Composite):
         counted = steps.run("Count", groups, count, routes=[_ORDERED, _IDS])
         steps.run("RepeatedIds", gather("ById", counted[_IDS]), _look_for_repeated_ids)
         findings = steps.findings | "Findings" >> beam.Flatten()
-        steps.run("Tally", findings, lambda finding, ledger: ledger.census.add_finding(finding))
+        steps.run("Tally", findings, lambda finding, collector: collector.census.add_finding(finding))
         decided = (
             steps.census
             | "Census" >> beam.Flatten()
             | "Total" >> beam.CombineGlobally(merge_censuses).without_defaults()
             | "Decide"
             >> beam.FlatMap(_decide, config, self._published_labels, steps.buckets).with_outputs(
-                "findings", "survey", main="plan"
+                "findings", "report_data", main="plan"
             )
         )
         return Planned(
             images=gather("ByOrder", counted[_ORDERED]),
             findings=(findings, decided.findings) | "AllFindings" >> beam.Flatten(),
             plan=decided.plan,
-            survey=decided.survey,
+            report_data=decided.report_data,
         )
 
 
@@ -70,13 +70,13 @@ def _by_content(image: CheckedImage, buckets: int) -> list[tuple[int, CheckedIma
     return [(spread(image.sha256, buckets), image)]
 
 
-def _count(group: Group, ledger: Ledger, config: Config, buckets: int) -> Iterator[Send]:
-    census, images = ledger.census, with_declared_twins(rows_of(group, CheckedImage), config.splits)
+def _count(group: Group, collector: FindingCollector, config: Config, buckets: int) -> Iterator[Send]:
+    census, images = collector.census, with_declared_twins(rows_of(group, CheckedImage), config.splits)
     census.undeclared += sum(image.split is None for image in images)
     kept = list(
-        check_copies((image if image.split else split_by_hash(image, config.splits) for image in images), ledger)
+        check_copies((image if image.split else split_by_hash(image, config.splits) for image in images), collector)
     )
-    ledger.add_survey(survey_images(kept))
+    collector.add_report_data(describe_images(kept))
     with_path = any(FORMATS[name].refers_to_images for name in config.output.formats)
     for image in kept:
         yield Send(_ORDERED, count_image(image, census, config.splits.seed, buckets, with_path=with_path), image)
@@ -86,22 +86,22 @@ def _count(group: Group, ledger: Ledger, config: Config, buckets: int) -> Iterat
             yield Send(_IDS, spread(str(number), buckets), number)
 
 
-def _look_for_repeated_ids(group: Group, ledger: Ledger) -> None:
+def _look_for_repeated_ids(group: Group, collector: FindingCollector) -> None:
     ids = rows_of(group, int)
-    ledger.census.ids_unusable |= len(ids) != len(set(ids))
+    collector.census.ids_unusable |= len(ids) != len(set(ids))
 
 
 def _decide(census: Any, config: Config, published_labels: Mapping[str, int], buckets: int) -> Iterator[Any]:
-    ledger = Ledger(config.validation)
+    collector = FindingCollector(config.validation)
     for group in similar_classes(census.classes):
-        ledger.report(similarity(group))
-    for finding in ledger.drain():
-        ledger.census.add_finding(finding)
+        collector.report(similarity(group))
+    for finding in collector.drain():
+        collector.census.add_finding(finding)
         yield TaggedOutput("findings", finding)
-    census = merge_censuses((census, ledger.close()))
+    census = merge_censuses((census, collector.close()))
     plan = make_plan(census, config, published_labels, buckets)
     counts = {f"images_{name}": count for name, count in asdict(plan.summary.images).items()}
     for name, count in (counts | {str(tally.example.code): tally.count for tally in plan.summary.findings}).items():
         Metrics.counter("boxwright", name).inc(count)
     yield plan
-    yield TaggedOutput("survey", merge_surveys(census.surveys))
+    yield TaggedOutput("report_data", merge_report_data(census.report_parts))

@@ -8,24 +8,24 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.pvalue import AsDict, AsList
 
+from boxwright import storage
 from boxwright.annotations.base import DialectParser
 from boxwright.annotations.parser import Parser
-from boxwright.pipelines.checks import backgrounds, unannotated, unused
-from boxwright.pipelines.checks.inputs import Inputs
-from boxwright.pipelines.checks.matching import Bucket, Row, UnusedFile, has_two_keys, lookup_key
-from boxwright.pipelines.checks.parsing import (
+from boxwright.pipelines.ingest import backgrounds, unannotated, unused
+from boxwright.pipelines.ingest.inputs import Inputs
+from boxwright.pipelines.ingest.matching import Bucket, Row, UnusedFile, has_two_keys, lookup_key
+from boxwright.pipelines.ingest.parsing import (
     Attachment,
-    Mention,
+    PendingAnnotation,
     Waiting,
     join_fragments,
     join_key,
     parse_files,
     settle_dialect,
 )
-from boxwright.pipelines.planning.ledger import Ledger
+from boxwright.pipelines.statistics.collector import FindingCollector
 from boxwright.pipelines.transforms.shuffle import Batch, Coalesce, Group, bucket_count, gather, rows_of, spread
 from boxwright.pipelines.transforms.steps import MAIN, Composite, Send, Steps, Stream
-from boxwright.schemas import storage
 from boxwright.schemas.config import Config
 from boxwright.schemas.errors import DataError
 from boxwright.schemas.findings import Action, Code
@@ -35,7 +35,7 @@ from boxwright.schemas.objects import AnnotatedImage
 _TASKS, _FILES, _LISTING, _KEYED, _UNANNOTATED = "tasks", "files", "listing", "keyed", "unannotated"
 _LINES, _ACCOUNT, _UNUSED, _CLUES, _WAITING = "lines", "account", "unused", "clues", "waiting"
 _PRESUMED, _LABELLED = "presumed", "labelled"
-_READY = "ready"  # Mentions that need one more look at the listing.
+_READY = "ready"  # Entries that need one more look at the listing.
 _EARLY = "early"  # The rare ones whose stem and name lie under different keys, and which need three.
 
 _File = tuple[str, int, str]  # _FILES and its source, or _ACCOUNT and the folder that it lies in; and then its path.
@@ -87,7 +87,7 @@ def _parse(batches: beam.PCollection, steps: Steps, work: "_Work") -> tuple[list
     return [result[_EARLY] for result in results], [result[_READY] for result in results]
 
 
-def _check_backgrounds(batch: Batch, ledger: Ledger, labelled: list[Batch]) -> Iterator[AnnotatedImage]:
+def _check_backgrounds(batch: Batch, collector: FindingCollector, labelled: list[Batch]) -> Iterator[AnnotatedImage]:
     keys = set(rows_of((0, [rows for _, rows in labelled]), str))
     return (backgrounds.unless_among_labelled(image, keys) for image in rows_of((0, [batch[1]]), AnnotatedImage))
 
@@ -105,9 +105,9 @@ class _Work:
             for source, parser in inputs.parsers.items()
         )
 
-    def start(self, _: bytes, ledger: Ledger) -> Iterator[Send]:
+    def start(self, _: bytes, collector: FindingCollector) -> Iterator[Send]:
         inputs = self._inputs
-        ledger.census.unreadable |= inputs.unreadable
+        collector.census.unreadable |= inputs.unreadable
         tasks = [(_FILES, source) for source in inputs.parsers]
         for kind, things in (
             (_LISTING, inputs.folders.paths),
@@ -117,49 +117,54 @@ class _Work:
             tasks += [(kind, index) for index in range(len(things))]
         return (Send(_TASKS, number, task) for number, task in enumerate(tasks))
 
-    def list_files(self, task: Group, ledger: Ledger) -> Iterator[Send]:
+    def list_files(self, task: Group, collector: FindingCollector) -> Iterator[Send]:
         ((kind, index),), inputs = rows_of(task, tuple[str, int]), self._inputs
         try:
             if kind in (_FILES, _ACCOUNT):
-                paths = inputs.annotation_files(index) if kind == _FILES else inputs.possible_labels(index, ledger)
+                paths = inputs.annotation_files(index) if kind == _FILES else inputs.possible_labels(index, collector)
                 yield from (Send(_FILES, spread(path, self._buckets), (kind, index, path)) for path in paths)
             else:
                 rows: Iterable[Row] = (
-                    inputs.image_files(index) if kind == _LISTING else inputs.list_lines(index, ledger)
+                    inputs.image_files(index) if kind == _LISTING else inputs.list_lines(index, collector)
                 )
                 yield from (Send(_LISTING, self._bucket_of(row), row) for row in rows)
         except DataError as error:
-            ledger.census.unreadable.add(str(error))
+            collector.census.unreadable.add(str(error))
 
-    def parse(self, group: Group, ledger: Ledger) -> Iterator[Send]:
+    def parse(self, group: Group, collector: FindingCollector) -> Iterator[Send]:
         files: list[_File] = rows_of(group, _File)
         read = {path for kind, _, path in files if kind == _FILES}
         for _, folder, path in (file for file in files if file[2] not in read):
             yield Send(_UNUSED, folder, path)
             yield Send(_READY, self._bucket_of(row := UnusedFile(path)), row)
         for source, paths in _by_source(files).items():
-            ledger.census.read_sources.add(source)
+            collector.census.read_sources.add(source)
             clues: Counter[Clue] = Counter()
-            yield from self._parsed(self._inputs.parsers[source], source, paths, ledger, clues)
+            yield from self._parsed(self._inputs.parsers[source], source, paths, collector, clues)
             if isinstance(self._inputs.parsers[source], DialectParser):
                 yield Send(_CLUES, source, list(clues.items()))
 
-    def settle(self, group: Group, ledger: Ledger) -> Iterator[tuple[int, Counter[Clue]]]:
+    def settle(self, group: Group, collector: FindingCollector) -> Iterator[tuple[int, Counter[Clue]]]:
         clues: Counter[Clue] = Counter()
         for clue, count in chain.from_iterable(rows_of(group, list[tuple[Clue, int]])):
             clues[clue] += count
-        if settle_dialect(self._dialect_parser(group[0]), group[0], clues, ledger):
+        if settle_dialect(self._dialect_parser(group[0]), group[0], clues, collector):
             yield group[0], clues
 
-    def parse_waiting(self, group: Group, ledger: Ledger, clues: Mapping[int, Counter[Clue]]) -> Iterator[Send]:
+    def parse_waiting(
+        self, group: Group, collector: FindingCollector, clues: Mapping[int, Counter[Clue]]
+    ) -> Iterator[Send]:
         for source, paths in _by_source(rows_of(group, _File)).items():
             if source in clues:  # Otherwise the build is refused.
                 yield from self._parsed(
-                    self._dialect_parser(source).settled(clues[source]), source, paths, ledger, Counter()
+                    self._dialect_parser(source).settled(clues[source]), source, paths, collector, Counter()
                 )
 
-    def join(self, group: Group, ledger: Ledger) -> Iterator[Send]:
-        return map(self._to_listing, join_fragments(rows_of(group, Mention | Attachment), self._inputs.sources, ledger))
+    def join(self, group: Group, collector: FindingCollector) -> Iterator[Send]:
+        return map(
+            self._to_listing,
+            join_fragments(rows_of(group, PendingAnnotation | Attachment), self._inputs.sources, collector),
+        )
 
     def look_up_stems(self, group: Group) -> Iterator[tuple[int, Row]]:
         return ((self._bucket_of(row), row) for row in self._bucket(group).with_stems_looked_up())
@@ -167,7 +172,7 @@ class _Work:
     def look_up_names(self, group: Group) -> Iterator[tuple[int, Row]]:
         return ((self._bucket_of(row), row) for row in self._bucket(group).with_names_looked_up())
 
-    def match(self, group: Group, ledger: Ledger) -> Iterator[AnnotatedImage | Send]:
+    def match(self, group: Group, collector: FindingCollector) -> Iterator[AnnotatedImage | Send]:
         bucket, labelled = self._bucket(group), set[str]()
         for image in bucket.images():
             if not self.has_dialects:
@@ -178,28 +183,28 @@ class _Work:
                 labelled.update(backgrounds.group_keys(image) if image.file else ())
                 yield image
         yield from (Send(_LABELLED, 0, key) for key in labelled)
-        ledger.census.notes |= bucket.notes
+        collector.census.notes |= bucket.notes
         as_negatives = self._validation.action(Code.IMAGE_UNANNOTATED) is Action.NEGATIVE
         files = bucket.unannotated(surely=as_negatives)
         yield from (Send(_UNANNOTATED, folder, part) for folder, part in unannotated.by_folder(files).items())
         if as_negatives:
             yield from (unannotated.as_negative(file, self._inputs.folders) for file in files)
 
-    def report_unannotated(self, group: Group, ledger: Ledger) -> None:
-        unannotated.report(rows_of(group, unannotated.Unannotated), self._inputs.folders, ledger)
+    def report_unannotated(self, group: Group, collector: FindingCollector) -> None:
+        unannotated.report(rows_of(group, unannotated.Unannotated), self._inputs.folders, collector)
 
-    def report_unused(self, group: Group, ledger: Ledger) -> None:
-        unused.report_unused(self._inputs.to_account_for[group[0]], rows_of(group, str), ledger)
+    def report_unused(self, group: Group, collector: FindingCollector) -> None:
+        unused.report_unused(self._inputs.to_account_for[group[0]], rows_of(group, str), collector)
 
     def _parsed(
-        self, parser: Parser, source: int, paths: list[str], ledger: Ledger, clues: Counter[Clue]
+        self, parser: Parser, source: int, paths: list[str], collector: FindingCollector, clues: Counter[Clue]
     ) -> Iterator[Send]:
-        for row in parse_files(parser, source, self._inputs.roots[source], paths, ledger, clues):
+        for row in parse_files(parser, source, self._inputs.roots[source], paths, collector, clues):
             if isinstance(row, Waiting):
                 yield Send(_WAITING, spread(row.path, self._buckets), (_FILES, source, row.path))
             elif (key := join_key(row)) is not None:
                 yield Send(_KEYED, spread(key, self._buckets), row)
-            elif isinstance(row, Mention):
+            elif isinstance(row, PendingAnnotation):
                 yield self._to_listing(row)
 
     def _dialect_parser(self, source: int) -> DialectParser:
@@ -207,8 +212,8 @@ class _Work:
         assert isinstance(parser, DialectParser)
         return parser
 
-    def _to_listing(self, mention: Mention) -> Send:
-        return Send(_EARLY if has_two_keys(mention) else _READY, self._bucket_of(mention), mention)
+    def _to_listing(self, entry: PendingAnnotation) -> Send:
+        return Send(_EARLY if has_two_keys(entry) else _READY, self._bucket_of(entry), entry)
 
     def _bucket_of(self, row: Row) -> int:
         return spread(lookup_key(row, self._inputs.sources), self._buckets)

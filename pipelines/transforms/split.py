@@ -9,11 +9,11 @@ import apache_beam as beam
 from apache_beam.pvalue import AsDict
 
 from boxwright.pipelines.planning import splitting
-from boxwright.pipelines.planning.hashing import prefix
-from boxwright.pipelines.planning.ledger import Ledger
+from boxwright.pipelines.statistics.collector import FindingCollector
 from boxwright.pipelines.transforms.shuffle import Group, gather, rows_of, spread
 from boxwright.pipelines.transforms.steps import MAIN, Send, Steps
 from boxwright.schemas.config import Splits
+from boxwright.schemas.hashing import prefix
 from boxwright.schemas.objects import CheckedImage
 
 _DECLARED, _UNDECLARED = "declared", "undeclared"
@@ -35,13 +35,13 @@ def stratify(by_content: beam.PCollection, steps: Steps, splits: Splits) -> tupl
     return sorted_[_DECLARED], steps.scatter("Assign", groups, assign, class_sizes, AsDict(starts))
 
 
-def _sort(group: Group, ledger: Ledger, splits: Splits, buckets: int) -> Iterator[Send | str]:
+def _sort(group: Group, collector: FindingCollector, splits: Splits, buckets: int) -> Iterator[Send | str]:
     """Beside each image itself, yields the classes of one that is still to be split."""
     for image in splitting.with_declared_twins(rows_of(group, CheckedImage), splits):
         if image.split:
             yield Send(_DECLARED, spread(image.sha256, buckets), image)
         else:
-            ledger.census.undeclared += 1
+            collector.census.undeclared += 1
             yield Send(_UNDECLARED, prefix(splitting.unit_hash(image, splits), buckets), image)
             yield from {box.label for box in image.boxes}
 

@@ -13,7 +13,7 @@ from apache_beam.pvalue import TaggedOutput
 from apache_beam.transforms.window import GlobalWindows
 from apache_beam.typehints.decorators import IOTypeHints
 
-from boxwright.pipelines.planning.ledger import Ledger
+from boxwright.pipelines.statistics.collector import FindingCollector
 from boxwright.pipelines.transforms.shuffle import Batch, Outbox, bucket_count, gather
 from boxwright.schemas.config import Config, Validation
 
@@ -57,9 +57,9 @@ class Steps:
     def run(
         self, label: str, inputs: beam.PCollection, work: Callable[..., Any], *side: Any, routes: Sequence[str] = ()
     ) -> dict[str, beam.PCollection]:
-        """`work(element, ledger, *side)` yields plain rows, which go to `MAIN`, and `Send`s, which go by their route.
+        """`work(element, collector, *side)` yields plain rows for `MAIN`, and `Send`s, which go by their route.
 
-        What it notes in the ledger leaves through the tagged outputs for findings and the census.
+        What it notes in the collector leaves as findings and as the census.
         """
         outputs = self._apply(
             label, inputs, _Step(work, self._validation, counts=True), side, routes, (_FINDINGS, _CENSUS)
@@ -98,7 +98,9 @@ class Steps:
         return {tag: outputs[tag] for tag in (MAIN, *routes, *tags)}
 
 
-def _sending(pairs: Callable[..., Iterable[tuple[int, object]]], element: Any, _: Ledger, *side: Any) -> list[Send]:
+def _sending(
+    pairs: Callable[..., Iterable[tuple[int, object]]], element: Any, _: FindingCollector, *side: Any
+) -> list[Send]:
     return [Send(_SHUFFLED, number, row) for number, row in pairs(element, *side)]
 
 
@@ -107,21 +109,21 @@ class _Step(beam.DoFn):
         self._work, self._validation, self._counts = work, validation, counts
 
     def start_bundle(self) -> None:
-        self._outbox, self._ledger = Outbox(), Ledger(self._validation)
+        self._outbox, self._collector = Outbox(), FindingCollector(self._validation)
 
     def process(self, element: Any, *side: Any) -> Iterator[Any]:
-        for result in self._work(element, self._ledger, *side) or ():
+        for result in self._work(element, self._collector, *side) or ():
             if not isinstance(result, Send):
                 yield result
             elif self._outbox.add(*result):
                 yield from (TaggedOutput(*batch) for batch in self._outbox.flush())
-                yield from (TaggedOutput(_FINDINGS, finding) for finding in self._ledger.drain())
-        for finding in self._ledger.drain():
+                yield from (TaggedOutput(_FINDINGS, finding) for finding in self._collector.drain())
+        for finding in self._collector.drain():
             yield TaggedOutput(_FINDINGS, finding)
 
     def finish_bundle(self) -> Iterator[Any]:
         last: list[tuple[str, Batch | object]] = [*self._outbox.flush()]
         if self._counts:
-            last.append((_CENSUS, self._ledger.close()))
+            last.append((_CENSUS, self._collector.close()))
         for tag, value in last:
             yield TaggedOutput(tag, GlobalWindows.windowed_value(value))

@@ -6,20 +6,20 @@ from functools import partial
 import apache_beam as beam
 from apache_beam.pvalue import AsSingleton
 
+from boxwright import storage
+from boxwright.imaging.inspection import Inspection
 from boxwright.pipelines.checks.image import check_image, needs_inspection
-from boxwright.pipelines.checks.inspection import Inspection
-from boxwright.pipelines.output.inspections import Inspector
-from boxwright.pipelines.planning.hashing import seeded
+from boxwright.pipelines.checks.inspector import Inspector
 from boxwright.pipelines.planning.labels import similar_classes, similarity
-from boxwright.pipelines.planning.ledger import Ledger, exhibit_of
 from boxwright.pipelines.progress import PROGRESS, Count
 from boxwright.pipelines.runners import is_in_process
+from boxwright.pipelines.statistics.collector import FindingCollector, picture_of
+from boxwright.pipelines.transforms.on_threads import OnThreads
 from boxwright.pipelines.transforms.shuffle import Group, rows_of, spread
 from boxwright.pipelines.transforms.steps import MAIN, Composite, Steps, Stream
-from boxwright.pipelines.transforms.threads import OnThreads
-from boxwright.schemas import storage
 from boxwright.schemas.config import Config
 from boxwright.schemas.findings import Action, Code
+from boxwright.schemas.hashing import seeded
 from boxwright.schemas.objects import AnnotatedImage, CheckedImage, ImageFile
 
 _REMOTE_BUCKETS = 6  # At once, at least: while one waits for its first image or saves its work, the others go on.
@@ -77,10 +77,10 @@ def _inspect(group: Group, inspector: Inspector, buckets: int) -> _Inspected:
     return images, inspector.inspect(f"{group[0]}-of-{buckets}", files) if files else {}
 
 
-def _check(inspected: _Inspected, ledger: Ledger, config: Config) -> Iterator[CheckedImage]:
+def _check(inspected: _Inspected, collector: FindingCollector, config: Config) -> Iterator[CheckedImage]:
     images, inspections = inspected
     for image in images:
-        if checked := check_image(image, inspections.get(image.file) if image.file else None, config, ledger):
+        if checked := check_image(image, inspections.get(image.file) if image.file else None, config, collector):
             yield checked
 
 
@@ -88,10 +88,10 @@ def _sample(images: beam.PCollection, steps: Steps, config: Config) -> beam.PCol
     def draw(image: AnnotatedImage) -> int:
         return seeded(config.splits.seed, "sample", image.source, image.filename)
 
-    def sample(image: AnnotatedImage, ledger: Ledger, drawn: list[int]) -> list[AnnotatedImage]:
+    def sample(image: AnnotatedImage, collector: FindingCollector, drawn: list[int]) -> list[AnnotatedImage]:
         # A trial numbers all classes, so that a full build which follows it into the same folder is a clean one.
         boxes = (box for annotation in image.annotations for box in annotation.boxes if not box.fault)
-        ledger.census.classes.update(filter(None, (config.labels.resolve(box.label) for box in boxes)))
+        collector.census.classes.update(filter(None, (config.labels.resolve(box.label) for box in boxes)))
         return [image] if draw(image) <= drawn[-1] else []
 
     drawn = images | "Draw" >> beam.Map(draw) | beam.combiners.Top.Smallest(config.limit)
@@ -99,13 +99,13 @@ def _sample(images: beam.PCollection, steps: Steps, config: Config) -> beam.PCol
 
 
 def _reject_similar(images: beam.PCollection, steps: Steps) -> beam.PCollection:
-    def reject(image: CheckedImage, ledger: Ledger, groups: list[list[str]]) -> list[CheckedImage]:
+    def reject(image: CheckedImage, collector: FindingCollector, groups: list[list[str]]) -> list[CheckedImage]:
         labels = {box.label for box in image.boxes}
         if (similar := next((group for group in groups if labels.intersection(group)), None)) is None:
             return [image]
-        exhibits = (exhibit_of(image),)
-        ledger.report(similarity(similar), source=image.source, image=image.filename, exhibits=exhibits)
-        ledger.leave_out([Code.LABEL_SIMILAR], image.sha256, [image.split])
+        pictures = (picture_of(image),)
+        collector.report(similarity(similar), source=image.source, image=image.filename, pictures=pictures)
+        collector.leave_out([Code.LABEL_SIMILAR], image.sha256, [image.split])
         return []
 
     groups = (

@@ -7,8 +7,14 @@ from typing import Any, cast
 import apache_beam as beam
 from apache_beam.pvalue import AsList, AsSingleton
 
-from boxwright.pipelines.output import journal, layout, leftovers, object_store
-from boxwright.pipelines.output.destination import (
+from boxwright import storage
+from boxwright.dataset import journal, layout
+from boxwright.dataset.manifest import Manifest
+from boxwright.pipelines.planning.plan import Plan
+from boxwright.pipelines.planning.sharding import Placed, place
+from boxwright.pipelines.progress import PROGRESS, Count
+from boxwright.pipelines.publishing import leftovers, object_store
+from boxwright.pipelines.publishing.destination import (
     Destination,
     Published,
     choose_destination,
@@ -17,23 +23,19 @@ from boxwright.pipelines.output.destination import (
     look_at,
     overtaken,
 )
-from boxwright.pipelines.output.error_files import file_number, write_error_file
-from boxwright.pipelines.output.inputs import require_inputs_outside
-from boxwright.pipelines.output.publish import Outcome, publish_dataset, publish_findings
-from boxwright.pipelines.output.shards import StagedFormat, StagedShard, finish_format, write_shard
-from boxwright.pipelines.planning.plan import Plan
-from boxwright.pipelines.planning.sharding import Placed, place
-from boxwright.pipelines.progress import PROGRESS, Count
-from boxwright.pipelines.survey import Survey
+from boxwright.pipelines.publishing.error_files import file_number, write_error_file
+from boxwright.pipelines.publishing.input_guard import require_inputs_outside
+from boxwright.pipelines.publishing.publish import Outcome, publish_dataset, publish_findings
+from boxwright.pipelines.publishing.shard_writer import StagedFormat, StagedShard, finish_format, write_shard
+from boxwright.pipelines.statistics.report_data import ReportData
+from boxwright.pipelines.transforms.on_threads import OnThreads
 from boxwright.pipelines.transforms.plan import PlanDataset, Planned
 from boxwright.pipelines.transforms.shuffle import Group, rows_of
 from boxwright.pipelines.transforms.steps import Composite, Steps, Stream
-from boxwright.pipelines.transforms.threads import OnThreads
-from boxwright.schemas import storage
 from boxwright.schemas.config import Config, Output
 from boxwright.schemas.errors import DataError
 from boxwright.schemas.findings import Finding
-from boxwright.schemas.manifest import FileEntry, Manifest
+from boxwright.schemas.manifest import FileEntry
 from boxwright.schemas.objects import CheckedImage
 
 Order = tuple[Plan, Destination]  # What to write, and where.
@@ -79,7 +81,7 @@ class StageRecords(Composite):
         formats = by_format | "FinishFormats" >> beam.Map(_finish_format, order, output)
         by_file = steps.shuffle("ByErrorFile", planned["findings"], _by_error_file, order)
         error_files = by_file | "WriteErrors" >> beam.Map(_write_errors, order)
-        results = AsSingleton(planned["survey"]), AsList(formats), AsList(error_files)
+        results = AsSingleton(planned["report_data"]), AsList(formats), AsList(error_files)
         return orders | "Conclude" >> beam.Map(_conclude, *results, output)
 
 
@@ -125,11 +127,11 @@ def _write_errors(group: Any, order: Any) -> Any:
 
 
 def _conclude(
-    order: Order, survey: Survey, formats: list[StagedFormat], error_files: list[FileEntry], output: Output
+    order: Order, report_data: ReportData, formats: list[StagedFormat], error_files: list[FileEntry], output: Output
 ) -> Any:
     plan, destination = order
     ordered = tuple(sorted(formats, key=lambda format: output.formats.index(format.name)))
-    return Outcome(plan.build, plan.summary, survey, destination, ordered, tuple(error_files))
+    return Outcome(plan.build, plan.summary, report_data, destination, ordered, tuple(error_files))
 
 
 def _publish(outcome: Outcome, output: str, before: Published) -> Manifest:

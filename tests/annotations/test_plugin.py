@@ -12,8 +12,8 @@ from zipfile import ZipFile
 import pytest
 
 import boxwright
+from boxwright.annotations.formats.voc import VocParser
 from boxwright.annotations.registry import PARSERS
-from boxwright.annotations.voc import VocParser
 from tests.workspace import REPOSITORY, VOC
 
 EXAMPLE = REPOSITORY / "examples/plugin"

@@ -3,12 +3,11 @@ import math
 import os
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
+from boxwright import storage
 from boxwright.pipelines.convert import steps
-from boxwright.records.features.files import RecordFile, list_files, record_files
-from boxwright.schemas import storage
+from boxwright.records.containers.files import RecordFile, list_files, record_files
 from boxwright.schemas.errors import ConfigError, DataError, StorageError
 from boxwright.schemas.protos import example_pb2
 from tests.foreign import framed, invoke, numbered, read_files

@@ -2,11 +2,12 @@
 
 import hashlib
 
+from boxwright import storage
+from boxwright.dataset.manifest import Manifest
 from boxwright.records.folder import FormatFolder
 from boxwright.records.format import Shard, WrittenShard
 from boxwright.records.registry import FORMATS
-from boxwright.schemas import storage
-from boxwright.schemas.manifest import MANIFEST_NAME, ImageCounts, Manifest, SplitCounts
+from boxwright.schemas.manifest import MANIFEST_NAME, ImageCounts, SplitCounts
 from boxwright.schemas.objects import CheckedBox, CheckedImage, ImageFile, Record, Rendition
 from tests.workspace import SIZE, encoded, picture
 

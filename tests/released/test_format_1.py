@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import boxwright
-from boxwright.builder.verify import verify
+from boxwright.dataset.verify import verify
 from tests.stores import copy_tree
 from tests.workspace import REPOSITORY
 

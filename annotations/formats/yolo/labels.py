@@ -1,0 +1,115 @@
+"""Reads a source's label files, each with the class names that apply to its folder."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from copy import copy
+from itertools import chain
+from typing import Self
+
+from boxwright import storage
+from boxwright.annotations.boxes import BOXES_ONLY
+from boxwright.annotations.formats.yolo.classes import ClassList, numbered
+from boxwright.annotations.formats.yolo.data_file import DataFile
+from boxwright.annotations.formats.yolo.dialect import Dialect, line_clues, settle_dialect
+from boxwright.annotations.formats.yolo.lines import box_of, lines_in
+from boxwright.annotations.formats.yolo.names import (
+    files_above,
+    files_in,
+    in_disagreement,
+    named_file,
+    nearest_names,
+    read_names,
+)
+from boxwright.annotations.text import UnreadableError
+from boxwright.schemas.config import Source
+from boxwright.schemas.fragments import ClassIds, Clue, Clues, Fragment, Note
+from boxwright.schemas.objects import Annotation
+from boxwright.schemas.remedies import source_option
+
+_INDEX_IN = "index in "  # Starts the clue that an index is used. The path of its list of names follows.
+_MOST_NUMBERED_CLASSES = 10_000
+
+
+class LabelReader:
+    """`near` are the groups of files that may name the classes, the nearest first."""
+
+    def __init__(self, source: Source, root: str, data: DataFile, near: list[list[str]]) -> None:
+        self._options, self._root, self._data = source.options, root, data
+        self._encoding: str | None = source.options.get("encoding")
+        given = source.options.get("names")
+        near = [[named_file(given, root)]] if isinstance(given, str) else near
+        self._classes = ClassList("", numbered(given))
+        if not self._classes.names:
+            self._classes = nearest_names(chain(near, files_above(root)), self._encoding) or ClassList()
+        self._by_folder: dict[str, ClassList] = {}
+        self._dialect: Dialect | None = None
+        self._settled_lists: dict[str, ClassList] = {}
+
+    def read(self, text: str, folder: str, stem: str) -> Iterator[Fragment]:
+        """Until it is settled, it yields the file's clues, and its boxes only if no dialect could change them."""
+        lines, classes = list(lines_in(text)), self._classes_for(folder)
+        if self._dialect is None:
+            clues: list[Clue] = [
+                (_INDEX_IN + classes.path, index) for line in lines if (index := line.class_index) is not None
+            ]
+            in_doubt = bool(clues) and (classes.has_blank_lines or not classes.names)
+            in_doubt |= "bbox_order" in self._options or any(len(line.values) > 4 for line in lines)
+            for line in lines:
+                clues += line_clues(line.numbers, line.values) if line.numbers else ()
+            yield Clues(Counter(clues), waits=in_doubt)
+            if in_doubt:
+                return
+        if any(len(line.values) > 6 or (len(line.values) == 6 and not line.values[5].isdecimal()) for line in lines):
+            yield BOXES_ONLY
+        names, dialect = self._settled_lists.get(classes.path, classes).names, self._dialect or Dialect()
+        yield Annotation(boxes=tuple(box_of(line, names, dialect) for line in lines), stem=stem)
+
+    def settled(self, clues: Counter[Clue]) -> Self:
+        used: dict[str, set[int]] = defaultdict(set)
+        for kind, index in clues:
+            if kind.startswith(_INDEX_IN):
+                used[kind.removeprefix(_INDEX_IN)].add(int(index))
+        reader = copy(self)
+        reader._dialect = settle_dialect(clues, self._options, has_keypoints=self._data.has_keypoints)
+        reader._settled_lists = {
+            path: self._settled_list(path, used[path]) for path in sorted(used or [self._classes.path])
+        }
+        return reader
+
+    def summary(self) -> Iterator[Fragment]:
+        for classes in self._settled_lists.values():
+            if classes.names:
+                by_name = {name: index + 1 for index, name in sorted(classes.names.items(), reverse=True)}
+                yield ClassIds(tuple(sorted(by_name.items(), key=lambda pair: pair[1])))
+            if classes.path and "names" not in self._options and classes.path != self._data.path:
+                yield Note(f"The class names are those in {storage.name(classes.path)}.")
+        count, named = self._data.class_count, len(self._classes.names)
+        if count and "names" not in self._options and not self._classes.has_blank_lines and count != named:
+            outcome = f"and {named} are named" if named else "and none is named, so each goes by its index"
+            yield Note(f"{storage.name(self._data.path)} counts {count} classes, {outcome}.")
+
+    def _settled_list(self, path: str, used: set[int]) -> ClassList:
+        classes = self._classes if path == self._classes.path else read_names(path, self._encoding)
+        if classes.names or not used:
+            return classes if "names" in self._options and not classes.has_blank_lines else classes.for_indexes(used)
+        if count := min(self._data.class_count, _MOST_NUMBERED_CLASSES):
+            return ClassList("", {index: str(index) for index in range(count)})
+        indexes = {index: str(index) for index in sorted(used)[:_MOST_NUMBERED_CLASSES]}
+        names = list(indexes.values()) if list(indexes) == list(range(len(indexes))) else indexes
+        raise UnreadableError(
+            "No data.yaml or classes.txt names its classes.",
+            f"Add one, or let the indexes be the names with {source_option('names', names)}",
+        )
+
+    def _classes_for(self, folder: str) -> ClassList:
+        """labelImg writes a classes.txt into each folder, in the order in which the classes came up there."""
+        if "names" in self._options or not storage.below(self._root, folder):
+            return self._classes
+        if folder not in self._by_folder:
+            above, own = self._classes_for(storage.parent(folder)), nearest_names(files_in(folder), self._encoding)
+            if own and above is self._classes and self._data.classes.names:  # Trainers go by the data file.
+                if any(above.names.get(at) != name and name in above.names.values() for at, name in own.names.items()):
+                    raise in_disagreement([above.path, own.path])
+                own = None
+            self._by_folder[folder] = own or above
+        return self._by_folder[folder]

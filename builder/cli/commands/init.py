@@ -1,0 +1,30 @@
+"""`boxwright init`."""
+
+import click
+
+from boxwright.builder.cli.commands.options import discovered, set_option, settings_for
+from boxwright.schemas.errors import ConfigError
+from boxwright.schemas.text import printable
+
+
+@click.command("init")
+@click.argument("dataset", metavar="DATASET")
+@click.option("-o", "--output", default="build.yaml", metavar="FILE", help="The config to write; build.yaml.")
+@click.option("--from", "source_format", metavar="FORMAT", help="The annotation format.")
+@click.option("--images", metavar="DIR", help="The images folder.")
+@set_option
+def command(
+    dataset: str, output: str, source_format: str | None, images: str | None, settings: tuple[str, ...]
+) -> None:
+    """Write a commented config from what is found in a folder or file of annotations."""
+    import shlex
+
+    from boxwright import storage
+    from boxwright.builder.config.writing import config_text
+
+    path = storage.absolute(output)
+    if storage.stat(path) or storage.is_folder(path):
+        raise ConfigError(f"{path} is there already. Name a new file with -o, or delete it first.")
+    sections = discovered(storage.absolute(dataset), settings_for({}, source_format, images, settings))
+    storage.write(path, config_text(sections, storage.parent(path)).encode())
+    click.echo(printable(f"Wrote {output}. Build it with: boxwright build {shlex.quote(output)}"))

@@ -1,0 +1,125 @@
+"""What `build` and `check` share: their options, and the way from those to a config."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+import click
+
+from boxwright.schemas.errors import ConfigError
+
+if TYPE_CHECKING:
+    from boxwright.builder.config.settings import Setting
+    from boxwright.schemas.config import Config
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+class Request(NamedTuple):
+    """The command line. Whatever is given here overrides the config."""
+
+    target: str
+    beam_options: tuple[str, ...]
+    output: str | None
+    source_format: str | None
+    images: str | None
+    split: str | None
+    limit: int | None
+    runner: str | None
+    no_cache: bool
+    settings: tuple[str, ...]
+    to: str | None = None
+
+
+set_option = click.option(
+    "--set", "settings", multiple=True, metavar="KEY=VALUE", help="Any config key, dotted, with a YAML value."
+)
+
+
+def job_options(command: Command) -> Command:
+    options = [
+        click.argument("target", metavar="CONFIG|DATASET"),
+        click.argument("beam_options", nargs=-1, metavar="[-- BEAM_OPTIONS]"),
+        click.option("-o", "--output", metavar="DIR", help="The output folder, in place of the config's."),
+        click.option("--from", "source_format", metavar="FORMAT", help="A DATASET's annotation format."),
+        click.option("--images", metavar="DIR", help="A DATASET's images folder."),
+        click.option("--split", metavar="train=0.8,val=0.2", help="Ratios for images with no declared split."),
+        click.option("--limit", type=click.IntRange(1), metavar="N", help="Take a seeded sample of N images."),
+        click.option("--runner", metavar="NAME", help="direct, flink, dataflow, or another Beam runner."),
+        click.option("--no-cache", is_flag=True, help="Inspect every image and write every shard again."),
+        set_option,
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def config_for(request: Request, *, checking: bool = False) -> "Config":
+    from msgspec.structs import replace
+
+    from boxwright import storage
+    from boxwright.annotations import detect
+    from boxwright.builder.config.load import interpret, open_config
+
+    if request.beam_options and not request.beam_options[0].startswith("-"):
+        raise click.UsageError(f"Got the unexpected argument {request.beam_options[0]!r}.")
+    target = storage.absolute(request.target)
+    if not (storage.stat(target) or storage.is_folder(target)):
+        raise ConfigError(f"Nothing is at {target}. Give a config file, or a dataset's folder or annotation file.")
+    is_config = storage.stat(target) and detect.is_config(target)
+    if is_config and (request.source_format or request.images):
+        raise ConfigError("--from and --images describe a DATASET. In a config, set them in `sources`.")
+    settings = settings_for(_flag_values(request), request.source_format, request.images, request.settings)
+    sections, base = open_config(target, settings) if is_config else (discovered(target, settings), None)
+    if checking:
+        sections["output"] = {"path": storage.absolute("boxwright-check")} | sections.get("output", {})
+        sections["output"].pop("formats", None)  # Their extras need not be installed.
+    config = interpret(sections, base)
+    return replace(
+        config,
+        sources=tuple(source if is_config else replace(source, found_in=target) for source in config.sources),
+        output=replace(config.output, formats=()) if checking else config.output,
+        runner=replace(config.runner, arguments=request.beam_options),
+        limit=request.limit,
+    )
+
+
+def settings_for(
+    flags: dict[str, Any], source_format: str | None, images: str | None, arguments: tuple[str, ...]
+) -> "list[Setting]":
+    """Returns the flags as the settings that they are short for, and then each `--set`, which so overrides them."""
+    from boxwright import storage
+    from boxwright.builder.config.settings import Setting, parse_setting
+
+    flags = flags | {"sources.format": source_format, "sources.images": images and storage.absolute(images)}
+    return [*(Setting(*pair) for pair in flags.items() if pair[1] is not None), *map(parse_setting, arguments)]
+
+
+def discovered(dataset: str, settings: "list[Setting]") -> dict[str, Any]:
+    """Returns the config's sections for a DATASET, and shows its sources."""
+    from boxwright.builder.cli.terminal import show_sources
+    from boxwright.builder.config.dataset import open_dataset_config
+
+    sections = open_dataset_config(dataset, settings)
+    show_sources(sections["sources"])
+    return sections
+
+
+def _flag_values(request: Request) -> dict[str, Any]:
+    """Returns the value of each flag under its config key, with None for a flag that is not given."""
+    from boxwright import storage
+
+    return {
+        "output.path": storage.absolute(request.output) if request.output else None,
+        "output.formats": None if request.to is None else [name.strip() for name in request.to.split(",")],
+        "output.cache": False if request.no_cache else None,
+        "splits.ratios": None if request.split is None else _ratios(request.split),
+        "runner.name": request.runner or None,
+    }
+
+
+def _ratios(text: str) -> dict[str, str]:
+    pairs = [part.partition("=") for part in text.split(",")]
+    ratios = {name.strip(): ratio.strip() for name, _, ratio in pairs}
+    if len(ratios) < len(pairs) or not all(ratios.values()):
+        raise ConfigError(f"--split cannot be {text!r}. Give each split once with its ratio: train=0.8,val=0.2.")
+    return ratios

@@ -1,0 +1,114 @@
+"""The closing summary."""
+
+import textwrap
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from boxwright import storage
+from boxwright.builder.job import REPORT, Result, patterns_by_format
+from boxwright.dataset import layout
+from boxwright.pipelines.progress import PROGRESS, Count
+from boxwright.records.label_map import LABEL_MAP_NAME
+from boxwright.schemas.findings import Action
+from boxwright.schemas.remedies import SETTING, shortened
+from boxwright.schemas.summary import Summary
+from boxwright.schemas.text import counted, printable
+
+_COLOURS = {Action.FAIL: "red", Action.REJECT: "red", Action.SKIP: "yellow", Action.DROP_BOX: "yellow"}
+_LONGEST_MESSAGE = 500
+
+
+def show_result(console: Console, result: Result, seconds: float) -> None:
+    summary = result.summary
+    console.print(_headline(result, seconds), soft_wrap=True)
+    if summary.splits and summary.refusal is None:
+        _section(console, _splits(summary, with_shards=result.manifest is not None))
+    tallies = summary.findings if summary.complete else ()
+    if tallies:
+        console.print()
+    for tally in tallies:
+        finding = tally.example
+        colour = _COLOURS.get(finding.action, "cyan")
+        console.print(Text.assemble("  ", (finding.code, f"bold {colour}"), f" × {tally.count:,}, {finding.action}"))
+        example = f"{finding.place}: {finding.message}" if finding.place else finding.message
+        _paragraph(console, shortened(example, _LONGEST_MESSAGE), indent=4, style="dim")
+    if notes := [*summary.notes, *_savings(result)]:
+        console.print()
+    for note in notes:
+        _paragraph(console, f"Note: {note}", indent=2)
+    console.print()
+    places = _places(result)
+    for label, path in places:
+        label = label.ljust(max(len(label) for label, _ in places))
+        console.print(Text.assemble("  ", (printable(label), "dim"), "  ", printable(short_path(path))), soft_wrap=True)
+
+
+def short_path(path: str) -> str:
+    """From the working folder, if it lies there."""
+    here = storage.absolute(".")
+    return "." if path == here else storage.below(here, path) or path
+
+
+def _headline(result: Result, seconds: float) -> Text:
+    images, refused = result.summary.images, result.summary.refusal is not None
+    if result.manifest:
+        verb, passed = "Up to date:" if result.unchanged else "Built", counted(images.written, "record")
+        outcome = f"{passed} from {counted(images.read, 'image')}"
+    else:
+        verb, outcome = "Checked", f"{counted(images.read, 'image')}: {images.written:,} usable"
+    left_out = [
+        f"{count:,} {word}" for count, word in ((images.rejected, "rejected"), (images.skipped, "skipped")) if count
+    ]
+    classes = counted(len(result.summary.labels), "class")
+    details = ", ".join((outcome, *left_out))
+    return Text.assemble((verb, "bold red" if refused else "bold green"), f" {details}; {classes}; {seconds:.1f} s")
+
+
+def _splits(summary: Summary, *, with_shards: bool) -> Table:
+    table = Table(box=None, header_style="dim", pad_edge=False)
+    table.add_column("split")
+    for name in ("images", "boxes", "shards")[: 2 + with_shards]:
+        table.add_column(name, justify="right")
+    for name, split in summary.splits.items():
+        counts = (split.images, split.boxes, split.shards)[: 2 + with_shards]
+        table.add_row(Text(name), *(f"{count:,}" for count in counts))
+    return table
+
+
+def _savings(result: Result) -> list[str]:
+    cached, kept = PROGRESS[Count.CACHED], PROGRESS[Count.KEPT]
+    reused = [counted(count, noun) for count, noun in ((cached, "inspection"), (kept, "written record")) if count]
+    return [f"Reused {' and '.join(reused)} from an earlier run."] if reused and not result.unchanged else []
+
+
+def _places(result: Result) -> list[tuple[str, str]]:
+    places = []
+    for format, patterns in patterns_by_format(result.manifest.formats if result.manifest else {}).items():
+        if len(set(patterns.values())) == 1 < len(patterns):
+            places.append((format, next(iter(patterns.values()))))
+        else:
+            places += [(f"{format} {split}", pattern) for split, pattern in patterns.items()]
+    if result.manifest:
+        places.append(("label map", LABEL_MAP_NAME))
+    if result.summary.findings:
+        places.append(("findings", f"{layout.ERRORS}/"))
+    return [(label, storage.join(result.folder, path)) for label, path in (*places, ("report", REPORT))]
+
+
+def _section(console: Console, table: Table) -> None:
+    console.print()
+    console.print(Padding(table, (0, 0, 0, 2), expand=False))
+
+
+def _paragraph(console: Console, text: str, *, indent: int, style: str = "") -> None:
+    """Wrapped on a terminal, and one line in a log, where it may be searched for."""
+    # A setting is never broken, so that it can be copied. No printable text has the NULs that stand in for its spaces.
+    line = SETTING.sub(lambda match: match[0].replace(" ", "\0"), printable(text))
+    width = max(20, console.width - indent)
+    for part in (
+        textwrap.wrap(line, width, break_long_words=False, break_on_hyphens=False) if console.is_terminal else [line]
+    ):
+        console.print(" " * indent, Text(part.replace("\0", " "), style), sep="", soft_wrap=True)

@@ -1,0 +1,1 @@
+"""A built dataset: its layout, its manifest, and reading, verifying and comparing it."""

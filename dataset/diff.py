@@ -1,0 +1,124 @@
+"""What changed from one dataset to another. An image is known by its source and file name."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from boxwright.dataset.journal import require_settled
+from boxwright.dataset.manifest import Manifest, read_manifest
+from boxwright.dataset.shards import Shards
+from boxwright.schemas.hashing import fingerprint
+from boxwright.schemas.text import quoted
+
+# The cheapest to read first. OFRecord may hold converted pixels, and YOLO's text rounds the corners.
+_BY_PREFERENCE = ("tfrecord", "hdf5", "parquet", "lance", "webdataset", "coco", "ofrecord", "yolo")
+_DIGITS = 5  # Of a corner's fraction: formats differ beyond that.
+
+
+class Image(Struct, frozen=True):
+    source: str
+    filename: str
+    split: str
+    boxes: int
+
+
+class Change(Struct, frozen=True):
+    before: Image
+    after: Image
+
+
+class LabelChanges(Struct, frozen=True):
+    added: dict[str, int]
+    removed: dict[str, int]
+    renumbered: dict[str, tuple[int, int]]
+
+
+class Difference(Struct, frozen=True):
+    added: list[Image]
+    removed: list[Image]
+    relabelled: list[Change]
+    moved: list[Change]
+    replaced: list[Change]  # The pixels differ.
+    unchanged: int
+    labels: LabelChanges
+
+
+class _Seen(NamedTuple):
+    image: Image
+    boxes: str  # A digest.
+    sha256: str
+
+
+def compare(before: str, after: str) -> Difference:
+    for folder in (before, after):
+        require_settled(folder)
+    manifests = read_manifest(before), read_manifest(after)
+    shared = [name for name in _BY_PREFERENCE if all(name in manifest.formats for manifest in manifests)]
+    formats = [shared[0] if shared else _preferred(manifest) for manifest in manifests]
+    old, new = map(_images, (before, after), manifests, formats)
+    pairs = [(old[key], new[key]) for key in sorted(old.keys() & new.keys())]
+    pixels_compare = formats.count("ofrecord") != 1
+    relabelled = [Change(a.image, b.image) for a, b in pairs if a.boxes != b.boxes]
+    moved = [Change(a.image, b.image) for a, b in pairs if a.image.split != b.image.split]
+    replaced = [Change(a.image, b.image) for a, b in pairs if pixels_compare and a.sha256 != b.sha256]
+    return Difference(
+        [new[key].image for key in sorted(new.keys() - old.keys())],
+        [old[key].image for key in sorted(old.keys() - new.keys())],
+        relabelled,
+        moved,
+        replaced,
+        len(pairs) - len({*relabelled, *moved, *replaced}),
+        _label_changes(manifests[0].labels, manifests[1].labels),
+    )
+
+
+def describe(difference: Difference) -> Iterator[str]:
+    labels = difference.labels
+    yield from (f"added       {_name(image)} ({image.split})" for image in difference.added)
+    yield from (f"removed     {_name(image)} ({image.split})" for image in difference.removed)
+    for change in difference.relabelled:
+        yield f"relabelled  {_name(change.after)} (boxes: {change.before.boxes} -> {change.after.boxes})"
+    for change in difference.moved:
+        yield f"moved       {_name(change.after)} ({change.before.split} -> {change.after.split})"
+    yield from (f"replaced    {_name(change.after)} (other pixels)" for change in difference.replaced)
+    yield from (f"class       {quoted(name)} added as {number}" for name, number in labels.added.items())
+    yield from (f"class       {quoted(name)} removed, was {number}" for name, number in labels.removed.items())
+    yield from (
+        f"class       {quoted(name)} renumbered {old} -> {new}" for name, (old, new) in labels.renumbered.items()
+    )
+    kinds = "added", "removed", "relabelled", "moved", "replaced"
+    counts = [f"{len(found):,} {kind}" for kind in kinds if (found := getattr(difference, kind))]
+    yield f"Images: {', '.join((*counts, f'{difference.unchanged:,} unchanged'))}."
+
+
+def _name(image: Image) -> str:
+    return f"{image.source}: {image.filename}"
+
+
+def _preferred(manifest: Manifest) -> str | None:
+    return next((name for name in _BY_PREFERENCE if name in manifest.formats), None)
+
+
+def _images(folder: str, manifest: Manifest, format: str | None) -> dict[tuple[str, str], _Seen]:
+    shards, images = Shards(folder, manifest, format), {}
+    for entry in shards.entries:
+        for record in shards.scan(entry):
+            boxes = sorted(
+                (
+                    (box.label, box.crowd, box.difficult, box.group_of, box.truncated, box.occluded, box.view),
+                    [round(corner, _DIGITS) for corner in (box.xmin, box.ymin, box.xmax, box.ymax)],
+                )
+                for box in record.boxes
+            )
+            image = Image(record.source, record.filename, entry.split or "", len(boxes))
+            images[record.source, record.filename] = _Seen(image, fingerprint(boxes), record.sha256)
+    return images
+
+
+def _label_changes(old: dict[str, int], new: dict[str, int]) -> LabelChanges:
+    return LabelChanges(
+        {name: number for name, number in new.items() if name not in old},
+        {name: number for name, number in old.items() if name not in new},
+        {name: (old[name], number) for name, number in new.items() if old.get(name, number) != number},
+    )

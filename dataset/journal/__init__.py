@@ -1,0 +1,136 @@
+"""Swaps staged files into a local output folder, in a way that any later command can finish.
+
+The commit is one rename, of the staged files to `.publishing/new`. From then on the state of the folders tells
+what is left to do: each name in `new` still has to replace its namesake, which moves to `old`. The manifest goes last.
+"""
+
+import fcntl
+import os
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from boxwright import storage
+from boxwright.dataset import layout
+from boxwright.dataset.journal.files import JournalFiles
+from boxwright.dataset.journal.swap import Swap, unmark
+from boxwright.schemas.errors import DataError, StorageError
+from boxwright.schemas.manifest import MANIFEST_NAME
+from boxwright.storage.folders import is_folder
+from boxwright.storage.local import as_native, explained, sync_folder
+
+
+class BusyError(StorageError):
+    """Another build holds the output folder."""
+
+
+@contextmanager
+def locked(output: str) -> Iterator[None]:
+    """Hold the folder, and first finish a publish that was cut off. The system frees a dead process's lock."""
+    if storage.is_remote(output):
+        yield
+        return
+    with explained("write", output):
+        os.makedirs(as_native(output), exist_ok=True)
+        descriptor = os.open(as_native(output), os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise BusyError(f"Another build is writing to {output}. Wait for it, or choose another folder.") from None
+        except OSError as error:
+            raise StorageError(f"Cannot lock {output}: {error.strerror}. Build on a file system with locks.") from error
+        _finish(output)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def settle(output: str) -> None:
+    """Finish a publish that was cut off, or wait for one that is under way."""
+    while not storage.is_remote(output) and _has_journal(output):
+        try:
+            with locked(output):
+                return
+        except BusyError:
+            time.sleep(0.05)
+
+
+def require_settled(output: str) -> None:
+    if not storage.is_remote(output) and (_journal(output).new / MANIFEST_NAME).exists():
+        raise DataError(
+            f"{output} is between two builds: publishing is under way, or was cut off. "
+            "Run `boxwright verify` on the folder, which finishes it."
+        )
+
+
+def require_vacant(output: str) -> None:
+    """Raises ConfigError if someone else's file is where a publish keeps its journal. Needs the lock."""
+    if not storage.is_remote(output):
+        _journal(output).require_vacant()
+
+
+def commit(output: str, staged: str, replaced: Iterable[str]) -> None:
+    """Move the files below `staged` into `output`, and delete `replaced`. Any other file stays. Needs the lock."""
+    journal, paths = _journal(output), sorted(map(as_native, replaced))
+    with explained("publish to", output):
+        journal.require_vacant()
+        for name in _tops(paths).union(os.listdir(as_native(staged))):
+            unmark(journal.folder.parent / name)  # One is left if someone deleted an unfinished journal.
+        for folder, _, _ in os.walk(as_native(staged)):
+            sync_folder(folder)
+        try:
+            journal.write(JournalFiles.REPLACED, paths)
+            _sync(journal.folder)
+            os.rename(as_native(staged), journal.new)
+        finally:
+            _finish(output)
+
+
+def _journal(output: str) -> JournalFiles:
+    return JournalFiles(storage.join(output, layout.PUBLISHING))
+
+
+def _has_journal(output: str) -> bool:
+    with explained("read", storage.join(output, layout.PUBLISHING)):
+        return bool(_journal(output).our_files())
+
+
+def _finish(output: str) -> None:
+    journal = _journal(output)
+    with explained("publish to", output):
+        if is_folder(journal.new) and (replaced := journal.read(JournalFiles.REPLACED)) is not None:
+            _carry_out(journal, replaced)
+        journal.clear()
+
+
+def _carry_out(journal: JournalFiles, replaced: list[str]) -> None:
+    root, swap = journal.folder.parent, Swap(journal, replaced)
+    journal.old.mkdir(exist_ok=True)
+    _sync(journal.folder, root)
+    # Decided before the first rename: afterwards an arrived name looks like one that is to go.
+    if (arriving := journal.read(JournalFiles.ARRIVING)) is None:
+        journal.write(JournalFiles.ARRIVING, arriving := os.listdir(journal.new))
+    names = sorted(_tops(replaced).union(arriving) - {MANIFEST_NAME})
+    for name in names:
+        swap.replace(name, leaving=name not in arriving)
+    _sync(root)
+    for name in names:
+        unmark(root / name)
+    if (journal.new / MANIFEST_NAME).exists():
+        (journal.new / MANIFEST_NAME).replace(root / MANIFEST_NAME)
+        _sync(root)
+    for name in names:
+        swap.delete_old(name)
+    journal.old.rmdir()
+    journal.new.rmdir()
+
+
+def _tops(paths: Iterable[str]) -> set[str]:
+    return {path.partition("/")[0] for path in paths}
+
+
+def _sync(*folders: Path) -> None:
+    for folder in folders:
+        sync_folder(str(folder))

@@ -1,0 +1,90 @@
+"""manifest.json: what a dataset holds. It is written last, so a folder that has one is complete."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from boxwright import storage
+from boxwright.schemas.errors import ConfigError, DataError, MissingFileError
+from boxwright.schemas.manifest import (
+    FORMAT_VERSION,
+    GENERATOR,
+    MANIFEST_NAME,
+    FileEntry,
+    ImageCounts,
+    SplitCounts,
+    is_foreign,
+)
+
+
+class Manifest(Struct, frozen=True, kw_only=True):
+    generator: str = GENERATOR
+    format_version: int = FORMAT_VERSION
+    build: str  # A digest of the content.
+    prefix: str = ""  # The build's folder: `builds/<build>/` on an object store. Paths in `files` include it.
+    images: ImageCounts
+    labels: dict[str, int]
+    splits: dict[str, SplitCounts]
+    findings: dict[str, int]
+    formats: dict[str, dict[str, Any]]  # In the config's order: what each format's readers need to know.
+    files: tuple[FileEntry, ...]  # The shards, in order within each format and split.
+    side_files: tuple[FileEntry, ...]  # Everything else that the build wrote.
+
+    def encode(self) -> bytes:
+        return msgspec.json.format(msgspec.json.encode(self)) + b"\n"
+
+    def every_file(self, folder: str) -> Iterator[FileEntry]:
+        """The shards, the side files, and the files that inventories list."""
+        for entry in (*self.files, *self.side_files):
+            yield entry
+            if entry.inventory:
+                for listed in read_inventory(storage.join(folder, entry.path)):
+                    yield msgspec.structs.replace(listed, path=self.prefix + listed.path)
+
+
+def read_inventory(path: str) -> list[FileEntry]:
+    try:
+        entries = msgspec.json.Decoder(FileEntry).decode_lines(storage.read(path))
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise DataError(f"{path} is damaged: {error}. Build the dataset again.") from None
+    _require_paths_inside(path, entries)
+    return entries
+
+
+def read_manifest(folder: str) -> Manifest:
+    """Raises ConfigError if the folder is not a dataset of ours, and DataError if the manifest cannot be used."""
+    path = storage.join(folder, MANIFEST_NAME)
+    try:
+        data = storage.read(path)
+    except MissingFileError:
+        raise ConfigError(f"{folder} holds no {MANIFEST_NAME}. Give the output folder of a finished build.") from None
+    if is_foreign(data):
+        raise ConfigError(f"{path} was not written by boxwright. Move it away, or choose another folder.")
+    try:
+        version = msgspec.json.decode(data, type=_Version).format_version
+        if version > FORMAT_VERSION:
+            raise NewerFormatError(
+                f"{path} has format version {version}, which is newer than the {FORMAT_VERSION} that this "
+                "boxwright reads. Upgrade boxwright."
+            )
+        manifest = msgspec.json.decode(data, type=Manifest)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise DataError(f"{path} is damaged: {error}. Restore it, or build into an empty folder.") from None
+    _require_paths_inside(path, [*manifest.files, *manifest.side_files])
+    return manifest
+
+
+class NewerFormatError(DataError):
+    """The dataset was written by a later release."""
+
+
+class _Version(Struct):
+    format_version: int
+
+
+def _require_paths_inside(listed_in: str, entries: list[FileEntry]) -> None:
+    for entry in entries:
+        if not storage.stays_inside(entry.path):
+            raise DataError(f"{listed_in} is damaged: {entry.path!r} lies outside the dataset. Build it again.")

@@ -1,0 +1,123 @@
+"""A built dataset for TensorFlow, which is imported only when one of these functions is called."""
+
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from boxwright import storage
+from boxwright.dataset import reader
+from boxwright.dataset.reader import Dataset
+from boxwright.records.rows import BOX_COLUMNS, IMAGE_COLUMNS
+from boxwright.schemas.errors import ConfigError
+from boxwright.schemas.text import quoted, suggestion
+from boxwright.storage.local import as_native
+
+# The key in an element, the key in a tf.Example, and the type there.
+_PER_BOX = {
+    "labels": ("class/label", "int64"),
+    "area": ("area", "float32"),
+    **{corner: (f"bbox/{corner}", "float32") for corner in ("xmin", "ymin", "xmax", "ymax")},
+    "crowd": ("is_crowd", "int64"),
+    "difficult": ("difficult", "int64"),
+}
+
+
+def tf_dataset(folder: str | os.PathLike[str], split: str | None = None, format: str | None = None) -> Any:
+    """A tf.data.Dataset of the items that `open` gives, in the same order, each as a dict of tensors."""
+    tf = _tensorflow()
+    dataset = reader.open(folder, split, format)
+    # TensorFlow has no client for S3, and its client for GCS would not share our credentials.
+    native = dataset.format == "tfrecord" and not storage.is_remote(dataset._shards.folder) and len(dataset)
+    elements = _parsed_by_tensorflow(tf, dataset) if native else _read_by_us(tf, dataset)
+    ids = tf.constant(sorted(dataset.labels.values()), tf.int64)
+
+    def finish(element: dict[str, Any]) -> dict[str, Any]:
+        encoded = element.pop("encoded")
+        # By default TensorFlow trades accuracy for speed, and its pixels differ from every other decoder's.
+        image = tf.cond(
+            tf.io.is_jpeg(encoded),
+            lambda: tf.io.decode_jpeg(encoded, channels=3, dct_method="INTEGER_ACCURATE"),
+            lambda: tf.io.decode_png(encoded, channels=3),
+        )
+        class_index = tf.ensure_shape(tf.searchsorted(ids, element["labels"], out_type=tf.int64), [None])
+        return element | {"image": image, "class_index": class_index}
+
+    elements = elements.apply(tf.data.experimental.assert_cardinality(len(dataset)))
+    return elements.map(finish, num_parallel_calls=tf.data.AUTOTUNE, deterministic=True)
+
+
+def lance_signature(columns: Iterable[str] | None = None) -> dict[str, Any]:
+    """The `output_signature` for `lance_tensorflow.from_lance`, whose own guess cannot batch boxes."""
+    tf = _tensorflow()
+    scalars = {"image": "string", "split": "string", **IMAGE_COLUMNS}
+    specs = {name: tf.TensorSpec([None], kind) for name, kind in scalars.items()}
+    specs |= {name: tf.RaggedTensorSpec([None, None], kind, ragged_rank=1) for name, kind in BOX_COLUMNS.items()}
+    try:
+        return specs if columns is None else {name: specs[name] for name in columns}
+    except KeyError as error:
+        (name,) = error.args
+        raise ConfigError(f"The Lance dataset has no column {quoted(name)}. {suggestion(name, specs)}") from None
+
+
+def _parsed_by_tensorflow(tf: Any, dataset: Dataset) -> Any:
+    shards = dataset._shards
+    compression = "" if dataset.seekable else shards.format.compression.upper()
+    features = {f"image/{key}": tf.io.FixedLenFeature([], tf.string) for key in ("encoded", "filename", "source_id")}
+    features |= {f"image/{key}": tf.io.FixedLenFeature([], tf.int64) for key in ("width", "height")}
+    features |= {f"image/object/{key}": tf.io.RaggedFeature(kind) for key, kind in _PER_BOX.values()}
+
+    def of_this_build(position: Any, example: Any) -> Any:
+        """TensorFlow opens each shard by name, when it gets there."""
+
+        def check() -> Any:
+            with tf.control_dependencies([tf.py_function(lambda: shards.require_same_build(), [], [])]):
+                return tf.identity(example)
+
+        return tf.cond(position == 0, check, lambda: example)
+
+    def parse(example: Any) -> dict[str, Any]:
+        parsed = tf.io.parse_single_example(example, features)
+        element = {name: parsed[f"image/object/{key}"] for name, (key, _) in _PER_BOX.items()}
+        fractions = tf.stack([element.pop(corner) for corner in ("xmin", "ymin", "xmax", "ymax")], axis=1)
+        return element | {
+            "boxes": fractions * tf.cast([parsed["image/width"], parsed["image/height"]] * 2, tf.float32),
+            "crowd": element["crowd"] > 0,
+            "difficult": element["difficult"] > 0,
+            "encoded": parsed["image/encoded"],
+            "filename": parsed["image/filename"],
+            "source_id": tf.strings.to_number(parsed["image/source_id"], tf.int64),
+        }
+
+    paths = [os.fsencode(as_native(storage.join(shards.folder, entry.path))) for entry in dataset._entries]
+    return (
+        tf.data.Dataset.from_tensor_slices(paths)
+        .flat_map(lambda path: tf.data.TFRecordDataset(path, compression).enumerate().map(of_this_build))
+        .map(parse)
+    )
+
+
+def _read_by_us(tf: Any, dataset: Dataset) -> Any:
+    signature = {
+        "encoded": tf.TensorSpec([], tf.string),
+        "filename": tf.TensorSpec([], tf.string),
+        "source_id": tf.TensorSpec([], tf.int64),
+        "boxes": tf.TensorSpec([None, 4], tf.float32),
+        "labels": tf.TensorSpec([None], tf.int64),
+        "area": tf.TensorSpec([None], tf.float32),
+        "crowd": tf.TensorSpec([None], tf.bool),
+        "difficult": tf.TensorSpec([None], tf.bool),
+    }
+
+    def elements() -> Iterator[dict[str, Any]]:
+        for item in dataset:
+            yield {name: getattr(item, name) for name in signature}
+
+    return tf.data.Dataset.from_generator(elements, output_signature=signature)
+
+
+def _tensorflow() -> Any:
+    try:
+        import tensorflow
+    except ImportError as error:
+        raise ConfigError(f"This needs TensorFlow ({error}). Run: pip install tensorflow") from error
+    return tensorflow

@@ -1,0 +1,1 @@
+"""Pixels: inspecting, decoding, rendering and drawing pictures."""

@@ -1,0 +1,151 @@
+"""What an image file really holds. It depends on the bytes and a few settings alone, so it can be cached."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import google_crc32c
+from msgspec import Struct
+from msgspec.structs import replace
+from PIL import Image
+
+from boxwright.imaging import deep, jpeg, png_check, unreadable
+from boxwright.imaging.errors import DamagedError, blames_the_file
+from boxwright.imaging.levels import Levels, measure
+from boxwright.imaging.orientation import read_orientation
+from boxwright.imaging.pictures import LONGEST_JPEG_SIDE, PIXEL_BUDGET, eight_bit, open_picture, reserve_pixels
+from boxwright.imaging.png import SIGNATURE, bit_depth, open_png
+from boxwright.schemas.findings import Code, Fault
+from boxwright.schemas.objects import Encoding
+
+INSPECTION_VERSION = 1  # Raise it when the same bytes get another `Inspection`, if only another message.
+
+_LOSSY = ("WEBP", "AVIF", "HEIF", "JPEG2000")
+
+
+class InspectionOptions(NamedTuple):
+    decode: bool  # If not, only images that will be encoded again are decoded.
+    max_pixels: int
+    max_side: int | None
+
+
+class Inspection(Struct, frozen=True, array_like=True, gc=False):
+    sha256: str = ""
+    width: int = 0  # As stored.
+    height: int = 0
+    channels: int = 3
+    orientation: int = 1
+    encoding: Encoding = "jpeg"  # What a record will hold.
+    unsuitable: str = ""  # What it is, if trainers cannot read it as it is.
+    fault: Fault | None = None
+    crc32c: int = 0
+    deep: bool = False  # It has more than 8 bits a sample, or a sign.
+    levels: Levels | None = None  # Of a deep image that is not flat.
+
+    @property
+    def upright_size(self) -> tuple[int, int]:
+        return (self.height, self.width) if self.orientation >= 5 else (self.width, self.height)
+
+
+class _TooLargeError(Exception):
+    pass
+
+
+def inspect_bytes(data: bytes, options: InspectionOptions) -> Inspection:
+    sha256 = hashlib.sha256(data).hexdigest()
+    inspect = _jpeg if data.startswith(jpeg.SIGNATURE) else _png if data.startswith(SIGNATURE) else _other
+    try:
+        return replace(inspect(data, options), sha256=sha256, crc32c=google_crc32c.value(data))
+    except _TooLargeError as error:
+        fault = Fault(Code.IMAGE_TOO_LARGE, str(error))
+    except Exception as error:
+        if not blames_the_file(error):
+            raise
+        fault = unreadable.explain(data, error)
+    return Inspection(sha256, fault=fault)
+
+
+def _jpeg(data: bytes, options: InspectionOptions) -> Inspection:
+    header = jpeg.read_header(data)
+    pixels = _count_pixels(header.width, header.height, options)
+    if max(header.width, header.height) > LONGEST_JPEG_SIDE:
+        size = f"{header.width} × {header.height}"
+        raise _TooLargeError(f"It is {size} pixels, and JPEG decoders read no side past {LONGEST_JPEG_SIDE:,}.")
+    unsuitable = "a CMYK JPEG" if header.channels == 4 else "" if header.ordinary else "a JPEG of a rare kind"
+    orientation = read_orientation(open_picture(data)) if header.may_be_turned else 1
+    found = Inspection("", header.width, header.height, min(header.channels, 3), orientation, "jpeg", unsuitable)
+    reencoded = _will_be_reencoded(found, options)
+    if options.decode or reencoded:
+        with PIXEL_BUDGET.reserve(pixels):
+            jpeg.decode(data, header)
+            if reencoded:  # Pillow will do that, so it must be able to.
+                jpeg.decode_leniently(data, header)
+    return found
+
+
+def _png(data: bytes, options: InspectionOptions) -> Inspection:
+    chunks = png_check.read_chunks(data)
+    orientation = 1
+    if metadata := png_check.turning_metadata(data, chunks):
+        holder = Image.Image()  # The picture itself would be decoded in search of more.
+        holder.info.update(metadata)
+        orientation = read_orientation(holder)
+    with _decoding(data, open_png(data, chunks), options) as picture:
+        found = Inspection("", *picture.size, 3, orientation, "png", "a 16-bit PNG" * (bit_depth(data) == 16))
+        reencoded = _will_be_reencoded(found, options)
+        if options.decode or reencoded:
+            png_check.decode(data, chunks)
+        return _decode(data, picture, found) if reencoded else found
+
+
+def _other(data: bytes, options: InspectionOptions) -> Inspection:
+    with _decoding(data, open_picture(data), options) as picture:
+        lossy = picture.format in _LOSSY and not _is_lossless_webp(data)
+        encoding: Encoding = "jpeg" if lossy else "png"
+        found = Inspection("", 0, 0, 3, read_orientation(picture), encoding, f"in {picture.format} format")
+        return _decode(data, picture, found)
+
+
+@contextmanager
+def _decoding(data: bytes, picture: Image.Image, options: InspectionOptions) -> Iterator[Image.Image]:
+    """Refuses a picture that is too large, waits for room for another, and closes it afterwards."""
+    with picture:
+        _count_pixels(*picture.size, options)
+        with reserve_pixels(data, picture):
+            yield picture
+
+
+def _decode(data: bytes, picture: Image.Image, found: Inspection) -> Inspection:
+    """Decodes the picture, to prove that writing can, and adds what only its pixels tell."""
+    if deep.is_deep(data, picture):
+        samples = deep.read_samples(data, picture)
+        height, width, _ = samples.values.shape
+        found = replace(found, deep=True, levels=measure(samples))
+    else:
+        width, height = eight_bit(picture).size
+    if picture.format == "TIFF" and found.orientation >= 5:  # It was turned as it was read.
+        width, height = height, width
+    return replace(found, width=width, height=height)
+
+
+def _is_lossless_webp(data: bytes) -> bool:
+    position = 12
+    while data.startswith(b"RIFF") and (kind := data[position : position + 4]) not in (b"", b"VP8 "):
+        if kind == b"VP8L":
+            return True
+        position += 8 + (int.from_bytes(data[position + 4 : position + 8], "little") + 1 & ~1)
+    return False
+
+
+def _count_pixels(width: int, height: int, options: InspectionOptions) -> int:
+    if width * height > options.max_pixels:
+        raise _TooLargeError(f"It is {width} × {height} pixels, past the limit of {options.max_pixels:,}.")
+    if not width * height:
+        raise DamagedError(f"its header gives the size {width} × {height}")
+    return width * height
+
+
+def _will_be_reencoded(found: Inspection, options: InspectionOptions) -> bool:
+    shrunk = options.max_side is not None and max(found.width, found.height) > options.max_side
+    return shrunk or found.orientation != 1 or bool(found.unsuitable)

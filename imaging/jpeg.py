@@ -1,0 +1,103 @@
+"""Reads a JPEG's header, and proves that all of its picture data is there."""
+
+import re
+from typing import NamedTuple
+
+import simplejpeg
+from PIL import Image
+
+from boxwright.imaging.errors import DamagedError
+from boxwright.imaging.pictures import open_picture
+
+SIGNATURE = b"\xff\xd8\xff"
+JPEG_LS = 0xF7
+_MARKER = re.compile(rb"\xff([^\x00\xff])")
+_START_OF_SCAN, _END_OF_IMAGE, _APP1, _ADOBE, _COMMENT = 0xDA, 0xD9, 0xE1, 0xEE, 0xFE
+_STANDALONE = frozenset({0x01, *range(0xD0, 0xD9)})
+_FRAMES = frozenset({*range(0xC0, 0xD0), JPEG_LS}) - {0xC4, 0xC8, 0xCC}
+_HUFFMAN_FRAMES = (0xC0, 0xC1, 0xC2)
+_LOSSLESS_FRAMES = (0xC3, 0xC7, 0xCB, 0xCF)
+_METADATA = frozenset({*range(0xE0, 0xF0), _COMMENT}) - {_ADOBE}
+# The decoder's words for lost picture data. Its other warnings, such as spare bytes before a marker, are harmless.
+_DATA_LOST = re.compile("premature end|bad huffman|bad arithmetic|instead of rst|inconsistent progression", re.I)
+
+
+class JpegHeader(NamedTuple):
+    width: int
+    height: int
+    channels: int
+    bits: int
+    coding: int  # The frame's marker.
+    may_be_turned: bool
+    tables: list[slice]  # The segments that decoding needs.
+    scan: int  # Where the picture data starts.
+
+    @property
+    def ordinary(self) -> bool:
+        """Whether it has 8 bits and Huffman coding, which every trainer's decoder reads."""
+        return self.bits == 8 and self.coding in _HUFFMAN_FRAMES
+
+    @property
+    def lossless(self) -> bool:
+        return self.coding in _LOSSLESS_FRAMES
+
+
+def read_header(data: bytes) -> JpegHeader:
+    """Raises DamagedError if the file is plainly incomplete. Ten times as fast as opening it with Pillow."""
+    frame, coding, may_be_turned, tables, position = b"", 0, False, [], 2
+    while (found := _MARKER.search(data, position)) and (marker := found[1][0]) not in (_START_OF_SCAN, _END_OF_IMAGE):
+        position = body = found.end()
+        if marker in _STANDALONE:
+            continue
+        position += max(2, int.from_bytes(data[body : body + 2]))
+        if marker in _FRAMES and not coding:  # Decoders go by the first.
+            frame, coding = data[body + 2 : position], marker
+        if marker == _APP1:
+            may_be_turned |= data.startswith(b"Exif", body + 2) or data.find(b"Orientation", body, position) > 0
+        if marker not in _METADATA:
+            tables.append(slice(found.start(), position))
+    if not found or marker != _START_OF_SCAN or len(frame) < 6:
+        raise DamagedError("the JPEG ends before its picture data begins")
+    if data.rfind(b"\xff\xd9", found.end()) < 0:
+        raise DamagedError("the JPEG is cut short before its end marker")
+    height, width = int.from_bytes(frame[1:3]), int.from_bytes(frame[3:5])
+    return JpegHeader(width, height, frame[5], frame[0], coding, may_be_turned, tables, found.start())
+
+
+def decode(data: bytes, header: JpegHeader) -> None:
+    """Decode at an eighth of the size, which still reads every coded bit. Raises if the picture is damaged."""
+    if _complaint(data, header) is None:
+        return
+    # The decoder tells only its first complaint, and a harmless one about the metadata could hide a later one.
+    bare = b"".join((data[:2], *(data[table] for table in header.tables), data[header.scan :]))
+    if (complaint := _complaint(bare, header)) and _DATA_LOST.search(complaint):
+        raise DamagedError(f"picture data is missing or damaged ({complaint})")
+    decode_leniently(data, header)
+
+
+def decode_leniently(data: bytes, header: JpegHeader) -> None:
+    """With Pillow, which reads more layouts but passes over missing data."""
+    with open_picture(data) as picture:
+        draft(picture, header, (1, 1))
+        picture.load()
+
+
+def draft(picture: Image.Image, header: JpegHeader, size: tuple[int, int]) -> tuple[float, float, float, float] | None:
+    """Asks for decoding at a half, a quarter or an eighth of the size. Returns which part of that is the picture.
+
+    Use this in place of `picture.draft`: libjpeg cannot scale a lossless JPEG, and writes past the smaller buffer.
+    """
+    drafted = None if header.lossless else picture.draft(None, size)
+    return drafted[1] if drafted else None
+
+
+def _complaint(data: bytes, header: JpegHeader) -> str | None:
+    try:
+        if header.lossless:  # It can be neither scaled, as in `draft`, nor converted to other colours.
+            simplejpeg.decode_jpeg(data, {1: "GRAY", 4: "CMYK"}.get(header.channels, "RGB"))
+        else:
+            colours = "CMYK" if header.channels == 4 else "GRAY"
+            simplejpeg.decode_jpeg(data, colours, min_factor=8, min_height=1, min_width=1)
+    except ValueError as error:
+        return str(error)
+    return None

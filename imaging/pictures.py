@@ -1,0 +1,130 @@
+"""Decoding and re-encoding pictures within a memory budget."""
+
+import io
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+import numpy as np
+from PIL import Image
+
+from boxwright.imaging import deep, heif, png, tiff
+from boxwright.imaging.levels import Range, Samples, to_eight_bits
+from boxwright.schemas.objects import Encoding, Rendition
+
+RENDER_VERSION = 1  # Raise it when `render` gives other bytes for the same rendition: cached shards depend on it.
+JPEG_QUALITY = 95
+LONGEST_JPEG_SIDE = 65_500  # libjpeg neither writes nor reads a longer one.
+# Only photo formats: Pillow would hand some others, such as EPS, to outside programs.
+_FORMATS = ("JPEG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "JPEG2000", "PPM")
+_PIXELS_AT_ONCE = 100_000_000
+_TO_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+# `images.max_pixels` is checked from the header before any decoding, and takes the place of Pillow's own guard.
+Image.MAX_IMAGE_PIXELS = None
+# Damaged metadata is not worth a line on the terminal for each image.
+warnings.filterwarnings("ignore", module=r"PIL\..*")
+
+
+class Budget:
+    """Lets threads share an amount. A request for more than all of it is served alone."""
+
+    def __init__(self, total: int) -> None:
+        self._total = self._free = total
+        self._turn, self._changed = threading.Lock(), threading.Condition()
+
+    @contextmanager
+    def reserve(self, amount: int) -> Iterator[None]:
+        amount = min(amount, self._total)
+        with self._turn, self._changed:  # Taking turns keeps small requests from starving a large one.
+            self._changed.wait_for(lambda: self._free >= amount)
+            self._free -= amount
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._free += amount
+                self._changed.notify()
+
+
+PIXEL_BUDGET = Budget(_PIXELS_AT_ONCE)
+
+
+def open_picture(data: bytes) -> Image.Image:
+    """Read the header only. Raises what Pillow raises, or a ValueError from `picture_errors`."""
+    if data.startswith(png.SIGNATURE):
+        return png.open_png(data)
+    if data.startswith(tiff.SIGNATURES):
+        return tiff.TiffFile(data)
+    if heif.is_heif(data):
+        return heif.open_heif(data)
+    if not data.startswith(b"\xff\xd8"):
+        Image.init()
+    Image.preinit()
+    picture = Image.open(io.BytesIO(data), formats=[name for name in _FORMATS if name in Image.OPEN])
+    if picture.format in ("JPEG", "MPO"):
+        # Pillow feeds a decoder 64 kB at a time, and that of an arithmetic-coded JPEG cannot wait for more.
+        picture.decodermaxblock = len(data)
+    return picture
+
+
+def reserve_pixels(data: bytes, picture: Image.Image) -> AbstractContextManager[None]:
+    """Waits until there is room in memory to decode the opened picture."""
+    # An ordinary pixel takes up to 8 bytes on its way, and a deep one up to three times its own size.
+    weight = 1 + deep.pixel_bytes(picture) // 3 if deep.is_deep(data, picture) else 1
+    return PIXEL_BUDGET.reserve(picture.width * picture.height * weight)
+
+
+def render(data: bytes, rendition: Rendition) -> bytes:
+    """The bytes that a record holds for an image file."""
+    if not rendition.reencode:
+        return data
+    with open_picture(data) as stored, reserve_pixels(data, stored):
+        picture = in_range(data, stored, rendition.range)
+        # Pillow turns a TIFF by itself as it loads.
+        picture = picture if stored.format == "TIFF" else upright(picture, rendition.orientation)
+        if picture.size != (rendition.width, rendition.height):
+            picture = picture.resize((rendition.width, rendition.height), Image.Resampling.LANCZOS, reducing_gap=3)
+        return encode(picture, rendition.encoding)
+
+
+def upright(picture: Image.Image, orientation: int) -> Image.Image:
+    """Undo an EXIF orientation."""
+    return picture.transpose(_TO_UPRIGHT[orientation]) if orientation in _TO_UPRIGHT else picture
+
+
+def in_range(data: bytes, picture: Image.Image, value_range: Range | None) -> Image.Image:
+    """As `eight_bit`, but with a range, which only a deep image has, those values become 0 and 255."""
+    return to_eight_bits(deep.read_samples(data, picture), value_range) if value_range else eight_bit(picture)
+
+
+def eight_bit(picture: Image.Image) -> Image.Image:
+    """The pixels as 8-bit gray or RGB. Alpha is dropped, as trainers' decoders drop it."""
+    if isinstance(picture, tiff.TiffFile) and deep.is_deep(picture.data, picture):
+        return to_eight_bits(deep.tiff_samples(picture), None)
+    picture.load()
+    if picture.mode in ("L", "RGB"):
+        return picture
+    if picture.mode.startswith(("I", "F")):  # Pillow's own conversion clips at 255, which turns 16 bits white.
+        return to_eight_bits(Samples(np.atleast_3d(np.asarray(picture))), None)
+    return picture.convert("L" if picture.mode in ("1", "LA") else "RGB")
+
+
+def encode(picture: Image.Image, encoding: Encoding) -> bytes:
+    """Encode with no metadata, so with no turning tag."""
+    picture.info = {}
+    buffer = io.BytesIO()
+    if encoding == "jpeg":
+        picture.save(buffer, "JPEG", quality=JPEG_QUALITY, subsampling=0)
+    else:
+        picture.save(buffer, "PNG", compress_level=3)
+    return buffer.getvalue()

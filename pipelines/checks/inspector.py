@@ -1,0 +1,106 @@
+"""Inspects a bucket of images, but none that an earlier run inspected and that has not changed since."""
+
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import closing
+from functools import cached_property
+from typing import NamedTuple
+
+from boxwright import storage
+from boxwright.dataset import layout
+from boxwright.imaging.inspection import INSPECTION_VERSION, Inspection, InspectionOptions, inspect_bytes
+from boxwright.imaging.pictures import Budget
+from boxwright.pipelines import cache
+from boxwright.pipelines.planning.versions import rendering_versions
+from boxwright.pipelines.progress import PROGRESS, Count
+from boxwright.pipelines.spool import FETCHES_AT_ONCE, fetch_image, room_for
+from boxwright.schemas.config import Config
+from boxwright.schemas.findings import Code, Fault
+from boxwright.schemas.hashing import fingerprint
+from boxwright.schemas.limits import MAX_IMAGE_BYTES
+from boxwright.schemas.objects import ImageFile
+from boxwright.storage.threads import core_count, map_on
+
+_BYTES_AT_ONCE = Budget(512 << 20)
+_SECONDS_BETWEEN_SAVES = 20  # The most work that a kill can cost.
+
+
+class _Saved(NamedTuple):
+    key: str  # Of the options and the versions that they were made with.
+    inspections: dict[ImageFile, Inspection]
+
+
+class Inspector:
+    """Serves one worker for one job, between `open` and `close`. Many threads may inspect at once."""
+
+    def __init__(self, config: Config, *, remote: bool) -> None:
+        self._config, self._remote = config, remote
+        self._folder = layout.inspections(config.output.path)
+        self._options = InspectionOptions(
+            config.validation.decode == "full", config.images.max_pixels, config.images.max_side
+        )
+        self._fetchers: ThreadPoolExecutor | None = None
+
+    def open(self) -> None:
+        """Runs on the worker. The threads that fetch remote images are shared by all buckets."""
+        self._key = fingerprint(self._options, INSPECTION_VERSION, rendering_versions())
+        if self._remote:
+            self._fetchers = ThreadPoolExecutor(max(FETCHES_AT_ONCE, 16 * core_count()), "fetch-images")
+
+    def close(self) -> None:
+        """Drops the fetches that wait, and lets the threads end. It does not wait, as Ctrl-C comes this way too."""
+        if self._fetchers:
+            self._fetchers.shutdown(wait=False, cancel_futures=True)
+
+    def inspect(self, bucket: str, files: Sequence[ImageFile]) -> dict[ImageFile, Inspection]:
+        """`bucket` must be the same for the same image on every run."""
+        path = storage.join(self._folder, bucket)
+        saved = cache.load(path, _Saved) if self._has_earlier_work else None
+        earlier = saved.inspections if saved and saved.key == self._key else {}
+        found = {file: earlier[file] for file in files if file.stamp and file in earlier}
+        PROGRESS.add(Count.CACHED, len(found))
+        PROGRESS.add(Count.INSPECTED, len(found))
+
+        def save() -> None:
+            # A trial sees only a sample, and must not make the next full build forget the rest.
+            cache.store(path, _Saved(self._key, earlier | found if self._config.limit else found))
+
+        waiting, saved_at = [file for file in files if file not in found], time.monotonic()
+        for file, inspection in zip(waiting, inspect_files(waiting, self._options, self._fetchers), strict=True):
+            found[file] = inspection
+            PROGRESS.add(Count.INSPECTED)
+            if time.monotonic() - saved_at > _SECONDS_BETWEEN_SAVES:
+                save()
+                saved_at = time.monotonic()
+        if waiting:
+            save()
+        return found
+
+    @cached_property
+    def _has_earlier_work(self) -> bool:
+        """On a first build, this one request takes the place of one for each bucket."""
+        return self._config.output.cache and storage.is_folder(self._folder)
+
+
+def inspect_files(
+    files: Sequence[ImageFile], options: InspectionOptions, fetchers: Executor | None
+) -> Iterator[Inspection]:
+    """Yields an inspection for each file, in order.
+
+    `fetchers` only fetch: decoding on all their threads would take a third more CPU time.
+    """
+    ahead = min(FETCHES_AT_ONCE, room_for(files))
+    if fetchers is None or ahead <= 1:
+        yield from (inspect_file(file, options) for file in files)
+        return
+    with closing(map_on(fetchers, fetch_image, files, ahead)) as fetched:
+        yield from (inspect_bytes(data, options) for data in fetched)
+
+
+def inspect_file(file: ImageFile, options: InspectionOptions) -> Inspection:
+    if file.size > MAX_IMAGE_BYTES:
+        problem = f"The file has {file.size:,} bytes, past the limit of {MAX_IMAGE_BYTES:,}."
+        return Inspection(fault=Fault(Code.IMAGE_TOO_LARGE, problem, "Shrink or tile the image."))
+    with _BYTES_AT_ONCE.reserve(file.size):
+        return inspect_bytes(fetch_image(file), options)

@@ -1,0 +1,86 @@
+"""What a build reads: each source's parser and split lists, the images folders, and the folders to account for."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from boxwright import storage
+from boxwright.annotations.base import TextParser
+from boxwright.annotations.listing import annotation_root, files_below, lies_in
+from boxwright.annotations.outputs import output_names
+from boxwright.annotations.parser import Parser
+from boxwright.annotations.registry import PARSERS
+from boxwright.annotations.split_lists import SplitLists, find_split_lists
+from boxwright.pipelines.ingest import unused
+from boxwright.pipelines.ingest.names import ImageFolders, ListedFile, ListLine
+from boxwright.pipelines.statistics.collector import FindingCollector
+from boxwright.schemas.config import Source
+from boxwright.schemas.errors import DataError
+from boxwright.schemas.remedies import about_source
+from boxwright.schemas.text import quoted, some
+
+_NEVER_PICTURES = (".json", ".xml", ".txt", ".csv", ".yaml")  # A label file that names itself does not name its image.
+
+
+class Inputs:
+    """It is made in the launcher, where a wrong option must show, and pickled to the workers."""
+
+    def __init__(self, sources: Sequence[Source], output: str) -> None:
+        self.sources, self._output = sources, output
+        self.folders = ImageFolders(sources)
+        self.roots = [annotation_root(source.annotations) for source in sources]
+        self.to_account_for = unused.folders_to_account_for(sources)
+        self.parsers: dict[int, Parser] = {}
+        self.unreadable: set[str] = set()  # These travel as data, so that such a refusal too leaves a report.
+        self.split_lists: list[SplitLists] = []  # The distinct ones.
+        self.lists_of: dict[int, int] = {}  # By source, the number of its split lists.
+        for index, source in enumerate(sources):
+            try:
+                with about_source(source.key):
+                    self._add_source(index, source)
+            except DataError as error:
+                self.unreadable.add(str(error))
+
+    def annotation_files(self, source: int) -> Iterator[str]:
+        is_input = self._input_filter(self.roots[source])
+        with about_source(self.sources[source].key):
+            yield from filter(is_input, self.parsers[source].files())
+
+    def image_files(self, folder: int) -> Iterator[ListedFile]:
+        is_input = self._input_filter(self.folders.paths[folder])
+        for relative, entry in files_below(self.folders.paths[folder]):
+            if (
+                entry.size != storage.DEAD_LINK
+                and not relative.lower().endswith(_NEVER_PICTURES)
+                and is_input(entry.path)
+            ):
+                yield ListedFile(folder, relative, entry.size, entry.stamp)
+
+    def list_lines(self, lists: int, collector: FindingCollector) -> Iterator[ListLine]:
+        found = self.split_lists[lists]
+        collector.census.notes.add(
+            f"The splits are from {some([quoted(storage.name(each.path)) for each in found.lists])}."
+        )
+        with about_source(next(self.sources[source].key for source, its in self.lists_of.items() if its == lists)):
+            for each in found.lists:
+                file = storage.name(each.path)
+                yield from (ListLine(lists, name, each.split, file) for name in each.names(found.encoding))
+
+    def possible_labels(self, folder: int, collector: FindingCollector) -> Iterator[str]:
+        is_input = self._input_filter(self.to_account_for[folder])
+        return filter(is_input, unused.possible_labels(self.to_account_for[folder], self.sources, collector))
+
+    def _add_source(self, index: int, source: Source) -> None:
+        parser = PARSERS[source.format](source)
+        if isinstance(parser, TextParser) and not parser.declares_splits and (lists := find_split_lists(source)):
+            lists = lists._replace(complete=lists.complete and not parser.keeps_unlisted)
+            if lists not in self.split_lists:
+                self.split_lists.append(lists)
+            self.lists_of[index] = self.split_lists.index(lists)
+        self.parsers[index] = parser
+
+    def _input_filter(self, folder: str) -> Callable[[str], bool]:
+        """Returns a test that fails for the split lists, and for what the last build wrote in a plug-in's format."""
+        lists = {each.path for found in self.split_lists for each in found.lists}
+        real_folder, real_output = storage.real(folder), storage.real(self._output)
+        names = output_names(self._output) if lies_in(real_folder, real_output) else ()
+        ours = tuple(storage.join(folder + real_output[len(real_folder) :], name, "") for name in names)
+        return lambda path: path not in lists and not path.startswith(ours)

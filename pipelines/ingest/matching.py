@@ -1,0 +1,240 @@
+"""Finds each annotation's image among the listed files, and gathers what is said about each image."""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from boxwright import storage
+from boxwright.annotations.listing import is_image_name
+from boxwright.annotations.naming import split_in, stem_key
+from boxwright.pipelines.ingest import backgrounds
+from boxwright.pipelines.ingest.choosing import ambiguity, candidates, without_rivals, written_name
+from boxwright.pipelines.ingest.inputs import Inputs
+from boxwright.pipelines.ingest.membership import SplitListing
+from boxwright.pipelines.ingest.names import FilesByStem, ListedFile, ListLine
+from boxwright.pipelines.ingest.parsing import PendingAnnotation
+from boxwright.schemas.config import Source
+from boxwright.schemas.findings import Code, Fault
+from boxwright.schemas.objects import AnnotatedImage, Annotation, ImageFile
+from boxwright.schemas.remedies import for_source, source_option
+from boxwright.schemas.text import quoted, some
+
+_SHARED_IMAGES = "Some images are labelled in several files or entries of one source, and got the boxes of all."
+
+
+class Claim(Struct, frozen=True, array_like=True, gc=False, tag="claim"):
+    """An annotation that went on to another key has a claim to the rows under this one."""
+
+    key: str
+    to_images: bool = True  # It may mean the files, so they are not unannotated. If not, it took lines of split lists.
+
+
+class UnusedFile(Struct, frozen=True, array_like=True, gc=False, tag="unused"):
+    """A file that no source reads. If it holds labels, an image of its name is no background."""
+
+    path: str
+
+
+Row = PendingAnnotation | ListedFile | ListLine | Claim | UnusedFile
+
+
+def has_two_keys(entry: PendingAnnotation) -> bool:
+    """Whether its own stem and the name inside it must be looked up apart. That is rare."""
+    name, stem = entry.annotation.name, entry.annotation.stem
+    return name is not None and stem is not None and stem_key(name) != stem_key(stem)
+
+
+def lookup_key(row: Row, sources: Sequence[Source]) -> str:
+    """Returns the stem key under which the row has to meet the listing next."""
+    if isinstance(row, ListedFile):
+        return stem_key(row.relative)
+    if isinstance(row, ListLine):
+        return stem_key(row.name)
+    if isinstance(row, UnusedFile):
+        return stem_key(posixpath.splitext(row.path)[0])
+    if isinstance(row, Claim):
+        return row.key
+    annotation = row.annotation
+    if annotation.stem is not None and row.by_stem is None:
+        return stem_key(annotation.stem)
+    if row.by_name is not None and len(files := candidates(row, sources)) == 1:
+        return stem_key(files[0].relative)
+    return stem_key(annotation.name or "")
+
+
+class Bucket:
+    """All the rows of some stem keys."""
+
+    def __init__(self, rows: Iterable[Row], inputs: Inputs, *, keeps_unlisted: bool = False) -> None:
+        by_kind: dict[type, list[Any]] = defaultdict(list)
+        for row in rows:
+            by_kind[type(row)].append(row)
+        self._folders, self._sources = inputs.folders, inputs.sources
+        self._entries: list[PendingAnnotation] = by_kind[PendingAnnotation]
+        self._listed: list[ListedFile] = by_kind[ListedFile]
+        self._claimed = {claim.key for claim in by_kind[Claim] if claim.to_images}
+        self._taken = {claim.key for claim in by_kind[Claim] if not claim.to_images}
+        self._split_lists = SplitListing(by_kind[ListLine], self._taken, inputs, keeps_unlisted=keeps_unlisted)
+        self._unused: dict[str, list[str]] = defaultdict(list)
+        for file in sorted(by_kind[UnusedFile], key=lambda file: file.path):
+            self._unused[lookup_key(file, self._sources)].append(file.path)
+        self._files: dict[tuple[int, str], list[ListedFile]] = defaultdict(list)
+        for file in self._listed if self._entries else ():
+            self._files[file.folder, stem_key(file.relative)].append(file)
+        self._by_stem: dict[tuple[int, str], FilesByStem] = {}
+        self._strays: dict[str, backgrounds.StrayLabels] = {}
+        self._used: set[str] = set()
+        self._lost_keys: set[str] = set()
+        self.notes = self._split_lists.notes
+
+    def with_stems_looked_up(self) -> Iterator[PendingAnnotation | Claim]:
+        for entry in self._split_lists.with_lines([(entry, None) for entry in self._entries]):
+            yield self._look_up_stem(entry)
+            if entry.lines:
+                yield Claim(stem_key(entry.annotation.stem or ""), to_images=False)
+
+    def with_names_looked_up(self) -> Iterator[PendingAnnotation | Claim]:
+        yield from (Claim(key, to_images=False) for key in self._taken)
+        for entry in map(self._look_up_name, self._entries):
+            yield entry
+            if len(candidates(entry, self._sources)) != 1:
+                yield Claim(stem_key(entry.annotation.stem or ""))
+
+    def images(self) -> Iterator[AnnotatedImage]:
+        """Yields one for each image that is named, whether or not it was found."""
+        found, lost = self._match()
+        stray_labels = {stem_key(m.annotation.stem): m.annotation.file for m, _ in reversed(lost) if m.annotation.stem}
+        for file, entries in found:
+            image = self._image(entries, file)
+            labels = None
+            if image.file and backgrounds.is_presumed_empty(image):
+                labels = stray_labels.get(stem_key(image.filename)) or self._unused_labels(image.file.path)
+            yield backgrounds.with_stray_labels(image, labels) if labels else image
+        by_name: dict[tuple[int, str, str], list[tuple[PendingAnnotation, Fault]]] = defaultdict(list)
+        for entry, fault in lost:
+            # The name inside a file-per-image annotation may be stale, so it cannot tell images apart.
+            folder, annotation = self._folders.of_source[entry.source], entry.annotation
+            self._lost_keys.add(stem_key(written_name(annotation)))
+            by_name[folder, annotation.stem or "", written_name(annotation)].append((entry, fault))
+        for (first, fault), *others in by_name.values():
+            first = replace(first, annotation=replace(first.annotation, fault=first.annotation.fault or fault))
+            annotations = self._split_lists.annotations([first, *(entry for entry, _ in others)])
+            yield AnnotatedImage(self._name(first), written_name(first.annotation), None, annotations)
+
+    def unannotated(self, *, surely: bool) -> list[ListedFile]:
+        """The image files that nothing names; with `surely`, not even wrongly, as a.png names a.jpg. After `images`."""
+        claimed = self._claimed | self._lost_keys if surely else self._claimed
+        unused = {
+            path: file
+            for file in sorted(self._listed, key=lambda file: -file.folder)  # Folders may overlap: the first wins.
+            if (path := self._folders.path(file)) not in self._used
+            and is_image_name(path)
+            and stem_key(path) not in claimed
+            and not (surely and self._unused_labels(path))
+        }
+        return list(unused.values())
+
+    def _match(
+        self,
+    ) -> tuple[list[tuple[ListedFile | None, list[PendingAnnotation]]], list[tuple[PendingAnnotation, Fault]]]:
+        """Returns the entries of each image, with None for one that is embedded; and those that found none."""
+        entries = [self._look_up_name(self._look_up_stem(m)) for m in sorted(self._entries, key=lambda m: m.order)]
+        fitting = [candidates(entry, self._sources) for entry in entries]
+        pairs = [(entry, files[0] if len(files) == 1 else None) for entry, files in zip(entries, fitting, strict=True)]
+        by_path: dict[str, list[tuple[PendingAnnotation, ListedFile]]] = defaultdict(list)
+        found: list[tuple[ListedFile | None, list[PendingAnnotation]]] = []
+        lost = []
+        for entry, files in zip(self._split_lists.with_lines(pairs), fitting, strict=True):
+            if len(files) == 1:
+                by_path[self._folders.path(files[0])].append((entry, files[0]))
+            elif files:
+                self._claimed.add(lookup_key(entry, self._sources))
+                lost.append((entry, ambiguity(entry, files)))
+            elif entry.annotation.embedded:
+                found.append((None, [entry]))
+            else:
+                lost.append((entry, self._missing(entry)))
+        self._used = set(by_path)
+        for matches in by_path.values():
+            sure, doubted = without_rivals(matches)
+            lost += doubted
+            if sure:
+                found.append((sure[0][1], [entry for entry, _ in sure]))
+        return found, lost
+
+    def _image(self, entries: list[PendingAnnotation], file: ListedFile | None) -> AnnotatedImage:
+        first, annotations = entries[0], self._split_lists.annotations(entries)
+        if file is None:
+            return self._embedded(first, annotations)
+        if len(entries) > 1 and _share_a_source(entries):
+            stale = f" If the names inside those files are stale, use {source_option('match', 'stem')}"
+            note = _SHARED_IMAGES + (stale if first.annotation.stem and first.annotation.name else "")
+            self.notes.add(for_source(note, self._sources[first.source].key))
+        annotations = with_folder_split(annotations, file, self._sources[first.source])
+        return AnnotatedImage(self._name(first), file.relative, self._folders.image_file(file), annotations)
+
+    def _unused_labels(self, image: str) -> str | None:
+        """Returns the short name of a file that no source reads, and that may hold the labels of this image."""
+        if (key := stem_key(image)) not in self._strays:
+            self._strays[key] = backgrounds.StrayLabels(self._unused.get(key, ()))
+        return self._strays[key].meant_for(image)
+
+    def _name(self, entry: PendingAnnotation) -> str:
+        return self._sources[entry.source].name
+
+    def _among(self, entry: PendingAnnotation, name: str) -> FilesByStem:
+        key = self._folders.of_source[entry.source], stem_key(name)
+        if key not in self._by_stem:
+            self._by_stem[key] = FilesByStem(self._files.get(key, ()))
+        return self._by_stem[key]
+
+    def _look_up_stem(self, entry: PendingAnnotation) -> PendingAnnotation:
+        stem, name = entry.annotation.stem, entry.annotation.name
+        if stem is None or entry.by_stem is not None:
+            return entry
+        same_stem = self._among(entry, stem)
+        if name and name.rpartition(".")[0] == stem and name in same_stem:  # The usual case.
+            return replace(entry, by_stem=same_stem.find(name))
+        return replace(entry, by_stem=same_stem.find(stem) or same_stem.find(storage.name(stem)))
+
+    def _look_up_name(self, entry: PendingAnnotation) -> PendingAnnotation:
+        name = entry.annotation.name
+        if entry.by_name is not None:
+            return entry
+        files = self._among(entry, name).find(name) if name else ()
+        if name and len(files) > 1 and (path := entry.annotation.path):
+            files = self._among(entry, name).find(path) or files
+        return replace(entry, by_name=files)
+
+    def _embedded(self, entry: PendingAnnotation, annotations: tuple[Annotation, ...]) -> AnnotatedImage:
+        annotation, found = entry.annotation, storage.stat(entry.path)
+        size, stamp = (found.size, found.stamp) if found else (0, "")
+        file = ImageFile(entry.path, size, stamp, self._sources[entry.source].format)
+        # Named after the annotation file, which is unique, as the name inside need not be.
+        written = written_name(annotation)
+        filename = (
+            annotation.stem + written[written.rfind(".") :] * is_image_name(written) if annotation.stem else written
+        )
+        return AnnotatedImage(self._name(entry), filename, file, annotations)
+
+    def _missing(self, entry: PendingAnnotation) -> Fault:
+        name = written_name(entry.annotation)
+        similar = self._among(entry, name).first(3)
+        hint = f" Files of a similar name: {some([quoted(path) for path in similar])}." if similar else ""
+        folder = storage.name(self._sources[entry.source].images)
+        return Fault(Code.IMAGE_MISSING, f"No file in the folder {quoted(folder)} fits {quoted(name, 300)}.{hint}")
+
+
+def _share_a_source(entries: Iterable[PendingAnnotation]) -> bool:
+    places = {(each.source, each.path, each.annotation.key) for each in entries if each.annotation.boxes}
+    return len(places) > len({source for source, _, _ in places})
+
+
+def with_folder_split(annotations: tuple[Annotation, ...], file: ListedFile, source: Source) -> tuple[Annotation, ...]:
+    if not source.split_by_folder or any(annotation.split for annotation in annotations):
+        return annotations
+    return replace(annotations[0], split=split_in(file.relative.rpartition("/")[0])), *annotations[1:]

@@ -1,0 +1,130 @@
+"""Which files a written name fits."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import islice
+
+from msgspec import Struct
+
+from boxwright import storage
+from boxwright.annotations.listing import IMAGE_SUFFIXES
+from boxwright.annotations.naming import fold_path, without_upload_prefix
+from boxwright.schemas.config import Source
+from boxwright.schemas.objects import ImageFile
+
+MOST_CANDIDATES = 20  # Enough for a message; thousands of folders may each hold a 0001.jpg.
+
+Parts = tuple[str, ...]
+
+
+class ListedFile(Struct, frozen=True, array_like=True, gc=False, tag="file"):
+    folder: int  # Which images folder it was listed in.
+    relative: str
+    size: int
+    stamp: str
+
+
+class ListLine(Struct, frozen=True, array_like=True, gc=False, tag="line"):
+    """A line of a split list."""
+
+    lists: int  # Which of the build's sets of lists it is in.
+    name: str  # Without its extension.
+    split: str
+    file: str
+
+
+class ImageFolders:
+    """The distinct images folders of the sources. Each is listed once."""
+
+    def __init__(self, sources: Sequence[Source]) -> None:
+        real = [storage.real(source.images) for source in sources]
+        self.sources = sources
+        self.paths = list(dict.fromkeys(real))
+        self.of_source = [self.paths.index(path) for path in real]
+
+    def sources_of(self, folder: int) -> list[Source]:
+        return [source for source, its in zip(self.sources, self.of_source, strict=True) if its == folder]
+
+    def path(self, file: ListedFile) -> str:
+        return storage.join(self.paths[file.folder], file.relative)
+
+    def image_file(self, file: ListedFile) -> ImageFile:
+        return ImageFile(self.path(file), file.size, file.stamp)
+
+
+def path_ends_with(path: str, name: str) -> bool:
+    """By whole folder names, and with or without the path's image extension."""
+    wanted, parts = path_parts(name), path_parts(path)
+    return any(spelling[-len(wanted) :] == wanted for spelling in _spellings(parts))
+
+
+def lie_apart(first: str, second: str) -> bool:
+    """Whether two written paths name different folders, as train/1.jpg and val/1.jpg do."""
+    return any(
+        a != b for a, b in zip(reversed(path_parts(first)[:-1]), reversed(path_parts(second)[:-1]), strict=False)
+    )
+
+
+class FilesByStem:
+    """The files of one images folder that share a stem key."""
+
+    def __init__(self, files: Iterable[ListedFile]) -> None:
+        self._exact = {file.relative: file for file in sorted(files, key=lambda file: file.relative)}
+        self._by_path: dict[Parts, list[ListedFile]] = defaultdict(list)
+        self._by_ending: dict[Parts, list[ListedFile]] = defaultdict(list)
+        self._found: dict[str, tuple[ListedFile, ...]] = {}
+
+    def __contains__(self, relative: str) -> bool:
+        return relative in self._exact
+
+    def first(self, count: int) -> list[str]:
+        return list(islice(self._exact, count))
+
+    def find(self, name: str) -> tuple[ListedFile, ...]:
+        """The files that fit best: none, the one, or several that fit equally."""
+        if name in self._exact:
+            return (self._exact[name],)
+        if name not in self._found:
+            *folders, base = parts = path_parts(name)
+            files = self._fitting(parts) or self._fitting((*folders, without_upload_prefix(base)))
+            self._found[name] = _closest(name, files)
+        return self._found[name]
+
+    def _fitting(self, parts: Parts) -> Sequence[ListedFile]:
+        if not self._by_path:
+            self._index()
+        if files := self._by_path.get(parts) or self._by_ending.get(parts):
+            return files
+        endings = (parts[start:] for start in range(1, len(parts)))
+        return next((self._by_path[ending] for ending in endings if ending in self._by_path), ())
+
+    def _index(self) -> None:
+        for relative, file in self._exact.items():
+            for parts in _spellings(path_parts(relative)):
+                self._by_path[parts].append(file)
+                for start in range(1, len(parts)):
+                    self._by_ending[parts[start:]].append(file)
+
+
+def _closest(name: str, files: Sequence[ListedFile]) -> tuple[ListedFile, ...]:
+    """Prefer the files that keep the name's letter case, then those that need no extension added."""
+    written = "/" + name.replace("\\", "/")
+
+    def distance(file: ListedFile) -> int:
+        paths = f"/{file.relative}", f"/{file.relative.rpartition('.')[0]}"
+        return next((rank for rank, path in enumerate(paths) if path.endswith(written) or written.endswith(path)), 2)
+
+    best = min(map(distance, files), default=0)
+    return tuple(file for file in files if distance(file) == best)[:MOST_CANDIDATES]
+
+
+def _spellings(parts: Parts) -> tuple[Parts, ...]:
+    if parts[-1].endswith(IMAGE_SUFFIXES):
+        return parts, (*parts[:-1], parts[-1].rpartition(".")[0])
+    return (parts,)
+
+
+@lru_cache(maxsize=4096)  # Matching asks for the same few names many times in a row.
+def path_parts(name: str) -> Parts:
+    return tuple(part for part in fold_path(name).split("/") if part not in ("", ".")) or ("",)

@@ -1,0 +1,195 @@
+"""Runs a parser over a file, and joins the fragments that belong to one image."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain, islice
+from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from boxwright import storage
+from boxwright.annotations.base import DialectParser
+from boxwright.annotations.parser import Parser
+from boxwright.pipelines.ingest.names import ListedFile, ListLine
+from boxwright.pipelines.statistics.collector import FindingCollector
+from boxwright.schemas.config import Source
+from boxwright.schemas.errors import ConfigError, DataError
+from boxwright.schemas.findings import Code, Fault
+from boxwright.schemas.fragments import ClassIds, Clue, Clues, Fragment, Membership, MoreBoxes, Note, StrayFault
+from boxwright.schemas.objects import Annotation
+from boxwright.schemas.remedies import for_source
+from boxwright.schemas.splits import split_name
+from boxwright.schemas.text import quoted, some
+from boxwright.storage.threads import map_ahead
+
+UNLISTED = Fault(Code.IMAGE_UNLISTED, "It is in none of the split lists.")
+
+_REACHES_OTHERS = "\nThe setting reaches the source's other files too. If they differ, give each a source of its own."
+_FETCHES_AT_ONCE = 64
+
+
+class PendingAnnotation(Struct, frozen=True, array_like=True, gc=False, tag="entry"):
+    """An annotation on its way to its image."""
+
+    source: int
+    path: str  # Of the annotation file.
+    position: int  # Among the file's fragments.
+    annotation: Annotation
+    by_stem: tuple[ListedFile, ...] | None = None  # The files that its stem fits, once that is looked up.
+    by_name: tuple[ListedFile, ...] | None = None
+    lines: tuple[ListLine, ...] = ()  # Of the split lists, that name it.
+
+    @property
+    def order(self) -> tuple[int, str, int]:
+        return self.source, self.path, self.position
+
+
+class Attachment(Struct, frozen=True, array_like=True, gc=False, tag="attachment"):
+    """A fragment on its way to the annotation with its key."""
+
+    source: int
+    file: str
+    position: int
+    fragment: MoreBoxes | Membership
+
+
+class Waiting(NamedTuple):
+    """A file that is parsed again when its source's dialect is settled."""
+
+    path: str
+
+
+def join_key(row: PendingAnnotation | Attachment) -> str | None:
+    key = row.annotation.key if isinstance(row, PendingAnnotation) else row.fragment.key
+    return None if key is None else f"{row.source}:{key}"
+
+
+def parse_files(
+    parser: Parser, source: int, root: str, paths: Iterable[str], collector: FindingCollector, clues: Counter[Clue]
+) -> Iterator[PendingAnnotation | Attachment | Waiting]:
+    """`root` is the folder of the source's annotations. What the files say of their dialect is added to `clues`."""
+    threads = _FETCHES_AT_ONCE if storage.is_remote(root) else 1
+    for path, fragments in map_ahead(partial(_begin, parser), paths, threads):
+        file = _shown_name(path, parser.source.annotations, root)
+        for position, fragment in enumerate(fragments):
+            if isinstance(fragment, Annotation):
+                yield PendingAnnotation(source, path, position, _declared(fragment, file, source, parser.source))
+            elif isinstance(fragment, MoreBoxes | Membership):
+                yield Attachment(source, file, position, fragment)
+            elif isinstance(fragment, Clues):
+                clues.update(fragment.counts)
+                yield from [Waiting(path)] * fragment.waits
+            elif isinstance(fragment, StrayFault):
+                fault = fragment.fault.about(parser.source.key)
+                collector.report(fault, source=parser.source.name, annotation=file, at=fragment.at)
+            else:
+                _count(fragment, source, parser.source, collector)
+
+
+def settle_dialect(parser: DialectParser, source: int, clues: Counter[Clue], collector: FindingCollector) -> bool:
+    """Notes what the parser concludes from all of its source's files, and returns whether that leaves no doubt."""
+    try:
+        for fragment in parser.settled(clues).summary():
+            _count(fragment, source, parser.source, collector)
+    except DataError as error:
+        _count(error, source, parser.source, collector)
+        return False
+    return True
+
+
+def _count(fragment: Fragment | DataError, index: int, source: Source, collector: FindingCollector) -> None:
+    if isinstance(fragment, ClassIds):
+        collector.census.class_ids.setdefault(index, set()).update(fragment.pairs)
+    elif isinstance(fragment, Note):
+        collector.census.notes.add(for_source(fragment.text, source.key))
+    else:
+        message = for_source(str(fragment), source.key)
+        has_other_files = source.shares_key or f" {source.annotations}/" in message
+        collector.census.unreadable.add(message + _REACHES_OTHERS * (has_other_files and "--set" in message))
+
+
+def _begin(parser: Parser, path: str) -> tuple[str, Iterator[Fragment | DataError]]:
+    """Parse a small file whole, which a thread can do ahead of time, and only the start of a large one."""
+
+    def fragments() -> Iterator[Fragment | DataError]:
+        try:
+            yield from parser.parse(path)
+        except DataError as error:
+            yield error
+        except ConfigError as error:
+            raise ConfigError(for_source(str(error), parser.source.key)) from None
+
+    rest = fragments()
+    return path, chain(list(islice(rest, 2)), rest)
+
+
+def join_fragments(
+    rows: Iterable[PendingAnnotation | Attachment], sources: Sequence[Source], collector: FindingCollector
+) -> Iterator[PendingAnnotation]:
+    """`rows` must hold every fragment of each key that it holds."""
+    entries: dict[str | None, list[PendingAnnotation]] = defaultdict(list)
+    attachments: dict[str | None, list[Attachment]] = defaultdict(list)
+    for row in rows:
+        if isinstance(row, PendingAnnotation):
+            entries[join_key(row)].append(row)
+        else:
+            attachments[join_key(row)].append(row)
+    for key, group in entries.items():
+        attached = sorted(attachments.pop(key, ()), key=lambda row: (row.file, row.position))
+        group.sort(key=lambda entry: entry.order)
+        yield from _joined(group, [row.fragment for row in attached], sources[group[0].source])
+    for orphan in chain.from_iterable(attachments.values()):
+        _report_orphan(orphan, sources[orphan.source], collector)
+
+
+def _joined(
+    group: list[PendingAnnotation], fragments: list[MoreBoxes | Membership], source: Source
+) -> Iterator[PendingAnnotation]:
+    boxes = tuple(chain.from_iterable(part.boxes for part in fragments if isinstance(part, MoreBoxes)))
+    splits = sorted({part.split for part in fragments if isinstance(part, Membership)})
+    names = sorted({entry.annotation.name or "" for entry in group}) if len(group) > 1 else []
+    for entry in group:
+        annotation = entry.annotation
+        if annotation.needs_membership and not splits:
+            annotation = replace(annotation, fault=UNLISTED)
+        elif len(names) > 1 and annotation.stem is None:
+            shared = annotation.key if annotation.image_id is None else annotation.image_id
+            problem = f"The images {some([quoted(name) for name in names])} share the id {quoted(shared)}."
+            annotation = replace(annotation, fault=Fault(Code.IMAGE_AMBIGUOUS, problem, "Give each its own id."))
+        elif boxes and entry is group[0]:
+            annotation = replace(annotation, boxes=annotation.boxes + boxes)
+        if not splits:
+            yield replace(entry, annotation=annotation)
+        for split in splits:  # Several are a leak, which the checks report.
+            yield replace(
+                entry, annotation=_declared(replace(annotation, split=split), annotation.file, entry.source, source)
+            )
+            annotation = replace(annotation, boxes=())
+
+
+def _report_orphan(orphan: Attachment, source: Source, collector: FindingCollector) -> None:
+    if isinstance(orphan.fragment, Membership):
+        collector.census.notes.add(f"{orphan.file} lists images that have no annotation file; they were left out.")
+        return
+    problem = f"The box belongs to the image {quoted(orphan.fragment.written_key)}, which the file does not declare."
+    fault = Fault(Code.ANNOTATION_UNREADABLE, problem, "Declare the image, or delete the box.")
+    for box in orphan.fragment.boxes:
+        collector.report(fault, source=source.name, annotation=orphan.file, at=box.at)
+
+
+def _declared(annotation: Annotation, file: str, index: int, source: Source) -> Annotation:
+    try:
+        split = source.split or (annotation.split and split_name(annotation.split))
+        return replace(annotation, file=file, source=index, split=split)
+    except ValueError as error:
+        fault = Fault(Code.ANNOTATION_UNREADABLE, str(error), "Give the split another name.")
+        return replace(annotation, file=file, source=index, split=None, fault=annotation.fault or fault)
+
+
+def _shown_name(path: str, annotations: str, root: str) -> str:
+    """Short, and the same wherever the dataset lies."""
+    if path == annotations:
+        return storage.name(path)
+    return storage.below(storage.parent(root), path) or storage.name(path)

@@ -1,0 +1,62 @@
+"""Image files that no source names."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from boxwright import storage
+from boxwright.pipelines.ingest.matching import with_folder_split
+from boxwright.pipelines.ingest.names import ImageFolders, ListedFile
+from boxwright.pipelines.statistics.collector import FindingCollector
+from boxwright.schemas.findings import Action, Code, Fault
+from boxwright.schemas.objects import AnnotatedImage, Annotation
+from boxwright.schemas.summary import FindingImage
+from boxwright.schemas.text import counted, quoted
+
+_MOST_EXAMPLES = 5
+
+
+class Unannotated(NamedTuple):
+    """Of one images folder."""
+
+    total: int
+    examples: list[ListedFile]
+
+
+def by_folder(files: Sequence[ListedFile]) -> dict[int, Unannotated]:
+    groups = defaultdict(list)
+    for file in files:
+        groups[file.folder].append(file)
+    return {folder: Unannotated(len(group), _first(group)) for folder, group in groups.items()}
+
+
+def as_negative(file: ListedFile, folders: ImageFolders) -> AnnotatedImage:
+    sources = folders.sources_of(file.folder)
+    split = sources[0].split if len({source.split for source in sources}) == 1 else None
+    annotations = with_folder_split((Annotation(split=split),), file, sources[0])
+    return AnnotatedImage(sources[0].name, file.relative, folders.image_file(file), annotations)
+
+
+def report(parts: Sequence[Unannotated], folders: ImageFolders, collector: FindingCollector) -> None:
+    """One finding for all the parts of a folder."""
+    found = Unannotated(sum(part.total for part in parts), _first(file for part in parts for file in part.examples))
+    source = folders.sources_of(found.examples[0].folder)[0]
+    names = [file.relative for file in found.examples]
+    problem = (
+        f"No annotation names {counted(found.total, 'image')} in the folder {quoted(storage.name(source.images))}: "
+        f"{', '.join(map(quoted, names))}{', …' * (found.total > len(names))}."
+    )
+    action = collector.report(
+        Fault(Code.IMAGE_UNANNOTATED, problem),
+        source=source.name,
+        related=tuple(names),
+        pictures=tuple(FindingImage(file.relative, folders.image_file(file)) for file in found.examples[:4]),
+    )
+    if action in (Action.REJECT, Action.FAIL):
+        collector.census.rejected += found.total
+        collector.census.left_out_by[Code.IMAGE_UNANNOTATED] += found.total
+
+
+def _first(files: Iterable[ListedFile]) -> list[ListedFile]:
+    return heapq.nsmallest(_MOST_EXAMPLES, files, key=lambda file: file.relative)

@@ -1,0 +1,128 @@
+"""Accounts for the files in a dataset's folder that no source reads: each is named, with the reason."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from enum import Enum
+from typing import NamedTuple
+
+from boxwright import storage
+from boxwright.annotations import foreign, split_lists
+from boxwright.annotations.detect.kinds import spread_sample
+from boxwright.annotations.formats.yolo.data_file import DATA_SUFFIXES
+from boxwright.annotations.listing import files_below, is_image_name, lies_in, mentions_an_image
+from boxwright.annotations.registry import PARSERS, format_of_file
+from boxwright.annotations.text import HEAD_BYTES, glimpse
+from boxwright.pipelines.statistics.collector import FindingCollector
+from boxwright.schemas.config import Source
+from boxwright.schemas.findings import Code, Fault
+from boxwright.schemas.text import counted, quoted, some
+from boxwright.storage.threads import map_ahead
+
+_READS_AT_ONCE = 16
+_OTHER_PICTURES = (".dcm", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".jxl", ".exr", ".psd", ".tga", ".pfm")
+_NUMBER = re.compile(r"(?<![\w.])\d+(?:\.\d+)?(?![\w.])")
+
+
+class Reason(Enum):
+    """Why files that hold no boxes of the dataset were not used. Each is one note."""
+
+    SIDE_FILE = "Passed over, because their names are those of results, or of labels other than boxes"
+    LIST = "Not used as split lists"
+    UNKNOWN = "Not recognised as labels"
+    PICTURE = "Pictures of a kind that cannot be read"
+    BINARY = "Archives, records and other binary files are not opened"
+    DEAD_LINK = "Links that lead nowhere"
+
+
+class Labels(NamedTuple):
+    """What is known of files that look like labels."""
+
+    what: str  # Completes "It is ...".
+    remedy: str = ""
+
+
+def folders_to_account_for(sources: Sequence[Source]) -> list[str]:
+    folders = {source.found_in for source in sources if source.found_in and storage.is_folder(source.found_in)}
+    return sorted(folder for folder in folders if not any(storage.below(other, folder) for other in folders))
+
+
+def possible_labels(folder: str, sources: Sequence[Source], collector: FindingCollector) -> Iterator[str]:
+    """Yields each file below the folder that may hold labels, and notes the pictures that lie in no images folder."""
+    suffixes = label_suffixes() + foreign.SUFFIXES + split_lists.SUFFIXES + _OTHER_PICTURES
+    pictures: Counter[str] = Counter()
+    for relative, entry in files_below(folder):
+        if is_image_name(relative):
+            pictures[relative.rpartition("/")[0]] += 1
+        elif entry.size == storage.DEAD_LINK or (entry.size and relative.lower().endswith(suffixes)):
+            yield entry.path
+    used = {storage.real(source.images) for source in sources} | {source.images for source in sources}
+    paths = {name: storage.join(folder, name).removesuffix("/") for name in sorted(pictures)}
+    if apart := [
+        n for n, path in paths.items() if not any(lies_in(u, p) for u in used for p in (path, storage.real(path)))
+    ]:
+        places = some([f"{quoted(name or '.')} ({pictures[name]:,})" for name in apart])
+        collector.census.notes.add(f"Pictures that lie outside the images folders were not used: {places}.")
+
+
+def label_suffixes() -> tuple[str, ...]:
+    """Returns the endings of all formats' label files."""
+    return tuple({suffix for name in PARSERS.names() for suffix in PARSERS[name].suffixes} - set(DATA_SUFFIXES))
+
+
+def report_unused(folder: str, paths: Sequence[str], collector: FindingCollector) -> None:
+    """Makes a finding for the labels in each subfolder, and a note for each other reason."""
+    groups = defaultdict(list)
+    for path in sorted(set(paths)):
+        groups[storage.parent(path), path.rpartition(".")[2]].append(path)
+    sample = [path for group in groups.values() for path in spread_sample(group)]
+    kinds = dict(zip(sample, map_ahead(_look_into, sample, _READS_AT_ONCE), strict=True))
+    others: dict[Reason, list[str]] = defaultdict(list)
+    for group in groups.values():
+        # The files that were not looked into are taken to be like most of the sample.
+        ((usual, _),) = Counter(kinds[path] for path in group if path in kinds).most_common(1)
+        by_kind = defaultdict(list)
+        for path in group:
+            by_kind[kinds.get(path, usual)].append(storage.below(folder, path) or path)
+        for kind, names in by_kind.items():
+            if isinstance(kind, Labels):
+                _report_labels(kind, names, collector)
+            elif kind:
+                others[kind] += names
+    for reason, names in others.items():
+        collector.census.notes.add(f"{reason.value}: {some(list(map(quoted, names)))}.")
+
+
+def _report_labels(labels: Labels, names: list[str], collector: FindingCollector) -> None:
+    more = f", nor {counted(len(names) - 1, 'file')} like it in that folder" if len(names) > 1 else ""
+    problem = f"No source reads this file{more}. It is {labels.what}."
+    collector.report(
+        Fault(Code.ANNOTATION_UNUSED, problem, labels.remedy), annotation=names[0], related=tuple(names[1:5])
+    )
+
+
+def _look_into(path: str) -> Labels | Reason | None:
+    """Returns None for a file that calls for no word, such as a README or a list of classes."""
+    name = storage.name(path)
+    if storage.is_dead_link(path):
+        is_labels = name.lower().endswith(label_suffixes())
+        return Labels("a link to a file that is not there", "Put that file back.") if is_labels else Reason.DEAD_LINK
+    if name.lower().endswith(_OTHER_PICTURES):
+        return Reason.PICTURE
+    if format := format_of_file(path, PARSERS.names()):
+        if not PARSERS[format].is_side_file(name):
+            return Labels(f"in the {format} format")
+        may_be_true = format == "csv" and "sample" not in name.lower()  # Corrected predictions are.
+        return Labels("a table that is named as a model's results are") if may_be_true else Reason.SIDE_FILE
+    if kind := foreign.foreign_kind(path, head := storage.read(path, 0, HEAD_BYTES)):
+        return (
+            Labels(f"{kind.kind}, which boxwright does not read", kind.remedy) if kind.holds_labels else Reason.BINARY
+        )
+    text = glimpse(head)
+    has_numbers = len(_NUMBER.findall(text[:2000])) >= 4
+    if mentions_an_image(text) and has_numbers and not name.lower().endswith(".txt"):
+        return Labels("in no format that is known, though it has images' names and numbers")
+    if split_lists.is_named_like_a_list(path) and not name.lower().endswith(".json"):
+        return Reason.LIST
+    is_known = any(PARSERS[format].is_side_file(name) for format in PARSERS.names())
+    return None if is_known or not text.strip() else Reason.UNKNOWN

@@ -1,0 +1,119 @@
+"""Writes one shard in every format, from one read of its images."""
+
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+
+import google_crc32c
+from msgspec import Struct
+
+from boxwright import storage
+from boxwright.dataset import layout
+from boxwright.imaging.pictures import render
+from boxwright.pipelines.planning.plan import Plan, format_settings
+from boxwright.pipelines.planning.sharding import Placed, content_of
+from boxwright.pipelines.progress import PROGRESS, Count
+from boxwright.pipelines.publishing import leftovers, shard_cache
+from boxwright.pipelines.spool import FETCHES_AT_ONCE, fetch_image, room_for, takes_a_request
+from boxwright.records.folder import FormatFolder
+from boxwright.records.format import RecordFormat, Shard, WrittenShard
+from boxwright.records.registry import FORMATS
+from boxwright.schemas.config import Output
+from boxwright.schemas.errors import StorageError
+from boxwright.schemas.hashing import fingerprint
+from boxwright.schemas.manifest import FileEntry
+from boxwright.schemas.objects import Record
+from boxwright.storage.threads import core_count, map_ahead
+
+
+class StagedShard(Struct, frozen=True):
+    format: str
+    number: int  # Among the shards of all splits.
+    receipt: str
+    written: WrittenShard
+
+
+class StagedFormat(Struct, frozen=True):
+    name: str
+    details: dict[str, object]
+    files: tuple[FileEntry, ...]
+    receipts: tuple[str, ...]
+
+
+def write_shard(rows: list[Placed], plan: Plan, folder: str, output: Output) -> list[StagedShard]:
+    """`rows` are the shard's, in any order. A format whose files an earlier run finished is not written again."""
+    rows.sort(key=lambda row: row.rank)
+    number, split = rows[0].shard, plan.layouts[rows[0].image.split or ""]
+    shard = split.shard(number - split.first_shard)
+    if len(rows) != shard.records:
+        raise RuntimeError(f"{shard.stem} was planned with {shard.records} records, and the runner gave {len(rows)}.")
+    names = _receipt_names(rows, shard, plan.summary.labels, output)
+    paths = {format: storage.join(layout.receipts(output.path), name) for format, name in names.items()}
+    done = {
+        format: written
+        for format, path in paths.items()
+        if output.cache and (written := shard_cache.load(path, folder, output.path))
+    }
+    if folders := [FormatFolder(folder, format) for format in output.formats if format not in done]:
+        _write(rows, shard, folders, plan, output)
+    else:
+        PROGRESS.add(Count.KEPT, len(rows))
+        PROGRESS.add(Count.WRITTEN, len(rows))
+    for place in folders:
+        done[place.format] = WrittenShard(shard, place.close(shard.stem), place.note)
+        shard_cache.store(paths[place.format], done[place.format])
+    return [StagedShard(format, number, names[format], written) for format, written in done.items()]
+
+
+def finish_format(name: str, staged: Sequence[StagedShard], plan: Plan, folder: str, output: Output) -> StagedFormat:
+    staged = sorted(staged, key=lambda shard: shard.number)
+    shards, place = [shard.written for shard in staged], FormatFolder(folder, name)
+    details = _format(name, plan, output).finish(place, shards, plan.summary.splits)
+    files = (*(file for shard in shards for file in shard.files), *place.close("finish"))
+    return StagedFormat(name, details, files, tuple(shard.receipt for shard in staged))
+
+
+def _format(name: str, plan: Plan, output: Output) -> RecordFormat:
+    return FORMATS[name](plan.summary.labels, output.options.get(name, {}), output.compression)
+
+
+def _receipt_names(rows: Sequence[Placed], shard: Shard, labels: Mapping[str, int], output: Output) -> dict[str, str]:
+    """For each format, a digest of everything that decides the shard's bytes."""
+    with_paths = {name: FORMATS[name].refers_to_images for name in output.formats}
+    contents = {
+        with_path: fingerprint([(row.source_id, content_of(row.image, with_path=with_path)) for row in rows])
+        for with_path in set(with_paths.values())
+    }
+    return {
+        name: fingerprint(contents[with_path], shard, labels, format_settings(name, output))
+        for name, with_path in with_paths.items()
+    }
+
+
+def _write(rows: Sequence[Placed], shard: Shard, folders: Sequence[FormatFolder], plan: Plan, output: Output) -> None:
+    with ExitStack() as stack:
+        writers = [stack.enter_context(_format(place.format, plan, output).writer(place, shard)) for place in folders]
+        for record in _records(rows, output.path):
+            for add in writers:
+                add(record)
+            PROGRESS.add(Count.WRITTEN)
+
+
+def _records(rows: Sequence[Placed], output: str) -> Iterator[Record]:
+    def load(row: Placed) -> Record:
+        image, rendition = row.image, row.image.rendition
+        data = fetch_image(image.file)
+        if google_crc32c.value(data) != image.crc32c:
+            leftovers.clear_inspections(output)  # Its stamp may not have changed with it.
+            raise StorageError(f"{image.file.path} has changed since it was inspected. Run the build again.")
+        encoded = render(data, rendition)
+        sha256 = hashlib.sha256(encoded).hexdigest() if rendition.reencode else image.sha256
+        identity, size = (image.source, image.filename, row.source_id), (rendition.width, rendition.height)
+        return Record(*identity, encoded, rendition.encoding, sha256, *size, image.boxes, image)
+
+    images = [row.image for row in rows]
+    if any(takes_a_request(image.file) for image in images):
+        threads = FETCHES_AT_ONCE
+    else:
+        threads = core_count() if sum(image.rendition.reencode for image in images) * 20 > len(images) else 1
+    return map_ahead(load, rows, min(threads, room_for(image.file for image in images)))

@@ -1,0 +1,103 @@
+"""Everything that is counted about a dataset. It grows with classes and splits, never with images."""
+
+import heapq
+from collections import Counter
+from collections.abc import Iterable
+
+from msgspec import Struct, field
+
+from boxwright.pipelines.statistics.report_data import ReportData, merge_report_data
+from boxwright.schemas.findings import Code, Finding
+from boxwright.schemas.hashing import fingerprint
+from boxwright.schemas.summary import FindingCount
+
+MOST_NOTES = 1000
+_MOST_UNREADABLE = 20
+
+
+class SplitCensus(Struct):
+    boxes: int = 0
+    max_boxes: int = 0
+    bytes: int = 0
+    by_prefix: Counter[int] = field(default_factory=Counter)  # Images, by the prefix of their order hash.
+
+    @property
+    def images(self) -> int:
+        return self.by_prefix.total()
+
+
+class Census(Struct):
+    splits: dict[str, SplitCensus] = {}
+    rejected: int = 0
+    skipped: int = 0
+    unwanted: int = 0  # Of those two, the images that `labels` or a split list would have left out anyway.
+    unwanted_rejected: int = 0
+    left_out_by: Counter[Code] = field(default_factory=Counter)  # Images; one may count under several codes.
+    lost_splits: set[str] = set()  # Declared by images that were left out.
+    undeclared: int = 0  # Images whose split the ratios decide.
+    ids_unusable: bool = False  # Some image has no id of its own that could be its source_id.
+    classes: set[str] = set()
+    class_ids: dict[int, set[tuple[str, int]]] = {}  # Each source's own numbering.
+    read_sources: set[int] = set()  # Those with at least one annotation file.
+    tallies: dict[Code, FindingCount] = {}
+    notes: set[str] = set()
+    unreadable: set[str] = set()  # Why whole files could not be read.
+    digest: int = 0  # A sum of fingerprints, so that it does not depend on the order.
+    report_parts: list[ReportData] = []
+
+    def absorb(self, *content: object) -> None:
+        """Make the digest depend on this."""
+        self.digest += int(fingerprint(*content), 16)
+
+    def add_finding(self, finding: Finding) -> None:
+        _add_tally(self, FindingCount(1, finding))
+        self.absorb(finding)
+
+
+def merge_censuses(parts: Iterable[Census]) -> Census:
+    total = Census()
+    for part in parts:
+        for name, split in part.splits.items():
+            merged = total.splits.setdefault(name, SplitCensus())
+            merged.boxes += split.boxes
+            merged.max_boxes = max(merged.max_boxes, split.max_boxes)
+            merged.bytes += split.bytes
+            merged.by_prefix.update(split.by_prefix)
+        for source, pairs in part.class_ids.items():
+            total.class_ids.setdefault(source, set()).update(pairs)
+        for tally in part.tallies.values():
+            _add_tally(total, tally)
+        total.rejected += part.rejected
+        total.skipped += part.skipped
+        total.unwanted += part.unwanted
+        total.unwanted_rejected += part.unwanted_rejected
+        total.left_out_by.update(part.left_out_by)
+        total.lost_splits |= part.lost_splits
+        total.undeclared += part.undeclared
+        total.ids_unusable |= part.ids_unusable
+        total.classes |= part.classes
+        total.read_sources |= part.read_sources
+        total.notes |= part.notes
+        total.unreadable |= part.unreadable
+        total.digest += part.digest
+        total.report_parts += part.report_parts
+    # One more than is shown, to tell that there are more. Those about a whole source tend to be the shorter ones.
+    total.notes = set(heapq.nsmallest(MOST_NOTES + 1, total.notes, key=lambda note: (len(note), note)))
+    total.unreadable = set(sorted(total.unreadable)[:_MOST_UNREADABLE])
+    if len(total.report_parts) > 1:
+        total.report_parts = [merge_report_data(total.report_parts)]
+    return total
+
+
+def finding_order(finding: Finding) -> tuple[str, str, str, int, str, str, tuple[str, ...]]:
+    """By place, with lines in the order of their numbers."""
+    at = "" if finding.at is None else str(finding.at)
+    place = finding.source or "", finding.image or "", finding.annotation or ""
+    return *place, len(at), at, finding.message, finding.related
+
+
+def _add_tally(census: Census, tally: FindingCount) -> None:
+    code = tally.example.code
+    if known := census.tallies.get(code):
+        tally = FindingCount(known.count + tally.count, min(known.example, tally.example, key=finding_order))
+    census.tallies[code] = tally

@@ -1,0 +1,41 @@
+"""Statistics and samples for the report.
+
+Surveys of any batches merge, in any order, into the same report_data. Its size depends on the classes and the splits,
+never on the number of images.
+"""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain
+
+from msgspec import Struct
+
+from boxwright.pipelines.statistics.measures import Measures, measure, merge_measures
+from boxwright.pipelines.statistics.sampling import Example, Sample, as_example, as_sample, pick_examples, pick_samples
+from boxwright.schemas.objects import CheckedImage
+from boxwright.schemas.summary import Case
+
+__all__ = ["ReportData", "describe_findings", "describe_images", "merge_report_data"]
+
+
+class ReportData(Struct, frozen=True):
+    measures: Measures = Measures()
+    samples: tuple[Sample, ...] = ()
+    examples: tuple[Example, ...] = ()
+
+
+def describe_images(images: Sequence[CheckedImage]) -> ReportData:
+    """Measures and samples images that will be written, and that have their splits."""
+    return ReportData(measure(images), pick_samples(map(as_sample, images)))
+
+
+def describe_findings(cases: Sequence[Case]) -> ReportData:
+    return ReportData(examples=pick_examples(map(as_example, cases)))
+
+
+def merge_report_data(report_parts: Iterable[ReportData]) -> ReportData:
+    parts = list(report_parts)
+    return ReportData(
+        merge_measures([part.measures for part in parts]),
+        pick_samples(chain.from_iterable(part.samples for part in parts)),
+        pick_examples(chain.from_iterable(part.examples for part in parts)),
+    )

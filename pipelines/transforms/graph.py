@@ -1,0 +1,27 @@
+"""The whole job: parse, inspect, plan and write. The launcher publishes what it has staged."""
+
+import apache_beam as beam
+import msgspec
+
+from boxwright import storage
+from boxwright.pipelines.publishing.destination import Published
+from boxwright.pipelines.publishing.publish import Outcome
+from boxwright.pipelines.transforms.read import ReadAnnotations
+from boxwright.pipelines.transforms.validate import ValidateImages
+from boxwright.pipelines.transforms.write import StageRecords
+from boxwright.schemas.config import Config
+
+
+def construct(pipeline: beam.Pipeline, config: Config, published: Published, outcome_path: str) -> None:
+    """The `Outcome` comes back through a file, the one way that every runner has."""
+    _ = (
+        pipeline
+        | ReadAnnotations(config)
+        | ValidateImages(config)
+        | StageRecords(config, published, locked=True)
+        | "HandOver" >> beam.Map(_hand_over, path=outcome_path)
+    )
+
+
+def _hand_over(outcome: Outcome, path: str) -> None:
+    storage.write(path, msgspec.msgpack.encode(outcome), durable=False)

@@ -1,0 +1,102 @@
+"""Finds record files, and tells their format and compression from their first bytes."""
+
+import re
+import zlib
+from collections.abc import Callable, Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from boxwright import storage
+from boxwright.annotations.listing import annotation_files, annotation_root
+from boxwright.records.containers.compression import WINDOW_BITS, open_decompressed
+from boxwright.records.containers.framing import LINES, OFRECORD, TFRECORD, Framing, damaged, is_tfrecord_header
+from boxwright.schemas.config import Compression
+from boxwright.storage.threads import map_ahead
+
+Container = Literal["tfrecord", "ofrecord", "jsonl"]
+FRAMINGS: dict[Container, Framing] = {"tfrecord": TFRECORD, "ofrecord": OFRECORD, "jsonl": LINES}
+
+_HEAD = 4096
+_REMOTE_THREADS = 8
+_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+_SIDE_FILE = re.compile(r"\.(?:crc|csv|html|idx|index|md|pbtxt|ya?ml)$", re.IGNORECASE)
+# It may be JSON Lines, as Spark's part-*.json is, or it may describe the records beside it.
+_DOUBTFUL = re.compile(r"(?!part-).*\.(?:json|txt)", re.IGNORECASE)
+_NAMED_LIKE_RECORDS = re.compile(r"record|\.tfrec|\.jsonl|\.ndjson|^part-|-of-\d|^[^.]*\d$", re.IGNORECASE)
+
+
+class RecordFile(Struct, frozen=True):
+    path: str
+    container: Container
+    compression: Compression
+
+    def payloads(self, offset: int = 0) -> Iterator[tuple[int, bytes]]:
+        """The offset and the bytes of each record. A compressed file can only be read from its start."""
+        with open_decompressed(self.path, self.compression) as file:
+            if offset:
+                file.seek(offset)
+            yield from FRAMINGS[self.container].stream(file, self.path, offset)
+
+
+def list_files(path: str) -> list[str]:
+    """The file itself, a glob's matches, or all below a folder, with part-2 before part-10.
+
+    Hidden files are left out, and so is what Spark and Hadoop mark with an underscore.
+    """
+    if storage.stat(path):
+        return [path]
+    root = annotation_root(path)
+    found = (file for file in annotation_files(path, ("",)) if "/_" not in file[len(root.removesuffix("/")) :])
+    return sorted(found, key=_natural_order)
+
+
+def record_files(paths: list[str], pass_over: Callable[[str], None]) -> Iterator[RecordFile]:
+    """Identify files one by one. Others go to `pass_over`, unless their names say that they should be records."""
+    paths = [path for path in paths if not _SIDE_FILE.search(path)] or paths
+    if likely := [path for path in paths if not _DOUBTFUL.fullmatch(storage.name(path))]:
+        for path in sorted({*paths} - {*likely}):
+            pass_over(path)
+        paths = likely
+    threads = _REMOTE_THREADS if any(map(storage.is_remote, paths)) else 1
+    for path, (head, compression) in zip(paths, map_ahead(_read_head, paths, threads), strict=True):
+        if container := _container_of(head):
+            yield RecordFile(path, container, compression)
+        elif len(head) < _HEAD and not head.strip():
+            continue  # Spark writes a file for an empty partition too.
+        elif is_named_like_records(path):
+            raise damaged(path, 0, f"it starts with {head[:12]!r}, unlike TFRecord, OFRecord and JSON Lines")
+        else:
+            pass_over(path)
+
+
+def is_named_like_records(path: str) -> bool:
+    return bool(_NAMED_LIKE_RECORDS.search(storage.name(path))) and not _SIDE_FILE.search(path)
+
+
+def _read_head(path: str) -> tuple[bytes, Compression]:
+    head = storage.read(path, 0, _HEAD)
+    if not _container_of(head):  # First, because a record's length can look like a compressed stream's header.
+        for compression, bits in WINDOW_BITS.items():
+            try:
+                inflater = zlib.decompressobj(bits)
+                inflated = inflater.decompress(head, _HEAD)
+            except zlib.error:
+                continue
+            if inflated or inflater.eof:
+                return inflated, compression
+    return head, "none"
+
+
+def _container_of(head: bytes) -> Container | None:
+    if is_tfrecord_header(head):
+        return "tfrecord"
+    if head[4:9] == b"\0\0\0\0\n":  # The top half of the length, and the tag of the first feature.
+        return "ofrecord"
+    if re.match(rb'\s*\{\s*["}]', head.removeprefix(_BYTE_ORDER_MARK)):
+        return "jsonl"
+    return None
+
+
+def _natural_order(path: str) -> tuple[list[int | str], str]:
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split("([0-9]+)", path))], path

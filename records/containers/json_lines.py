@@ -1,0 +1,177 @@
+"""Feature maps as lines of JSON.
+
+We write each feature with its type, as `{"int64_list": [1]}`, so that nothing is lost. We also read plain values,
+whose type is decided over all rows.
+"""
+
+import base64
+import json
+import math
+import re
+import struct
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import msgspec
+
+from boxwright.records.containers.feature import KINDS, Feature, Features, Kind, RecordError
+from boxwright.schemas.text import quoted
+
+_TAG_OF_KIND: dict[Kind | None, str] = {None: "untyped_list"} | {kind: f"{kind}_list" for kind in KINDS}
+_KIND_OF_TAG = {tag: kind for kind, tag in _TAG_OF_KIND.items()}
+_KIND_OF_TYPE: dict[type, Kind] = {str: "bytes", float: "float", int: "int64", bool: "int64"}
+_NAMED_NUMBERS = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}
+_DOUBLE = struct.Struct(">d")
+_FLOAT = struct.Struct(">f")
+_NAME_OF_BITS = {_DOUBLE.pack(number): name for name, number in _NAMED_NUMBERS.items()}
+_SURROGATE = re.compile("[\ud800-\udfff]")
+# JSON allows these as they are, but terminals act on them and some readers end a line at them.
+_BETTER_ESCAPED = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def encode_line(features: Mapping[str, Feature]) -> list[bytes]:
+    row = {key: {_TAG_OF_KIND[feature[0]]: _spelled(feature)} for key, feature in features.items()}
+    return [dump_json(row).encode()]
+
+
+def decode_line(line: bytes, kinds: Mapping[str, Kind]) -> Features:
+    """`kinds` is what `note_kinds` found over all rows. Raises RecordError."""
+    return {key: decode_value(key, value, kinds.get(key)) for key, value in parse_row(line).items()}
+
+
+def dump_json(value: Any) -> str:
+    text = json.dumps(value, ensure_ascii=False, allow_nan=False)
+    return text if text.isascii() else _BETTER_ESCAPED.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def parse_row(line: bytes) -> dict[str, Any]:
+    try:
+        row = _parse_json(line)
+    except (ValueError, RecursionError) as error:
+        raise RecordError(f"the line is not a whole JSON object ({error})") from None
+    if not isinstance(row, dict):
+        raise RecordError(f"the line holds {quoted(row, 40)}, not a JSON object")
+    return row
+
+
+def spell_number(number: float) -> float | str:
+    """JSON has no NaN and no infinity, so they become text. An unusual NaN keeps its bits."""
+    if math.isfinite(number):
+        return number
+    bits = _DOUBLE.pack(number)
+    return _NAME_OF_BITS.get(bits) or f"NaN:{bits.hex()}"
+
+
+def note_kinds(kinds: dict[str, Kind], row: Mapping[str, Any]) -> None:
+    """Widen `kinds` to cover the row's plain values."""
+    for key, value in row.items():
+        if not key.isascii() and _SURROGATE.search(key):
+            raise RecordError(f"the name of feature {quoted(key)} is not valid Unicode")
+        if not _is_tagged(value):
+            for found in set(map(type, _listed(value))):
+                if found not in _KIND_OF_TYPE:
+                    raise RecordError(f"feature {quoted(key)} holds {_seen(value)}, not a flat list of values")
+                widen_kind(kinds, key, _KIND_OF_TYPE[found])
+
+
+def widen_kind(kinds: dict[str, Kind], key: str, kind: Kind) -> None:
+    known = kinds.setdefault(key, kind)
+    if known != kind:
+        if "bytes" in (known, kind):
+            raise RecordError(f"feature {quoted(key)} holds both text and numbers")
+        kinds[key] = "float"
+
+
+def decode_value(key: str, value: Any, plain_kind: Kind | None) -> Feature:
+    if _is_tagged(value):
+        ((tag, values),) = value.items()
+        kind = _KIND_OF_TAG[tag]
+    else:
+        kind, values = plain_kind or "int64", _listed(value)
+    read, decoded = _READERS[kind], []
+    for item in values:
+        try:
+            decoded.append(read(item))
+        except (ValueError, TypeError, KeyError, OverflowError, struct.error):
+            raise RecordError(
+                f"feature {quoted(key)} holds {_seen(item)}, which its {_TAG_OF_KIND[kind]} cannot hold"
+            ) from None
+    return kind, decoded
+
+
+def _parse_json(line: bytes) -> Any:
+    try:
+        return msgspec.json.decode(line)
+    except msgspec.DecodeError:  # Slower, but it takes the bare NaN and Infinity that Python writes.
+        return json.loads(line, parse_float=_finite)
+
+
+def _finite(text: str) -> float:
+    if math.isinf(number := float(text)):
+        raise ValueError(f"{quoted(text, 40)} is too large a number")
+    return number
+
+
+def _is_tagged(value: Any) -> bool:
+    if not isinstance(value, dict) or len(value) != 1:
+        return False
+    ((tag, values),) = value.items()
+    return tag in _KIND_OF_TAG and isinstance(values, list)
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def _seen(value: Any) -> str:
+    return quoted(json.dumps(value, ensure_ascii=False), 60)
+
+
+def _spelled(feature: Feature) -> Any:
+    kind, values = feature
+    if kind == "bytes":
+        return [_spell_bytes(value) for value in values]
+    return [spell_number(value) for value in values] if kind in ("float", "double") else values
+
+
+def _spell_bytes(data: bytes) -> str | dict[str, str]:
+    try:
+        if b"\0" not in data:
+            return data.decode()
+    except UnicodeDecodeError:
+        pass
+    return {"base64": base64.b64encode(data).decode()}
+
+
+def _read_bytes(item: Any) -> bytes:
+    return item.encode() if isinstance(item, str) else base64.b64decode(item["base64"], validate=True)
+
+
+def _read_number(item: Any, layout: struct.Struct) -> float:
+    """Fractions are rounded to the layout. A whole number, which may be an id, must not change."""
+    if isinstance(item, str):
+        item = _DOUBLE.unpack(bytes.fromhex(item[4:]))[0] if item.startswith("NaN:") else _NAMED_NUMBERS[item]
+    number: float = layout.unpack(layout.pack(item))[0]
+    if isinstance(item, int) and number != item:
+        raise ValueError(item)
+    return number
+
+
+def _read_integer(item: Any, bits: int) -> int:
+    if not isinstance(item, int) or not -(1 << bits - 1) <= item < 1 << bits - 1:
+        raise ValueError(item)
+    return int(item)
+
+
+def _read_nothing(item: Any) -> None:
+    raise ValueError(item)
+
+
+_READERS: dict[Kind | None, Callable[[Any], Any]] = {
+    "bytes": _read_bytes,
+    "float": lambda item: _read_number(item, _FLOAT),
+    "double": lambda item: _read_number(item, _DOUBLE),
+    "int32": lambda item: _read_integer(item, 32),
+    "int64": lambda item: _read_integer(item, 64),
+    None: _read_nothing,
+}

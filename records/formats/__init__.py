@@ -1,0 +1,1 @@
+"""A module for each record format, with its writer and its reader."""

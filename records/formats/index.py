@@ -1,0 +1,99 @@
+"""The index: each image's row and the path of its file, as JSON Lines, with no copy of the pixels."""
+
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import msgspec
+from msgspec.structs import asdict, replace
+
+from boxwright.annotations.registry import read_image
+from boxwright.imaging import pictures
+from boxwright.records.folder import FormatFolder
+from boxwright.records.format import AddRecord, RecordFormat, Shard, ShardReader, WrittenShard, shard_patterns
+from boxwright.records.rows import Row, RowLines, to_row
+from boxwright.schemas.errors import DataError, MissingFileError
+from boxwright.schemas.manifest import SplitCounts
+from boxwright.schemas.objects import ImageFile, Record, Rendition
+from boxwright.schemas.text import printable
+from boxwright.storage.threads import core_count, map_ahead
+
+
+class _IndexRow(Row, frozen=True, gc=False, omit_defaults=True):
+    path: str
+    embedded_by: str  # See `ImageFile`.
+    file_sha256: str
+    reencode: bool  # See `Rendition`.
+    orientation: int
+    range: tuple[float, float] | None = None
+
+
+class IndexFormat(RecordFormat):
+    refers_to_images = True
+    file_per_image = True
+
+    @contextmanager
+    def writer(self, folder: FormatFolder, shard: Shard) -> Iterator[AddRecord]:
+        with folder.create(f"{shard.stem}.jsonl", shard=shard) as file:
+
+            def add(record: Record) -> None:
+                origin = record.origin
+                assert origin, "The pipeline gives every record its origin."
+                row = _IndexRow(
+                    **asdict(to_row(record, self)),
+                    path=origin.file.path,
+                    embedded_by=origin.file.embedded_by,
+                    file_sha256=origin.sha256,
+                    reencode=origin.rendition.reencode,
+                    orientation=origin.rendition.orientation,
+                    range=origin.rendition.range,
+                )
+                file.write(msgspec.json.encode(row) + b"\n")
+
+            yield add
+
+    def finish(
+        self, folder: FormatFolder, shards: Sequence[WrittenShard], splits: Mapping[str, SplitCounts]
+    ) -> dict[str, Any]:
+        return {"patterns": shard_patterns(shards, ".jsonl")}
+
+    def reader(self, path: str) -> ShardReader:
+        return _Reader(path)
+
+
+class _Reader(ShardReader):
+    def __init__(self, path: str) -> None:
+        self._rows = RowLines(path, _IndexRow)
+
+    def count(self) -> int:
+        return len(self._rows)
+
+    def read(self, index: int) -> Record:
+        row = self._rows[index]
+        rendition = Rendition(row.width, row.height, row.encoding, row.reencode, row.orientation, row.range)
+        record = row.record(pictures.render(_unchanged_image(row), rendition))
+        # Another version of Pillow may encode the same pixels to other bytes.
+        return replace(record, sha256=hashlib.sha256(record.image).hexdigest()) if row.reencode else record
+
+    def problems(self) -> Iterator[str]:
+        return filter(None, map_ahead(self._problem, range(self.count()), core_count()))
+
+    def _problem(self, index: int) -> str | None:
+        try:
+            _unchanged_image(self._rows[index])
+        except DataError as error:
+            return str(error)
+        return None
+
+
+def _unchanged_image(row: _IndexRow) -> bytes:
+    try:
+        data = read_image(ImageFile(row.path, embedded_by=row.embedded_by))
+    except MissingFileError:
+        fate = "is gone"
+    else:
+        if hashlib.sha256(data).hexdigest() == row.file_sha256:
+            return data
+        fate = "has changed"
+    raise DataError(f"{printable(row.path)} {fate} since the index was built. Restore the image, or build again.")

@@ -1,0 +1,138 @@
+"""Parquet, laid out as the Hugging Face `datasets` library expects an image dataset for detection."""
+
+import json
+import threading
+import weakref
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from boxwright import storage
+from boxwright.records.batches import batching
+from boxwright.records.folder import FormatFolder
+from boxwright.records.format import AddRecord, RecordFormat, Shard, ShardReader, WrittenShard, shard_patterns
+from boxwright.records.rows import BOX_COLUMNS, FLAGS, IMAGE_COLUMNS, Row, image_name, to_row
+from boxwright.schemas.errors import decoding
+from boxwright.schemas.manifest import SplitCounts
+from boxwright.schemas.objects import Record
+
+# Columns that keep their usual name, inside `objects` or beside it. `source_id` goes by the usual `image_id`.
+_IMAGE_COLUMNS = {name: kind for name, kind in IMAGE_COLUMNS.items() if name != "source_id"}
+_BOX_COLUMNS = {name: BOX_COLUMNS[name] for name in ("label", "area", *FLAGS, "view")}
+_OBJECTS = {
+    "bbox": pa.list_(pa.list_(pa.float64(), 4)),  # In float32, x + width would not give back the same corner.
+    "category": pa.list_(pa.int64()),
+    **{name: pa.list_(pa.type_for_alias(kind)) for name, kind in _BOX_COLUMNS.items()},
+}
+_SCHEMA = pa.schema(
+    {
+        "image": pa.struct({"bytes": pa.binary(), "path": pa.string()}),
+        "image_id": pa.int64(),
+        **{name: pa.type_for_alias(kind) for name, kind in _IMAGE_COLUMNS.items()},
+        "objects": pa.struct(_OBJECTS),
+    }
+)
+
+
+class ParquetFormat(RecordFormat):
+    @contextmanager
+    def writer(self, folder: FormatFolder, shard: Shard) -> Iterator[AddRecord]:
+        schema = _SCHEMA.with_metadata({"huggingface": json.dumps({"info": {"features": self._features()}})})
+        with (
+            folder.create(f"data/{shard.stem}.parquet", shard=shard) as file,
+            # Nearly all the bytes are compressed already, and in shuffled rows statistics rule nothing out.
+            pq.ParquetWriter(file, schema, compression="none", use_dictionary=False, write_statistics=False) as out,
+            batching(lambda batch: out.write(pa.Table.from_pylist(list(map(self._cells, batch)), schema))) as add,
+        ):
+            yield add
+
+    def finish(
+        self, folder: FormatFolder, shards: Sequence[WrittenShard], splits: Mapping[str, SplitCounts]
+    ) -> dict[str, Any]:
+        return {"patterns": shard_patterns(shards, ".parquet", "data/")}
+
+    def reader(self, path: str) -> ShardReader:
+        return _Reader(path)
+
+    def _features(self) -> dict[str, Any]:
+        def value(kind: str) -> dict[str, Any]:
+            return {"_type": "Value", "dtype": kind}
+
+        def sequence(feature: dict[str, Any]) -> dict[str, Any]:
+            return {"_type": "Sequence", "feature": feature}  # Before version 4, `datasets` knows no "List".
+
+        return {
+            "image": {"_type": "Image"},
+            "image_id": value("int64"),
+            **{name: value(kind) for name, kind in _IMAGE_COLUMNS.items()},
+            "objects": {
+                "bbox": sequence(sequence(value("float64")) | {"length": 4}),
+                "category": sequence({"_type": "ClassLabel", "names": list(self.class_indices)}),
+                **{name: sequence(value(kind)) for name, kind in _BOX_COLUMNS.items()},
+            },
+        }
+
+    def _cells(self, record: Record) -> dict[str, Any]:
+        row = to_row(record, self)
+        return {
+            "image": {"bytes": record.image, "path": image_name(row)},
+            "image_id": row.source_id,
+            **{name: getattr(row, name) for name in _IMAGE_COLUMNS},
+            "objects": {
+                "bbox": row.pixel_boxes(),
+                "category": row.class_index,
+                **{name: getattr(row, name) for name in _BOX_COLUMNS},
+            },
+        }
+
+
+class _Reader(ShardReader):
+    def __init__(self, path: str) -> None:
+        self._path, self._lock = path, threading.Lock()
+        stream = storage.open(path)
+        weakref.finalize(self, stream.close)
+        with decoding(path):
+            self._file = pq.ParquetFile(stream, pre_buffer=False)
+            features = json.loads(self._file.schema_arrow.metadata[b"huggingface"])["info"]["features"]
+            self._classes = features["objects"]["category"]["feature"]["names"]
+            groups = map(self._file.metadata.row_group, range(self._file.num_row_groups))
+            self._starts = [0, *accumulate(group.num_rows for group in groups)]
+
+    def count(self) -> int:
+        return self._starts[-1]
+
+    def read(self, index: int) -> Record:
+        return self._rest_of_group(index, most=1)[0]
+
+    def scan(self, start: int = 0) -> Iterator[Record]:
+        while start < self.count():
+            records = self._rest_of_group(start)
+            yield from records
+            start += len(records)
+
+    def _rest_of_group(self, index: int, most: int | None = None) -> list[Record]:
+        group = bisect_right(self._starts, index) - 1
+        with decoding(self._path):
+            with self._lock:
+                table = self._file.read_row_group(group, use_threads=False)  # Arrow's threads do not survive a fork.
+            if len(table) != self._starts[group + 1] - self._starts[group]:
+                raise ValueError("rows are missing")
+            return list(map(self._record, table.slice(index - self._starts[group], most).to_pylist()))
+
+    def _record(self, cells: dict[str, Any]) -> Record:
+        image, objects = cells.pop("image")["bytes"], cells.pop("objects")
+        pixels = np.array(objects.pop("bbox")).reshape(-1, 4)
+        pixels[:, 2:] += pixels[:, :2]
+        corners = (pixels / ((cells["width"], cells["height"]) * 2)).astype(np.float32).T.tolist()
+        objects |= zip(("xmin", "ymin", "xmax", "ymax"), corners, strict=True)
+        indices = objects.pop("category")
+        names = [self._classes[index] for index in indices]
+        return Row(source_id=cells.pop("image_id"), class_index=indices, class_name=names, **cells, **objects).record(
+            image
+        )

@@ -1,0 +1,41 @@
+"""TFRecord: a tf.Example for each image, with an index of offsets beside each uncompressed shard."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from boxwright.records.containers.compression import SUFFIXES, compressing
+from boxwright.records.containers.framing import TFRECORD
+from boxwright.records.containers.messages import decode_example, encode_example
+from boxwright.records.feature_keys import to_features
+from boxwright.records.feature_reader import FeatureReader
+from boxwright.records.folder import FormatFolder
+from boxwright.records.format import AddRecord, RecordFormat, Shard, ShardReader, WrittenShard, shard_patterns
+from boxwright.records.label_map import LABEL_MAP_NAME, encode_label_map
+from boxwright.records.seeking import encode_offsets
+from boxwright.schemas.manifest import SplitCounts
+
+
+class TFRecordFormat(RecordFormat):
+    @property
+    def _suffix(self) -> str:
+        return ".tfrecord" + SUFFIXES[self.compression]
+
+    @contextmanager
+    def writer(self, folder: FormatFolder, shard: Shard) -> Iterator[AddRecord]:
+        sizes: list[int] = []
+        with folder.create(shard.stem + self._suffix, shard=shard) as file, compressing(file, self.compression) as out:
+            yield lambda record: sizes.append(TFRECORD.write(out, encode_example(to_features(record, self.labels))))
+        if self.compression == "none":
+            # Not .tfrecord.idx: some tools take every name that holds "record" for a shard.
+            folder.write(f"{shard.stem}.idx", encode_offsets(sizes))
+
+    def finish(
+        self, folder: FormatFolder, shards: Sequence[WrittenShard], splits: Mapping[str, SplitCounts]
+    ) -> dict[str, Any]:
+        folder.write(LABEL_MAP_NAME, encode_label_map(self.labels))
+        return {"compression": self.compression, "patterns": shard_patterns(shards, self._suffix)}
+
+    def reader(self, path: str) -> ShardReader:
+        index_path = path.removesuffix(self._suffix) + ".idx"
+        return FeatureReader(path, index_path, TFRECORD, decode_example, self.compression)

@@ -1,0 +1,141 @@
+"""The one way to files, whether a path is local, s3:// or gs://. `backend.Backend` states what each call promises."""
+
+import importlib
+import os
+import posixpath
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import BinaryIO
+
+from boxwright.schemas.errors import ConfigError
+from boxwright.schemas.registry import require_extra
+from boxwright.storage.backend import DEAD_LINK, Backend, Children, Entry
+from boxwright.storage.local import LocalBackend, as_native, as_text
+
+__all__ = ["DEAD_LINK", "Children", "Entry"]
+
+_LOCAL = LocalBackend()
+_CONNECTING = threading.Lock()
+# Scheme: the extra and our module of the same name, the client that it needs, and our class.
+_OBJECT_STORES = {"s3": ("s3", "boto3", "S3Backend"), "gs": ("gcs", "google.cloud.storage", "GcsBackend")}
+
+
+def is_remote(path: str) -> bool:
+    return not path.startswith("/") and "://" in path
+
+
+def absolute(path: str | os.PathLike[str], base: str | None = None) -> str:
+    """The path, starting at `base` or the working folder if it is relative, with no slash at its end."""
+    text = as_text(os.fspath(path)).removeprefix("file://")
+    if not is_remote(text):
+        text = posixpath.join(base or as_text(os.getcwd()), os.path.expanduser(text))
+    scheme, separator, rest = text.partition("://") if is_remote(text) else ("", "", text)
+    return scheme + separator + posixpath.normpath(rest)
+
+
+def real(path: str) -> str:
+    """The same text for every spelling of one place."""
+    return path if is_remote(path) else as_text(os.path.realpath(as_native(path)))
+
+
+def join(folder: str, *names: str) -> str:
+    return "/".join((folder.removesuffix("/"), *names))
+
+
+def parent(path: str) -> str:
+    """The parent of a bucket, or of the root, is itself."""
+    folder = posixpath.dirname(path)
+    return path if is_remote(path) and not is_remote(folder) else folder
+
+
+def name(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def below(folder: str, path: str) -> str | None:
+    """The part of `path` below `folder`, or None if it lies elsewhere."""
+    prefix = folder.removesuffix("/") + "/"
+    return path[len(prefix) :] if path.startswith(prefix) else None
+
+
+def stays_inside(relative: str) -> bool:
+    """Whether joining this to a folder gives a place below that folder."""
+    return "\0" not in relative and not {"", ".", ".."} & set(relative.split("/"))
+
+
+def walk(folder: str) -> Iterator[Entry]:
+    return backend(folder).walk(folder)
+
+
+def walk_inputs(folder: str, is_clutter: Callable[[str], bool]) -> Iterator[Entry]:
+    return backend(folder).walk_inputs(folder, is_clutter)
+
+
+def is_dead_link(path: str) -> bool:
+    return not is_remote(path) and os.path.islink(as_native(path)) and not os.path.exists(as_native(path))
+
+
+def walking_ahead(folder: str) -> AbstractContextManager[None]:
+    return backend(folder).walking_ahead(folder)
+
+
+def children(folder: str, most: int | None = None) -> Children:
+    return backend(folder).children(folder, most)
+
+
+def stat(path: str) -> Entry | None:
+    return backend(path).stat(path)
+
+
+def is_folder(path: str) -> bool:
+    return backend(path).is_folder(path)
+
+
+def read(path: str, start: int = 0, length: int | None = None) -> bytes:
+    return backend(path).read(path, start, length)
+
+
+def open(path: str) -> BinaryIO:
+    return backend(path).open(path)
+
+
+def create(path: str, *, durable: bool = True) -> AbstractContextManager[BinaryIO]:
+    return backend(path).create(path, durable=durable)
+
+
+def write(path: str, data: bytes, *, durable: bool = True) -> None:
+    with create(path, durable=durable) as file:
+        file.write(data)
+
+
+def replace(path: str, data: bytes, stamp: str | None) -> bool:
+    return backend(path).replace(path, data, stamp)
+
+
+def duplicate(source: str, target: str) -> None:
+    backend(target).duplicate(source, target)
+
+
+def delete(path: str) -> None:
+    backend(path).delete(path)
+
+
+def backend(path: str) -> Backend:
+    """Raises ConfigError for an unknown scheme or a missing extra."""
+    if not is_remote(path):
+        return _LOCAL
+    with _CONNECTING:  # Or threads that start together would each make a client.
+        return _object_store(path.partition("://")[0], os.getpid())
+
+
+@cache
+def _object_store(scheme: str, process: int) -> Backend:
+    """One client a process: a forked child must not share its parent's connections."""
+    if scheme not in _OBJECT_STORES:
+        raise ConfigError(f"Paths that start with {scheme}:// cannot be used. Give a local path, s3:// or gs://.")
+    extra, client, class_name = _OBJECT_STORES[scheme]
+    require_extra(client, extra, f"A {scheme}:// path")
+    store: Backend = getattr(importlib.import_module(f"{__name__}.{extra}"), class_name)()
+    return store

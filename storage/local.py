@@ -1,0 +1,179 @@
+"""The local disk."""
+
+import errno
+import os
+import secrets
+import shutil
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from typing import BinaryIO
+
+from boxwright.schemas.errors import MissingFileError, StorageError
+from boxwright.storage.backend import DEAD_LINK, Children, Entry
+
+PARTIAL_PREFIX = ".partial-"  # Of a file that is still being written.
+# Python spells the bytes of a name that is not UTF-8 as lone surrogates, which no encoder accepts.
+# Outside this module they are private-use characters.
+_TO_TEXT = {0xDC00 + byte: 0x10FE00 + byte for byte in range(0x80, 0x100)}
+_TO_NATIVE = {text: native for native, text in _TO_TEXT.items()}
+_WRITE_BUFFER = 1 << 20  # Threads hand over the GIL at every system call, so few large writes are faster.
+_NOT_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)
+
+
+def as_text(path: str) -> str:
+    return path if path.isascii() else path.translate(_TO_TEXT)
+
+
+def as_native(path: str) -> str:
+    return path if path.isascii() else path.translate(_TO_NATIVE)
+
+
+@contextmanager
+def explained(verb: str, path: str) -> Iterator[None]:
+    """Turn the system's errors into ours."""
+    try:
+        yield
+    except OSError as error:
+        raise _explain(error, verb, path) from error
+
+
+def sync_folder(folder: str) -> None:
+    """Make the names in a folder survive a power cut."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # Some network file systems cannot.
+            raise
+    finally:
+        os.close(descriptor)
+
+
+class LocalBackend:
+    def walk(self, folder: str) -> Iterator[Entry]:
+        return (entry for entry in self.walk_inputs(folder, "lost+found".__eq__) if entry.size != DEAD_LINK)
+
+    def walk_inputs(self, folder: str, is_clutter: Callable[[str], bool]) -> Iterator[Entry]:
+        with explained("list", folder):
+            if status := _status(as_native(folder)):
+                yield from _walk(as_native(folder), is_clutter, frozenset({(status.st_dev, status.st_ino)}))
+
+    def walking_ahead(self, folder: str) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def children(self, folder: str, most: int | None = None) -> Children:
+        folders, files = [], []
+        with explained("list", folder), suppress(FileNotFoundError, NotADirectoryError):
+            for entry in os.scandir(as_native(folder)):
+                with suppress(OSError):  # A link that leads in a circle is neither.
+                    if entry.is_dir():
+                        folders.append(as_text(entry.name))
+                    elif entry.is_file():
+                        files.append(as_text(entry.name))
+        return Children(sorted(folders), sorted(files)[:most])
+
+    def stat(self, path: str) -> Entry | None:
+        with explained("read", path):
+            status = _status(as_native(path))
+        return _entry(path, status) if status and stat.S_ISREG(status.st_mode) else None
+
+    def is_folder(self, path: str) -> bool:
+        return os.path.isdir(as_native(path))
+
+    def read(self, path: str, start: int = 0, length: int | None = None) -> bytes:
+        try:
+            with open(as_native(path), "rb", buffering=0 if length is None else -1) as file:
+                if start:
+                    file.seek(start)
+                return file.read(-1 if length is None else length)
+        except OSError as error:
+            raise _explain(error, "read", path) from error
+
+    def open(self, path: str) -> BinaryIO:
+        with explained("read", path):
+            return open(as_native(path), "rb")
+
+    @contextmanager
+    def create(self, path: str, *, durable: bool = True) -> Iterator[BinaryIO]:
+        with _attempt(path) as temporary, open(temporary, "xb", _WRITE_BUFFER) as file:
+            yield file
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+
+    def replace(self, path: str, data: bytes, stamp: str | None) -> bool:
+        """Atomic only under the output folder's lock."""
+        current = self.stat(path)
+        if (current and current.stamp) != stamp:
+            return False
+        with self.create(path) as file:
+            file.write(data)
+        return True
+
+    def duplicate(self, source: str, target: str) -> None:
+        with _attempt(target) as temporary:
+            try:
+                os.link(as_native(source), temporary)
+            except OSError:  # The file system has no hard links.
+                shutil.copy2(as_native(source), temporary)
+                with open(temporary, "rb") as file:
+                    os.fsync(file.fileno())
+
+    def delete(self, path: str) -> None:
+        with explained("delete", path), suppress(FileNotFoundError):
+            os.unlink(as_native(path))
+
+
+@contextmanager
+def _attempt(path: str) -> Iterator[str]:
+    """A name that no other attempt and no reader's glob shares, renamed to `path` on success."""
+    folder = os.path.dirname(as_native(path))
+    temporary = os.path.join(folder, PARTIAL_PREFIX + secrets.token_hex(8))
+    with explained("write", path):
+        os.makedirs(folder or ".", exist_ok=True)
+        try:
+            yield temporary
+            os.replace(temporary, as_native(path))
+        finally:
+            with suppress(FileNotFoundError):
+                os.unlink(temporary)
+
+
+def _walk(folder: str, is_clutter: Callable[[str], bool], ancestors: frozenset[tuple[int, int]]) -> Iterator[Entry]:
+    """Follows links, as people link their data into place, but never in a circle."""
+    with suppress(NotADirectoryError), os.scandir(folder) as entries:
+        for entry in entries:
+            if (status := _status(entry.path)) is None:
+                if entry.is_symlink():
+                    yield Entry(as_text(entry.path), DEAD_LINK, "")
+            elif stat.S_ISREG(status.st_mode):
+                yield _entry(as_text(entry.path), status)
+            elif stat.S_ISDIR(status.st_mode) and not is_clutter(entry.name):
+                identity = status.st_dev, status.st_ino
+                if identity not in ancestors:
+                    yield from _walk(entry.path, is_clutter, ancestors | {identity})
+
+
+def _status(path: str) -> os.stat_result | None:
+    try:
+        return os.stat(path)
+    except ValueError:  # A NUL in the name.
+        return None
+    except OSError as error:
+        if error.errno in _NOT_THERE:
+            return None
+        raise
+
+
+def _entry(path: str, status: os.stat_result) -> Entry:
+    return Entry(path, status.st_size, f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}-{status.st_ino}")
+
+
+def _explain(error: OSError, verb: str, path: str) -> StorageError:
+    other = f" ({as_text(str(error.filename))})" if verb == "list" and error.filename else ""
+    problem = f"Cannot {verb} {path}: {error.strerror or error}{other}."
+    if verb == "read" and error.errno in _NOT_THERE:
+        return MissingFileError(f"{problem} Put the file back, then run the command again.")
+    full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    return StorageError(f"{problem} {'Make room' if full else 'Check the path and its permissions'}, then try again.")

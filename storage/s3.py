@@ -1,0 +1,147 @@
+"""Amazon S3, and stores that speak its protocol. Credentials and the endpoint come from AWS's usual settings."""
+
+import os
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+import boto3
+import botocore.session
+import urllib3
+from boto3.s3.transfer import TransferConfig
+from botocore import exceptions
+from botocore.config import Config
+from botocore.utils import parse_timestamp
+
+from boxwright.schemas.errors import StorageError
+from boxwright.storage.backend import Entry
+from boxwright.storage.object_store import (
+    CONNECT_SECONDS,
+    CONNECTIONS,
+    READ_SECONDS,
+    ErrorKind,
+    Key,
+    ObjectStore,
+    Page,
+    Upload,
+)
+from boxwright.storage.s3_shortcut import NoSuchObjectError, Shortcut
+
+_LARGEST_SINGLE_COPY = 5 << 30
+_PASSING_CODES = ("RequestTimeout", "ConditionalRequestConflict", "BadDigest", "IncompleteBody")  # With status 4xx.
+_PASSING_ERRORS = (
+    exceptions.ConnectionError,
+    exceptions.HTTPClientError,
+    exceptions.IncompleteReadError,
+    exceptions.FlexibleChecksumError,
+    urllib3.exceptions.HTTPError,
+)
+
+
+class S3Backend(ObjectStore):
+    access_advice = "Check the path, your AWS credentials (AWS_PROFILE or AWS_ACCESS_KEY_ID) and what they may do."
+    parts_at_once = 3
+
+    def __init__(self) -> None:
+        super().__init__()
+        config = Config(
+            max_pool_connections=CONNECTIONS,
+            connect_timeout=CONNECT_SECONDS,
+            read_timeout=READ_SECONDS,
+            retries={"total_max_attempts": 1},
+        )
+        try:
+            session = botocore.session.get_session()
+            session.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=_parse_time)
+            self._client = boto3.Session(botocore_session=session).client("s3", config=config)
+            own_certificates = session.get_config_variable("ca_bundle") or os.environ.get("REQUESTS_CA_BUNDLE")
+            self._shortcut = Shortcut(self._client, session.get_credentials(), over_tls=not own_certificates)
+        except (exceptions.BotoCoreError, ValueError) as error:
+            raise StorageError(f"Cannot use S3: {error}. Check your AWS settings.") from error
+
+    def _trouble(self, error: Exception) -> ErrorKind:
+        if isinstance(error, NoSuchObjectError):
+            return ErrorKind.ABSENT
+        if not isinstance(error, exceptions.ClientError):
+            return ErrorKind.TRANSIENT if isinstance(error, _PASSING_ERRORS) else ErrorKind.OTHER
+        if error.response.get("Error", {}).get("Code") in _PASSING_CODES:
+            return ErrorKind.TRANSIENT
+        return ErrorKind.of_status(error.response["ResponseMetadata"]["HTTPStatusCode"])
+
+    def _list(self, prefix: Key, *, delimiter: str, token: str | None, most: int) -> Page:
+        answer = self._client.list_objects_v2(
+            Bucket=prefix.bucket,
+            Prefix=prefix.name,
+            MaxKeys=most,
+            **_given(Delimiter=delimiter, ContinuationToken=token),
+        )
+        if "IsTruncated" not in answer:  # The client reads any XML, such as a proxy's page, as an empty listing.
+            raise ValueError("the answer is not an S3 listing")
+        return Page(
+            [Entry(item["Key"], item["Size"], item["ETag"]) for item in answer.get("Contents", ())],
+            [item["Prefix"] for item in answer.get("CommonPrefixes", ())],
+            answer["NextContinuationToken"] if answer["IsTruncated"] else None,
+        )
+
+    def _head(self, key: Key) -> tuple[int, str]:
+        answer = self._client.head_object(**_named(key))
+        return answer["ContentLength"], answer["ETag"]
+
+    def _get(self, key: Key, start: int, length: int | None, stamp: str | None) -> bytes:
+        if (fetched := self._shortcut.get(key, start, length, stamp)) is not None:
+            return fetched
+        span = f"bytes={start}-{start + length - 1 if length else ''}" if start or length else None
+        answer = self._client.get_object(**_named(key), **_given(Range=span, IfMatch=stamp))
+        if start and "ContentRange" not in answer:
+            raise ValueError("the store ignores the Range header")
+        data: bytes = answer["Body"].read()
+        return data
+
+    def _put(self, key: Key, data: bytes) -> None:
+        self._client.put_object(**_named(key), Body=data)
+
+    def _put_if(self, key: Key, data: bytes, stamp: str | None) -> None:
+        self._client.put_object(**_named(key), Body=data, **({"IfMatch": stamp} if stamp else {"IfNoneMatch": "*"}))
+
+    def _start_upload(self, key: Key) -> Upload:
+        return _MultipartUpload(self._client, key)
+
+    def _copy(self, source: Key, target: Key) -> None:
+        config = TransferConfig(multipart_threshold=_LARGEST_SINGLE_COPY, use_threads=False)
+        self._client.copy(_named(source), **_named(target), Config=config)
+
+    def _remove(self, key: Key) -> None:
+        self._client.delete_object(**_named(key))
+
+
+class _MultipartUpload:
+    def __init__(self, client: Any, key: Key) -> None:
+        self._client = client
+        self._address = {**_named(key), "UploadId": client.create_multipart_upload(**_named(key))["UploadId"]}
+        self._tags: dict[int, str] = {}
+
+    def send(self, number: int, part: bytes, *, last: bool) -> None:
+        self._tags[number] = self._client.upload_part(**self._address, PartNumber=number, Body=part)["ETag"]
+
+    def complete(self) -> None:
+        parts = [{"PartNumber": number, "ETag": tag} for number, tag in sorted(self._tags.items())]
+        self._client.complete_multipart_upload(**self._address, MultipartUpload={"Parts": parts})
+
+    def abort(self) -> None:
+        self._client.abort_multipart_upload(**self._address)
+
+
+def _parse_time(value: Any) -> Any:
+    """botocore's own way takes most of a listing's time."""
+    if isinstance(value, str) and value.endswith("Z"):
+        with suppress(ValueError):
+            return datetime.fromisoformat(value)
+    return parse_timestamp(value)
+
+
+def _named(key: Key) -> dict[str, str]:
+    return {"Bucket": key.bucket, "Key": key.name}
+
+
+def _given(**parameters: str | None) -> dict[str, str]:
+    return {name: value for name, value in parameters.items() if value}

@@ -1,0 +1,120 @@
+"""The report in headless Chromium. Every test also fails on a console message or a request."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from boxwright.schemas.findings import Code
+from boxwright.schemas.summary import DrawnBox
+from tests.reports import Report, case, checked
+from tests.workspace import CAT, DOG, Workspace
+
+pytestmark = pytest.mark.browser
+
+MARKUP = '</script><img src=x onerror="console.error(1)">'
+QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+
+
+@pytest.fixture(scope="module")
+def report_url(tmp_path_factory):
+    workspace = Workspace(tmp_path_factory.mktemp("report"))
+    file = workspace.image("a.jpg")
+    images = [checked(f"cat_{number}.jpg", [CAT], file=file) for number in range(14)]
+    images += [checked("both.jpg", [CAT, DOG], "val", file=file), checked("empty.jpg", [], "val", file=file)]
+    names = [MARKUP, "红细胞", "long" * 100, *(f"bird {number}" for number in range(12))]
+    images.append(checked("long" * 100, [(name, *CAT[1:]) for name in names], file=file))
+    faulty = (DrawnBox("cat", 0.5, 0.5, 0.1, 0.1),)
+    cases = [case(Code.BOX_INVERTED, f"flipped_{number}.jpg", file, faulty=faulty) for number in range(8)]
+    cases += [case(Code.IMAGE_MISSING, "Lost.JPG"), case(Code.SPLIT_LEAK, MARKUP, file, file, file)]
+    patterns = {"tfrecord": {"train": "tfrecord/train-?????-of-00004.tfrecord"}}
+    return workspace.write("report.html", Report(images, cases, patterns).html).as_uri()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    assert chromium, "Install Chromium, so that `chromium` is on PATH."
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+
+
+@pytest.fixture
+def page(browser, report_url):
+    complaints, requests = [], []
+    with browser.new_page() as page:
+        page.on("console", lambda message: complaints.append(message.text))
+        page.on("pageerror", lambda error: complaints.append(error.message))
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(report_url)
+        yield page
+    assert complaints == []
+    assert [url for url in requests if not url.startswith("data:")] == [report_url]
+
+
+def visible_items(page, section):
+    return page.locator(f"#{section} [data-item]:visible")
+
+
+def test_examples_can_be_unfolded_filtered_and_searched(page):
+    examples = visible_items(page, "findings")
+    expect(examples).to_have_count(3 + 1 + 1)
+    page.get_by_role("button", name="Show 8 examples").click()
+    expect(examples).to_have_count(8 + 1 + 1)
+
+    page.get_by_label("Code").select_option("box-inverted")
+    expect(examples).to_have_count(8)
+    expect(page.locator("#image-missing")).to_be_hidden()
+    page.get_by_label("Search examples").fill("lost.jpg")
+    expect(page.get_by_text("No example matches")).to_be_visible()
+    page.get_by_label("Code").select_option("")
+    expect(examples).to_have_count(1)
+    expect(examples).to_contain_text("Lost.JPG")
+
+
+def test_a_link_reaches_a_finding_that_the_filter_hid(page):
+    page.get_by_label("Code").select_option("box-inverted")
+    page.get_by_role("link", name="image-missing").click()
+    expect(page.locator("#image-missing")).to_be_in_viewport()
+
+
+def test_the_gallery_filters_by_class_and_split(page):
+    records = visible_items(page, "gallery")
+    page.get_by_label("Split").select_option(label="val")
+    expect(records).to_have_count(2)
+    page.get_by_label("Class", exact=True).select_option(label="dog")
+    expect(records).to_contain_text("both.jpg")
+    expect(records.locator(".faded")).to_have_text("cat")
+    page.get_by_label("Class", exact=True).select_option(label="(no objects)")
+    expect(records).to_contain_text("empty.jpg")
+
+
+def test_classes_can_be_searched(page):
+    page.get_by_label("Search classes").fill("细胞")
+    expect(visible_items(page, "classes")).to_contain_text("红细胞")
+    page.get_by_label("Search classes").fill("onerror")
+    expect(visible_items(page, "classes")).to_contain_text(MARKUP)
+
+
+def test_a_picture_enlarges_with_its_box_in_place(page):
+    page.get_by_label("Search records").fill("cat_3.jpg")
+    visible_items(page, "gallery").locator(".stage").press("Enter")
+    photo, box = (page.locator(f"dialog {part}").bounding_box() for part in (".photo", ".record"))
+    scale = 80 / photo["width"]
+    drawn = [box["x"] - photo["x"], box["y"] - photo["y"], box["width"], box["height"]]
+    assert [length * scale for length in drawn] == pytest.approx([8, 4, 32, 20], abs=0.2)
+    page.keyboard.press("Escape")
+    expect(page.locator("dialog")).to_be_hidden()
+
+
+@pytest.mark.parametrize("width", [360, 800, 1400])
+def test_nothing_sticks_out_of_the_window(page, width):
+    page.set_viewport_size({"width": width, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_everything_shows_without_scripts(browser, report_url):
+    with browser.new_page(java_script_enabled=False) as page:
+        page.goto(report_url)
+        assert visible_items(page, "findings").count() == 10
+        assert visible_items(page, "gallery").count() == 17

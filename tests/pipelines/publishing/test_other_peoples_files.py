@@ -1,0 +1,234 @@
+"""Whatever a user keeps in the folders that a build works in, it is left alone or the build is refused."""
+
+import os
+import shutil
+
+import pytest
+
+import boxwright
+from boxwright import storage
+from boxwright.dataset.verify import verify
+from boxwright.pipelines.publishing import leftovers, object_store, ownership, publish, shard_writer
+from tests.sample import EVERY_FORMAT
+from tests.stores import copy_tree
+from tests.workspace import CAT
+
+DIGEST = "0123456789abcdef" * 2
+TEXT = DIGEST.encode() + b"\n"
+NAMES = [
+    "_work/seal",
+    "_work/.partial-notes",
+    "_work/inspections/notes.txt",
+    "_work/inspections/1-of-3",
+    "_work/receipts/jan.pdf",
+    f"_work/receipts/{DIGEST}",
+    f"_work/receipts/2024/{DIGEST}",
+    f"_work/outcomes/{DIGEST[:16]}",
+    "_work/retiring/notes.txt",
+    "_work/.staging/notes.txt",
+    "_work/.staging/mine/report.html",
+    "_work/.staging/journal/replaced.json",
+    f"_work/.staging/{DIGEST}/tfrecord/notes.txt",
+    ".publishing/notes.txt",
+    "_failed/notes.txt",
+    "_failed/errors/notes.txt",
+    "_checked/notes.txt",
+    "builds/notes.txt",
+    "builds/mine/.boxwright",
+    f"builds/{DIGEST[:16]}/.boxwright",
+    f"builds/{DIGEST[:16]}/report.html",
+]
+
+
+def go_through_everything(workspace, out):
+    """Checks, builds, is refused, fails while writing, and rebuilds until the first build is retired."""
+    image = workspace.labelled("a", [("cat", 8, 4, 85, 24)])
+    workspace.build(output={"path": out})
+    workspace.command("check", "build.yaml")
+    image.write_bytes(b"")
+    with pytest.raises(boxwright.DataError):
+        workspace.build(output={"path": out})
+    workspace.labelled("a")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(shard_writer, "fetch_image", lambda file: b"changed")
+        with pytest.raises(boxwright.StorageError, match="has changed"):
+            workspace.build(output={"path": out})
+    assert storage.children(f"{out}/_work/inspections").files == ["1-of-3", "notes.txt"]
+    for compression in ("gzip", "zlib", "zlib"):
+        workspace.build(output={"path": out, "compression": compression})
+    assert verify(out).problems == []
+
+
+@pytest.mark.parametrize("any_folder", ["local", "s3"], indirect=True)
+def test_files_in_every_working_folder(workspace, any_folder):
+    out = f"{any_folder}/out"
+    for name in NAMES:
+        storage.write(f"{out}/{name}", TEXT)
+    go_through_everything(workspace, out)
+    assert {name: storage.read(f"{out}/{name}") for name in NAMES} == dict.fromkeys(NAMES, TEXT)
+    assert len(storage.children(f"{out}/_work/receipts").files) == 2 + 1
+    assert storage.children(f"{out}/_failed").files == ["notes.txt"]
+
+
+def test_links_and_empty_folders(workspace):
+    names = [name.removeprefix("_work") for name in NAMES if name.startswith("_work")]
+    files = [workspace.write(f"other{name}", TEXT) for name in names]
+    files.append(workspace.write("theirs/report.html", TEXT))
+    empty = [
+        workspace.root / name for name in ("out/_failed/a", "out/_checked/b", "other/outcomes/c", "other/.staging/d")
+    ]
+    for folder in empty:
+        folder.mkdir(parents=True)
+    links = {"out/_work": "../other", "out/_failed/dead": "nowhere", f"other/.staging/{'f' * 32}": "../../theirs"}
+    for name, target in links.items():
+        (workspace.root / name).symlink_to(target)
+    go_through_everything(workspace, str(workspace.out))
+    assert {path.read_bytes() for path in files} == {TEXT}
+    assert all(folder.is_dir() for folder in empty)
+    assert {name: os.readlink(workspace.root / name) for name in links} == links
+
+
+def test_a_link_to_the_findings_of_another_output(workspace):
+    workspace.labelled("a")
+    workspace.build()
+    workspace.command("check", "build.yaml", "-o", "other")
+    findings = workspace.snapshot("other")
+    (workspace.out / "_checked").symlink_to("../other")
+    workspace.build()
+    assert workspace.snapshot("other") == findings
+
+
+@pytest.mark.parametrize(
+    "name",
+    [".publishing", ".publishing/new/a", ".publishing/old/a", ".publishing/replaced.json", "_work", "_work/receipts"],
+)
+def test_a_file_where_a_build_must_work_stops_it_but_not_verify(workspace, name):
+    workspace.labelled("a")
+    workspace.build()
+    shutil.rmtree(workspace.out / "_work")
+    mine = workspace.write(f"out/{name}", '["mine"]\n')
+    with pytest.raises(boxwright.ConfigError, match=f"out/{name.removesuffix('/a')} is in the way"):
+        workspace.build()
+    assert verify(str(workspace.out)).problems == []
+    assert mine.read_text() == '["mine"]\n'
+
+
+def test_a_folder_in_the_place_of_a_file_and_a_link_in_the_place_of_a_folder(workspace):
+    workspace.labelled("a")
+    mine = workspace.write("out/report.html/notes.txt", "mine")
+    with pytest.raises(boxwright.ConfigError, match=r"out/report\.html is in the way"):
+        workspace.build()
+    assert mine.exists()
+    workspace.build(output={"path": "linked", "formats": ["yolo"]})
+    (images := workspace.root / "linked/yolo/images").rename(workspace.root / "moved")
+    images.symlink_to("../../moved")
+    workspace.labelled("b")
+    with pytest.raises(boxwright.ConfigError, match="yolo/images is in the way"):
+        workspace.build(output={"path": "linked", "formats": ["yolo"]})
+    assert verify(str(workspace.root / "linked")).problems == []
+
+
+def abandon(workspace, step, **output):
+    """Builds until all is written, and no further."""
+
+    def stop(*arguments):
+        raise boxwright.StorageError("Cut off.")
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(*step, stop)
+        with pytest.raises(boxwright.StorageError, match="Cut off"):
+            workspace.build(output=output)
+
+
+def test_files_in_a_staging_folder_that_is_taken_up_again(workspace):
+    workspace.labelled("a")
+    abandon(workspace, (publish, "_take_stock"))
+    (staged,) = workspace.out.glob("_work/.staging/*")
+    mine = workspace.write(staged / "tfrecord/notes.txt", "mine")
+    with pytest.raises(boxwright.ConfigError, match=r"notes\.txt is in the way"):
+        workspace.build()
+    workspace.build(output={"compression": "gzip"})
+    assert [path for path in staged.rglob("*") if path.is_file()] == [mine]
+
+
+def test_files_in_abandoned_retired_and_copied_builds_on_an_object_store(workspace, s3_bucket):
+    workspace.labelled("a")
+    first = workspace.build(output={"path": s3_bucket})
+    copy = copy_tree(f"{s3_bucket}/{first.prefix}", f"{s3_bucket}/builds/{DIGEST[:16]}")
+    copied = list(storage.walk(copy))
+    abandon(workspace, (object_store, "commit"), path=s3_bucket, formats=["yolo"])
+    (abandoned,) = set(object_store.build_folders(s3_bucket)) - {copy, f"{s3_bucket}/{first.prefix[:-1]}"}
+    doomed = set(object_store.build_folders(s3_bucket)) - {copy}
+    mine = {f"{folder}/{name}" for folder in doomed for name in ("notes.txt", "yolo/images/train/mine.jpg")}
+    for path in mine:
+        storage.write(path, TEXT)
+    for compression in ("gzip", "zlib"):
+        workspace.build(output={"path": s3_bucket, "compression": compression})
+    assert len(doomed) == 2
+    assert {entry.path for folder in doomed for entry in storage.walk(folder)} == mine | {f"{abandoned}/.boxwright"}
+    assert list(storage.walk(copy)) == copied
+    for path in mine:
+        storage.delete(path)
+    workspace.build(output={"path": s3_bucket})
+    assert list(storage.walk(abandoned)) == []
+
+
+@pytest.mark.parametrize(
+    ("any_folder", "prefix"), [("local", ""), ("local", "A.b-" * 16), ("s3", "shard_")], indirect=["any_folder"]
+)
+def test_abandoned_parts_are_cleared_whatever_their_prefix(workspace, any_folder, prefix):
+    output = {"path": any_folder, "formats": ["ofrecord"], "options": {"ofrecord": {"part_name_prefix": prefix}}}
+
+    def parts():
+        return [entry.path for entry in storage.walk(any_folder) if "/ofrecord/" in entry.path]
+
+    workspace.labelled("a")
+    abandon(workspace, (publish, "_take_stock"), **output)
+    assert sorted(map(storage.name, parts())) == [f"{prefix}0", f"{prefix}0.idx"]
+    workspace.build(output={"path": any_folder})
+    assert parts() == []
+
+
+def test_a_format_returns_to_files_that_no_reader_takes_for_ours(workspace):
+    names = ["yolo/labels/train.cache", "yolo/images/train/1.npy", "yolo/mine.yaml", "yolo/runs/a.jpg", "coco/a.json"]
+    workspace.labelled("a")
+    workspace.build(output={"formats": ["yolo", "coco"]})
+    mine = [workspace.write(f"out/{name}", TEXT) for name in names]
+    workspace.build()
+    workspace.build(output={"formats": ["yolo", "coco"]})
+    assert {path.read_bytes() for path in mine} == {TEXT}
+    assert verify(str(workspace.out)).problems == []
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["yolo/images/train/more/a.png", "yolo/labels/train/a.txt", "tfrecord/a.tfrecord", "ofrecord/val/part-7"],
+)
+def test_a_file_that_a_reader_takes_for_ours_is_in_the_way(workspace, name):
+    workspace.labelled("a")
+    workspace.write(f"out/{name}", TEXT)
+    with pytest.raises(boxwright.ConfigError, match=f"{name} is in the way"):
+        workspace.build(output={"formats": [name.partition("/")[0]]})
+
+
+@pytest.mark.parametrize("name", ["_work", "_work/.staging"])
+def test_staging_on_another_file_system_is_refused_before_the_build(workspace, monkeypatch, name):
+    workspace.labelled("a")
+    (other := workspace.root / "other").mkdir()
+    (link := workspace.out / name).parent.mkdir(parents=True)
+    link.symlink_to(other)
+    monkeypatch.setattr(ownership, "_device", other.samefile)
+    with pytest.raises(boxwright.ConfigError, match=f"{name} is on another file system"):
+        workspace.build()
+    assert list(other.iterdir()) == []
+
+
+@pytest.mark.parametrize("compression", ["none", "gzip", "zlib"])
+def test_every_file_of_a_build_is_known_by_its_name(workspace, compression):
+    """One that is not would stay for ever where a build is abandoned."""
+    workspace.labelled("a", [("cat", 8, 4, 85, 24), CAT])
+    workspace.labelled("b")
+    workspace.image("images/b.png").replace(workspace.root / "images/b.jpg")
+    workspace.build(output={"formats": EVERY_FORMAT, "compression": compression})
+    workspace.command("check", "build.yaml")
+    assert [name for name in workspace.snapshot() if not leftovers.is_build_file(name)] == []

@@ -1,0 +1,239 @@
+"""No finished work is done twice, no change is missed, and no one else's file is touched."""
+
+import os
+import threading
+
+import apache_beam as beam
+import pytest
+
+import boxwright
+from boxwright import storage
+from boxwright.builder import job
+from boxwright.dataset import journal
+from boxwright.dataset.verify import verify
+from boxwright.imaging import pictures
+from boxwright.pipelines import spool
+from boxwright.pipelines.checks import inspector
+from boxwright.pipelines.publishing import shard_writer
+from boxwright.records.registry import FORMATS
+from tests.stores import copy_tree
+from tests.workspace import CAT, DOG, VOC
+
+THREE = {"num_shards": 3}
+
+
+@pytest.fixture
+def reads(workspace, monkeypatch):
+    """The images read for inspecting and for writing, since `take` was last called."""
+    for number in range(6):
+        workspace.labelled(str(number), [("cat", 8, 4, 85, 24)] if number == 0 else [CAT, DOG])
+    seen = {inspector: [], shard_writer: []}
+    for module, names in seen.items():
+        monkeypatch.setattr(module, "fetch_image", lambda f, names=names: names.append(f.path) or storage.read(f.path))
+
+    def take():
+        counts = tuple(map(len, seen.values()))
+        for names in seen.values():
+            names.clear()
+        return counts
+
+    return take
+
+
+def assert_equals_a_clean_build(workspace, **output):
+    workspace.build(output={"path": "clean", "cache": False, **output})
+    assert workspace.snapshot() == workspace.snapshot("clean")
+
+
+@pytest.mark.parametrize(
+    ("owner", "version", "expected_reads"),
+    [
+        (inspector, "INSPECTION_VERSION", (6, 0)),
+        (pictures, "RENDER_VERSION", (6, 6)),
+        (FORMATS["tfrecord"], "version", (0, 6)),
+    ],
+)
+def test_a_new_version_voids_what_the_old_one_cached(workspace, reads, monkeypatch, owner, version, expected_reads):
+    workspace.build()
+    reads()
+    monkeypatch.setattr(owner, version, getattr(owner, version) + 1)
+    workspace.build()
+    assert reads() == expected_reads
+
+
+def test_only_what_changed_is_done_again(workspace, reads):
+    workspace.build(output=THREE)
+    assert reads() == (6, 6)
+    stamps = {path: path.stat().st_mtime_ns for path in workspace.out.glob("tfrecord/*.tfrecord")}
+    assert workspace.build(output=THREE).findings == {"box-clipped": 1}
+    assert reads() == (0, 0)
+    workspace.write("annotations/3.xml", (workspace.root / "annotations/3.xml").read_text().replace("dog", "cat"))
+    workspace.build(output=THREE)
+    assert reads() == (0, 2)
+    assert sum(path.stat().st_mtime_ns == stamp for path, stamp in stamps.items()) == 2
+    workspace.labelled("new")
+    workspace.build(output=THREE)
+    assert reads()[0] == 1
+    assert_equals_a_clean_build(workspace, **THREE)
+    reads()
+    workspace.build(output={"cache": False, **THREE})
+    assert reads() == (7, 7)
+
+
+def test_a_failed_run_is_resumed(workspace, reads, monkeypatch):
+    write, all_started = (
+        shard_writer._write,
+        threading.Barrier(3),
+    )  # A failure cancels the shards that have not started.
+
+    def fail_on_the_last(rows, shard, *rest):
+        all_started.wait(60)
+        if shard.index == 2:
+            raise boxwright.StorageError("The disk is full.")
+        write(rows, shard, *rest)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(shard_writer, "_write", fail_on_the_last)
+        with pytest.raises(boxwright.StorageError, match="disk is full"):
+            workspace.build(output=THREE, runner={"workers": 3})
+    assert (reads(), workspace.snapshot()) == ((6, 4), {})
+    workspace.build(output=THREE, runner={"workers": 3})
+    assert reads() == (0, 2)
+    assert_equals_a_clean_build(workspace, **THREE)
+
+
+def test_a_damaged_cache_is_not_trusted(workspace, reads):
+    workspace.build()
+    for path in (workspace.out / "_work").rglob("*"):
+        if path.is_file():
+            data = bytearray(path.read_bytes())
+            data[-9] ^= 1
+            path.write_bytes(data)
+    reads()
+    workspace.build()
+    assert reads() == (6, 6)
+    assert_equals_a_clean_build(workspace)
+
+
+def test_a_change_that_keeps_size_and_time_is_seen(workspace, reads):
+    workspace.build()
+    before = (image := workspace.root / "images/1.jpg").stat()
+    image.write_bytes(bytes(before.st_size))
+    os.utime(image, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert workspace.build().findings == {"image-corrupt": 1, "box-clipped": 1}
+
+
+def test_an_image_that_changes_during_the_build_reaches_no_shard(workspace, monkeypatch):
+    workspace.labelled("a")
+    monkeypatch.setattr(shard_writer, "fetch_image", lambda file: storage.read(file.path)[:-1])
+    with pytest.raises(boxwright.StorageError, match=r"a\.jpg has changed"):
+        workspace.build()
+    assert workspace.snapshot() == {}
+
+
+def test_a_refused_rebuild_leaves_the_dataset_and_the_next_build_clears_its_findings(workspace):
+    image = workspace.labelled("a")
+    workspace.build()
+    dataset, pixels = workspace.snapshot(), image.read_bytes()
+    image.write_bytes(b"")
+    with pytest.raises(boxwright.DataError):
+        workspace.build()
+    assert {name: data for name, data in workspace.snapshot().items() if not name.startswith("_failed/")} == dataset
+    image.write_bytes(pixels)
+    workspace.build()
+    assert (workspace.snapshot(), (workspace.out / "_failed").exists()) == (dataset, False)
+
+
+def test_other_peoples_files_stay_where_they_are(workspace):
+    workspace.labelled("a")
+    workspace.build(output={"formats": ["tfrecord", "yolo"]})
+    theirs = {name: name.encode() for name in ("notes.txt", "tfrecord/.DS_Store", "yolo/labels/train.cache")}
+    for name, data in theirs.items():
+        workspace.write(f"out/{name}", data)
+    (workspace.out / "tfrecord/link").symlink_to(workspace.root / "images")
+    workspace.labelled("b")
+    workspace.build(output={"num_shards": 2})
+    workspace.build(output={"path": "clean", "num_shards": 2})
+    assert workspace.snapshot() == workspace.snapshot("clean") | theirs
+    assert (workspace.out / "tfrecord/link/a.jpg").exists()
+
+
+@pytest.mark.parametrize("name", ["manifest.json", "report.html", "tfrecord", "tfrecord/old-00000-of-00001.tfrecord"])
+def test_a_file_in_the_way_is_named(workspace, name):
+    workspace.labelled("a")
+    workspace.write(f"out/{name}", "{}")
+    with pytest.raises(boxwright.ConfigError, match=f"out/{name} "):
+        workspace.build()
+    assert workspace.snapshot() == {name: b"{}"}
+
+
+def test_clutter_in_our_folders_blocks_nothing(workspace):
+    workspace.labelled("a", [("cat", 8, 4, 85, 24)])
+    for name in ("errors/notes.txt", "tfrecord/.DS_Store"):
+        workspace.write(f"out/{name}", "")
+    assert workspace.build().findings == {"box-clipped": 1}
+
+
+def test_a_users_pipeline_that_was_overtaken_publishes_nothing(workspace):
+    workspace.labelled("a")
+    workspace.build()
+    config, pipeline = boxwright.load_config(workspace.config()), beam.Pipeline("FnApiRunner")
+    _ = pipeline | boxwright.ReadAnnotations(config) | boxwright.ValidateImages(config) | boxwright.WriteRecords(config)
+    workspace.build(output={"compression": "gzip"})
+    dataset = workspace.snapshot()
+    with pytest.raises(boxwright.StorageError, match="Another build published"):
+        pipeline.run()
+    assert workspace.snapshot() == dataset
+
+
+def test_a_build_adds_the_report_that_a_users_pipeline_does_not_write(workspace, any_folder):
+    workspace.labelled("a")
+    config = boxwright.load_config(workspace.config(output={"path": (out := f"{any_folder}/out")}))
+    with beam.Pipeline("FnApiRunner") as pipeline:
+        _ = (
+            pipeline
+            | boxwright.ReadAnnotations(config)
+            | boxwright.ValidateImages(config)
+            | boxwright.WriteRecords(config)
+        )
+    first, second = job.run(config), job.run(config)
+    assert storage.stat(f"{first.folder}/report.html")
+    assert (first.unchanged, second.unchanged, verify(out).problems) == (False, True, [])
+
+
+def test_a_second_build_is_turned_away(workspace):
+    workspace.labelled("a")
+    with journal.locked(str(workspace.out)), pytest.raises(boxwright.StorageError, match="Another build"):
+        workspace.build()
+    assert workspace.build().images.written == 1
+
+
+@pytest.mark.parametrize(("share_of_disk", "fetches"), [(0.25, 1), (0, 3)])  # To inspect, write and show it.
+def test_a_remote_image_is_fetched_once_if_there_is_room(
+    workspace, s3_server, s3_bucket, monkeypatch, share_of_disk, fetches
+):
+    storage.write(f"{s3_bucket}/a.jpg", pixels := workspace.labelled("a").read_bytes())
+    monkeypatch.setattr(spool, "_SHARE_OF_FREE_DISK", share_of_disk)
+    s3_server.reset()
+    workspace.build(VOC | {"images": s3_bucket})
+    assert sum(path.endswith("/a.jpg") for _, path in s3_server.requests) == fetches
+    assert workspace.items()["a.jpg"].encoded == pixels
+
+
+def test_a_remote_build_lists_once_and_asks_for_inspections_only_if_there_are_some(workspace, s3_server, s3_bucket):
+    def requests(method, text):
+        return sum(verb == method and text in path for verb, path in s3_server.requests)
+
+    for stem in "abc":
+        workspace.labelled(stem)
+    copy_tree(workspace.root, f"{s3_bucket}/in")
+    source = VOC | {name: f"{s3_bucket}/in/{name}" for name in ("annotations", "images")}
+    for fetches in (3, 0):
+        saved = len(list(storage.walk(f"{s3_bucket}/out/_work/inspections")))
+        s3_server.reset()
+        assert workspace.build(source, output={"path": f"{s3_bucket}/out"}).images.written == 3
+        assert requests("GET", "in%2Fimages%2F&max-keys=1000") == 1
+        # To parse them, to account for the other files there, and to look for split lists.
+        assert requests("GET", "annotations%2F&max-keys=1000") == 3
+        assert (requests("GET", ".xml"), requests("GET", ".jpg")) == (3, fetches)
+        assert requests("GET", "/inspections/") == saved

@@ -1,0 +1,107 @@
+"""Builds on a real Flink cluster. A job takes most of a minute, so each test checks all that it can."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from boxwright import storage
+from boxwright.pipelines.runners.options import flags
+from boxwright.schemas.config import Runner
+from boxwright.schemas.errors import StorageError
+from tests.pipelines.runners.flink.cluster import Cluster
+from tests.pipelines.runners.flink.fetch import fetch
+from tests.pipelines.runners.graphs import raising, run_step
+from tests.sample import EVERY_FORMAT, build_sample, contents, sample_config, upload_sample
+from tests.waiting import wait_for
+
+pytestmark = pytest.mark.flink
+
+
+@pytest.fixture(scope="module")
+def running_cluster(tmp_path_factory, s3_server):  # The workers must inherit the store's address.
+    with Cluster(fetch(os.environ.get("FLINK_VERSION", "1.20.5")), tmp_path_factory.mktemp("flink")) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def cluster(running_cluster):
+    running_cluster.fill_up()
+    return running_cluster
+
+
+@pytest.fixture(scope="module")
+def expected(tmp_path_factory):
+    return build_sample(tmp_path_factory.mktemp("out"), formats=EVERY_FORMAT)
+
+
+def write_config(workspace, *arguments, **sections):
+    return workspace.write("build.yaml", json.dumps(sample_config(*arguments, **sections)))
+
+
+def test_every_format_is_as_on_one_machine_and_both_task_managers_write(workspace, cluster, expected):
+    done = workspace.run("build", write_config(workspace, "out", formats=EVERY_FORMAT, runner=cluster.runner()))
+    assert contents(str(workspace.out)) == expected
+    assert "apache" not in done.stderr
+    for step in ("{ValidateImages", "WriteShards"):  # As Flink names the fused steps that inspect and write.
+        assert cluster.task_managers_that_ran(step) == set(cluster.task_managers)
+
+
+def test_a_task_manager_is_killed_while_writing_to_s3(cluster, expected, s3_bucket, s3_server):
+    victims = [min(cluster.task_managers)]
+
+    def kill_at_the_first_shard(method, path):
+        if method == "PUT" and ".tfrecord" in path and victims:
+            cluster.kill(victims.pop())
+            cluster.start_task_manager()
+
+    root = upload_sample(s3_bucket)
+    s3_server.fault = kill_at_the_first_shard
+    assert build_sample(f"{s3_bucket}/out", root, formats=EVERY_FORMAT, runner=cluster.runner()) == expected
+    assert not victims
+    assert cluster.ask(f"jobs/{cluster.jobs()[-1]['jid']}/exceptions")["exceptionHistory"]["entries"]
+
+
+def test_by_default_the_steps_run_in_the_launcher(workspace, cluster, expected):
+    runner = cluster.runner(environment_type=None, environment_config=None)
+    assert build_sample(workspace.out, formats=EVERY_FORMAT, runner=runner) == expected
+
+
+def test_a_workers_error_comes_back_as_it_was_raised(cluster, capfd):
+    runner = Runner(**cluster.runner(environment_type=None, environment_config=None))
+    with pytest.raises(StorageError) as caught:
+        run_step(raising(StorageError("Cannot read a.\n  Try b.")), runner)
+    assert str(caught.value) == "Cannot read a.\n  Try b."
+    assert capfd.readouterr() == ("", "")
+
+
+def test_ctrl_c_cancels_the_job(workspace, cluster):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # If it is ignored here, it is in the command too.
+    config, jobs_before = write_config(workspace, "out", runner=cluster.runner()), len(cluster.jobs())
+    with subprocess.Popen(
+        [sys.executable, "-m", "boxwright", "build", config],
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+    ) as build:
+        wait_for(lambda: [job for job in cluster.jobs()[jobs_before:] if job["state"] == "RUNNING"])
+        os.killpg(build.pid, signal.SIGINT)  # As a terminal does: the job server gets it too.
+        assert "Traceback" not in build.communicate()[1]
+    assert build.returncode == 130
+    assert cluster.jobs()[-1]["state"] == "CANCELED"
+    assert not (workspace.out / "manifest.json").exists()
+
+
+def test_convert(workspace, cluster):
+    build_sample(workspace.out)
+    beam_options = flags(Runner(**cluster.runner()))
+    workspace.run("convert", "out", "here", "--to=ofrecord", "--shards=3")
+    workspace.run("convert", "out", "there", "--to=ofrecord", "--shards=3", "--runner=flink", "--", *beam_options)
+    here, there = (
+        {storage.below(folder, entry.path): storage.read(entry.path) for entry in storage.walk(folder)}
+        for folder in (str(workspace.root / "here"), str(workspace.root / "there"))
+    )
+    assert here == there != {}

@@ -1,0 +1,73 @@
+"""Dataflow as far as it goes without Google: the graph, the options, the staged files and the job's life."""
+
+import _thread
+import json
+import signal
+import threading
+
+import pytest
+
+import boxwright
+from boxwright import storage
+from boxwright.schemas.config import Runner
+from boxwright.schemas.errors import ConfigError, RunnerError, StorageError
+from tests.pipelines.runners.dataflow import MockDataflow, dataflow_runner
+from tests.pipelines.runners.graphs import run_step
+from tests.sample import EVERY_FORMAT, sample_config, upload_sample
+from tests.stores import serving
+from tests.waiting import wait_for
+
+WORKER_ERROR = """Error message from worker: Traceback (most recent call last):
+  File "step.py", line 1, in process
+boxwright.schemas.errors.StorageError: Cannot read gs://b/a.jpg. [while running 'Inspect-ptransform-41']"""
+
+
+def test_a_dry_run_checks_the_whole_job_and_builds_nothing(workspace, gcs_bucket):
+    config = sample_config(
+        f"{gcs_bucket}/out", upload_sample(gcs_bucket), EVERY_FORMAT, runner=dataflow_runner(gcs_bucket)
+    )
+    done = workspace.run("build", workspace.write("build.yaml", json.dumps(config)), "--", "--dry_run=True")
+    assert "Dry run" in done.stderr
+    assert "Error" not in done.stderr
+    assert storage.stat(f"{gcs_bucket}/out/manifest.json") is None
+
+
+def test_dataflows_own_checks_are_explained(gcs_bucket):
+    with pytest.raises(ConfigError, match="job_name"):
+        run_step(print, Runner(**dataflow_runner(gcs_bucket, dry_run="True", job_name="Not A Name")))
+
+
+def test_a_build_is_submitted_and_a_workers_error_comes_back(gcs_bucket):
+    with serving(MockDataflow("FAILED", WORKER_ERROR)) as dataflow:
+        runner = dataflow.runner(gcs_bucket, max_num_workers=7, use_public_ips=False)
+        with pytest.raises(StorageError) as caught:
+            boxwright.build(sample_config(f"{gcs_bucket}/out", upload_sample(gcs_bucket), runner=runner))
+    assert str(caught.value) == "Cannot read gs://b/a.jpg."
+    assert dataflow.job["name"].startswith("boxwright-")
+    [pool] = dataflow.job["environment"]["workerPools"]
+    assert pool["autoscalingSettings"]["maxNumWorkers"] == 7
+    assert pool["ipConfiguration"] in ("WORKER_IP_PRIVATE", 2)
+    staged = [storage.name(entry.path) for entry in storage.walk(f"{gcs_bucket}/temp")]
+    assert "pipeline.pb" in staged
+    assert "pickled_main_session" not in staged
+    assert [name for name in staged if name.endswith(".whl")] == ["boxwright-0.1.0-py3-none-any.whl"]
+
+
+def test_a_job_that_is_done(gcs_bucket):
+    with serving(MockDataflow("DONE")) as dataflow:
+        run_step(print, Runner(**dataflow.runner(gcs_bucket)))
+    assert dataflow.job
+
+
+def test_a_job_that_someone_else_cancels(gcs_bucket):
+    with serving(MockDataflow("CANCELLED")) as dataflow, pytest.raises(RunnerError, match="CANCELLED"):
+        run_step(print, Runner(**dataflow.runner(gcs_bucket)))
+
+
+def test_an_interruption_cancels_the_job(gcs_bucket):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell switches it off in the background.
+    with serving(MockDataflow("RUNNING")) as dataflow:
+        threading.Thread(target=lambda: wait_for(lambda: dataflow.polled) and _thread.interrupt_main()).start()
+        with pytest.raises(KeyboardInterrupt):
+            run_step(print, Runner(**dataflow.runner(gcs_bucket)))
+    assert dataflow.state == "JOB_STATE_CANCELLED"
