@@ -47,7 +47,7 @@ def is_glob(path: str) -> bool:
 
 def names_in(folder: str) -> storage.Children:
     """For a look around: in an object store, where a long listing takes minutes, only the first files."""
-    return storage.children(folder, _MOST_REMOTE_NAMES if storage.is_remote(folder) else None)
+    return storage.children(folder, _MOST_REMOTE_NAMES if storage.concurrency(folder) > 1 else None)
 
 
 def lies_in(folder: str, path: str) -> bool:

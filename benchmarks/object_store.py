@@ -26,7 +26,8 @@ from PIL import Image
 
 from boxwright import storage
 from boxwright.dataset.manifest import read_manifest
-from boxwright.storage.threads import core_count, map_ahead
+from boxwright.storage.system import core_count
+from boxwright.storage.threads import map_ahead
 from tests.stores import LOOPBACK, S3_KEYS, free_port, s3_gateway, s3_store
 from tests.waiting import wait_for
 from tests.workspace import REPOSITORY, encoded, voc_xml

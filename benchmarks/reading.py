@@ -25,7 +25,7 @@ from PIL import Image
 
 import boxwright
 from boxwright.records.registry import FORMATS
-from boxwright.storage.threads import core_count
+from boxwright.storage.system import core_count
 
 CONDITIONS = list(product(("warm", "dropped"), ("sequential", "random")))
 # Reads every image, at random if told so, and returns how many there were.

@@ -88,7 +88,7 @@ def _inputs(config: Config) -> list[str]:
 @contextmanager
 def _sparing_requests(config: Config) -> Iterator[None]:
     """Steps that run in this process can use a listing made while Beam loads, and images fetched by another step."""
-    remote = list(filter(storage.is_remote, _inputs(config)))
+    remote = [path for path in _inputs(config) if storage.concurrency(path) > 1]
     with ExitStack() as stack:
         if remote and runners.is_in_process(config.runner):
             for path in remote:

@@ -13,7 +13,7 @@ from boxwright.dataset import epochs
 from boxwright.dataset.item import Item
 from boxwright.dataset.reader import Dataset
 from boxwright.schemas.errors import ConfigError
-from boxwright.storage.threads import core_count
+from boxwright.storage.system import core_count
 
 _BUFFER_IF_COMPRESSED = 1000
 

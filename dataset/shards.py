@@ -1,7 +1,6 @@
 """The shards of one build in one format. Nothing read here comes from any other build of the same folder."""
 
 import os
-import resource
 import threading
 from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
@@ -16,6 +15,7 @@ from boxwright.schemas.errors import ConfigError, DataError, MissingFileError
 from boxwright.schemas.manifest import MANIFEST_NAME, FileEntry
 from boxwright.schemas.objects import Record
 from boxwright.schemas.text import counted, quoted, suggestion
+from boxwright.storage.system import open_file_limit
 
 T = TypeVar("T")
 
@@ -46,7 +46,8 @@ class Shards:
 
     def read(self, entry: FileEntry, index: int) -> Record:
         if (process := os.getpid()) not in self._slots:
-            self._slots[process] = lru_cache(_open_shard_limit())(lambda path: _Slot())
+            most = min(_MOST_OPEN_SHARDS, files // 4) if (files := open_file_limit()) else _MOST_OPEN_SHARDS
+            self._slots[process] = lru_cache(most)(lambda path: _Slot())
         slot = self._slots[process](entry.path)
         with slot.lock:
             slot.reader = slot.reader or self._of_this_build(partial(self._counted_reader, entry))
@@ -115,8 +116,3 @@ class _Slot:
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.reader: ShardReader | None = None
-
-
-def _open_shard_limit() -> int:
-    files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
-    return _MOST_OPEN_SHARDS if files == resource.RLIM_INFINITY else min(_MOST_OPEN_SHARDS, files // 4)

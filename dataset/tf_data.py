@@ -27,7 +27,7 @@ def tf_dataset(folder: str | os.PathLike[str], split: str | None = None, format:
     tf = _tensorflow()
     dataset = reader.open(folder, split, format)
     # TensorFlow has no client for S3, and its client for GCS would not share our credentials.
-    native = dataset.format == "tfrecord" and not storage.is_remote(dataset._shards.folder) and len(dataset)
+    native = dataset.format == "tfrecord" and storage.local_path(dataset._shards.folder) and len(dataset)
     elements = _parsed_by_tensorflow(tf, dataset) if native else _read_by_us(tf, dataset)
     ids = tf.constant(sorted(dataset.labels.values()), tf.int64)
 

@@ -15,7 +15,8 @@ from boxwright.records.folder import checksum
 from boxwright.records.label_map import LABEL_MAP_NAME, encode_label_map
 from boxwright.schemas.errors import ConfigError, MissingFileError
 from boxwright.schemas.manifest import FileEntry
-from boxwright.storage.threads import core_count, map_ahead
+from boxwright.storage.system import core_count
+from boxwright.storage.threads import map_ahead
 
 _REQUESTS_AT_ONCE = 16
 
@@ -31,7 +32,7 @@ def verify(folder: str) -> Verdict:
     """First finishes a publish that was cut off."""
     journal.settle(folder)
     manifest = read_manifest(folder)
-    threads = _REQUESTS_AT_ONCE if storage.is_remote(folder) else core_count()
+    threads = max(min(storage.concurrency(folder), _REQUESTS_AT_ONCE), core_count())
     problems, files, size = [*_miscounts(manifest), *_strangers(folder, manifest)], 0, 0
     batches = [("", [*manifest.files, *manifest.side_files])]
     while batches:

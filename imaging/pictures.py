@@ -11,23 +11,13 @@ from PIL import Image
 
 from boxwright.imaging import deep, heif, png, tiff
 from boxwright.imaging.levels import Range, Samples, to_eight_bits
-from boxwright.schemas.objects import Encoding, Rendition
+from boxwright.schemas.objects import Encoding
 
-RENDER_VERSION = 1  # Raise it when `render` gives other bytes for the same rendition: cached shards depend on it.
 JPEG_QUALITY = 95
 LONGEST_JPEG_SIDE = 65_500  # libjpeg neither writes nor reads a longer one.
 # Only photo formats: Pillow would hand some others, such as EPS, to outside programs.
 _FORMATS = ("JPEG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "JPEG2000", "PPM")
 _PIXELS_AT_ONCE = 100_000_000
-_TO_UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
 
 # `images.max_pixels` is checked from the header before any decoding, and takes the place of Pillow's own guard.
 Image.MAX_IMAGE_PIXELS = None
@@ -82,24 +72,6 @@ def reserve_pixels(data: bytes, picture: Image.Image) -> AbstractContextManager[
     # An ordinary pixel takes up to 8 bytes on its way, and a deep one up to three times its own size.
     weight = 1 + deep.pixel_bytes(picture) // 3 if deep.is_deep(data, picture) else 1
     return PIXEL_BUDGET.reserve(picture.width * picture.height * weight)
-
-
-def render(data: bytes, rendition: Rendition) -> bytes:
-    """The bytes that a record holds for an image file."""
-    if not rendition.reencode:
-        return data
-    with open_picture(data) as stored, reserve_pixels(data, stored):
-        picture = in_range(data, stored, rendition.range)
-        # Pillow turns a TIFF by itself as it loads.
-        picture = picture if stored.format == "TIFF" else upright(picture, rendition.orientation)
-        if picture.size != (rendition.width, rendition.height):
-            picture = picture.resize((rendition.width, rendition.height), Image.Resampling.LANCZOS, reducing_gap=3)
-        return encode(picture, rendition.encoding)
-
-
-def upright(picture: Image.Image, orientation: int) -> Image.Image:
-    """Undo an EXIF orientation."""
-    return picture.transpose(_TO_UPRIGHT[orientation]) if orientation in _TO_UPRIGHT else picture
 
 
 def in_range(data: bytes, picture: Image.Image, value_range: Range | None) -> Image.Image:

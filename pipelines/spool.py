@@ -1,6 +1,5 @@
 """Keeps the images that this process fetched for inspection, so that writing and the report need not do it again."""
 
-import os
 import shutil
 import tempfile
 import threading
@@ -11,6 +10,7 @@ from contextlib import contextmanager, suppress
 from boxwright import storage
 from boxwright.annotations.registry import read_image
 from boxwright.schemas.objects import ImageFile
+from boxwright.storage import system
 
 FETCHES_AT_ONCE = 64
 _BYTES_AHEAD = 128 << 20
@@ -21,9 +21,8 @@ class _Spool:
     """One nameless file, which even a kill cannot leave behind. What does not fit is simply not kept."""
 
     def __init__(self) -> None:
-        self._descriptor, path = tempfile.mkstemp()
-        os.unlink(path)
-        weakref.finalize(self, os.close, self._descriptor)  # Not before the last thread is done with it.
+        self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)  # Not before the last thread is done with it.
         self._lock = threading.Lock()
         self._room = shutil.disk_usage(tempfile.gettempdir()).free * _SHARE_OF_FREE_DISK
         self._end = 0
@@ -34,13 +33,13 @@ class _Spool:
 
     def read(self, file: ImageFile) -> bytes:
         if place := self._places.get(file):
-            return os.pread(self._descriptor, *place)
+            return system.read_at(self._file, *place)
         data = read_image(file)
         with self._lock:
             start, self._end = self._end, self._end + len(data)
         with suppress(OSError):
-            if start + len(data) <= self._room and os.pwrite(self._descriptor, data, start) == len(data):
-                self._places[file] = len(data), start
+            if start + len(data) <= self._room and system.write_at(self._file, start, data) == len(data):
+                self._places[file] = start, len(data)
         return data
 
 
@@ -63,9 +62,9 @@ def room_for(files: Iterable[ImageFile]) -> int:
 
 
 def takes_a_request(file: ImageFile) -> bool:
-    return storage.is_remote(file.path) and not any(file in spool for spool in _current[:1])
+    return storage.concurrency(file.path) > 1 and not any(file in spool for spool in _current[:1])
 
 
 def fetch_image(file: ImageFile) -> bytes:
-    spool = next(iter(_current), None) if storage.is_remote(file.path) else None
+    spool = next(iter(_current), None) if storage.concurrency(file.path) > 1 else None
     return spool.read(file) if spool else read_image(file)

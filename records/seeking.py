@@ -1,14 +1,11 @@
 """Random access to a file of records, through an index of offsets in the form that NVIDIA DALI reads."""
 
-import os
-import weakref
 from array import array
 
 from boxwright import storage
 from boxwright.records.containers.framing import MAX_RECORD_BYTES, damaged
 from boxwright.records.format import ShardReader
 from boxwright.schemas.errors import DataError, MissingFileError
-from boxwright.storage.local import explained
 
 # For formats whose own readers would trip over an index among the shards.
 OFFSETS_FOLDER = ".offsets"
@@ -27,21 +24,12 @@ class HeldFile:
     """Ranges of a file for many threads. It is held open, and so outlasts a rebuild of its folder."""
 
     def __init__(self, path: str) -> None:
-        self.path = path
-        # There is nothing to hold on an object store, where a build's files are never overwritten.
-        self._file = None if storage.is_remote(path) else storage.open(path)
-        if self._file:
-            weakref.finalize(self, self._file.close)
+        self.path, self._read = path, storage.open_ranged(path)
 
     def read(self, offset: int, size: int) -> bytes:
         if not 0 < size <= MAX_RECORD_BYTES or not 0 <= offset < 1 << 63:
             raise damaged(self.path, offset, f"its index gives a record of {size:,} bytes there")
-        if self._file is None:
-            data = storage.read(self.path, offset, size)
-        else:
-            with explained("read", self.path):
-                data = os.pread(self._file.fileno(), size, offset)  # It has no position for threads to fight over.
-        if len(data) < size:
+        if len(data := self._read(offset, size)) < size:
             raise damaged(self.path, offset, "the file ends inside the record")
         return data
 

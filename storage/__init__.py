@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 from boxwright.schemas.errors import ConfigError
 from boxwright.schemas.registry import require_extra
-from boxwright.storage.backend import DEAD_LINK, Backend, Children, Entry
+from boxwright.storage.backend import DEAD_LINK, Backend, Children, Entry, ReadRange
 from boxwright.storage.local import LocalBackend, as_native, as_text
 
 __all__ = ["DEAD_LINK", "Children", "Entry"]
@@ -63,6 +63,23 @@ def below(folder: str, path: str) -> str | None:
 def stays_inside(relative: str) -> bool:
     """Whether joining this to a folder gives a place below that folder."""
     return "\0" not in relative and not {"", ".", ".."} & set(relative.split("/"))
+
+
+def store_of(path: str) -> str:
+    """Returns the scheme and bucket, or nothing for a path of this machine."""
+    return "/".join(path.split("/")[:3]) if is_remote(path) else ""
+
+
+def concurrency(*paths: str) -> int:
+    return max((backend(path).concurrency for path in paths), default=1)
+
+
+def local_path(path: str) -> str | None:
+    return backend(path).local_path(path)
+
+
+def open_ranged(path: str) -> ReadRange:
+    return backend(path).open_ranged(path)
 
 
 def walk(folder: str) -> Iterator[Entry]:

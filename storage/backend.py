@@ -11,6 +11,7 @@ class Entry(NamedTuple):
     stamp: str  # Changes whenever the content does.
 
 
+ReadRange = Callable[[int, int], bytes]  # From an offset and a length.
 DEAD_LINK = -1  # In place of an entry's size.
 
 
@@ -24,6 +25,16 @@ class Backend(Protocol):
 
     All methods may be called from many threads at once.
     """
+
+    concurrency: int  # How many files are worth reading at once. More than 1 means that each request has to wait.
+    can_rename: bool  # Files and folders can be renamed in one step, and a folder can be locked.
+    is_shared: bool  # Other machines see the same files.
+
+    def local_path(self, path: str) -> str | None:
+        """The operating system's name for the file, for a library that needs one. None if there is none."""
+
+    def open_ranged(self, path: str) -> ReadRange:
+        """A reader for many threads at once. It goes on reading the same file if a rebuild replaces that."""
 
     def walk(self, folder: str) -> Iterator[Entry]:
         """Every file below the folder, in no particular order; nothing if there is no such folder."""

@@ -5,12 +5,14 @@ import os
 import secrets
 import shutil
 import stat
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import BinaryIO
 
 from boxwright.schemas.errors import MissingFileError, StorageError
-from boxwright.storage.backend import DEAD_LINK, Children, Entry
+from boxwright.storage import system
+from boxwright.storage.backend import DEAD_LINK, Children, Entry, ReadRange
 
 PARTIAL_PREFIX = ".partial-"  # Of a file that is still being written.
 # Python spells the bytes of a name that is not UTF-8 as lone surrogates, which no encoder accepts.
@@ -38,19 +40,20 @@ def explained(verb: str, path: str) -> Iterator[None]:
         raise _explain(error, verb, path) from error
 
 
-def sync_folder(folder: str) -> None:
-    """Make the names in a folder survive a power cut."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    except OSError as error:
-        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # Some network file systems cannot.
-            raise
-    finally:
-        os.close(descriptor)
-
-
 class LocalBackend:
+    concurrency, can_rename, is_shared = 1, True, False
+
+    def local_path(self, path: str) -> str:
+        return as_native(path)
+
+    def open_ranged(self, path: str) -> ReadRange:
+        def read(start: int, length: int) -> bytes:
+            with explained("read", path):
+                return system.read_at(file, start, length)
+
+        weakref.finalize(read, (file := self.open(path)).close)
+        return read
+
     def walk(self, folder: str) -> Iterator[Entry]:
         return (entry for entry in self.walk_inputs(folder, "lost+found".__eq__) if entry.size != DEAD_LINK)
 

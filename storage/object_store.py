@@ -14,7 +14,7 @@ from itertools import chain, islice
 from typing import BinaryIO, ClassVar, NamedTuple, Protocol, TypeVar, cast
 
 from boxwright.schemas.errors import MissingFileError, StorageError
-from boxwright.storage.backend import Children, Entry
+from boxwright.storage.backend import Children, Entry, ReadRange
 from boxwright.storage.streams import PartWriter, RangeReader
 
 T = TypeVar("T")
@@ -95,6 +95,8 @@ class ObjectStore(ABC):
     access_advice: ClassVar[str]
     parts_at_once: ClassVar[int]  # Of one upload.
 
+    concurrency, can_rename, is_shared = 64, False, True
+
     def __init__(self) -> None:
         self._answered_at: dict[str, float] = {}  # By bucket.
         self._begun: dict[str, _Listing] = {}  # By folder.
@@ -126,6 +128,12 @@ class ObjectStore(ABC):
 
     @abstractmethod
     def _remove(self, key: Key) -> None: ...
+
+    def local_path(self, path: str) -> None:
+        return None
+
+    def open_ranged(self, path: str) -> ReadRange:
+        return partial(self.read, path)  # There is nothing to hold: a build's files are never overwritten here.
 
     def walk(self, folder: str) -> Iterator[Entry]:
         root = f"{folder.partition('://')[0]}://{Key.of(folder).bucket}/"

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from boxwright.imaging.inspection import InspectionOptions, inspect_bytes
-from boxwright.imaging.pictures import render
+from boxwright.imaging.render import render
 from boxwright.pipelines.checks.rendition import plan_rendition
 from boxwright.schemas.config import Config, Images, Output
 from tests.workspace import CAT, voc_xml

@@ -11,12 +11,14 @@ from PIL import Image
 
 from boxwright.imaging import deep, jpeg
 from boxwright.imaging.levels import measure, to_eight_bits
-from boxwright.imaging.pictures import eight_bit, open_picture, render, reserve_pixels, upright
+from boxwright.imaging.pictures import eight_bit, open_picture, reserve_pixels
+from boxwright.imaging.render import render, upright
 from boxwright.pipelines.spool import fetch_image, takes_a_request
 from boxwright.schemas.errors import BoxwrightError
 from boxwright.schemas.limits import MAX_IMAGE_BYTES
 from boxwright.schemas.objects import ImageFile, Rendition
-from boxwright.storage.threads import core_count, map_ahead
+from boxwright.storage.system import core_count
+from boxwright.storage.threads import map_ahead
 
 LONGER_SIDE = 320
 MAX_BYTES = 20_000

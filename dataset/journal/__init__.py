@@ -4,11 +4,10 @@ The commit is one rename, of the staged files to `.publishing/new`. From then on
 what is left to do: each name in `new` still has to replace its namesake, which moves to `old`. The manifest goes last.
 """
 
-import fcntl
 import os
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from boxwright import storage
@@ -18,7 +17,8 @@ from boxwright.dataset.journal.swap import Swap, unmark
 from boxwright.schemas.errors import DataError, StorageError
 from boxwright.schemas.manifest import MANIFEST_NAME
 from boxwright.storage.folders import is_folder
-from boxwright.storage.local import as_native, explained, sync_folder
+from boxwright.storage.local import as_native, explained
+from boxwright.storage.system import lock_folder, sync_folder
 
 
 class BusyError(StorageError):
@@ -28,28 +28,25 @@ class BusyError(StorageError):
 @contextmanager
 def locked(output: str) -> Iterator[None]:
     """Hold the folder, and first finish a publish that was cut off. The system frees a dead process's lock."""
-    if storage.is_remote(output):
+    if not storage.backend(output).can_rename:
         yield
         return
     with explained("write", output):
         os.makedirs(as_native(output), exist_ok=True)
-        descriptor = os.open(as_native(output), os.O_RDONLY)
-    try:
+    with ExitStack() as stack:
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            stack.enter_context(lock_folder(as_native(output)))
         except BlockingIOError:
             raise BusyError(f"Another build is writing to {output}. Wait for it, or choose another folder.") from None
         except OSError as error:
             raise StorageError(f"Cannot lock {output}: {error.strerror}. Build on a file system with locks.") from error
         _finish(output)
         yield
-    finally:
-        os.close(descriptor)
 
 
 def settle(output: str) -> None:
     """Finish a publish that was cut off, or wait for one that is under way."""
-    while not storage.is_remote(output) and _has_journal(output):
+    while storage.backend(output).can_rename and _has_journal(output):
         try:
             with locked(output):
                 return
@@ -58,7 +55,7 @@ def settle(output: str) -> None:
 
 
 def require_settled(output: str) -> None:
-    if not storage.is_remote(output) and (_journal(output).new / MANIFEST_NAME).exists():
+    if storage.backend(output).can_rename and (_journal(output).new / MANIFEST_NAME).exists():
         raise DataError(
             f"{output} is between two builds: publishing is under way, or was cut off. "
             "Run `boxwright verify` on the folder, which finishes it."
@@ -67,7 +64,7 @@ def require_settled(output: str) -> None:
 
 def require_vacant(output: str) -> None:
     """Raises ConfigError if someone else's file is where a publish keeps its journal. Needs the lock."""
-    if not storage.is_remote(output):
+    if storage.backend(output).can_rename:
         _journal(output).require_vacant()
 
 

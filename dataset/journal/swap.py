@@ -13,7 +13,7 @@ from pathlib import Path
 from boxwright.dataset.journal.files import JournalFiles
 from boxwright.storage import folders
 from boxwright.storage.folders import is_folder, writable
-from boxwright.storage.local import sync_folder
+from boxwright.storage.system import sync_folder
 
 # An exchange leaves the same names as before. This file in the new folder tells which of the two that is.
 _MARK = ".boxwright-arriving"

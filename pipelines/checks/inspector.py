@@ -20,7 +20,8 @@ from boxwright.schemas.findings import Code, Fault
 from boxwright.schemas.hashing import fingerprint
 from boxwright.schemas.limits import MAX_IMAGE_BYTES
 from boxwright.schemas.objects import ImageFile
-from boxwright.storage.threads import core_count, map_on
+from boxwright.storage.system import core_count
+from boxwright.storage.threads import map_on
 
 _BYTES_AT_ONCE = Budget(512 << 20)
 _SECONDS_BETWEEN_SAVES = 20  # The most work that a kill can cost.

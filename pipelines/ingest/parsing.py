@@ -27,7 +27,6 @@ from boxwright.storage.threads import map_ahead
 UNLISTED = Fault(Code.IMAGE_UNLISTED, "It is in none of the split lists.")
 
 _REACHES_OTHERS = "\nThe setting reaches the source's other files too. If they differ, give each a source of its own."
-_FETCHES_AT_ONCE = 64
 
 
 class PendingAnnotation(Struct, frozen=True, array_like=True, gc=False, tag="entry"):
@@ -70,8 +69,7 @@ def parse_files(
     parser: Parser, source: int, root: str, paths: Iterable[str], collector: FindingCollector, clues: Counter[Clue]
 ) -> Iterator[PendingAnnotation | Attachment | Waiting]:
     """`root` is the folder of the source's annotations. What the files say of their dialect is added to `clues`."""
-    threads = _FETCHES_AT_ONCE if storage.is_remote(root) else 1
-    for path, fragments in map_ahead(partial(_begin, parser), paths, threads):
+    for path, fragments in map_ahead(partial(_begin, parser), paths, storage.concurrency(root)):
         file = _shown_name(path, parser.source.annotations, root)
         for position, fragment in enumerate(fragments):
             if isinstance(fragment, Annotation):

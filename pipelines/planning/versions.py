@@ -8,12 +8,12 @@ from importlib import metadata
 import PIL
 import simplejpeg
 
-from boxwright.imaging import heif, pictures
+from boxwright.imaging import heif, render
 
 
 def rendering_versions() -> tuple[object, ...]:
     """Returns the versions of the code that decodes and encodes pictures."""
-    return pictures.RENDER_VERSION, PIL.__version__, simplejpeg.__version__, heif.decoder_version()
+    return render.RENDER_VERSION, PIL.__version__, simplejpeg.__version__, heif.decoder_version()
 
 
 @cache

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from boxwright import storage
 from boxwright.dataset import layout
-from boxwright.imaging.pictures import render
+from boxwright.imaging.render import render
 from boxwright.pipelines.planning.plan import Plan, format_settings
 from boxwright.pipelines.planning.sharding import Placed, content_of
 from boxwright.pipelines.progress import PROGRESS, Count
@@ -23,7 +23,8 @@ from boxwright.schemas.errors import StorageError
 from boxwright.schemas.hashing import fingerprint
 from boxwright.schemas.manifest import FileEntry
 from boxwright.schemas.objects import Record
-from boxwright.storage.threads import core_count, map_ahead
+from boxwright.storage.system import core_count
+from boxwright.storage.threads import map_ahead
 
 
 class StagedShard(Struct, frozen=True):

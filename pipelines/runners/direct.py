@@ -12,7 +12,7 @@ from boxwright.pipelines.runners.job import Construct, lay_out, run_to_end
 from boxwright.pipelines.runners.options import is_in_process
 from boxwright.pipelines.runners.processes import worker_processes
 from boxwright.schemas.config import Runner
-from boxwright.storage.threads import core_count
+from boxwright.storage.system import core_count
 
 _SAMPLER = statesampler.StateSampler
 

@@ -10,7 +10,7 @@ from apache_beam.transforms.window import GlobalWindows
 from boxwright.pipelines.runners.options import wants_processes
 from boxwright.pipelines.transforms.shuffle import Group
 from boxwright.schemas.config import Runner
-from boxwright.storage.threads import core_count
+from boxwright.storage.system import core_count
 
 
 class OnThreads(beam.DoFn):

@@ -101,7 +101,7 @@ class _Work:
         self.has_dialects = any(isinstance(parser, DialectParser) for parser in inputs.parsers.values())
         self.has_folders_to_account_for = bool(inputs.to_account_for)
         self.fetches_many_files = any(
-            storage.is_remote(inputs.roots[source]) and parser.file_per_image
+            storage.concurrency(inputs.roots[source]) > 1 and parser.file_per_image
             for source, parser in inputs.parsers.items()
         )
 

@@ -15,7 +15,7 @@ import msgspec
 from apache_beam.transforms.window import GlobalWindows
 
 from boxwright.schemas.config import Runner
-from boxwright.storage.threads import core_count
+from boxwright.storage.system import core_count
 
 _BUFFER_BYTES = 8 << 20
 _SMALL_GROUP_BYTES = 64 << 10

@@ -41,7 +41,7 @@ class ValidateImages(Composite):
         config, steps, images = self._config, Steps(self._config, stream), stream["images"]
         if config.limit:
             images = _sample(images, steps, config)
-        remote = any(storage.is_remote(source.images) for source in config.sources)
+        remote = storage.concurrency(*(source.images for source in config.sources)) > 1
         # Each bucket's cache costs requests, and one process needs few buckets to keep its threads busy.
         buckets = steps.buckets // 4 if remote and is_in_process(config.runner) else steps.buckets
         groups = steps.shuffle("ByFile", images, partial(_by_file, buckets=buckets))

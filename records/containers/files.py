@@ -18,7 +18,6 @@ Container = Literal["tfrecord", "ofrecord", "jsonl"]
 FRAMINGS: dict[Container, Framing] = {"tfrecord": TFRECORD, "ofrecord": OFRECORD, "jsonl": LINES}
 
 _HEAD = 4096
-_REMOTE_THREADS = 8
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _SIDE_FILE = re.compile(r"\.(?:crc|csv|html|idx|index|md|pbtxt|ya?ml)$", re.IGNORECASE)
 # It may be JSON Lines, as Spark's part-*.json is, or it may describe the records beside it.
@@ -58,7 +57,7 @@ def record_files(paths: list[str], pass_over: Callable[[str], None]) -> Iterator
         for path in sorted({*paths} - {*likely}):
             pass_over(path)
         paths = likely
-    threads = _REMOTE_THREADS if any(map(storage.is_remote, paths)) else 1
+    threads = storage.concurrency(*paths[:1])
     for path, (head, compression) in zip(paths, map_ahead(_read_head, paths, threads), strict=True):
         if container := _container_of(head):
             yield RecordFile(path, container, compression)

@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from boxwright.annotations.registry import read_image
-from boxwright.imaging import pictures
+from boxwright.imaging.render import render
 from boxwright.records.folder import FormatFolder
 from boxwright.records.format import AddRecord, RecordFormat, Shard, ShardReader, WrittenShard, shard_patterns
 from boxwright.records.rows import Row, RowLines, to_row
@@ -17,7 +17,8 @@ from boxwright.schemas.errors import DataError, MissingFileError
 from boxwright.schemas.manifest import SplitCounts
 from boxwright.schemas.objects import ImageFile, Record, Rendition
 from boxwright.schemas.text import printable
-from boxwright.storage.threads import core_count, map_ahead
+from boxwright.storage.system import core_count
+from boxwright.storage.threads import map_ahead
 
 
 class _IndexRow(Row, frozen=True, gc=False, omit_defaults=True):
@@ -72,7 +73,7 @@ class _Reader(ShardReader):
     def read(self, index: int) -> Record:
         row = self._rows[index]
         rendition = Rendition(row.width, row.height, row.encoding, row.reencode, row.orientation, row.range)
-        record = row.record(pictures.render(_unchanged_image(row), rendition))
+        record = row.record(render(_unchanged_image(row), rendition))
         # Another version of Pillow may encode the same pixels to other bytes.
         return replace(record, sha256=hashlib.sha256(record.image).hexdigest()) if row.reencode else record
 

@@ -30,7 +30,7 @@ from boxwright.schemas.errors import ConfigError, decoding
 from boxwright.schemas.manifest import SplitCounts
 from boxwright.schemas.objects import Record
 from boxwright.schemas.registry import require_extra
-from boxwright.storage.local import as_native, explained
+from boxwright.storage.local import explained
 
 _FILE_VERSION = (2, 1)  # Releases that are still in wide use cannot read the default, 2.2.
 _BLOCK = 1 << 20
@@ -120,9 +120,9 @@ class LanceFormat(RecordFormat):
 
 class _Reader(ShardReader):
     def __init__(self, path: str) -> None:
-        self._path, local = path, as_native(path)
+        self._path, local = path, storage.local_path(path)
         self._lock = threading.Lock()  # Lance's reader refuses a second thread.
-        if storage.is_remote(path):
+        if local is None:
             local = self._download()
         elif local.isprintable():
             storage.open(path).close()  # A missing file is not a damaged one.

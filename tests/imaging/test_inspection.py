@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from boxwright.imaging import inspection
 from boxwright.imaging.inspection import InspectionOptions, inspect_bytes
-from boxwright.imaging.pictures import render
+from boxwright.imaging.render import render
+from boxwright.pipelines.checks import inspector
 from boxwright.pipelines.checks.inspector import inspect_file
 from boxwright.schemas.objects import ImageFile, Rendition
 from tests.workspace import encoded, picture
@@ -148,8 +148,8 @@ def test_other_encodings_become_rgb_and_lossless_stays_lossless(kind, mode, enco
 @pytest.mark.parametrize(("size", "by_fetchers"), [(1000, True), (100 << 20, False)])
 def test_fetchers_run_ahead_only_of_files_that_fit_in_memory_together(monkeypatch, size, by_fetchers):
     fetched_by = set()
-    monkeypatch.setattr(inspection, "fetch_image", lambda f: fetched_by.add(current_thread()) or f.path.encode())
+    monkeypatch.setattr(inspector, "fetch_image", lambda f: fetched_by.add(current_thread()) or f.path.encode())
     with ThreadPoolExecutor(2) as fetchers:
-        found = inspection.inspect_files([ImageFile(name, size) for name in "abc"], FULL, fetchers)
+        found = inspector.inspect_files([ImageFile(name, size) for name in "abc"], FULL, fetchers)
         assert [each.sha256[:8] for each in found] == ["ca978112", "3e23e816", "2e7d2c03"]
     assert (current_thread() not in fetched_by) == by_fetchers

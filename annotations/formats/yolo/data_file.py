@@ -101,9 +101,7 @@ def _locate(folder: str, base: str, written: str) -> str | None:
 
 def _same_store(path: str, folder: str) -> bool:
     """A data file cannot send the build to a bucket that the config did not name."""
-    if storage.is_remote(path) or storage.is_remote(folder):
-        return path.split("/")[:3] == folder.split("/")[:3]
-    return True
+    return storage.store_of(path) == storage.store_of(folder)
 
 
 def _settings(path: str, text: str) -> dict[str, Any]:

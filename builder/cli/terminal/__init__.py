@@ -19,7 +19,7 @@ from boxwright.schemas.text import printable
 
 def run_and_show(config: Config) -> int:
     """Returns the exit status."""
-    if any(storage.is_remote(source.images) for source in config.sources):
+    if storage.concurrency(*(source.images for source in config.sources)) > 1:
         sys.setswitchinterval(0.005)  # Python's default. With shorter turns, a hundred threads keep waking each other.
     PROGRESS.reset()
     started = time.monotonic()

@@ -11,7 +11,7 @@ from boxwright import storage
 from boxwright.builder import job
 from boxwright.dataset import journal
 from boxwright.dataset.verify import verify
-from boxwright.imaging import pictures
+from boxwright.imaging import render
 from boxwright.pipelines import spool
 from boxwright.pipelines.checks import inspector
 from boxwright.pipelines.publishing import shard_writer
@@ -49,7 +49,7 @@ def assert_equals_a_clean_build(workspace, **output):
     ("owner", "version", "expected_reads"),
     [
         (inspector, "INSPECTION_VERSION", (6, 0)),
-        (pictures, "RENDER_VERSION", (6, 6)),
+        (render, "RENDER_VERSION", (6, 6)),
         (FORMATS["tfrecord"], "version", (0, 6)),
     ],
 )

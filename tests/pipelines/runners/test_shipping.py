@@ -64,4 +64,6 @@ def test_pip_installs_the_wheels(tmp_path):
     with shipped(Runner(plugins=("msgspec",))) as flags:  # It has compiled code.
         install = [sys.executable, "-m", "pip", "install", "--no-index", "--no-deps", "--no-compile", "--quiet"]
         subprocess.run([*install, "--target", tmp_path, *(flag.partition("=")[2] for flag in flags)], check=True)
-    subprocess.run([sys.executable, "-E", "-S", "-c", "import boxwright.schemas.manifest"], cwd=tmp_path, check=True)
+    program = "import boxwright.schemas.manifest as a, msgspec._core as b; print(a.__file__, b.__file__)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True).split()
+    assert [path.startswith(str(tmp_path)) for path in loaded] == [True, True]

@@ -1,0 +1,35 @@
+"""Makes the picture that a record holds."""
+
+from PIL import Image
+
+from boxwright.imaging.pictures import encode, in_range, open_picture, reserve_pixels
+from boxwright.schemas.objects import Rendition
+
+RENDER_VERSION = 1  # Raise it when `render` gives other bytes for the same rendition: cached shards depend on it.
+_TO_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+
+def render(data: bytes, rendition: Rendition) -> bytes:
+    """The bytes that a record holds for an image file."""
+    if not rendition.reencode:
+        return data
+    with open_picture(data) as stored, reserve_pixels(data, stored):
+        picture = in_range(data, stored, rendition.range)
+        # Pillow turns a TIFF by itself as it loads.
+        picture = picture if stored.format == "TIFF" else upright(picture, rendition.orientation)
+        if picture.size != (rendition.width, rendition.height):
+            picture = picture.resize((rendition.width, rendition.height), Image.Resampling.LANCZOS, reducing_gap=3)
+        return encode(picture, rendition.encoding)
+
+
+def upright(picture: Image.Image, orientation: int) -> Image.Image:
+    """Undo an EXIF orientation."""
+    return picture.transpose(_TO_UPRIGHT[orientation]) if orientation in _TO_UPRIGHT else picture
