@@ -1,19 +1,23 @@
-"""What changed from one dataset to another. An image is known by its source and file name."""
+"""What changed from one dataset to another."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
 from boxwright.dataset.journal import require_settled
 from boxwright.dataset.manifest import Manifest, read_manifest
 from boxwright.dataset.shards import Shards
+from boxwright.records.fields import CORNERS, DETAILS
 from boxwright.schemas.hashing import fingerprint
+from boxwright.schemas.objects import RecordKey
 from boxwright.schemas.text import quoted
 
 # The cheapest to read first. OFRecord may hold converted pixels, and YOLO's text rounds the corners.
 _BY_PREFERENCE = ("tfrecord", "hdf5", "parquet", "lance", "webdataset", "coco", "ofrecord", "yolo")
-_DIGITS = 5  # Of a corner's fraction: formats differ beyond that.
+_COMPARED = attrgetter("label", *(field.name for field in (*CORNERS, *DETAILS) if field.in_diff))
+_DIGITS = 5  # Formats differ beyond this decimal place.
 
 
 class Image(Struct, frozen=True):
@@ -100,20 +104,18 @@ def _preferred(manifest: Manifest) -> str | None:
     return next((name for name in _BY_PREFERENCE if name in manifest.formats), None)
 
 
-def _images(folder: str, manifest: Manifest, format: str | None) -> dict[tuple[str, str], _Seen]:
+def _images(folder: str, manifest: Manifest, format: str | None) -> dict[RecordKey, _Seen]:
     shards, images = Shards(folder, manifest, format), {}
     for entry in shards.entries:
         for record in shards.scan(entry):
-            boxes = sorted(
-                (
-                    (box.label, box.crowd, box.difficult, box.group_of, box.truncated, box.occluded, box.view),
-                    [round(corner, _DIGITS) for corner in (box.xmin, box.ymin, box.xmax, box.ymax)],
-                )
-                for box in record.boxes
-            )
+            boxes = sorted(list(map(_rounded, _COMPARED(box))) for box in record.boxes)
             image = Image(record.source, record.filename, entry.split or "", len(boxes))
-            images[record.source, record.filename] = _Seen(image, fingerprint(boxes), record.sha256)
+            images[RecordKey.of(record)] = _Seen(image, fingerprint(boxes), record.sha256)
     return images
+
+
+def _rounded(value: Any) -> Any:
+    return round(value, _DIGITS) if isinstance(value, float) else value
 
 
 def _label_changes(old: dict[str, int], new: dict[str, int]) -> LabelChanges:

@@ -1,13 +1,14 @@
 """One image with its boxes, as a trainer wants it."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from boxwright.imaging.pixels import decode_rgb
+from boxwright.records.fields import CORNERS, DETAILS, box_columns
 from boxwright.records.format import RecordFormat
-from boxwright.records.rows import FLAGS, to_row
 from boxwright.schemas.objects import Record
 
 
@@ -31,7 +32,14 @@ class Item:
     truncated: NDArray[np.bool_] = field(repr=False)
     occluded: NDArray[np.bool_] = field(repr=False)
     encoded: bytes = field(repr=False)  # A JPEG or PNG file.
+    _optional: dict[str, NDArray[Any]] = field(default_factory=dict, repr=False)  # The optional fields' arrays.
     _image: NDArray[np.uint8] | None = field(default=None, init=False, repr=False)
+
+    def __getattr__(self, name: str) -> NDArray[Any]:
+        arrays: dict[str, NDArray[Any]] = vars(self).get("_optional", {})  # It is absent while the item is unpickled.
+        if name not in arrays:
+            raise AttributeError(f"An Item has no attribute {name!r}.")
+        return arrays[name]
 
     # Not a cached_property, which before Python 3.12 lets only one thread compute at a time.
     @property
@@ -47,19 +55,24 @@ class Item:
 
 
 def to_item(record: Record, split: str, format: RecordFormat) -> Item:
-    row = to_row(record, format)
-    fractions = np.array((row.xmin, row.ymin, row.xmax, row.ymax), np.float32).T
+    columns = box_columns(record.boxes, format.labels)
+
+    def arrays(*, optional: bool) -> dict[str, Any]:
+        fields = (each for each in DETAILS if each.in_item and each.optional == optional)
+        return {name: np.array(columns[name], object if dtype == "string" else dtype) for name, dtype, *_ in fields}
+
+    fractions = np.array([columns[corner.name] for corner in CORNERS], np.float32).T
     return Item(
-        row.filename,
-        row.source,
-        row.source_id,
+        record.filename,
+        record.source,
+        record.source_id,
         split,
-        row.width,
-        row.height,
-        np.multiply(fractions, (row.width, row.height) * 2, dtype=np.float32, order="C"),
-        np.array(row.label, np.int64),
-        np.array(row.class_index, np.int64),
-        np.array(row.area, np.float32),
-        **{flag: np.array(getattr(row, flag), np.bool_) for flag in FLAGS},
+        record.width,
+        record.height,
+        np.multiply(fractions, (record.width, record.height) * 2, dtype=np.float32, order="C"),
+        np.array(columns["label"], np.int64),
+        np.array([format.class_indices[name] for name in columns["class_name"]], np.int64),
+        **arrays(optional=False),
         encoded=record.image,
+        _optional=arrays(optional=True),
     )

@@ -10,7 +10,7 @@ from boxwright import storage
 from boxwright.dataset.journal import require_settled
 from boxwright.dataset.manifest import Manifest, read_manifest
 from boxwright.records.format import ShardReader
-from boxwright.records.registry import FORMATS
+from boxwright.records.registry import FORMATS, make_format
 from boxwright.schemas.errors import ConfigError, DataError, MissingFileError
 from boxwright.schemas.manifest import MANIFEST_NAME, FileEntry
 from boxwright.schemas.objects import Record
@@ -35,7 +35,8 @@ class Shards:
         details = manifest.formats[name]
         self.folder, self.format_name, self._build = folder, name, manifest.build
         self._has_own_folder = bool(manifest.prefix)  # As on an object store: no other build writes there.
-        self.format = FORMATS[name](manifest.labels, details.get("options", {}), details.get("compression", "none"))
+        settings = details.get("options", {}), details.get("compression", "none"), details.get("optional_fields", ())
+        self.format = make_format(name, manifest.labels, *settings)
         self.entries = [entry for entry in manifest.files if entry.format == name]
         self._manifest_seen: storage.Entry | None = None
         # By process id. A forked child leaves its parent's readers alone: even closing them is not safe.

@@ -7,23 +7,15 @@ from typing import Any
 from boxwright import storage
 from boxwright.dataset import reader
 from boxwright.dataset.reader import Dataset
-from boxwright.records.rows import BOX_COLUMNS, IMAGE_COLUMNS
+from boxwright.records.feature_keys import ENCODED_KEY
+from boxwright.records.fields import BOX_FIELDS, CORNERS, DETAILS, IMAGE_FIELDS, LABEL, Field, stored
 from boxwright.schemas.errors import ConfigError
 from boxwright.schemas.text import quoted, suggestion
 from boxwright.storage.local import as_native
 
-# The key in an element, the key in a tf.Example, and the type there.
-_PER_BOX = {
-    "labels": ("class/label", "int64"),
-    "area": ("area", "float32"),
-    **{corner: (f"bbox/{corner}", "float32") for corner in ("xmin", "ymin", "xmax", "ymax")},
-    "crowd": ("is_crowd", "int64"),
-    "difficult": ("difficult", "int64"),
-}
-
 
 def tf_dataset(folder: str | os.PathLike[str], split: str | None = None, format: str | None = None) -> Any:
-    """A tf.data.Dataset of the items that `open` gives, in the same order, each as a dict of tensors."""
+    """Returns a tf.data.Dataset of the items that `open` gives, in the same order, each as a dict of tensors."""
     tf = _tensorflow()
     dataset = reader.open(folder, split, format)
     # TensorFlow has no client for S3, and its client for GCS would not share our credentials.
@@ -47,11 +39,16 @@ def tf_dataset(folder: str | os.PathLike[str], split: str | None = None, format:
 
 
 def lance_signature(columns: Iterable[str] | None = None) -> dict[str, Any]:
-    """The `output_signature` for `lance_tensorflow.from_lance`, whose own guess cannot batch boxes."""
+    """Returns the `output_signature` for `lance_tensorflow.from_lance`, whose own guess cannot batch boxes.
+
+    By default it has the columns that every dataset has.
+    """
+
     tf = _tensorflow()
-    scalars = {"image": "string", "split": "string", **IMAGE_COLUMNS}
+    scalars = {"image": "string", "split": "string", **{field.name: field.dtype for field in IMAGE_FIELDS}}
     specs = {name: tf.TensorSpec([None], kind) for name, kind in scalars.items()}
-    specs |= {name: tf.RaggedTensorSpec([None, None], kind, ragged_rank=1) for name, kind in BOX_COLUMNS.items()}
+    for field in stored(BOX_FIELDS, ()) if columns is None else BOX_FIELDS:
+        specs[field.name] = tf.RaggedTensorSpec([None, None], field.dtype, ragged_rank=1)
     try:
         return specs if columns is None else {name: specs[name] for name in columns}
     except KeyError as error:
@@ -59,12 +56,20 @@ def lance_signature(columns: Iterable[str] | None = None) -> dict[str, Any]:
         raise ConfigError(f"The Lance dataset has no column {quoted(name)}. {suggestion(name, specs)}") from None
 
 
+def _box_tensors(dataset: Dataset) -> dict[str, Field]:
+    """Returns the fields that an element has beside the corners, by their keys there."""
+    details = stored(DETAILS, dataset._shards.format.optional_fields)
+    return {"labels": LABEL} | {field.name: field for field in details if field.in_tensors}
+
+
 def _parsed_by_tensorflow(tf: Any, dataset: Dataset) -> Any:
     shards = dataset._shards
     compression = "" if dataset.seekable else shards.format.compression.upper()
-    features = {f"image/{key}": tf.io.FixedLenFeature([], tf.string) for key in ("encoded", "filename", "source_id")}
-    features |= {f"image/{key}": tf.io.FixedLenFeature([], tf.int64) for key in ("width", "height")}
-    features |= {f"image/object/{key}": tf.io.RaggedFeature(kind) for key, kind in _PER_BOX.values()}
+    tensors = _box_tensors(dataset)
+    features = {key: tf.io.FixedLenFeature([], tf.string) for key in (ENCODED_KEY, "image/filename", "image/source_id")}
+    features |= {key: tf.io.FixedLenFeature([], tf.int64) for key in ("image/width", "image/height")}
+    for field in (*CORNERS, *tensors.values()):
+        features[str(field.key)] = tf.io.RaggedFeature("int64" if field.dtype == "bool" else field.dtype)
 
     def of_this_build(position: Any, example: Any) -> Any:
         """TensorFlow opens each shard by name, when it gets there."""
@@ -77,13 +82,10 @@ def _parsed_by_tensorflow(tf: Any, dataset: Dataset) -> Any:
 
     def parse(example: Any) -> dict[str, Any]:
         parsed = tf.io.parse_single_example(example, features)
-        element = {name: parsed[f"image/object/{key}"] for name, (key, _) in _PER_BOX.items()}
-        fractions = tf.stack([element.pop(corner) for corner in ("xmin", "ymin", "xmax", "ymax")], axis=1)
-        return element | {
+        fractions = tf.stack([parsed[corner.key] for corner in CORNERS], axis=1)
+        return {name: tf.cast(parsed[field.key], field.dtype) for name, field in tensors.items()} | {
             "boxes": fractions * tf.cast([parsed["image/width"], parsed["image/height"]] * 2, tf.float32),
-            "crowd": element["crowd"] > 0,
-            "difficult": element["difficult"] > 0,
-            "encoded": parsed["image/encoded"],
+            "encoded": parsed[ENCODED_KEY],
             "filename": parsed["image/filename"],
             "source_id": tf.strings.to_number(parsed["image/source_id"], tf.int64),
         }
@@ -102,10 +104,7 @@ def _read_by_us(tf: Any, dataset: Dataset) -> Any:
         "filename": tf.TensorSpec([], tf.string),
         "source_id": tf.TensorSpec([], tf.int64),
         "boxes": tf.TensorSpec([None, 4], tf.float32),
-        "labels": tf.TensorSpec([None], tf.int64),
-        "area": tf.TensorSpec([None], tf.float32),
-        "crowd": tf.TensorSpec([None], tf.bool),
-        "difficult": tf.TensorSpec([None], tf.bool),
+        **{name: tf.TensorSpec([None], field.dtype) for name, field in _box_tensors(dataset).items()},
     }
 
     def elements() -> Iterator[dict[str, Any]]:

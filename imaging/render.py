@@ -3,6 +3,7 @@
 from PIL import Image
 
 from boxwright.imaging.pictures import encode, in_range, open_picture, reserve_pixels
+from boxwright.schemas.geometry import Transform
 from boxwright.schemas.objects import Rendition
 
 RENDER_VERSION = 1  # Raise it when `render` gives other bytes for the same rendition: cached shards depend on it.
@@ -18,18 +19,25 @@ _TO_UPRIGHT = {
 
 
 def render(data: bytes, rendition: Rendition) -> bytes:
-    """The bytes that a record holds for an image file."""
+    """Returns the bytes that a record holds for an image file."""
     if not rendition.reencode:
         return data
     with open_picture(data) as stored, reserve_pixels(data, stored):
         picture = in_range(data, stored, rendition.range)
-        # Pillow turns a TIFF by itself as it loads.
-        picture = picture if stored.format == "TIFF" else upright(picture, rendition.orientation)
-        if picture.size != (rendition.width, rendition.height):
-            picture = picture.resize((rendition.width, rendition.height), Image.Resampling.LANCZOS, reducing_gap=3)
-        return encode(picture, rendition.encoding)
+        orientation = 1 if stored.format == "TIFF" else rendition.orientation  # Pillow turns a TIFF as it loads.
+        transform = Transform(*picture.size, orientation, scaled=(rendition.width, rendition.height))
+        return encode(transformed(picture, transform), rendition.encoding)
+
+
+def transformed(picture: Image.Image, transform: Transform) -> Image.Image:
+    picture = upright(picture, transform.orientation)
+    if transform.crop:
+        picture = picture.crop(transform.crop)
+    if picture.size == transform.size:
+        return picture
+    return picture.resize(transform.size, Image.Resampling.LANCZOS, reducing_gap=3)
 
 
 def upright(picture: Image.Image, orientation: int) -> Image.Image:
-    """Undo an EXIF orientation."""
+    """Undoes an EXIF orientation."""
     return picture.transpose(_TO_UPRIGHT[orientation]) if orientation in _TO_UPRIGHT else picture

@@ -1,71 +1,51 @@
-"""A record as the features that TFRecord and OFRecord share: the keys of the TensorFlow Object Detection API."""
+"""Records as the features that TFRecord and OFRecord share, under the keys of the TensorFlow Object Detection API."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Collection, Mapping
 
-from msgspec.structs import astuple
+from boxwright.records.containers.feature import Features, Kind, RecordError
+from boxwright.records.fields import BOX_FIELDS, IMAGE_FIELDS, Row, box_columns, optional_fields_of, to_record
+from boxwright.schemas.objects import Record
 
-from boxwright.records.containers.feature import Features, RecordError
-from boxwright.schemas.objects import CheckedBox, Record
+ENCODED_KEY = "image/encoded"
 
-_NO_BOXES = ((),) * len(CheckedBox.__struct_fields__)
-_NUMBER_KEYS = tuple(f"image/object/{key}" for key in ("bbox/xmin", "bbox/ymin", "bbox/xmax", "bbox/ymax", "area"))
-_FLAG_KEYS = tuple(f"image/object/{key}" for key in ("is_crowd", "difficult", "group_of", "truncated", "occluded"))
+_KINDS: dict[str, Kind] = {"string": "bytes", "int64": "int64", "float32": "float", "bool": "int64"}
+# That API wants the id as text.
+_IMAGE_FIELDS = [field._replace(dtype="string") if field.name == "source_id" else field for field in IMAGE_FIELDS]
+_BY_KEY = sorted((field.key, field) for field in (*_IMAGE_FIELDS, *BOX_FIELDS) if field.key)
 
 
-def to_features(record: Record, labels: Mapping[str, int]) -> Features:
-    """Every key is always there, and an empty list keeps its type: OneFlow aborts otherwise."""
-    columns = zip(*map(astuple, record.boxes), strict=True) if record.boxes else _NO_BOXES
-    names, xmin, ymin, xmax, ymax, area, crowd, difficult, group_of, truncated, occluded, views = columns
-    return {
-        "image/encoded": ("bytes", (record.image,)),
-        "image/filename": ("bytes", (record.filename.encode(),)),
-        "image/format": ("bytes", (record.encoding.encode(),)),
-        "image/height": ("int64", (record.height,)),
-        "image/key/sha256": ("bytes", (record.sha256.encode(),)),
-        "image/object/area": ("float", area),
-        "image/object/bbox/xmax": ("float", xmax),
-        "image/object/bbox/xmin": ("float", xmin),
-        "image/object/bbox/ymax": ("float", ymax),
-        "image/object/bbox/ymin": ("float", ymin),
-        "image/object/class/label": ("int64", [labels[name] for name in names]),
-        "image/object/class/text": ("bytes", [name.encode() for name in names]),
-        "image/object/difficult": ("int64", difficult),
-        "image/object/group_of": ("int64", group_of),
-        "image/object/is_crowd": ("int64", crowd),
-        "image/object/occluded": ("int64", occluded),
-        "image/object/truncated": ("int64", truncated),
-        "image/object/view": ("bytes", [view.encode() for view in views]),
-        "image/source": ("bytes", (record.source.encode(),)),
-        "image/source_id": ("bytes", (b"%d" % record.source_id,)),
-        "image/width": ("int64", (record.width,)),
-    }
+def to_features(record: Record, labels: Mapping[str, int], optional_fields: Collection[str] | None = None) -> Features:
+    """Gives the record these optional fields, or else those that it uses.
+
+    Every other key is always there, and an empty list keeps its type: OneFlow aborts otherwise.
+    """
+    present = optional_fields_of(record.boxes) if optional_fields is None else optional_fields
+    columns = box_columns(record.boxes, labels)
+    for field in IMAGE_FIELDS:
+        columns[field.name] = (getattr(record, field.name),)
+    columns["source_id"] = (str(record.source_id),)
+    features: Features = {ENCODED_KEY: ("bytes", (record.image,))}
+    for key, field in _BY_KEY:
+        if not field.optional or field.name in present:
+            values = columns[field.name]
+            features[key] = _KINDS[field.dtype], list(map(str.encode, values)) if field.dtype == "string" else values
+    return features
 
 
 def from_features(features: Features) -> Record:
     """Raises RecordError if they are not what `to_features` gives."""
-
-    def one(key: str) -> Any:
-        return features[key][1][0]
-
+    row: Row = {}
     try:
-        columns = [
-            map(bytes.decode, features["image/object/class/text"][1]),
-            *(features[key][1] for key in _NUMBER_KEYS),
-            *(map(bool, features[key][1]) for key in _FLAG_KEYS),
-            map(bytes.decode, features["image/object/view"][1]),
-        ]
-        return Record(
-            source=one("image/source").decode(),
-            filename=one("image/filename").decode(),
-            source_id=int(one("image/source_id")),
-            image=one("image/encoded"),
-            encoding=one("image/format").decode(),
-            sha256=one("image/key/sha256").decode(),
-            width=one("image/width"),
-            height=one("image/height"),
-            boxes=tuple([CheckedBox(*values) for values in zip(*columns, strict=True)]),
-        )
+        for key, field in _BY_KEY:
+            if not field.optional or key in features:
+                values = features[key][1]
+                if field.dtype == "string":
+                    values = list(map(bytes.decode, values))
+                row[field.name] = list(map(bool, values)) if field.dtype == "bool" else values
+        for field in IMAGE_FIELDS:
+            row[field.name] = row[field.name][0]
+        row["source_id"] = int(row["source_id"])
+        return to_record(row, features[ENCODED_KEY][1][0])
     except KeyError as error:
         raise RecordError(f"the record has no feature {error}") from None
     except (AttributeError, IndexError, TypeError, ValueError):

@@ -77,6 +77,7 @@ class RecordFormat(ABC):
     # Each image is a file of its own, so threads that read at once beat one that reads in order.
     file_per_image: ClassVar[bool] = False
     longest_side: ClassVar[int | None] = None  # In pixels. A longer picture is image-too-large.
+    optional_fields: Collection[str] = ()  # Those that the dataset uses. They are set once the format is made.
 
     def __init__(
         self, labels: Mapping[str, int], options: Mapping[str, Any], compression: Compression = "none"

@@ -16,7 +16,7 @@ import msgspec
 from boxwright import storage
 from boxwright.records.folder import FormatFolder
 from boxwright.records.format import AddRecord, RecordFormat, Shard, ShardReader
-from boxwright.records.rows import Row, RowLines, image_name, to_row
+from boxwright.records.rows import RowLines, image_name, to_row
 from boxwright.schemas.errors import DataError
 from boxwright.schemas.objects import Box, CheckedBox, Record
 
@@ -34,7 +34,7 @@ def writing_images(
     format: RecordFormat,
     folder: FormatFolder,
     shard: Shard,
-    other_files: Callable[[Row], Mapping[str, bytes]] = lambda row: {},
+    other_files: Callable[[Record], Mapping[str, bytes]] = lambda record: {},
 ) -> Iterator[AddRecord]:
     """Writes several files at once, because each waits for the disk to sync or for the store to answer."""
     pending: deque[Future[None]] = deque()
@@ -49,9 +49,8 @@ def writing_images(
     ):
 
         def add(record: Record) -> None:
-            row = to_row(record, format)
-            rows.write(msgspec.json.encode(row) + b"\n")
-            files = {f"images/{shard.split}/{image_name(row)}": record.image, **other_files(row)}
+            rows.write(msgspec.json.encode(to_row(record, format)) + b"\n")
+            files = {f"images/{shard.split}/{image_name(record)}": record.image, **other_files(record)}
             pending.extend(pool.submit(folder.write_loose, name, data) for name, data in files.items())
             wait_until(_WRITES_AT_ONCE if len(record.image) < _TOO_LARGE_TO_QUEUE else 0)
 
@@ -63,37 +62,37 @@ class ImageFilesReader(ShardReader):
     """Gives a record only if its image and its parsed annotations, which trainers see, are what its row says."""
 
     def __init__(self, path: str) -> None:
-        self._rows = RowLines(path, Row)
+        self._rows = RowLines(path)
         self.folder = storage.parent(storage.parent(path))
         self.split = storage.name(path).rsplit("-", 3)[0]
         self.images = storage.join(self.folder, "images", self.split)
 
     @abstractmethod
-    def parsed(self, row: Row) -> tuple[str, Sequence[Box]]:
-        """The annotation file, and the boxes that it gives the image."""
+    def parsed(self, record: Record) -> tuple[str, Sequence[Box]]:
+        """Returns the annotation file, and the boxes that it gives the image."""
 
     def count(self) -> int:
         return len(self._rows)
 
     def read(self, index: int) -> Record:
-        row = self._rows[index]
-        path = storage.join(self.images, image_name(row))
-        record = row.record(storage.read(path))
-        if hashlib.sha256(record.image).hexdigest() != row.sha256:
+        _, record = self._rows.read(index)
+        path = storage.join(self.images, image_name(record))
+        record = msgspec.structs.replace(record, image=storage.read(path))
+        if hashlib.sha256(record.image).hexdigest() != record.sha256:
             raise _changed(path)
-        annotation_path, boxes = self.parsed(row)
-        if len(boxes) != len(record.boxes) or not all(map(partial(_alike, row), boxes, record.boxes)):
+        annotation_path, boxes = self.parsed(record)
+        if len(boxes) != len(record.boxes) or not all(map(partial(_alike, record), boxes, record.boxes)):
             raise _changed(annotation_path)
         return record
 
 
-def _alike(row: Row, parsed: Box, stored: CheckedBox) -> bool:
-    across, down = (1, 1) if parsed.normalized else (row.width, row.height)
+def _alike(record: Record, parsed: Box, stored: CheckedBox) -> bool:
+    across, down = (1, 1) if parsed.normalized else (record.width, record.height)
     drift = max(
-        abs(parsed.xmin / across - stored.xmin) * row.width,
-        abs(parsed.xmax / across - stored.xmax) * row.width,
-        abs(parsed.ymin / down - stored.ymin) * row.height,
-        abs(parsed.ymax / down - stored.ymax) * row.height,
+        abs(parsed.xmin / across - stored.xmin) * record.width,
+        abs(parsed.xmax / across - stored.xmax) * record.width,
+        abs(parsed.ymin / down - stored.ymin) * record.height,
+        abs(parsed.ymax / down - stored.ymax) * record.height,
     )
     return parsed.label == stored.label and drift < _PIXEL_TOLERANCE
 

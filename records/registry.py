@@ -1,6 +1,10 @@
 """The record formats, by name."""
 
+from collections.abc import Collection, Mapping
+from typing import Any
+
 from boxwright.records.format import RecordFormat
+from boxwright.schemas.config import Compression
 from boxwright.schemas.registry import Registry
 
 FORMATS: Registry[RecordFormat] = Registry(
@@ -18,3 +22,15 @@ FORMATS: Registry[RecordFormat] = Registry(
         "yolo": "boxwright.records.formats.yolo:YoloFormat",
     },
 )
+
+
+def make_format(
+    name: str,
+    labels: Mapping[str, int],
+    options: Mapping[str, Any],
+    compression: Compression,
+    optional_fields: Collection[str],
+) -> RecordFormat:
+    format = FORMATS[name](labels, options, compression)
+    format.optional_fields = optional_fields  # A plug-in's constructor may take no fourth argument.
+    return format

@@ -1,137 +1,71 @@
-"""A record without its pixels as flat columns, which is how every format but the protobuf ones stores it."""
+"""Records as rows of flat columns, which is how every format but TFRecord and OFRecord stores them."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, Generic, TypeVar
+from collections.abc import Iterator, Mapping
+from typing import Any, NotRequired, TypedDict, cast
 
 import msgspec
-from msgspec import Struct
-from msgspec.structs import astuple
 
 from boxwright import storage
+from boxwright.records.fields import BOX_FIELDS, IMAGE_FIELDS, Row, box_columns, stored, to_record
 from boxwright.records.format import RecordFormat
 from boxwright.schemas.errors import decoding
-from boxwright.schemas.objects import CheckedBox, Encoding, Record
+from boxwright.schemas.objects import Encoding, Record
 
-FLAGS = ("crowd", "difficult", "group_of", "truncated", "occluded")
-# Each column's type, by a name that NumPy, Arrow and TensorFlow all know, apart from NumPy's want of "string".
-IMAGE_COLUMNS = {
-    "source": "string",
-    "filename": "string",
-    "source_id": "int64",
-    "encoding": "string",
-    "sha256": "string",
-    "width": "int64",
-    "height": "int64",
-}
-BOX_COLUMNS = {
-    "label": "int64",
-    "class_index": "int64",
-    "class_name": "string",
-    **dict.fromkeys(("xmin", "ymin", "xmax", "ymax", "area"), "float32"),
-    **dict.fromkeys(FLAGS, "bool"),
-    "view": "string",
-}
 _EXTENSIONS: dict[Encoding, str] = {"jpeg": ".jpg", "png": ".png"}
-_NO_BOXES = ((),) * len(CheckedBox.__struct_fields__)
+_PYTHON_TYPES: dict[str, Any] = {"string": str, "int64": int, "float32": float, "bool": bool}
 
 
-class Row(Struct, frozen=True, gc=False):
-    source: str
-    filename: str
-    source_id: int
-    encoding: Encoding
-    sha256: str
-    width: int
-    height: int
-    label: Sequence[int]
-    class_index: Sequence[int]
-    # From here on, the fields of `CheckedBox` in their order.
-    class_name: Sequence[str]
-    xmin: Sequence[float]
-    ymin: Sequence[float]
-    xmax: Sequence[float]
-    ymax: Sequence[float]
-    area: Sequence[float]
-    crowd: Sequence[bool]
-    difficult: Sequence[bool]
-    group_of: Sequence[bool]
-    truncated: Sequence[bool]
-    occluded: Sequence[bool]
-    view: Sequence[str]
-
-    def __post_init__(self) -> None:
-        if len(set(map(len, astuple(self)[len(IMAGE_COLUMNS) : len(Row.__struct_fields__)]))) > 1:
-            raise ValueError("the columns of an image's boxes differ in length")
-
-    def boxes(self) -> tuple[CheckedBox, ...]:
-        columns = astuple(self)[_FIRST_BOX_FIELD : len(Row.__struct_fields__)]
-        return tuple([CheckedBox(*values) for values in zip(*columns, strict=True)])
-
-    def pixel_boxes(self) -> list[tuple[float, float, float, float]]:
-        """As COCO gives them: x, y, width and height in pixels."""
-        return [
-            (x0 * self.width, y0 * self.height, (x1 - x0) * self.width, (y1 - y0) * self.height)
-            for x0, y0, x1, y1 in zip(self.xmin, self.ymin, self.xmax, self.ymax, strict=True)
-        ]
-
-    def record(self, image: bytes) -> Record:
-        return Record(
-            source=self.source,
-            filename=self.filename,
-            source_id=self.source_id,
-            image=image,
-            encoding=self.encoding,
-            sha256=self.sha256,
-            width=self.width,
-            height=self.height,
-            boxes=self.boxes(),
-        )
+def to_row(record: Record, format: RecordFormat) -> Row:
+    columns = box_columns(record.boxes, format.labels)
+    columns["class_index"] = [format.class_indices[name] for name in columns["class_name"]]
+    row = {field.name: getattr(record, field.name) for field in IMAGE_FIELDS}
+    return row | {field.name: columns[field.name] for field in stored(BOX_FIELDS, format.optional_fields)}
 
 
-_FIRST_BOX_FIELD = Row.__struct_fields__.index("class_name")
+def row_decoder(other_keys: Mapping[str, Any]) -> msgspec.json.Decoder[Row]:
+    """Returns a decoder of a row in JSON that checks the type of every field, and of these other keys."""
+    types = {field.name: _PYTHON_TYPES[field.dtype] for field in IMAGE_FIELDS} | {"encoding": Encoding}
+    for field in BOX_FIELDS:
+        column = cast(Any, list)[_PYTHON_TYPES[field.dtype]]
+        types[field.name] = NotRequired[column] if field.optional else column
+    return msgspec.json.Decoder(cast(Any, TypedDict)("Row", {**types, **other_keys}))
 
 
-R = TypeVar("R", bound=Row)
+ROW_DECODER = row_decoder({})
 
 
-class RowLines(Generic[R]):
+class RowLines:
     """A file with a row of JSON on each line. It is held as text, which takes far less room than rows do."""
 
-    def __init__(self, path: str, kind: type[R]) -> None:
-        self._path, self._lines, self._decoder = path, storage.read(path).splitlines(), msgspec.json.Decoder(kind)
+    def __init__(self, path: str, decoder: msgspec.json.Decoder[Row] = ROW_DECODER) -> None:
+        self._path, self._lines, self._decoder = path, storage.read(path).splitlines(), decoder
 
     def __len__(self) -> int:
         return len(self._lines)
 
-    def __iter__(self) -> Iterator[R]:
-        return map(self.__getitem__, range(len(self)))
+    def __iter__(self) -> Iterator[Record]:
+        return (self.read(index)[1] for index in range(len(self)))
 
-    def __getitem__(self, index: int) -> R:
+    def read(self, index: int) -> tuple[Row, Record]:
+        """Returns a row, and its record with no image."""
         line = self._lines[index]
         with decoding(self._path):
-            return self._decoder.decode(line)
+            return (row := self._decoder.decode(line)), to_record(row, b"")
 
 
-def to_row(record: Record, format: RecordFormat) -> Row:
-    columns: list[Any] = list(zip(*map(astuple, record.boxes), strict=True) if record.boxes else _NO_BOXES)
-    return Row(
-        record.source,
-        record.filename,
-        record.source_id,
-        record.encoding,
-        record.sha256,
-        record.width,
-        record.height,
-        [format.labels[name] for name in columns[0]],
-        [format.class_indices[name] for name in columns[0]],
-        *columns,
-    )
+def pixel_boxes(record: Record) -> list[tuple[float, float, float, float]]:
+    """Returns the boxes as COCO gives them: x, y, width and height in pixels."""
+    width, height = record.width, record.height
+    return [
+        (box.xmin * width, box.ymin * height, (box.xmax - box.xmin) * width, (box.ymax - box.ymin) * height)
+        for box in record.boxes
+    ]
 
 
-def file_stem(source_id: int) -> str:
+def file_stem(record: Record) -> str:
     """Names an image's files. Users' own names may clash, hold dots, lead elsewhere or lie about the encoding."""
-    return f"{source_id:012}"
+    return f"{record.source_id:012}"
 
 
-def image_name(row: Row) -> str:
-    return file_stem(row.source_id) + _EXTENSIONS[row.encoding]
+def image_name(record: Record) -> str:
+    return file_stem(record) + _EXTENSIONS[record.encoding]

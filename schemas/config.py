@@ -88,7 +88,3 @@ class Config(Struct, frozen=True):
     validation: Validation = Validation()
     runner: Runner = Runner()
     limit: int | None = None
-
-    def source(self, index: int) -> Source:
-        """Returns a blank one past the end: in a pipeline of their own, users may bring images from another config."""
-        return self.sources[index] if index < len(self.sources) else Source("", "", "")

@@ -1,10 +1,56 @@
-"""Arithmetic on corners: (xmin, ymin, xmax, ymax)."""
+"""Arithmetic on corners, which are (xmin, ymin, xmax, ymax), and the transform from a file's picture to a record's."""
 
+import math
 import struct
+from typing import NamedTuple
 
 Corners = tuple[float, float, float, float]
 
 _FLOAT32 = struct.Struct("4f")
+
+
+class Transform(NamedTuple):
+    """Turns a picture upright, crops it and scales it, in that order.
+
+    `fractions` does so to a box, and `imaging.render.transformed` to the pixels.
+    """
+
+    width: int  # Before turning.
+    height: int
+    orientation: int = 1  # The EXIF orientation to undo.
+    crop: tuple[int, int, int, int] | None = None  # The corners of what is kept, in upright pixels.
+    scaled: tuple[int, int] | None = None  # The width and height to scale that to.
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """The width and height of the result."""
+        return self.scaled or self._cropped_size
+
+    @property
+    def area_scale(self) -> float:
+        """How many pixels of the result one pixel of the picture becomes."""
+        return math.prod(self.size) / math.prod(self._cropped_size)
+
+    def fractions(self, corners: Corners) -> Corners:
+        """Maps corners in the picture's pixels to fractions of the result. They are not clipped."""
+        x0, y0, x1, y1 = corners
+        width, height, orientation, crop, _ = self
+        if orientation >= 5:
+            x0, y0, x1, y1, width, height = y0, x0, y1, x1, height, width
+        if orientation in (2, 3, 6, 7):
+            x0, x1 = width - x1, width - x0
+        if orientation in (3, 4, 7, 8):
+            y0, y1 = height - y1, height - y0
+        if crop:
+            x0, y0, x1, y1 = x0 - crop[0], y0 - crop[1], x1 - crop[0], y1 - crop[1]
+            width, height = self._cropped_size
+        return x0 / width, y0 / height, x1 / width, y1 / height
+
+    @property
+    def _cropped_size(self) -> tuple[int, int]:
+        if self.crop:
+            return self.crop[2] - self.crop[0], self.crop[3] - self.crop[1]
+        return (self.height, self.width) if self.orientation >= 5 else (self.width, self.height)
 
 
 def ordered(corners: Corners) -> Corners:
@@ -18,28 +64,16 @@ def clipped(corners: Corners, width: float, height: float) -> Corners:
 
 
 def share_inside(corners: Corners, width: float, height: float) -> float:
-    """How much of a box with an area lies in the picture."""
+    """Returns how much of a box with an area lies in the picture."""
     x0, y0, x1, y1 = corners
     left, top, right, bottom = clipped(corners, width, height)
     return (right - left) / (x1 - x0) * ((bottom - top) / (y1 - y0))
 
 
 def overshoot(corners: Corners, width: float, height: float) -> float:
-    """How far the box reaches past the picture's edge."""
+    """Returns how far the box reaches past the picture's edge."""
     x0, y0, x1, y1 = corners
     return max(0, -x0, -y0, x1 - width, y1 - height)
-
-
-def upright_fractions(corners: Corners, width: float, height: float, orientation: int) -> Corners:
-    """Pixels of a picture that is stored with this EXIF orientation, as fractions of the upright one."""
-    x0, y0, x1, y1 = corners
-    if orientation >= 5:
-        x0, y0, x1, y1, width, height = y0, x0, y1, x1, height, width
-    if orientation in (2, 3, 6, 7):
-        x0, x1 = width - x1, width - x0
-    if orientation in (3, 4, 7, 8):
-        y0, y1 = height - y1, height - y0
-    return x0 / width, y0 / height, x1 / width, y1 / height
 
 
 def as_float32(corners: Corners) -> Corners:
@@ -47,7 +81,7 @@ def as_float32(corners: Corners) -> Corners:
 
 
 def fitted(width: int, height: int, max_side: int | None) -> tuple[int, int]:
-    """The size after shrinking the longer side to `max_side`."""
+    """Returns the size after shrinking the longer side to `max_side`."""
     longer = max(width, height)
     if max_side is None or longer <= max_side:
         return width, height

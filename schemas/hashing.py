@@ -9,7 +9,7 @@ _encode = msgspec.msgpack.Encoder(order="deterministic").encode
 
 
 def seeded(seed: int, purpose: str, *key: str) -> int:
-    """63 uniform bits. Each purpose has its own, so that a split says nothing about the order."""
+    """Returns 63 uniform bits. Each purpose gives others, so that a split says nothing about the order."""
     text = "\0".join((str(seed), purpose, *key))
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest()) >> 1
 
@@ -19,10 +19,10 @@ def as_fraction(value: int) -> float:
 
 
 def prefix(value: int, buckets: int) -> int:
-    """Which of equal ranges a seeded hash falls in. Sorting by hash also sorts by range."""
+    """Returns which of `buckets` equal ranges a seeded hash falls in. Sorting by hash also sorts by range."""
     return value * buckets >> 63
 
 
 def fingerprint(*values: Any) -> str:
-    """Of anything that msgpack can hold."""
+    """Returns a digest of any values that msgpack can hold."""
     return hashlib.sha256(_encode(values)).hexdigest()[:32]

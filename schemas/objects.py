@@ -4,7 +4,8 @@ Coordinates are continuous: the origin is the picture's top left corner, x runs 
 the whole picture is (0, 0, width, height). These are msgspec structs because millions of them cross shuffles.
 """
 
-from typing import Literal
+from operator import attrgetter
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -94,6 +95,10 @@ class CheckedBox(Struct, frozen=True, array_like=True, gc=False):
     view: str = ""
 
 
+# Gives the values of a `Box` that its `CheckedBox` takes over as they are: all that follow `area`.
+unchanged_values = attrgetter(*CheckedBox.__struct_fields__[CheckedBox.__struct_fields__.index("area") + 1 :])
+
+
 class Rendition(Struct, frozen=True, array_like=True, gc=False):
     """The picture that a record holds, and how to get it from the image file."""
 
@@ -117,6 +122,7 @@ class CheckedImage(Struct, frozen=True, array_like=True, gc=False):
     split: str | None = None  # None until it is declared or assigned.
     image_id: int | None = None
     crc32c: int = 0  # Of the same bytes as `sha256`. It tells in a seventh of the time that they are still there.
+    group: str | None = None  # Images with the same group share a split. With None, only its own copies do.
 
 
 class Record(Struct, frozen=True, gc=False):
@@ -132,3 +138,20 @@ class Record(Struct, frozen=True, gc=False):
     height: int
     boxes: tuple[CheckedBox, ...]
     origin: CheckedImage | None = None  # While writing: where the pixels came from.
+
+
+class RecordKey(NamedTuple):
+    """Tells a record from all others of its dataset, and stays the same from one build to the next."""
+
+    source: str
+    filename: str
+    part: str = ""  # Empty if the record holds the whole image.
+
+    @classmethod
+    def of(cls, image: AnnotatedImage | CheckedImage | Record) -> "RecordKey":
+        return cls(image.source, image.filename)
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        """What is hashed for the record's place in an order or a sample. An empty part adds nothing."""
+        return self if self.part else self[:2]

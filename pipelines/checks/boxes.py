@@ -8,8 +8,8 @@ from boxwright.annotations.boxes import LARGEST_FRACTION, is_like_fractions
 from boxwright.schemas import geometry
 from boxwright.schemas.config import Labels
 from boxwright.schemas.findings import Action, Code, Fault
-from boxwright.schemas.geometry import Corners
-from boxwright.schemas.objects import Box, CheckedBox
+from boxwright.schemas.geometry import Corners, Transform
+from boxwright.schemas.objects import Box, CheckedBox, unchanged_values
 from boxwright.schemas.summary import DrawnBox
 from boxwright.schemas.text import quoted
 
@@ -18,21 +18,19 @@ _REPAIRS = frozenset({Action.SWAP, Action.CLIP, Action.ENCLOSE, Action.FIX, Acti
 
 
 class Frame(NamedTuple):
-    """The picture as one annotation sees it."""
+    """The pixels that one annotation's boxes were drawn on: the stored ones, or the upright ones."""
 
-    width: int
-    height: int
-    orientation: int = 1  # Other than 1 if the boxes were drawn on pixels that are yet to be turned.
+    transform: Transform  # From these pixels to the record's.
     scale_x: float = 1  # From the annotation's units to these pixels.
     scale_y: float = 1
 
     def pixels(self, box: Box) -> Corners:
-        across, down = (self.width, self.height) if box.normalized else (self.scale_x, self.scale_y)
+        across, down = self.transform[:2] if box.normalized else (self.scale_x, self.scale_y)
         return box.xmin * across, box.ymin * down, box.xmax * across, box.ymax * down
 
-    def outlines(self, box: Box) -> tuple[DrawnBox, ...]:
-        """The box as annotated, if it can be drawn."""
-        corners = geometry.upright_fractions(self.pixels(box), self.width, self.height, self.orientation)
+    def drawn(self, box: Box) -> tuple[DrawnBox, ...]:
+        """Returns the box as it was annotated, for the report, or nothing if it cannot be drawn."""
+        corners = self.transform.fractions(self.pixels(box))
         drawable = math.isfinite(sum(corners)) and (box.fault is None or any(corners))
         return (DrawnBox(box.label, *corners),) if drawable else ()
 
@@ -43,19 +41,20 @@ Report = Callable[[Fault, Box], Action]
 class BoxChecker:
     """Gathers the boxes of one image that can be stored."""
 
-    def __init__(self, labels: Labels, stored_pixels: int) -> None:
-        self._labels, self._stored_pixels = labels, stored_pixels
+    def __init__(self, labels: Labels) -> None:
+        self._labels = labels
         self._seen: dict[tuple[str, Corners], set[int]] = {}  # The hashes of the shapes that each box encloses.
         self.kept: list[CheckedBox] = []
         self.ignored = 0  # Left out on purpose.
         self.faulty = 0
 
     def check(self, boxes: tuple[Box, ...], frame: Frame, report: Report) -> None:
+        area_scale = frame.transform.area_scale
         for box in boxes:
             label = self._label(box)
             if label is None:
                 self.ignored += 1
-            elif checked := self._checked(box, label, frame, report):
+            elif checked := self._checked(box, label, frame, area_scale, report):
                 self.kept.append(checked)
             else:
                 self.faulty += 1
@@ -65,7 +64,7 @@ class BoxChecker:
             return None if box.label in self._labels.ignore else box.label
         return box.label and self._labels.resolve(box.label)
 
-    def _checked(self, box: Box, label: str, frame: Frame, report: Report) -> CheckedBox | None:
+    def _checked(self, box: Box, label: str, frame: Frame, area_scale: float, report: Report) -> CheckedBox | None:
         if box.fault and report(box.fault, box) not in _REPAIRS:
             return None
         if not label:
@@ -74,7 +73,8 @@ class BoxChecker:
         if self._labels.map is not None and label not in self._labels.map:
             report(Fault(Code.LABEL_UNKNOWN, f"The class {quoted(label)} is not in labels.map."), box)
             return None
-        width, height, orientation, scale_x, scale_y = frame
+        transform, scale_x, scale_y = frame
+        width, height = transform.width, transform.height
         if box.xmax <= LARGEST_FRACTION and not box.normalized and scale_x < 2 < width and is_like_fractions(box):
             problem = f"{_described(box)} lies between 0 and 1, and its file counts in pixels."
             report(Fault(Code.BOX_UNREADABLE, problem), box)
@@ -84,7 +84,7 @@ class BoxChecker:
             if (repaired := _repaired(box, corners, frame, report)) is None:
                 return None
             x0, y0, x1, y1 = corners = repaired
-        fractions = geometry.as_float32(geometry.upright_fractions(corners, width, height, orientation))
+        fractions = geometry.as_float32(transform.fractions(corners))
         if not (fractions[0] < fractions[2] and fractions[1] < fractions[3]):
             report(Fault(Code.BOX_EMPTY, f"{_described(box)} has no area inside the picture."), box)
             return None
@@ -94,23 +94,20 @@ class BoxChecker:
             if report(fault, box) not in _REPAIRS:
                 return None
         shapes.add(box.shape_hash)
-        shrinkage = self._stored_pixels / (width * height)
-        area = math.nan if box.area is None else box.area * scale_x * scale_y * shrinkage
+        area = math.nan if box.area is None else box.area * scale_x * scale_y * area_scale
         if not 0 <= area < _LARGEST_FLOAT32:
-            area = (x1 - x0) * (y1 - y0) * shrinkage
-        return CheckedBox(
-            label, *fractions, area, box.crowd, box.difficult, box.group_of, box.truncated, box.occluded, box.view
-        )
+            area = (x1 - x0) * (y1 - y0) * area_scale
+        return CheckedBox(label, *fractions, area, *unchanged_values(box))
 
 
 def _repaired(box: Box, corners: Corners, frame: Frame, report: Report) -> Corners | None:
-    """For a box that is not plainly sound: its corners inside the picture, or None if the policy gives it up."""
+    """Reports what is wrong with a box. Returns its corners inside the picture, or None if the policy drops it."""
 
     def repairs(code: Code, problem: str) -> bool:
         return report(Fault(code, f"{_described(box)} {problem}."), box) in _REPAIRS
 
-    size = frame.width, frame.height
-    picture = f"the picture of {frame.width} × {frame.height}"
+    size = width, height = frame.transform[:2]
+    picture = f"the picture of {width} × {height}"
     if not all(map(math.isfinite, corners)):
         repairs(Code.BOX_UNREADABLE, "has a corner that is not a finite number")
         return None

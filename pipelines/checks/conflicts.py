@@ -8,9 +8,9 @@ import numpy as np
 
 from boxwright.annotations.naming import base_name
 from boxwright.pipelines.checks.boxes import Frame
-from boxwright.schemas.config import Config
+from boxwright.pipelines.checks.options import CheckOptions
 from boxwright.schemas.findings import RULES, Code, Fault
-from boxwright.schemas.geometry import Corners, as_float32, upright_fractions
+from boxwright.schemas.geometry import Corners, as_float32
 from boxwright.schemas.objects import Annotation
 from boxwright.schemas.remedies import setting
 from boxwright.schemas.text import printable, quoted
@@ -26,7 +26,7 @@ class Opinion(NamedTuple):
     boxes: set[tuple[str, Corners]]
 
 
-def find_conflict(annotations: Sequence[tuple[Annotation, Frame]], config: Config) -> Fault | None:
+def find_conflict(annotations: Sequence[tuple[Annotation, Frame]], options: CheckOptions) -> Fault | None:
     """Returns the first disagreement between the files or labellers that these annotations come from."""
     filled = [(annotation, frame) for annotation, frame in annotations if annotation.boxes]
     if len(filled) < 2 or len({_author(annotation) for annotation, _ in filled}) < 2:
@@ -34,10 +34,10 @@ def find_conflict(annotations: Sequence[tuple[Annotation, Frame]], config: Confi
     opinions: dict[object, Opinion] = {}
     for annotation, frame in filled:
         opinion = opinions.setdefault(_author(annotation), Opinion(annotation, set()))
-        opinion.boxes.update(_wanted_boxes(annotation, frame, config))
+        opinion.boxes.update(_wanted_boxes(annotation, frame, options))
     for one, other in islice(combinations(opinions.values(), 2), _MOST_PAIRS):
-        if label := _disputed_class(one, other, config):
-            return _fault(one.annotation, other.annotation, label, config)
+        if label := _disputed_class(one, other, options):
+            return _fault(one.annotation, other.annotation, label, options)
     return None
 
 
@@ -45,22 +45,22 @@ def _author(annotation: Annotation) -> object:
     return annotation.source, annotation.file, annotation.key, annotation.labeller
 
 
-def _wanted_boxes(annotation: Annotation, frame: Frame, config: Config) -> Iterator[tuple[str, Corners]]:
+def _wanted_boxes(annotation: Annotation, frame: Frame, options: CheckOptions) -> Iterator[tuple[str, Corners]]:
     for box in annotation.boxes:
-        corners = upright_fractions(frame.pixels(box), frame.width, frame.height, frame.orientation)
+        corners = frame.transform.fractions(frame.pixels(box))
         is_near_the_picture = sum(map(abs, corners)) < 100  # Also false for what is not a number.
-        if not box.fault and is_near_the_picture and (label := config.labels.resolve(box.label)):
+        if not box.fault and is_near_the_picture and (label := options.labels.resolve(box.label)):
             yield label, as_float32(corners)
 
 
-def _were_found_together(one: Annotation, other: Annotation, config: Config) -> bool:
+def _were_found_together(one: Annotation, other: Annotation, options: CheckOptions) -> bool:
     """Two files in one folder may be two versions. Sources that a config lists are meant to add to each other."""
     are_two_files = (one.source, one.file) != (other.source, other.file)
-    return are_two_files and config.source(one.source).found_in == config.source(other.source).found_in
+    return are_two_files and options.source(one.source).found_in == options.source(other.source).found_in
 
 
-def _disputed_class(one: Opinion, other: Opinion, config: Config) -> str | None:
-    found_together = _were_found_together(one.annotation, other.annotation, config)
+def _disputed_class(one: Opinion, other: Opinion, options: CheckOptions) -> str | None:
+    found_together = _were_found_together(one.annotation, other.annotation, options)
     only_one, only_other = sorted(one.boxes - other.boxes)[:_MOST_BOXES], sorted(other.boxes - one.boxes)[:_MOST_BOXES]
     share_a_class = not {label for label, _ in one.boxes}.isdisjoint(label for label, _ in other.boxes)
     if found_together and share_a_class and (only_one or only_other):
@@ -79,9 +79,9 @@ def _intersection_over_union(box: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     return np.asarray(sides.prod(axis=1) / union.clip(1e-12))
 
 
-def _fault(one: Annotation, other: Annotation, label: str, config: Config) -> Fault:
+def _fault(one: Annotation, other: Annotation, label: str, options: CheckOptions) -> Fault:
     problem = f"{_place(one)} and {_place(other)} both label this image, and differ about {quoted(label)}."
-    first, second = (config.source(annotation.source).key for annotation in (one, other))
+    first, second = (options.source(annotation.source).key for annotation in (one, other))
     remedy = RULES[Code.ANNOTATION_CONFLICT].remedy
     if first != second:
         remedy = (

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from boxwright.pipelines.statistics.collector import FindingCollector, picture_of
 from boxwright.schemas.findings import Action, Code, Fault
-from boxwright.schemas.objects import CheckedImage
+from boxwright.schemas.objects import CheckedImage, RecordKey
 from boxwright.schemas.splits import evaluation_order
 from boxwright.schemas.text import some
 
@@ -13,44 +13,44 @@ _MOST_PICTURES = 4
 
 
 def check_copies(images: Iterable[CheckedImage], collector: FindingCollector) -> Iterator[CheckedImage]:
-    """The images that stay. `images` must hold every copy of each image that it holds."""
+    """Yields the images that stay. `images` must hold every copy of each image that it holds."""
     by_content = defaultdict(list)
     for image in images:
         by_content[image.sha256].append(image)
     for copies in by_content.values():
-        yield from copies if len(copies) == 1 else _settle(copies, collector)
+        yield from copies if len(copies) == 1 else _kept(copies, collector)
 
 
-def _settle(copies: list[CheckedImage], collector: FindingCollector) -> list[CheckedImage]:
+def _kept(copies: list[CheckedImage], collector: FindingCollector) -> list[CheckedImage]:
     # The first is the one to keep: test before val before train, so that scores stay comparable.
-    copies.sort(key=lambda image: (image.source, image.filename))
+    copies.sort(key=RecordKey.of)
     copies.sort(key=lambda image: evaluation_order(image.split or ""), reverse=True)
-    home = [image for image in copies if image.split == copies[0].split]
-    if len(home) < len(copies):
-        copies = _report(Code.SPLIT_LEAK, "in several splits", copies, len(home), collector)
+    in_its_split = [image for image in copies if image.split == copies[0].split]
+    if len(in_its_split) < len(copies):
+        copies = _report(Code.SPLIT_LEAK, "in several splits", copies, len(in_its_split), collector)
     if len(copies) > 1:
         copies = _report(Code.IMAGE_DUPLICATE, "under several names", copies, 1, collector)
     return copies
 
 
 def _report(
-    code: Code, where: str, copies: list[CheckedImage], safe: int, collector: FindingCollector
+    code: Code, where: str, copies: list[CheckedImage], keep: int, collector: FindingCollector
 ) -> list[CheckedImage]:
-    """One finding for the group. The copies after the first `safe` are at the policy's mercy."""
+    """Makes one finding for all the copies. Keeps the first `keep` of them. The policy decides about the others."""
     names = _names(copies)
     listed = some([f"{name} ({image.split})" for name, image in zip(names, copies, strict=True)])
     action = collector.report(
         Fault(code, f"The same bytes are {where}: {listed}."),
-        source=copies[safe].source,
-        image=copies[safe].filename,
-        related=(*names[:safe], *names[safe + 1 :]),
-        pictures=tuple(map(picture_of, copies[safe - 1 :][:_MOST_PICTURES])),
+        source=copies[keep].source,
+        image=copies[keep].filename,
+        related=(*names[:keep], *names[keep + 1 :]),
+        pictures=tuple(map(picture_of, copies[keep - 1 :][:_MOST_PICTURES])),
     )
     if action is Action.NOTE:
         return copies
-    for image in copies[safe:]:
+    for image in copies[keep:]:
         collector.leave_out([code], image.sha256, [image.split])
-    return copies[:safe]
+    return copies[:keep]
 
 
 def _names(copies: Sequence[CheckedImage]) -> list[str]:

@@ -7,11 +7,12 @@ from itertools import islice
 from boxwright.imaging.inspection import Inspection
 from boxwright.pipelines.checks.boxes import BoxChecker, Frame
 from boxwright.pipelines.checks.conflicts import find_conflict
+from boxwright.pipelines.checks.options import CheckOptions
 from boxwright.pipelines.checks.rendition import plan_rendition
 from boxwright.pipelines.statistics.collector import MOST_DRAWN_BOXES, FindingCollector
 from boxwright.schemas import geometry
-from boxwright.schemas.config import Config
 from boxwright.schemas.findings import Action, Code, Fault
+from boxwright.schemas.geometry import Transform
 from boxwright.schemas.limits import MAX_BOXES_PER_IMAGE
 from boxwright.schemas.objects import AnnotatedImage, Annotation, Box, CheckedImage
 from boxwright.schemas.splits import evaluation_order
@@ -28,36 +29,38 @@ def needs_inspection(image: AnnotatedImage) -> bool:
 
 
 def check_image(
-    image: AnnotatedImage, inspection: Inspection | None, config: Config, collector: FindingCollector
+    image: AnnotatedImage, inspection: Inspection | None, options: CheckOptions, collector: FindingCollector
 ) -> CheckedImage | None:
-    """The image as it will be stored, or None. Its findings, and its being left out, go into the collector."""
-    review = _Review(image, inspection or Inspection(), config)
-    checked = review.run()
-    if review.faults:
-        review.write_down(collector)
-    if checked and not review.left_out:
+    """Returns the image as it will be stored, or None if it is left out. The collector gets its findings."""
+    checker = _ImageChecker(image, inspection or Inspection(), options)
+    checked = checker.run()
+    if checker.faults:
+        checker.report_to(collector)
+    if checked and not checker.left_out:
         return checked
     collector.leave_out(
-        review.left_out or [Code.IMAGE_MISSING],
-        review.inspection.sha256,
+        checker.left_out or [Code.IMAGE_MISSING],
+        checker.inspection.sha256,
         (a.split for a in image.annotations),
-        wanted=_is_wanted(image, review.left_out, config),
+        wanted=_is_wanted(image, checker.left_out, options),
     )
     return None
 
 
-def _is_wanted(image: AnnotatedImage, causes: set[Code], config: Config) -> bool:
+def _is_wanted(image: AnnotatedImage, causes: set[Code], options: CheckOptions) -> bool:
     """Whether an image that is left out would have been written if nothing had been wrong with it."""
-    if any(code in _NOT_WANTED and config.validation.action(code) is Action.SKIP for code in causes):
+    if any(code in _NOT_WANTED and options.validation.action(code) is Action.SKIP for code in causes):
         return False
     boxes = [box for annotation in image.annotations for box in annotation.boxes]
-    only_other_classes = bool(boxes) and not any(box.fault or config.labels.resolve(box.label) for box in boxes)
-    return not (only_other_classes and config.validation.action(Code.IMAGE_EMPTIED) is Action.SKIP)
+    only_other_classes = bool(boxes) and not any(box.fault or options.labels.resolve(box.label) for box in boxes)
+    return not (only_other_classes and options.validation.action(Code.IMAGE_EMPTIED) is Action.SKIP)
 
 
-class _Review:
-    def __init__(self, image: AnnotatedImage, inspection: Inspection, config: Config) -> None:
-        self.image, self.inspection, self.config = image, inspection, config
+class _ImageChecker:
+    """Checks one image. It holds the faults back until the end, when it can draw each among the other boxes."""
+
+    def __init__(self, image: AnnotatedImage, inspection: Inspection, options: CheckOptions) -> None:
+        self.image, self.inspection, self.options = image, inspection, options
         self.faults: list[tuple[Fault, Annotation | None, Box | None, Frame | None]] = []
         self.left_out: set[Code] = set()  # Why it gets no record.
         self._frames: list[tuple[Annotation, Frame]] = []
@@ -76,14 +79,14 @@ class _Review:
             problem = f"The image has {count:,} boxes, past the limit of {MAX_BOXES_PER_IMAGE:,}."
             self._report(Fault(Code.ANNOTATION_UNREADABLE, problem, "Cut it into tiles."))
             return None
-        width, height = geometry.fitted(*inspection.upright_size, self.config.images.max_side)
-        boxes = self._check_boxes(width * height)
+        width, height = geometry.fitted(*inspection.upright_size, self.options.images.max_side)
+        boxes = self._check_boxes((width, height))
         split = self._split()
         if self.left_out:
             return None
         ids = (annotation.image_id for annotation in image.annotations if annotation.image_id is not None)
-        on_stored_pixels = any(frame.orientation != 1 for _, frame in self._frames)
-        rendition, faults = plan_rendition(inspection, width, height, self.config, on_stored_pixels=on_stored_pixels)
+        on_stored_pixels = any(frame.transform.orientation != 1 for _, frame in self._frames)
+        rendition, faults = plan_rendition(inspection, width, height, self.options, on_stored_pixels=on_stored_pixels)
         for fault in faults:
             self._report(fault)
         return CheckedImage(
@@ -98,20 +101,20 @@ class _Review:
             inspection.crc32c,
         )
 
-    def write_down(self, collector: FindingCollector) -> None:
+    def report_to(self, collector: FindingCollector) -> None:
         image = self.image
-        drawn = ((box, frame.outlines(box)) for annotation, frame in self._frames for box in annotation.boxes)
+        boxes = ((box, frame) for annotation, frame in self._frames for box in annotation.boxes)
         faulty = {id(box) for _, _, box, _ in self.faults}
-        sound = (outline for box, outlines in drawn if id(box) not in faulty for outline in outlines)
+        sound = (drawn for box, frame in boxes if id(box) not in faulty for drawn in frame.drawn(box))
         others = tuple(islice(sound, MOST_DRAWN_BOXES))
         for fault, given, box, frame in self.faults:
             annotation = given or next(iter(image.annotations), Annotation())
-            marked: tuple[DrawnBox, ...] = frame.outlines(box) if frame and box else ()
+            marked: tuple[DrawnBox, ...] = frame.drawn(box) if frame and box else ()
             picture = image.file and FindingImage(
                 image.filename, image.file, self.inspection.orientation, None, marked, others
             )
             collector.report(
-                fault.about(self.config.source(annotation.source).key),
+                fault.about(self.options.source(annotation.source).key),
                 source=image.source,
                 image=image.filename,
                 annotation=annotation.file or None,
@@ -122,21 +125,21 @@ class _Review:
     def _report(
         self, fault: Fault, box: Box | None = None, annotation: Annotation | None = None, frame: Frame | None = None
     ) -> Action:
-        action = self.config.validation.action(fault.code)
+        action = self.options.validation.action(fault.code)
         self.faults.append((fault, annotation, box, frame))
         # A leak within one image has no training copy to skip: its one record goes to the other split.
         if action in _LEAVES_OUT and (fault.code, action) != (Code.SPLIT_LEAK, Action.SKIP):
             self.left_out.add(fault.code)
         return action
 
-    def _check_boxes(self, stored_pixels: int) -> BoxChecker:
-        boxes = BoxChecker(self.config.labels, stored_pixels)
+    def _check_boxes(self, size: tuple[int, int]) -> BoxChecker:
+        boxes = BoxChecker(self.options.labels)
         for annotation in self.image.annotations:
-            frame, trusted = self._frame(annotation)
+            frame, trusted = self._frame(annotation, size)
             self._frames.append((annotation, frame))
             if trusted:
                 boxes.check(annotation.boxes, frame, partial(self._report, annotation=annotation, frame=frame))
-        if conflict := find_conflict(self._frames, self.config):
+        if conflict := find_conflict(self._frames, self.options):
             self._report(conflict)
         if boxes.kept or self.left_out:
             return boxes
@@ -149,32 +152,32 @@ class _Review:
             self._report(Fault(Code.IMAGE_EMPTIED, f"It has only boxes of classes that are left out: {some(names)}."))
         return boxes
 
-    def _frame(self, annotation: Annotation) -> tuple[Frame, bool]:
-        """Which pixels the boxes refer to, and whether that is sure enough to check them."""
-        inspection, exif = self.inspection, self.config.images.exif
-        upright = Frame(*inspection.upright_size)
-        stored = Frame(inspection.width, inspection.height, inspection.orientation)
-        frame = stored if exif == "stored" else upright
+    def _frame(self, annotation: Annotation, size: tuple[int, int]) -> tuple[Frame, bool]:
+        """Returns the pixels that the boxes refer to, and whether that is sure enough to check them."""
+        inspection, exif = self.inspection, self.options.images.exif
+        upright = Transform(*inspection.upright_size, scaled=size)
+        stored = Transform(inspection.width, inspection.height, inspection.orientation, scaled=size)
+        pixels = stored if exif == "stored" else upright
         if annotation.size is None or annotation.size == upright[:2] or annotation.fault:
-            return frame, True
+            return Frame(pixels), True
         width, height = annotation.size
         if not (0 < width < math.inf and 0 < height < math.inf):
             seen = f"The declared size is {width:g} × {height:g}" if width or height else "No size is declared"
             self._report_size(Code.SIZE_UNKNOWN, seen, annotation)
-            return frame, True
+            return Frame(pixels), True
         if (round(width), round(height)) == upright[:2]:
-            return frame, True
+            return Frame(pixels), True
         if (round(width), round(height)) == stored[:2]:
-            return (stored if exif == "auto" else frame), True
+            return Frame(stored if exif == "auto" else pixels), True
         action = self._report_size(Code.SIZE_MISMATCH, f"The declared size is {width:g} × {height:g}", annotation)
         if action is not Action.RESCALE:
-            return frame, action is Action.TRUST_IMAGE
+            return Frame(pixels), action is Action.TRUST_IMAGE
         if exif == "auto" and inspection.orientation >= 5 and (width - height) * (stored.width - stored.height) > 0:
-            frame = stored
-        return frame._replace(scale_x=frame.width / width, scale_y=frame.height / height), True
+            pixels = stored
+        return Frame(pixels, pixels.width / width, pixels.height / height), True
 
     def _report_size(self, code: Code, seen: str, annotation: Annotation) -> Action:
-        """Once an image, though every row of a table may repeat the size."""
+        """Reports it once for an image, though every row of a table may repeat the size."""
         width, height = self.inspection.upright_size
         fault = Fault(code, f"{seen}; the picture is {width} × {height}.")
         if fault not in self._size_actions:

@@ -35,8 +35,9 @@ class _Saved(NamedTuple):
 class Inspector:
     """Serves one worker for one job, between `open` and `close`. Many threads may inspect at once."""
 
-    def __init__(self, config: Config, *, remote: bool) -> None:
-        self._config, self._remote = config, remote
+    def __init__(self, config: Config) -> None:
+        self.waits = storage.concurrency(*(source.images for source in config.sources)) > 1  # For each image.
+        self._reuses, self._is_trial = config.output.cache, bool(config.limit)
         self._folder = layout.inspections(config.output.path)
         self._options = InspectionOptions(
             config.validation.decode == "full", config.images.max_pixels, config.images.max_side
@@ -46,7 +47,7 @@ class Inspector:
     def open(self) -> None:
         """Runs on the worker. The threads that fetch remote images are shared by all buckets."""
         self._key = fingerprint(self._options, INSPECTION_VERSION, rendering_versions())
-        if self._remote:
+        if self.waits:
             self._fetchers = ThreadPoolExecutor(max(FETCHES_AT_ONCE, 16 * core_count()), "fetch-images")
 
     def close(self) -> None:
@@ -55,7 +56,7 @@ class Inspector:
             self._fetchers.shutdown(wait=False, cancel_futures=True)
 
     def inspect(self, bucket: str, files: Sequence[ImageFile]) -> dict[ImageFile, Inspection]:
-        """`bucket` must be the same for the same image on every run."""
+        """Returns an inspection for each file. `bucket` must be the same for the same file on every run."""
         path = storage.join(self._folder, bucket)
         saved = cache.load(path, _Saved) if self._has_earlier_work else None
         earlier = saved.inspections if saved and saved.key == self._key else {}
@@ -65,7 +66,7 @@ class Inspector:
 
         def save() -> None:
             # A trial sees only a sample, and must not make the next full build forget the rest.
-            cache.store(path, _Saved(self._key, earlier | found if self._config.limit else found))
+            cache.store(path, _Saved(self._key, earlier | found if self._is_trial else found))
 
         waiting, saved_at = [file for file in files if file not in found], time.monotonic()
         for file, inspection in zip(waiting, inspect_files(waiting, self._options, self._fetchers), strict=True):
@@ -81,7 +82,7 @@ class Inspector:
     @cached_property
     def _has_earlier_work(self) -> bool:
         """On a first build, this one request takes the place of one for each bucket."""
-        return self._config.output.cache and storage.is_folder(self._folder)
+        return self._reuses and storage.is_folder(self._folder)
 
 
 def inspect_files(

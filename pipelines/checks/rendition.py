@@ -5,8 +5,8 @@ from functools import cache
 from boxwright.imaging.inspection import Inspection
 from boxwright.imaging.levels import Levels, Range, gray_levels
 from boxwright.imaging.pictures import LONGEST_JPEG_SIDE
+from boxwright.pipelines.checks.options import CheckOptions
 from boxwright.records.registry import FORMATS
-from boxwright.schemas.config import Config
 from boxwright.schemas.findings import Code, Fault
 from boxwright.schemas.objects import Rendition
 from boxwright.schemas.remedies import setting
@@ -18,12 +18,12 @@ _SENSOR_WHITES = (255, 1023, 4095, 16383)
 
 
 def plan_rendition(
-    inspection: Inspection, width: int, height: int, config: Config, *, on_stored_pixels: bool
+    inspection: Inspection, width: int, height: int, options: CheckOptions, *, on_stored_pixels: bool
 ) -> tuple[Rendition, list[Fault]]:
     """Returns the rendition at this size, and a fault for each way in which it differs from the file."""
     encoding, turned = inspection.encoding, inspection.orientation != 1
     shrunk = (width, height) != inspection.upright_size
-    if too_large := _too_large(inspection, width, height, config.output.formats):
+    if too_large := _too_large(inspection, width, height, options.formats):
         return Rendition(width, height, encoding), [too_large]
     faults = []
     if turned:
@@ -37,7 +37,7 @@ def plan_rendition(
         faults.append(Fault(Code.IMAGE_REENCODED, problem, "To keep every size, use --set images.max_side=null"))
     value_range = None
     if inspection.deep:
-        levels, given = inspection.levels, config.images.range
+        levels, given = inspection.levels, options.images.range
         value_range = given or (levels.range if levels else None)
         if levels and (fault := _flattened(levels, given) if given else _stretched(levels)):
             faults.append(fault)

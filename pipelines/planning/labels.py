@@ -17,7 +17,7 @@ LabelMap = dict[str, int]
 
 
 def number_classes(census: Census, config: Config, published: Mapping[str, int]) -> tuple[LabelMap, str | None]:
-    """The label map, and a note if the ids in the output folder make it differ from what one would expect."""
+    """Returns the label map, and a note if the ids in the output folder make it differ from what one would expect."""
     if config.labels.map is not None:
         labels = dict(config.labels.map)
         moved = _differences(labels, published)
@@ -40,7 +40,7 @@ def number_classes(census: Census, config: Config, published: Mapping[str, int])
 
 
 def similar_classes(names: Iterable[str]) -> list[list[str]]:
-    """The groups of names that differ only in letter case."""
+    """Returns the groups of names that differ only in letter case."""
     groups = defaultdict(list)
     for name in sorted(names):
         groups[name.casefold()].append(name)
@@ -55,7 +55,7 @@ def similarity(group: list[str]) -> Fault:
 
 
 def _own_ids(census: Census, config: Config) -> LabelMap | None:
-    """The sources' own numbering, if they are of one format, all have one, and agree."""
+    """Returns the sources' own numbering, if they are of one format, all have one, and agree."""
     if len({source.format for source in config.sources}) > 1 or set(census.class_ids) != census.read_sources:
         return None
     pairs = set().union(*census.class_ids.values())
@@ -78,7 +78,7 @@ def _renamed(pairs: Iterable[tuple[str, int]], rename: Mapping[str, str]) -> Lab
 
 
 def _integer_ids(classes: Collection[str], rename: Mapping[str, str]) -> LabelMap | None:
-    """If every class is a plain integer, or was one before it was renamed."""
+    """Returns the classes' own numbers, if every name is a plain integer, or was one before it was renamed."""
     if all(map(_PLAIN_INTEGER.fullmatch, classes)):
         return _from_one({name: int(name) for name in classes})
     written = set(classes) - set(rename.values()) | {old for old, new in rename.items() if new in classes}
@@ -88,7 +88,7 @@ def _integer_ids(classes: Collection[str], rename: Mapping[str, str]) -> LabelMa
 
 
 def _from_one(ids: LabelMap) -> LabelMap:
-    """Trainers take 0 as the background."""
+    """Adds 1 to every id if one is 0, which trainers take as the background."""
     shift = 0 in ids.values()
     return _by_id({name: number + shift for name, number in ids.items()})
 

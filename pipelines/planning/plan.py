@@ -1,4 +1,4 @@
-"""From the census to everything that the writers need to know."""
+"""Turns the census into the plan: everything that the writers need to know."""
 
 from collections.abc import Iterator, Mapping
 
@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from boxwright import storage
 from boxwright.pipelines.planning.labels import number_classes
 from boxwright.pipelines.planning.refusal import refusal
-from boxwright.pipelines.planning.sharding import SplitLayout, lay_out
+from boxwright.pipelines.planning.sharding import SplitLayout, plan_shards
 from boxwright.pipelines.planning.versions import rendering_versions
 from boxwright.pipelines.statistics.census import MOST_NOTES, Census
 from boxwright.records.registry import FORMATS
@@ -27,13 +27,14 @@ class Plan(Struct, frozen=True):
     build: str  # A digest of everything that decides the output.
     summary: Summary
     layouts: dict[str, SplitLayout]
+    optional_fields: tuple[str, ...]  # Those that some box uses.
 
 
 def make_plan(census: Census, config: Config, published_labels: Mapping[str, int], buckets: int) -> Plan:
     splits = {name: census.splits[name] for name in sorted(census.splits, key=split_order)}
     written = sum(split.images for split in splits.values())
     images = ImageCounts(written + census.rejected + census.skipped, written, census.rejected, census.skipped)
-    layouts = lay_out(splits, config.output, buckets, own_ids=not census.ids_unusable)
+    layouts = plan_shards(splits, config.output, buckets, own_ids=not census.ids_unusable)
     labels, label_note = number_classes(census, config, published_labels)
     tallies = sorted(census.tallies.values(), key=lambda t: (t.example.action.severity, -t.count, t.example.code))
     summary = Summary(
@@ -48,7 +49,9 @@ def make_plan(census: Census, config: Config, published_labels: Mapping[str, int
     formats = [format_settings(name, config.output) for name in config.output.formats]
     settings = BUILD_VERSION, config.splits.seed, formats
     build = fingerprint(str(census.digest), summary, settings)  # Without the note, which is about the build before.
-    return Plan(build, replace(summary, notes=(*summary.notes, label_note)) if label_note else summary, layouts)
+    if label_note:
+        summary = replace(summary, notes=(*summary.notes, label_note))
+    return Plan(build, summary, layouts, tuple(sorted(census.optional_fields)))
 
 
 def format_settings(name: str, output: Output) -> tuple[object, ...]:

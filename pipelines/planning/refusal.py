@@ -11,7 +11,7 @@ from boxwright.schemas.text import counted
 
 
 def refusal(census: Census, images: ImageCounts, tallies: Sequence[FindingCount], config: Config) -> str | None:
-    """`tallies` come worst first, and then commonest first."""
+    """Returns why the build is refused, or None. `tallies` are sorted by severity, and then commonest first."""
     if census.unreadable:
         return "\n".join(sorted(census.unreadable))
     worst = tallies[0] if tallies else None

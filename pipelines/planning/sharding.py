@@ -7,10 +7,11 @@ from itertools import accumulate
 from msgspec import Struct
 
 from boxwright.pipelines.statistics.census import Census, SplitCensus
+from boxwright.records.fields import optional_fields_of
 from boxwright.records.format import Shard
 from boxwright.schemas.config import Output
 from boxwright.schemas.hashing import prefix, seeded
-from boxwright.schemas.objects import CheckedImage
+from boxwright.schemas.objects import CheckedImage, RecordKey
 
 SHARD_BYTES = 128_000_000
 MOST_SHARDS = 99_999  # File names have five digits.
@@ -41,22 +42,22 @@ class Placed(Struct, frozen=True, array_like=True, gc=False):
 
 
 def order_hash(image: CheckedImage, seed: int) -> int:
-    return seeded(seed, "order", image.source, image.filename)
+    return seeded(seed, "order", *RecordKey.of(image).words)
 
 
 def content_of(image: CheckedImage, *, with_path: bool) -> tuple[object, ...]:
-    """All that decides an image's record. Where the file lies matters only to formats that point at it."""
+    """Returns all that decides an image's record. Where the file lies matters only to formats that point at it."""
     place = (image.file.path, image.file.size, image.file.embedded_by) if with_path else None
     return image.source, image.filename, image.sha256, image.rendition, image.boxes, image.split, image.image_id, place
 
 
 def own_id(image: CheckedImage) -> int | None:
-    """The source's id for the image, if it could serve as a source_id."""
+    """Returns the source's id for the image, if it could serve as a source_id."""
     return image.image_id if image.image_id is not None and 0 <= image.image_id <= _LARGEST_OWN_ID else None
 
 
 def count_image(image: CheckedImage, census: Census, seed: int, buckets: int, *, with_path: bool) -> int:
-    """Add an image that will be written, and has its split, to the census. Gives the prefix of its order hash."""
+    """Adds an image that will be written, and has its split, to the census. Returns the prefix of its order hash."""
     if (split := census.splits.get(image.split or "")) is None:
         split = census.splits[image.split or ""] = SplitCensus()
     bucket = prefix(order_hash(image, seed), buckets)
@@ -65,11 +66,12 @@ def count_image(image: CheckedImage, census: Census, seed: int, buckets: int, *,
     split.max_boxes = max(split.max_boxes, len(image.boxes))
     split.bytes += _expected_bytes(image)
     census.classes.update([box.label for box in image.boxes])
-    census.absorb(*content_of(image, with_path=with_path))
+    census.optional_fields |= optional_fields_of(image.boxes)
+    census.add_to_digest(*content_of(image, with_path=with_path))
     return bucket
 
 
-def lay_out(
+def plan_shards(
     splits: Mapping[str, SplitCensus], output: Output, buckets: int, *, own_ids: bool
 ) -> dict[str, SplitLayout]:
     layouts, shards, images = {}, 0, 0
@@ -83,9 +85,9 @@ def lay_out(
 def place(
     images: Iterable[CheckedImage], bucket: int, layouts: Mapping[str, SplitLayout], seed: int
 ) -> Iterator[Placed]:
-    """`images` are all those whose order hash has the prefix `bucket`."""
+    """Gives each image its shard, rank and id. `images` are all those whose order hash has the prefix `bucket`."""
     ranks = {name: layout.starts[bucket] for name, layout in layouts.items()}
-    for image in sorted(images, key=lambda image: (order_hash(image, seed), image.source, image.filename)):
+    for image in sorted(images, key=lambda image: (order_hash(image, seed), RecordKey.of(image))):
         layout = layouts[image.split or ""]
         rank = ranks[layout.name]
         ranks[layout.name] += 1

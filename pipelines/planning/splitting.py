@@ -1,4 +1,4 @@
-"""Gives a split to the images that declare none."""
+"""Groups the images that declare no split, and gives each group one."""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -21,62 +21,72 @@ _SECONDS_A_SEARCH, _ATTEMPTS = 0.05, 10
 _compiled = cache(regex.compile)
 _NEGATIVES = ""  # The stratum of images with no boxes.
 
-Unit = list[CheckedImage]  # Images that must share a split.
+Group = list[CheckedImage]  # Images that must share a split.
 
 
-def unit_hash(image: CheckedImage, splits: Splits) -> int:
-    """Of the image's group if its name has one, else of its bytes."""
-    if splits.group_by and (match := _search(splits.group_by, image.filename)):
-        captures = [capture for capture in match.groups() or [match[0]] if capture is not None]
-        if captures:
-            return seeded(splits.seed, "group", *captures)
-    return seeded(splits.seed, "split", image.sha256)
+def grouped(images: Sequence[CheckedImage], splits: Splits) -> Sequence[CheckedImage]:
+    """Gives each undeclared image the split that a copy of it declares, or else the group that its name says.
 
-
-def with_declared_twins(images: Sequence[CheckedImage], splits: Splits) -> Sequence[CheckedImage]:
-    """Gives an undeclared image the split that a copy of it declares. `images` must hold every copy of each."""
-    declared = sorted((image for image in images if image.split), key=lambda image: evaluation_order(image.split or ""))
-    if not splits.ratios or len(declared) in (0, len(images)):
+    `images` must hold every copy of each.
+    """
+    if not splits.ratios:
         return images
-    twins = {image.sha256: image.split for image in declared}
-    return [image if image.split else replace(image, split=twins.get(image.sha256)) for image in images]
+    declared = sorted((image for image in images if image.split), key=lambda image: evaluation_order(image.split or ""))
+    split_of_copies = {image.sha256: image.split for image in declared}
+
+    def place(image: CheckedImage) -> CheckedImage:
+        if split := split_of_copies.get(image.sha256):
+            return replace(image, split=split)
+        return replace(image, group=_group_in(image.filename, splits.group_by)) if splits.group_by else image
+
+    return [image if image.split else place(image) for image in images]
+
+
+def group_hash(image: CheckedImage, seed: int) -> int:
+    """Returns a hash of the image's group if it has one, and else of its bytes."""
+    return seeded(seed, "split", image.sha256) if image.group is None else seeded(seed, "group", image.group)
 
 
 def split_by_hash(image: CheckedImage, splits: Splits) -> CheckedImage:
-    """It depends on this image alone, so adding images moves none."""
-    if not splits.ratios:
-        return replace(image, split=TRAIN)
-    return replace(image, split=_at(as_fraction(unit_hash(image, splits)), splits.ratios))
+    """The split depends on this image alone, so adding images moves none."""
+    split = _at(as_fraction(group_hash(image, splits.seed)), splits.ratios) if splits.ratios else TRAIN
+    return replace(image, split=split)
 
 
-def strata(images: Iterable[CheckedImage], splits: Splits, class_sizes: Mapping[str, int]) -> dict[str, list[Unit]]:
-    """The units in the order of their hashes, under their rarest class."""
-    units: dict[int, Unit] = defaultdict(list)
+def strata(images: Iterable[CheckedImage], seed: int, class_sizes: Mapping[str, int]) -> dict[str, list[Group]]:
+    """Returns the groups in the order of their hashes, each under its rarest class."""
+    groups: dict[int, Group] = defaultdict(list)
     for image in images:
-        units[unit_hash(image, splits)].append(image)
+        groups[group_hash(image, seed)].append(image)
     by_stratum = defaultdict(list)
-    for _, unit in sorted(units.items()):
-        classes = {box.label for image in unit for box in image.boxes}
-        by_stratum[min(classes, key=lambda name: (class_sizes[name], name), default=_NEGATIVES)].append(unit)
+    for _, group in sorted(groups.items()):
+        classes = {box.label for image in group for box in image.boxes}
+        by_stratum[min(classes, key=lambda name: (class_sizes[name], name), default=_NEGATIVES)].append(group)
     return by_stratum
 
 
 def split_stratum(
-    units: Iterable[Unit], before: int, total: int, ratios: Mapping[str, float]
+    groups: Iterable[Group], before: int, total: int, ratios: Mapping[str, float]
 ) -> Iterator[CheckedImage]:
-    """Split a run of a stratum's units. Of the stratum's `total` images, `before` come earlier."""
+    """Splits a run of a stratum's groups. Of the stratum's `total` images, `before` come earlier."""
     shares = quotas(total, ratios)
-    for unit in units:
-        split = _at(before + len(unit) / 2, shares)
-        before += len(unit)
-        yield from (replace(image, split=split) for image in unit)
+    for group in groups:
+        split = _at(before + len(group) / 2, shares)
+        before += len(group)
+        yield from (replace(image, split=split) for image in group)
 
 
 def quotas(total: int, ratios: Mapping[str, float]) -> dict[str, int]:
-    """Whole numbers that add up to the total, by largest remainder."""
+    """Returns whole numbers that add up to the total, by largest remainder."""
     exact = {name: round(total * ratio, 9) for name, ratio in ratios.items()}
     rounded_up = sorted(exact, key=lambda name: -round(exact[name] % 1, 9))[: total - sum(map(int, exact.values()))]
     return {name: int(share) + (name in rounded_up) for name, share in exact.items()}
+
+
+def _group_in(name: str, pattern: str) -> str | None:
+    match = _search(pattern, name)
+    captures = [capture for capture in match.groups() or [match[0]] if capture is not None] if match else []
+    return "\0".join(captures) if captures else None
 
 
 def _search(pattern: str, name: str) -> regex.Match[str] | None:

@@ -1,7 +1,7 @@
 """Writes one shard in every format, from one read of its images."""
 
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 
 import google_crc32c
@@ -17,7 +17,7 @@ from boxwright.pipelines.publishing import leftovers, shard_cache
 from boxwright.pipelines.spool import FETCHES_AT_ONCE, fetch_image, room_for, takes_a_request
 from boxwright.records.folder import FormatFolder
 from boxwright.records.format import RecordFormat, Shard, WrittenShard
-from boxwright.records.registry import FORMATS
+from boxwright.records.registry import FORMATS, make_format
 from boxwright.schemas.config import Output
 from boxwright.schemas.errors import StorageError
 from boxwright.schemas.hashing import fingerprint
@@ -48,7 +48,7 @@ def write_shard(rows: list[Placed], plan: Plan, folder: str, output: Output) -> 
     shard = split.shard(number - split.first_shard)
     if len(rows) != shard.records:
         raise RuntimeError(f"{shard.stem} was planned with {shard.records} records, and the runner gave {len(rows)}.")
-    names = _receipt_names(rows, shard, plan.summary.labels, output)
+    names = _receipt_names(rows, shard, plan, output)
     paths = {format: storage.join(layout.receipts(output.path), name) for format, name in names.items()}
     done = {
         format: written
@@ -70,23 +70,27 @@ def finish_format(name: str, staged: Sequence[StagedShard], plan: Plan, folder: 
     staged = sorted(staged, key=lambda shard: shard.number)
     shards, place = [shard.written for shard in staged], FormatFolder(folder, name)
     details = _format(name, plan, output).finish(place, shards, plan.summary.splits)
+    if plan.optional_fields:
+        details["optional_fields"] = plan.optional_fields
     files = (*(file for shard in shards for file in shard.files), *place.close("finish"))
     return StagedFormat(name, details, files, tuple(shard.receipt for shard in staged))
 
 
 def _format(name: str, plan: Plan, output: Output) -> RecordFormat:
-    return FORMATS[name](plan.summary.labels, output.options.get(name, {}), output.compression)
+    options = output.options.get(name, {})
+    return make_format(name, plan.summary.labels, options, output.compression, plan.optional_fields)
 
 
-def _receipt_names(rows: Sequence[Placed], shard: Shard, labels: Mapping[str, int], output: Output) -> dict[str, str]:
-    """For each format, a digest of everything that decides the shard's bytes."""
+def _receipt_names(rows: Sequence[Placed], shard: Shard, plan: Plan, output: Output) -> dict[str, str]:
+    """Returns, for each format, a digest of everything that decides the shard's bytes."""
     with_paths = {name: FORMATS[name].refers_to_images for name in output.formats}
     contents = {
         with_path: fingerprint([(row.source_id, content_of(row.image, with_path=with_path)) for row in rows])
         for with_path in set(with_paths.values())
     }
+    common = shard, plan.summary.labels, plan.optional_fields
     return {
-        name: fingerprint(contents[with_path], shard, labels, format_settings(name, output))
+        name: fingerprint(contents[with_path], common, format_settings(name, output))
         for name, with_path in with_paths.items()
     }
 

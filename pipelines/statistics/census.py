@@ -1,6 +1,7 @@
-"""Everything that is counted about a dataset. It grows with classes and splits, never with images."""
+"""The census: everything that is counted about a dataset. It grows with classes and splits, never with images."""
 
 import heapq
+import operator
 from collections import Counter
 from collections.abc import Iterable
 
@@ -27,6 +28,8 @@ class SplitCensus(Struct):
 
 
 class Census(Struct):
+    """`merge_censuses` adds up a new number, set or flag by itself. Only a dictionary needs a rule there."""
+
     splits: dict[str, SplitCensus] = {}
     rejected: int = 0
     skipped: int = 0
@@ -37,6 +40,7 @@ class Census(Struct):
     undeclared: int = 0  # Images whose split the ratios decide.
     ids_unusable: bool = False  # Some image has no id of its own that could be its source_id.
     classes: set[str] = set()
+    optional_fields: set[str] = set()  # Those that some box uses.
     class_ids: dict[int, set[tuple[str, int]]] = {}  # Each source's own numbering.
     read_sources: set[int] = set()  # Those with at least one annotation file.
     tallies: dict[Code, FindingCount] = {}
@@ -45,18 +49,23 @@ class Census(Struct):
     digest: int = 0  # A sum of fingerprints, so that it does not depend on the order.
     report_parts: list[ReportData] = []
 
-    def absorb(self, *content: object) -> None:
-        """Make the digest depend on this."""
+    def add_to_digest(self, *content: object) -> None:
         self.digest += int(fingerprint(*content), 16)
 
     def add_finding(self, finding: Finding) -> None:
         _add_tally(self, FindingCount(1, finding))
-        self.absorb(finding)
+        self.add_to_digest(finding)
 
 
 def merge_censuses(parts: Iterable[Census]) -> Census:
     total = Census()
     for part in parts:
+        for name in Census.__struct_fields__:
+            ours, theirs = getattr(total, name), getattr(part, name)
+            if isinstance(ours, set | bool):
+                setattr(total, name, operator.ior(ours, theirs))
+            elif isinstance(ours, int | list | Counter):
+                setattr(total, name, operator.iadd(ours, theirs))
         for name, split in part.splits.items():
             merged = total.splits.setdefault(name, SplitCensus())
             merged.boxes += split.boxes
@@ -67,20 +76,6 @@ def merge_censuses(parts: Iterable[Census]) -> Census:
             total.class_ids.setdefault(source, set()).update(pairs)
         for tally in part.tallies.values():
             _add_tally(total, tally)
-        total.rejected += part.rejected
-        total.skipped += part.skipped
-        total.unwanted += part.unwanted
-        total.unwanted_rejected += part.unwanted_rejected
-        total.left_out_by.update(part.left_out_by)
-        total.lost_splits |= part.lost_splits
-        total.undeclared += part.undeclared
-        total.ids_unusable |= part.ids_unusable
-        total.classes |= part.classes
-        total.read_sources |= part.read_sources
-        total.notes |= part.notes
-        total.unreadable |= part.unreadable
-        total.digest += part.digest
-        total.report_parts += part.report_parts
     # One more than is shown, to tell that there are more. Those about a whole source tend to be the shorter ones.
     total.notes = set(heapq.nsmallest(MOST_NOTES + 1, total.notes, key=lambda note: (len(note), note)))
     total.unreadable = set(sorted(total.unreadable)[:_MOST_UNREADABLE])
@@ -90,7 +85,7 @@ def merge_censuses(parts: Iterable[Census]) -> Census:
 
 
 def finding_order(finding: Finding) -> tuple[str, str, str, int, str, str, tuple[str, ...]]:
-    """By place, with lines in the order of their numbers."""
+    """Returns a key that sorts findings by place, with lines in the order of their numbers."""
     at = "" if finding.at is None else str(finding.at)
     place = finding.source or "", finding.image or "", finding.annotation or ""
     return *place, len(at), at, finding.message, finding.related

@@ -1,4 +1,4 @@
-"""Where one bundle notes its findings and counts."""
+"""Collects the findings and the counts of one step on one worker."""
 
 from collections.abc import Collection, Iterable
 
@@ -32,7 +32,7 @@ class FindingCollector:
         related: tuple[str, ...] = (),
         pictures: tuple[FindingImage, ...] = (),
     ) -> Action:
-        """Record a finding, and return the action that the policy asks for."""
+        """Records a finding, and returns the action that the policy asks for."""
         action = self._validation.action(fault.code)
         finding = Finding(fault.code, action, fault.message, source, image, annotation, at, related)
         self._findings.append(finding)
@@ -44,7 +44,7 @@ class FindingCollector:
     def leave_out(
         self, causes: Collection[Code], sha256: str, splits: Iterable[str | None], *, wanted: bool = True
     ) -> None:
-        """Count an image that gets no record."""
+        """Counts an image that gets no record."""
         if all(self._validation.action(code) is Action.SKIP for code in causes):
             self.census.skipped += 1
         else:
@@ -53,7 +53,7 @@ class FindingCollector:
         self.census.unwanted += not wanted
         self.census.left_out_by.update(causes)
         self.census.lost_splits.update(filter(None, splits))
-        self.census.absorb(sha256)  # The report may show it.
+        self.census.add_to_digest(sha256)  # The report may show it.
 
     def add_report_data(self, report_data: ReportData) -> None:
         self.census.report_parts.append(report_data)
@@ -61,7 +61,7 @@ class FindingCollector:
             self.census.report_parts = [merge_report_data(self.census.report_parts)]
 
     def drain(self) -> list[Finding]:
-        """The findings since the last call."""
+        """Returns the findings since the last call."""
         findings, self._findings = self._findings, []
         return findings
 

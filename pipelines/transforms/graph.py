@@ -1,4 +1,4 @@
-"""The whole job: parse, inspect, plan and write. The launcher publishes what it has staged."""
+"""The whole job. It stages the files of a build, and the process that started it then publishes them."""
 
 import apache_beam as beam
 import msgspec

@@ -1,6 +1,6 @@
-"""From checked images to the plan of the dataset: splits, copies, labels, shards and the error budget."""
+"""The stages from checked images to the plan of the dataset: group, split, deduplicate, count and decide."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, TypedDict
 
@@ -13,13 +13,12 @@ from boxwright.pipelines.checks.copies import check_copies
 from boxwright.pipelines.planning.labels import similar_classes, similarity
 from boxwright.pipelines.planning.plan import make_plan
 from boxwright.pipelines.planning.sharding import count_image, own_id
-from boxwright.pipelines.planning.splitting import split_by_hash, with_declared_twins
 from boxwright.pipelines.statistics.census import merge_censuses
 from boxwright.pipelines.statistics.collector import FindingCollector
 from boxwright.pipelines.statistics.report_data import describe_images, merge_report_data
-from boxwright.pipelines.transforms.shuffle import Group, gather, rows_of, spread
-from boxwright.pipelines.transforms.split import stratify
-from boxwright.pipelines.transforms.steps import Composite, Send, Steps, Stream
+from boxwright.pipelines.transforms.shuffle import Group, as_lists, gather, rows_of, spread
+from boxwright.pipelines.transforms.split import group_images, split_images
+from boxwright.pipelines.transforms.steps import MAIN, Composite, Send, Steps, Stream
 from boxwright.records.registry import FORMATS
 from boxwright.schemas.config import Config
 from boxwright.schemas.objects import CheckedImage
@@ -41,47 +40,50 @@ class PlanDataset(Composite):
 
     def expand(self, stream: Stream) -> Planned:
         config, steps = self._config, Steps(self._config, stream)
-        groups = steps.shuffle("ByContent", stream["images"], partial(_by_content, buckets=steps.buckets))
-        if config.splits.method == "stratified" and config.splits.ratios:
-            groups = gather("ByContentAgain", *stratify(groups, steps, config.splits))
-        count = partial(_count, config=config, buckets=steps.buckets)
-        counted = steps.run("Count", groups, count, routes=[_ORDERED, _IDS])
-        steps.run("RepeatedIds", gather("ById", counted[_IDS]), _look_for_repeated_ids)
+        with_path = any(FORMATS[name].refers_to_images for name in config.output.formats)
+        # Between these stages pass lists of images, and each list holds all the copies of its images.
+        images = group_images(stream["images"], steps, config.splits)
+        images = split_images(images, steps, config.splits)
+        images = as_lists(steps.run("Deduplicate", images, _deduplicate)[MAIN])
+        ordered = _count_images(images, steps, config.splits.seed, with_path=with_path)
+
         findings = steps.findings | "Findings" >> beam.Flatten()
-        steps.run("Tally", findings, lambda finding, collector: collector.census.add_finding(finding))
-        decided = (
+        steps.run("CountFindings", findings, lambda finding, collector: collector.census.add_finding(finding))
+        census = (
             steps.census
             | "Census" >> beam.Flatten()
             | "Total" >> beam.CombineGlobally(merge_censuses).without_defaults()
-            | "Decide"
-            >> beam.FlatMap(_decide, config, self._published_labels, steps.buckets).with_outputs(
-                "findings", "report_data", main="plan"
-            )
         )
+        decide = beam.FlatMap(_decide, config, self._published_labels, steps.buckets)
+        decided = census | "Decide" >> decide.with_outputs("findings", "report_data", main="plan")
         return Planned(
-            images=gather("ByOrder", counted[_ORDERED]),
+            images=ordered,
             findings=(findings, decided.findings) | "AllFindings" >> beam.Flatten(),
             plan=decided.plan,
             report_data=decided.report_data,
         )
 
 
-def _by_content(image: CheckedImage, buckets: int) -> list[tuple[int, CheckedImage]]:
-    return [(spread(image.sha256, buckets), image)]
+def _deduplicate(images: Sequence[CheckedImage], collector: FindingCollector) -> Iterator[list[CheckedImage]]:
+    yield list(check_copies(images, collector))
 
 
-def _count(group: Group, collector: FindingCollector, config: Config, buckets: int) -> Iterator[Send]:
-    census, images = collector.census, with_declared_twins(rows_of(group, CheckedImage), config.splits)
-    census.undeclared += sum(image.split is None for image in images)
-    kept = list(
-        check_copies((image if image.split else split_by_hash(image, config.splits) for image in images), collector)
-    )
-    collector.add_report_data(describe_images(kept))
-    with_path = any(FORMATS[name].refers_to_images for name in config.output.formats)
-    for image in kept:
-        yield Send(_ORDERED, count_image(image, census, config.splits.seed, buckets, with_path=with_path), image)
+def _count_images(images: beam.PCollection, steps: Steps, seed: int, *, with_path: bool) -> beam.PCollection:
+    """Adds the images to the census. Returns them as `Group`s, by the prefix of their order hash."""
+    count = partial(_count, seed=seed, buckets=steps.buckets, with_path=with_path)
+    counted = steps.run("Count", images, count, routes=[_ORDERED, _IDS])
+    steps.run("RepeatedIds", gather("ById", counted[_IDS]), _look_for_repeated_ids)
+    return gather("ByOrder", counted[_ORDERED])
+
+
+def _count(
+    images: Sequence[CheckedImage], collector: FindingCollector, seed: int, buckets: int, with_path: bool
+) -> Iterator[Send]:
+    collector.add_report_data(describe_images(images))
+    for image in images:
+        yield Send(_ORDERED, count_image(image, collector.census, seed, buckets, with_path=with_path), image)
         if (number := own_id(image)) is None:
-            census.ids_unusable = True
+            collector.census.ids_unusable = True
         else:
             yield Send(_IDS, spread(str(number), buckets), number)
 

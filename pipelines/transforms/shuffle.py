@@ -3,10 +3,11 @@
 Rows are encoded, gathered by a number, and sent through GroupByKey as (number, batch).
 """
 
+import pickle
 import struct
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sized
 from functools import cache
 from typing import Any
 
@@ -18,6 +19,7 @@ from boxwright.schemas.config import Runner
 from boxwright.storage.system import core_count
 
 _BUFFER_BYTES = 8 << 20
+_ROW_BYTES = 500
 _SMALL_GROUP_BYTES = 64 << 10
 _ARRAY_HEADER = struct.Struct(">BI")
 _MSGPACK_ARRAY32 = 0xDD
@@ -27,7 +29,7 @@ Group = tuple[int, Iterable[bytes]]  # All batches of one number.
 
 
 def bucket_count(runner: Runner) -> int:
-    """Enough to keep every worker busy and every group small. The output does not depend on it."""
+    """Returns enough to keep every worker busy and every group small. The output does not depend on it."""
     if runner.name != "direct":
         return 1024
     return max(64, 16 * (runner.workers or core_count()))
@@ -38,15 +40,39 @@ def spread(key: str, buckets: int) -> int:
 
 
 def gather(label: str, *batches: beam.PCollection) -> beam.PCollection:
-    """`Batch`es to `Group`s."""
+    """Shuffles `Batch`es into `Group`s."""
     merged = batches | f"{label}/Flatten" >> beam.Flatten() if len(batches) > 1 else batches[0]
     return merged | label >> beam.GroupByKey()
 
 
 def rows_of(group: Group, kind: Any) -> list[Any]:
-    """In no particular order. `kind` is the rows' type, or a union of tagged types."""
+    """Returns the rows in no particular order. `kind` is the rows' type, or a union of tagged types."""
     decode = _decoder(kind).decode
     return [row for batch in group[1] for row in decode(batch)]
+
+
+def as_lists(lists: beam.PCollection) -> beam.PCollection:
+    """Marks lists of rows that pass straight to the next step, which Beam would pickle only to measure them."""
+    lists.element_type = _Rows
+    return lists
+
+
+class _Rows(list[Any]):
+    pass
+
+
+class _RowsCoder(beam.coders.Coder):
+    def encode(self, rows: object) -> bytes:
+        return pickle.dumps(rows)
+
+    def decode(self, encoded: bytes) -> Any:
+        return pickle.loads(encoded)
+
+    def estimate_size(self, rows: Sized) -> int:
+        return len(rows) * _ROW_BYTES
+
+
+beam.coders.registry.register_coder(_Rows, _RowsCoder)
 
 
 class Coalesce(beam.DoFn):
@@ -78,7 +104,7 @@ class Outbox:
         self._size = 0
 
     def add(self, route: str, number: int, row: object) -> bool:
-        """Tells whether it is time to flush."""
+        """Returns whether it is time to flush."""
         encoded = self._encode(row)
         self._waiting[route, number].append(encoded)
         self._size += len(encoded)

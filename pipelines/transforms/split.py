@@ -1,6 +1,6 @@
-"""Stratified splitting: ranks within each stratum, taken from counts per hash prefix."""
+"""The stages that group images and give them their splits. Both give lists that hold all copies of their images."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import accumulate
 from typing import Any
@@ -10,7 +10,7 @@ from apache_beam.pvalue import AsDict
 
 from boxwright.pipelines.planning import splitting
 from boxwright.pipelines.statistics.collector import FindingCollector
-from boxwright.pipelines.transforms.shuffle import Group, gather, rows_of, spread
+from boxwright.pipelines.transforms.shuffle import Group, as_lists, gather, rows_of, spread
 from boxwright.pipelines.transforms.steps import MAIN, Send, Steps
 from boxwright.schemas.config import Splits
 from boxwright.schemas.hashing import prefix
@@ -19,36 +19,61 @@ from boxwright.schemas.objects import CheckedImage
 _DECLARED, _UNDECLARED = "declared", "undeclared"
 
 
-def stratify(by_content: beam.PCollection, steps: Steps, splits: Splits) -> tuple[beam.PCollection, ...]:
-    """Takes groups of `CheckedImage`s, numbered by their content. Returns such batches, with every split given."""
-    sort = partial(_sort, splits=splits, buckets=steps.buckets)
-    sorted_ = steps.run("Undeclared", by_content, sort, routes=[_DECLARED, _UNDECLARED])
-    class_sizes = AsDict(sorted_[MAIN] | beam.combiners.Count.PerElement())
-    groups = gather("ByUnit", sorted_[_UNDECLARED])
+def group_images(images: beam.PCollection, steps: Steps, splits: Splits) -> beam.PCollection:
+    by_content = steps.shuffle("ByContent", images, partial(_by_content, buckets=steps.buckets))
+    return as_lists(steps.run("Group", by_content, partial(_group, splits=splits))[MAIN])
+
+
+def split_images(lists: beam.PCollection, steps: Steps, splits: Splits) -> beam.PCollection:
+    if splits.method == "stratified" and splits.ratios:
+        return as_lists(_stratify(lists, steps, splits) | "Split" >> beam.Map(rows_of, CheckedImage))
+    return as_lists(lists | "Split" >> beam.Map(_split_by_hash, splits))
+
+
+def _by_content(image: CheckedImage, buckets: int) -> list[tuple[int, CheckedImage]]:
+    return [(spread(image.sha256, buckets), image)]
+
+
+def _group(group: Group, collector: FindingCollector, splits: Splits) -> Iterator[Sequence[CheckedImage]]:
+    images = splitting.grouped(rows_of(group, CheckedImage), splits)
+    collector.census.undeclared += sum(image.split is None for image in images)
+    yield images
+
+
+def _split_by_hash(images: Any, splits: Splits) -> Any:
+    return [image if image.split else splitting.split_by_hash(image, splits) for image in images]
+
+
+def _stratify(lists: beam.PCollection, steps: Steps, splits: Splits) -> beam.PCollection:
+    """Ranks the groups within each stratum, from counts for each hash prefix. Returns `Group`s by content."""
+    separate = partial(_separate, seed=splits.seed, buckets=steps.buckets)
+    separated = steps.run("Undeclared", lists, separate, routes=[_DECLARED, _UNDECLARED])
+    class_sizes = AsDict(separated[MAIN] | beam.combiners.Count.PerElement())
+    undeclared = gather("ByGroup", separated[_UNDECLARED])
     starts = (
-        groups
-        | "CountStrata" >> beam.FlatMap(_count, class_sizes, splits)  # (stratum, (prefix, images))
+        undeclared
+        | "CountStrata" >> beam.FlatMap(_count, class_sizes, splits.seed)  # (stratum, (prefix, images))
         | "ByStratum" >> beam.GroupByKey()
         | "Accumulate" >> beam.Map(_starts, steps.buckets)
     )
     assign = partial(_assign, splits=splits, buckets=steps.buckets)
-    return sorted_[_DECLARED], steps.scatter("Assign", groups, assign, class_sizes, AsDict(starts))
+    assigned = steps.scatter("Assign", undeclared, assign, class_sizes, AsDict(starts))
+    return gather("ByContentAgain", separated[_DECLARED], assigned)
 
 
-def _sort(group: Group, collector: FindingCollector, splits: Splits, buckets: int) -> Iterator[Send | str]:
-    """Beside each image itself, yields the classes of one that is still to be split."""
-    for image in splitting.with_declared_twins(rows_of(group, CheckedImage), splits):
+def _separate(images: Sequence[CheckedImage], _: FindingCollector, seed: int, buckets: int) -> Iterator[Send | str]:
+    """Sends each image on its way, and yields the classes of those that are still to be split."""
+    for image in images:
         if image.split:
             yield Send(_DECLARED, spread(image.sha256, buckets), image)
         else:
-            collector.census.undeclared += 1
-            yield Send(_UNDECLARED, prefix(splitting.unit_hash(image, splits), buckets), image)
+            yield Send(_UNDECLARED, prefix(splitting.group_hash(image, seed), buckets), image)
             yield from {box.label for box in image.boxes}
 
 
-def _count(group: Any, class_sizes: Mapping[str, int], splits: Splits) -> Iterator[tuple[str, tuple[int, int]]]:
-    for stratum, units in splitting.strata(rows_of(group, CheckedImage), splits, class_sizes).items():
-        yield stratum, (group[0], sum(map(len, units)))
+def _count(group: Any, class_sizes: Mapping[str, int], seed: int) -> Iterator[tuple[str, tuple[int, int]]]:
+    for stratum, groups in splitting.strata(rows_of(group, CheckedImage), seed, class_sizes).items():
+        yield stratum, (group[0], sum(map(len, groups)))
 
 
 def _starts(counts: tuple[str, Iterable[tuple[int, int]]], buckets: int) -> tuple[str, list[int]]:
@@ -59,6 +84,6 @@ def _starts(counts: tuple[str, Iterable[tuple[int, int]]], buckets: int) -> tupl
 def _assign(
     group: Group, class_sizes: Mapping[str, int], starts: Mapping[str, list[int]], splits: Splits, buckets: int
 ) -> Iterator[tuple[int, CheckedImage]]:
-    for stratum, units in splitting.strata(rows_of(group, CheckedImage), splits, class_sizes).items():
-        for image in splitting.split_stratum(units, starts[stratum][group[0]], starts[stratum][-1], splits.ratios):
+    for stratum, groups in splitting.strata(rows_of(group, CheckedImage), splits.seed, class_sizes).items():
+        for image in splitting.split_stratum(groups, starts[stratum][group[0]], starts[stratum][-1], splits.ratios):
             yield spread(image.sha256, buckets), image

@@ -1,4 +1,4 @@
-"""From annotated images to checked ones."""
+"""The stages from annotated images to checked ones: sample, inspect, check and filter."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -6,25 +6,25 @@ from functools import partial
 import apache_beam as beam
 from apache_beam.pvalue import AsSingleton
 
-from boxwright import storage
 from boxwright.imaging.inspection import Inspection
 from boxwright.pipelines.checks.image import check_image, needs_inspection
 from boxwright.pipelines.checks.inspector import Inspector
+from boxwright.pipelines.checks.options import CheckOptions
 from boxwright.pipelines.planning.labels import similar_classes, similarity
 from boxwright.pipelines.progress import PROGRESS, Count
 from boxwright.pipelines.runners import is_in_process
 from boxwright.pipelines.statistics.collector import FindingCollector, picture_of
 from boxwright.pipelines.transforms.on_threads import OnThreads
-from boxwright.pipelines.transforms.shuffle import Group, rows_of, spread
+from boxwright.pipelines.transforms.shuffle import Group, as_lists, rows_of, spread
 from boxwright.pipelines.transforms.steps import MAIN, Composite, Steps, Stream
-from boxwright.schemas.config import Config
+from boxwright.schemas.config import Config, Labels, Runner
 from boxwright.schemas.findings import Action, Code
 from boxwright.schemas.hashing import seeded
-from boxwright.schemas.objects import AnnotatedImage, CheckedImage, ImageFile
+from boxwright.schemas.objects import AnnotatedImage, CheckedImage, RecordKey
 
-_REMOTE_BUCKETS = 6  # At once, at least: while one waits for its first image or saves its work, the others go on.
+_WAITING_BUCKETS = 6  # At once, at least: while one waits for its first image or saves its work, the others go on.
 
-_Inspected = tuple[list[AnnotatedImage], dict[ImageFile, Inspection]]
+_Inspected = list[tuple[AnnotatedImage, Inspection | None]]
 
 
 class ValidateImages(Composite):
@@ -40,23 +40,26 @@ class ValidateImages(Composite):
     def expand(self, stream: Stream) -> Stream:
         config, steps, images = self._config, Steps(self._config, stream), stream["images"]
         if config.limit:
-            images = _sample(images, steps, config)
-        remote = storage.concurrency(*(source.images for source in config.sources)) > 1
-        # Each bucket's cache costs requests, and one process needs few buckets to keep its threads busy.
-        buckets = steps.buckets // 4 if remote and is_in_process(config.runner) else steps.buckets
-        groups = steps.shuffle("ByFile", images, partial(_by_file, buckets=buckets))
-        inspected = groups | "Inspect" >> beam.ParDo(_Inspect(config, buckets, remote=remote))
-        checked = steps.run("Check", inspected, partial(_check, config=config))[MAIN]
+            images = _sample(images, steps, config.limit, config.splits.seed, config.labels)
+        inspected = _inspect_images(images, steps, Inspector(config), config.runner)
+        checked = steps.run("Check", inspected, partial(_check, options=CheckOptions.of(config)))[MAIN]
         if config.validation.action(Code.LABEL_SIMILAR) is Action.REJECT:
             checked = _reject_similar(checked, steps)
         return steps.stream(checked)
 
 
+def _inspect_images(images: beam.PCollection, steps: Steps, inspector: Inspector, runner: Runner) -> beam.PCollection:
+    # Each bucket's cache costs requests, and one process needs few buckets to keep its threads busy.
+    buckets = steps.buckets // 4 if inspector.waits and is_in_process(runner) else steps.buckets
+    groups = steps.shuffle("ByFile", images, partial(_by_file, buckets=buckets))
+    return as_lists(groups | "Inspect" >> beam.ParDo(_Inspect(inspector, runner, buckets)))
+
+
 class _Inspect(OnThreads):
-    def __init__(self, config: Config, buckets: int, *, remote: bool) -> None:
-        self._inspector = Inspector(config, remote=remote)
-        inspect = partial(_inspect, inspector=self._inspector, buckets=buckets)
-        super().__init__(inspect, config.runner, at_least=_REMOTE_BUCKETS if remote else 1)
+    def __init__(self, inspector: Inspector, runner: Runner, buckets: int) -> None:
+        self._inspector = inspector
+        inspect = partial(_inspect, inspector=inspector, buckets=buckets)
+        super().__init__(inspect, runner, at_least=_WAITING_BUCKETS if inspector.waits else 1)
 
     def setup(self) -> None:
         self._inspector.open()
@@ -74,27 +77,27 @@ def _inspect(group: Group, inspector: Inspector, buckets: int) -> _Inspected:
     images = rows_of(group, AnnotatedImage)
     files = [image.file for image in images if needs_inspection(image)]
     PROGRESS.add(Count.INSPECTED, len(images) - len(files))
-    return images, inspector.inspect(f"{group[0]}-of-{buckets}", files) if files else {}
+    inspections = inspector.inspect(f"{group[0]}-of-{buckets}", files) if files else {}
+    return [(image, inspections.get(image.file) if image.file else None) for image in images]
 
 
-def _check(inspected: _Inspected, collector: FindingCollector, config: Config) -> Iterator[CheckedImage]:
-    images, inspections = inspected
-    for image in images:
-        if checked := check_image(image, inspections.get(image.file) if image.file else None, config, collector):
+def _check(inspected: _Inspected, collector: FindingCollector, options: CheckOptions) -> Iterator[CheckedImage]:
+    for image, inspection in inspected:
+        if checked := check_image(image, inspection, options, collector):
             yield checked
 
 
-def _sample(images: beam.PCollection, steps: Steps, config: Config) -> beam.PCollection:
+def _sample(images: beam.PCollection, steps: Steps, limit: int, seed: int, labels: Labels) -> beam.PCollection:
     def draw(image: AnnotatedImage) -> int:
-        return seeded(config.splits.seed, "sample", image.source, image.filename)
+        return seeded(seed, "sample", *RecordKey.of(image).words)
 
     def sample(image: AnnotatedImage, collector: FindingCollector, drawn: list[int]) -> list[AnnotatedImage]:
         # A trial numbers all classes, so that a full build which follows it into the same folder is a clean one.
         boxes = (box for annotation in image.annotations for box in annotation.boxes if not box.fault)
-        collector.census.classes.update(filter(None, (config.labels.resolve(box.label) for box in boxes)))
+        collector.census.classes.update(filter(None, (labels.resolve(box.label) for box in boxes)))
         return [image] if draw(image) <= drawn[-1] else []
 
-    drawn = images | "Draw" >> beam.Map(draw) | beam.combiners.Top.Smallest(config.limit)
+    drawn = images | "Draw" >> beam.Map(draw) | beam.combiners.Top.Smallest(limit)
     return steps.run("Sample", images, sample, AsSingleton(drawn))[MAIN]
 
 

@@ -14,11 +14,11 @@ from boxwright.annotations.registry import PARSERS
 from boxwright.records.folder import FormatFolder
 from boxwright.records.format import AddRecord, RecordFormat, Shard, ShardReader, WrittenShard
 from boxwright.records.image_files import ImageFilesReader, writing_images
-from boxwright.records.rows import Row, RowLines, image_name
+from boxwright.records.rows import RowLines, image_name, pixel_boxes
 from boxwright.schemas.config import Source
 from boxwright.schemas.fragments import MoreBoxes
 from boxwright.schemas.manifest import SplitCounts
-from boxwright.schemas.objects import Annotation, Box
+from boxwright.schemas.objects import Annotation, Box, Record
 
 _DECIMALS = 3  # Of a pixel: enough to hide float32's error, so that a corner annotated as 20 is 20 again.
 
@@ -53,16 +53,18 @@ class CocoFormat(RecordFormat):
     def _write_json(self, file: BinaryIO, row_files: list[str]) -> None:
         """Streams the rows twice, and never holds more than a shard's."""
 
-        def rows() -> Iterator[Row]:
+        def records() -> Iterator[Record]:
             for path in row_files:
-                yield from RowLines(path, Row)
+                yield from RowLines(path)
 
         ids = count(1)  # pycocotools takes 0 for "not matched".
         lists = {
             "licenses": (),
             "categories": ({"id": self.labels[name], "name": name} for name in self.class_indices),
-            "images": map(_image, rows()),
-            "annotations": ({"id": next(ids), **entry} for row in rows() for entry in _annotations(row)),
+            "images": map(_image, records()),
+            "annotations": (
+                {"id": next(ids), **entry} for each in records() for entry in _annotations(each, self.labels)
+            ),
         }
         file.write(b'{"info": {}')  # pycocotools cannot load results without it.
         for key, entries in lists.items():
@@ -78,20 +80,20 @@ def _annotation_file(split: str) -> str:
     return f"annotations/instances_{split}.json"
 
 
-def _image(row: Row) -> dict[str, Any]:
-    size = {"width": row.width, "height": row.height}
-    return {"id": row.source_id, "file_name": image_name(row), **size, "source": row.source, "original": row.filename}
+def _image(record: Record) -> dict[str, Any]:
+    entry = {"id": record.source_id, "file_name": image_name(record), "width": record.width, "height": record.height}
+    return entry | {"source": record.source, "original": record.filename}
 
 
-def _annotations(row: Row) -> Iterator[dict[str, Any]]:
-    for pixels, label, area, crowd in zip(row.pixel_boxes(), row.label, row.area, row.crowd, strict=True):
+def _annotations(record: Record, labels: Mapping[str, int]) -> Iterator[dict[str, Any]]:
+    for box, pixels in zip(record.boxes, pixel_boxes(record), strict=True):
         x, y, width, height = (round(value, _DECIMALS) for value in pixels)
         yield {
-            "image_id": row.source_id,
-            "category_id": label,
+            "image_id": record.source_id,
+            "category_id": labels[box.label],
             "bbox": [x, y, width or pixels[2], height or pixels[3]],  # Rounding must not take a sliver's area.
-            "area": round(area, _DECIMALS) or area,
-            "iscrowd": int(crowd),
+            "area": round(box.area, _DECIMALS) or box.area,
+            "iscrowd": int(box.crowd),
         }
 
 
@@ -131,5 +133,5 @@ class _Reader(ImageFilesReader):
         # We wrote it, so nothing in it may raise the doubts that the parser has about other files.
         self._source = Source("coco", path, self.images, options={"bbox_order": "xywh", "normalized": False})
 
-    def parsed(self, row: Row) -> tuple[str, Sequence[Box]]:
-        return self._source.annotations, self._splits.boxes(self._source, row.source_id)
+    def parsed(self, record: Record) -> tuple[str, Sequence[Box]]:
+        return self._source.annotations, self._splits.boxes(self._source, record.source_id)

@@ -5,15 +5,16 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import accumulate, chain
+from itertools import accumulate
 from typing import IO, Any
 
 import numpy as np
 
 from boxwright import storage
+from boxwright.records.fields import BOX_FIELDS, CLASS_NAME, IMAGE_FIELDS, Row, stored, to_record
 from boxwright.records.folder import FormatFolder
 from boxwright.records.format import AddRecord, RecordFormat, Shard, ShardReader, WrittenShard, shard_patterns
-from boxwright.records.rows import BOX_COLUMNS, IMAGE_COLUMNS, Row, to_row
+from boxwright.records.rows import to_row
 from boxwright.records.seeking import HeldFile
 from boxwright.schemas.errors import decoding
 from boxwright.schemas.manifest import SplitCounts
@@ -22,7 +23,7 @@ from boxwright.schemas.registry import require_extra
 from boxwright.storage.local import explained
 
 # The names are in an attribute, as JSON: HDF5's strings cannot hold every character.
-_BOX_COLUMNS = {name: kind for name, kind in BOX_COLUMNS.items() if name != "class_name"}
+_BOX_FIELDS = [field for field in BOX_FIELDS if field != CLASS_NAME]
 _BLOCK = 1 << 20
 
 
@@ -71,11 +72,11 @@ class Hdf5Format(RecordFormat):
 
             file.attrs["classes"] = json.dumps(list(self.class_indices))
             store("image_offsets", "int64", [0, *accumulate(sizes)])
-            store("box_offsets", "int64", [0, *accumulate(len(row.label) for row in rows)])
-            for name, kind in IMAGE_COLUMNS.items():
-                store(name, kind, [getattr(row, name) for row in rows])
-            for name, kind in _BOX_COLUMNS.items():
-                store(name, kind, list(chain.from_iterable(getattr(row, name) for row in rows)))
+            store("box_offsets", "int64", [0, *accumulate(len(row["label"]) for row in rows)])
+            for field in IMAGE_FIELDS:
+                store(field.name, field.dtype, [row[field.name] for row in rows])
+            for field in stored(_BOX_FIELDS, self.optional_fields):
+                store(field.name, field.dtype, [value for row in rows for value in row[field.name]])
             image_bytes = file.create_dataset("image_bytes", (sum(sizes),), "uint8", track_times=False)
             images.seek(0)
             for start in range(0, sum(sizes), _BLOCK):
@@ -93,10 +94,10 @@ class _Reader(ShardReader):
             self._classes = json.loads(file.attrs["classes"])
             self._image_offsets = file["image_offsets"][:] + file["image_bytes"].id.get_offset()
             self._box_offsets = file["box_offsets"][:]
-            self._columns = {
-                name: (file[name].asstr() if kind == "string" else file[name])[:]
-                for name, kind in (IMAGE_COLUMNS | _BOX_COLUMNS).items()
-            }
+            self._image_columns, self._box_columns = (
+                {name: (file[name].asstr() if dtype == "string" else file[name])[:] for name, dtype, *_ in fields}
+                for fields in (IMAGE_FIELDS, stored(_BOX_FIELDS, file))
+            )
 
     def count(self) -> int:
         return len(self._image_offsets) - 1
@@ -105,7 +106,7 @@ class _Reader(ShardReader):
         with decoding(self._file.path):
             start, end = self._image_offsets[index : index + 2].tolist()
             boxes = slice(*self._box_offsets[index : index + 2].tolist())
-            values = {name: self._columns[name].item(index) for name in IMAGE_COLUMNS}
-            values |= {name: self._columns[name][boxes].tolist() for name in _BOX_COLUMNS}
-            names = [self._classes[class_index] for class_index in values["class_index"]]
-            return Row(class_name=names, **values).record(self._file.read(start, end - start))
+            row = {name: column.item(index) for name, column in self._image_columns.items()}
+            row |= {name: column[boxes].tolist() for name, column in self._box_columns.items()}
+            row["class_name"] = [self._classes[class_index] for class_index in row["class_index"]]
+            return to_record(row, self._file.read(start, end - start))

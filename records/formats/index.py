@@ -3,16 +3,17 @@
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NotRequired
 
 import msgspec
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from boxwright.annotations.registry import read_image
 from boxwright.imaging.render import render
+from boxwright.records.fields import Row
 from boxwright.records.folder import FormatFolder
 from boxwright.records.format import AddRecord, RecordFormat, Shard, ShardReader, WrittenShard, shard_patterns
-from boxwright.records.rows import Row, RowLines, to_row
+from boxwright.records.rows import RowLines, row_decoder, to_row
 from boxwright.schemas.errors import DataError, MissingFileError
 from boxwright.schemas.manifest import SplitCounts
 from boxwright.schemas.objects import ImageFile, Record, Rendition
@@ -20,14 +21,11 @@ from boxwright.schemas.text import printable
 from boxwright.storage.system import core_count
 from boxwright.storage.threads import map_ahead
 
-
-class _IndexRow(Row, frozen=True, gc=False, omit_defaults=True):
-    path: str
-    embedded_by: str  # See `ImageFile`.
-    file_sha256: str
-    reencode: bool  # See `Rendition`.
-    orientation: int
-    range: tuple[float, float] | None = None
+# Beside the fields, a row has what `ImageFile` and `Rendition` need to give the picture again.
+_DECODER = row_decoder(
+    {"path": str, "embedded_by": str, "file_sha256": str, "reencode": bool, "orientation": int}
+    | {"range": NotRequired[tuple[float, float] | None]}
+)
 
 
 class IndexFormat(RecordFormat):
@@ -41,15 +39,15 @@ class IndexFormat(RecordFormat):
             def add(record: Record) -> None:
                 origin = record.origin
                 assert origin, "The pipeline gives every record its origin."
-                row = _IndexRow(
-                    **asdict(to_row(record, self)),
-                    path=origin.file.path,
-                    embedded_by=origin.file.embedded_by,
-                    file_sha256=origin.sha256,
-                    reencode=origin.rendition.reencode,
-                    orientation=origin.rendition.orientation,
-                    range=origin.rendition.range,
-                )
+                row = to_row(record, self) | {
+                    "path": origin.file.path,
+                    "embedded_by": origin.file.embedded_by,
+                    "file_sha256": origin.sha256,
+                    "reencode": origin.rendition.reencode,
+                    "orientation": origin.rendition.orientation,
+                }
+                if origin.rendition.range:
+                    row["range"] = origin.rendition.range
                 file.write(msgspec.json.encode(row) + b"\n")
 
             yield add
@@ -65,36 +63,38 @@ class IndexFormat(RecordFormat):
 
 class _Reader(ShardReader):
     def __init__(self, path: str) -> None:
-        self._rows = RowLines(path, _IndexRow)
+        self._rows = RowLines(path, _DECODER)
 
     def count(self) -> int:
         return len(self._rows)
 
     def read(self, index: int) -> Record:
-        row = self._rows[index]
-        rendition = Rendition(row.width, row.height, row.encoding, row.reencode, row.orientation, row.range)
-        record = row.record(render(_unchanged_image(row), rendition))
+        row, record = self._rows.read(index)
+        size = record.width, record.height
+        rendition = Rendition(*size, record.encoding, row["reencode"], row["orientation"], row.get("range"))
+        image = render(_unchanged_image(row), rendition)
         # Another version of Pillow may encode the same pixels to other bytes.
-        return replace(record, sha256=hashlib.sha256(record.image).hexdigest()) if row.reencode else record
+        sha256 = hashlib.sha256(image).hexdigest() if rendition.reencode else record.sha256
+        return replace(record, image=image, sha256=sha256)
 
     def problems(self) -> Iterator[str]:
         return filter(None, map_ahead(self._problem, range(self.count()), core_count()))
 
     def _problem(self, index: int) -> str | None:
         try:
-            _unchanged_image(self._rows[index])
+            _unchanged_image(self._rows.read(index)[0])
         except DataError as error:
             return str(error)
         return None
 
 
-def _unchanged_image(row: _IndexRow) -> bytes:
+def _unchanged_image(row: Row) -> bytes:
     try:
-        data = read_image(ImageFile(row.path, embedded_by=row.embedded_by))
+        data = read_image(ImageFile(row["path"], embedded_by=row["embedded_by"]))
     except MissingFileError:
         fate = "is gone"
     else:
-        if hashlib.sha256(data).hexdigest() == row.file_sha256:
+        if hashlib.sha256(data).hexdigest() == row["file_sha256"]:
             return data
         fate = "has changed"
-    raise DataError(f"{printable(row.path)} {fate} since the index was built. Restore the image, or build again.")
+    raise DataError(f"{printable(row['path'])} {fate} since the index was built. Restore the image, or build again.")

@@ -18,14 +18,14 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from msgspec.structs import asdict
 
 from boxwright import storage
 from boxwright.records.batches import batching
+from boxwright.records.fields import BOX_FIELDS, IMAGE_FIELDS, stored, to_record
 from boxwright.records.folder import FormatFolder, checksum
 from boxwright.records.format import AddRecord, RecordFormat, Shard, ShardReader, WrittenShard
 from boxwright.records.partial_messages import message_class
-from boxwright.records.rows import BOX_COLUMNS, IMAGE_COLUMNS, Row, to_row
+from boxwright.records.rows import to_row
 from boxwright.schemas.errors import ConfigError, decoding
 from boxwright.schemas.manifest import SplitCounts
 from boxwright.schemas.objects import Record
@@ -68,14 +68,15 @@ class LanceFormat(RecordFormat):
     def _schema(self) -> Any:
         """Flat lists and plain binary are all that Lance's TensorFlow integration can batch."""
         columns = {"image": pa.binary(), "split": pa.string()}
-        columns |= {name: pa.type_for_alias(kind) for name, kind in IMAGE_COLUMNS.items()}
-        columns |= {name: pa.list_(pa.type_for_alias(kind)) for name, kind in BOX_COLUMNS.items()}
+        columns |= {field.name: pa.type_for_alias(field.dtype) for field in IMAGE_FIELDS}
+        for field in stored(BOX_FIELDS, self.optional_fields):
+            columns[field.name] = pa.list_(pa.type_for_alias(field.dtype))
         return pa.schema(columns, metadata={"classes": json.dumps(list(self.class_indices))})
 
     @contextmanager
     def writer(self, folder: FormatFolder, shard: Shard) -> Iterator[AddRecord]:
         def write(records: list[Record]) -> None:
-            rows = [{"image": record.image, "split": shard.split, **asdict(to_row(record, self))} for record in records]
+            rows = [{"image": record.image, "split": shard.split, **to_row(record, self)} for record in records]
             out.write_batch(pa.RecordBatch.from_pylist(rows, self._schema))
 
         with _scratch() as scratch:
@@ -111,9 +112,9 @@ class LanceFormat(RecordFormat):
     def _fragment(self, written: WrittenShard) -> Any:
         lance, (entry,) = _lance(), written.files
         fields = lance.schema.LanceSchema.from_pyarrow(self._schema).fields()
-        stored = [(field.children() or [field])[0].id() for field in fields]  # A list is stored as its items.
+        ids = [(field.children() or [field])[0].id() for field in fields]  # A list is stored as its items.
         file = lance.fragment.DataFile(
-            storage.name(entry.path), stored, list(range(len(stored))), *_FILE_VERSION, entry.bytes
+            storage.name(entry.path), ids, list(range(len(ids))), *_FILE_VERSION, entry.bytes
         )
         return lance.FragmentMetadata(id=0, files=[file], physical_rows=written.shard.records)
 
@@ -131,7 +132,8 @@ class _Reader(ShardReader):
         reader = _lance().file.LanceFileReader
         with decoding(path):
             self._images = reader(local, columns=["image"])
-            self._rows = reader(local, columns=list(Row.__struct_fields__)).read_all().to_table()
+            fields = stored((*IMAGE_FIELDS, *BOX_FIELDS), self._images.metadata().schema.names)
+            self._rows = reader(local, columns=[field.name for field in fields]).read_all().to_table()
 
     def count(self) -> int:
         return len(self._rows)
@@ -149,7 +151,7 @@ class _Reader(ShardReader):
                 reading = self._images.read_range(first, count)
             images = reading.to_table()["image"].to_pylist()
             rows = self._rows.slice(first, count).to_pylist()
-            return [Row(**row).record(image) for row, image in zip(rows, images, strict=True)]
+            return [to_record(row, image) for row, image in zip(rows, images, strict=True)]
 
     def _alias(self) -> str:
         """Returns another path to the file: Lance refuses one that is not UTF-8 or that holds a control code."""

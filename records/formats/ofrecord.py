@@ -64,7 +64,7 @@ class OFRecordFormat(RecordFormat):
         return FeatureReader(path, index, OFRECORD, decode_ofrecord)
 
     def _encode(self, record: Record) -> list[bytes]:
-        features = to_features(_with_rgb_jpeg(record), self.labels)
+        features = to_features(_with_rgb_jpeg(record), self.labels, self.optional_fields)
         features["image/object/count"] = "int64", (len(record.boxes),)
         return encode_ofrecord(features)
 

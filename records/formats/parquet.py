@@ -6,6 +6,7 @@ import weakref
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from itertools import accumulate
 from typing import Any
 
@@ -15,35 +16,22 @@ import pyarrow.parquet as pq
 
 from boxwright import storage
 from boxwright.records.batches import batching
+from boxwright.records.fields import CORNERS, DETAILS, IMAGE_FIELDS, LABEL, stored, to_record
 from boxwright.records.folder import FormatFolder
 from boxwright.records.format import AddRecord, RecordFormat, Shard, ShardReader, WrittenShard, shard_patterns
-from boxwright.records.rows import BOX_COLUMNS, FLAGS, IMAGE_COLUMNS, Row, image_name, to_row
+from boxwright.records.rows import image_name, pixel_boxes, to_row
 from boxwright.schemas.errors import decoding
 from boxwright.schemas.manifest import SplitCounts
 from boxwright.schemas.objects import Record
 
-# Columns that keep their usual name, inside `objects` or beside it. `source_id` goes by the usual `image_id`.
-_IMAGE_COLUMNS = {name: kind for name, kind in IMAGE_COLUMNS.items() if name != "source_id"}
-_BOX_COLUMNS = {name: BOX_COLUMNS[name] for name in ("label", "area", *FLAGS, "view")}
-_OBJECTS = {
-    "bbox": pa.list_(pa.list_(pa.float64(), 4)),  # In float32, x + width would not give back the same corner.
-    "category": pa.list_(pa.int64()),
-    **{name: pa.list_(pa.type_for_alias(kind)) for name, kind in _BOX_COLUMNS.items()},
-}
-_SCHEMA = pa.schema(
-    {
-        "image": pa.struct({"bytes": pa.binary(), "path": pa.string()}),
-        "image_id": pa.int64(),
-        **{name: pa.type_for_alias(kind) for name, kind in _IMAGE_COLUMNS.items()},
-        "objects": pa.struct(_OBJECTS),
-    }
-)
+# `source_id` goes by Hugging Face's usual name, `image_id`.
+_IMAGE_COLUMNS = {field.name: field.dtype for field in IMAGE_FIELDS if field.name != "source_id"}
 
 
 class ParquetFormat(RecordFormat):
     @contextmanager
     def writer(self, folder: FormatFolder, shard: Shard) -> Iterator[AddRecord]:
-        schema = _SCHEMA.with_metadata({"huggingface": json.dumps({"info": {"features": self._features()}})})
+        schema = self._schema()
         with (
             folder.create(f"data/{shard.stem}.parquet", shard=shard) as file,
             # Nearly all the bytes are compressed already, and in shuffled rows statistics rule nothing out.
@@ -60,6 +48,25 @@ class ParquetFormat(RecordFormat):
     def reader(self, path: str) -> ShardReader:
         return _Reader(path)
 
+    @cached_property
+    def _box_columns(self) -> dict[str, str]:
+        """The columns of `objects` that keep their usual names, with their types."""
+        return {field.name: field.dtype for field in (LABEL, *stored(DETAILS, self.optional_fields))}
+
+    def _schema(self) -> Any:
+        objects = {
+            "bbox": pa.list_(pa.list_(pa.float64(), 4)),  # In float32, x + width would not give back the same corner.
+            "category": pa.list_(pa.int64()),
+            **{name: pa.list_(pa.type_for_alias(kind)) for name, kind in self._box_columns.items()},
+        }
+        columns = {
+            "image": pa.struct({"bytes": pa.binary(), "path": pa.string()}),
+            "image_id": pa.int64(),
+            **{name: pa.type_for_alias(kind) for name, kind in _IMAGE_COLUMNS.items()},
+            "objects": pa.struct(objects),
+        }
+        return pa.schema(columns, metadata={"huggingface": json.dumps({"info": {"features": self._features()}})})
+
     def _features(self) -> dict[str, Any]:
         def value(kind: str) -> dict[str, Any]:
             return {"_type": "Value", "dtype": kind}
@@ -74,20 +81,20 @@ class ParquetFormat(RecordFormat):
             "objects": {
                 "bbox": sequence(sequence(value("float64")) | {"length": 4}),
                 "category": sequence({"_type": "ClassLabel", "names": list(self.class_indices)}),
-                **{name: sequence(value(kind)) for name, kind in _BOX_COLUMNS.items()},
+                **{name: sequence(value(kind)) for name, kind in self._box_columns.items()},
             },
         }
 
     def _cells(self, record: Record) -> dict[str, Any]:
         row = to_row(record, self)
         return {
-            "image": {"bytes": record.image, "path": image_name(row)},
-            "image_id": row.source_id,
-            **{name: getattr(row, name) for name in _IMAGE_COLUMNS},
+            "image": {"bytes": record.image, "path": image_name(record)},
+            "image_id": record.source_id,
+            **{name: row[name] for name in _IMAGE_COLUMNS},
             "objects": {
-                "bbox": row.pixel_boxes(),
-                "category": row.class_index,
-                **{name: getattr(row, name) for name in _BOX_COLUMNS},
+                "bbox": pixel_boxes(record),
+                "category": row["class_index"],
+                **{name: row[name] for name in self._box_columns},
             },
         }
 
@@ -130,9 +137,6 @@ class _Reader(ShardReader):
         pixels = np.array(objects.pop("bbox")).reshape(-1, 4)
         pixels[:, 2:] += pixels[:, :2]
         corners = (pixels / ((cells["width"], cells["height"]) * 2)).astype(np.float32).T.tolist()
-        objects |= zip(("xmin", "ymin", "xmax", "ymax"), corners, strict=True)
-        indices = objects.pop("category")
-        names = [self._classes[index] for index in indices]
-        return Row(source_id=cells.pop("image_id"), class_index=indices, class_name=names, **cells, **objects).record(
-            image
-        )
+        objects |= zip((field.name for field in CORNERS), corners, strict=True)
+        objects["class_name"] = [self._classes[index] for index in objects["category"]]
+        return to_record(cells | objects | {"source_id": cells["image_id"]}, image)

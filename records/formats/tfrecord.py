@@ -14,6 +14,7 @@ from boxwright.records.format import AddRecord, RecordFormat, Shard, ShardReader
 from boxwright.records.label_map import LABEL_MAP_NAME, encode_label_map
 from boxwright.records.seeking import encode_offsets
 from boxwright.schemas.manifest import SplitCounts
+from boxwright.schemas.objects import Record
 
 
 class TFRecordFormat(RecordFormat):
@@ -25,7 +26,12 @@ class TFRecordFormat(RecordFormat):
     def writer(self, folder: FormatFolder, shard: Shard) -> Iterator[AddRecord]:
         sizes: list[int] = []
         with folder.create(shard.stem + self._suffix, shard=shard) as file, compressing(file, self.compression) as out:
-            yield lambda record: sizes.append(TFRECORD.write(out, encode_example(to_features(record, self.labels))))
+
+            def add(record: Record) -> None:
+                features = to_features(record, self.labels, self.optional_fields)
+                sizes.append(TFRECORD.write(out, encode_example(features)))
+
+            yield add
         if self.compression == "none":
             # Not .tfrecord.idx: some tools take every name that holds "record" for a shard.
             folder.write(f"{shard.stem}.idx", encode_offsets(sizes))

@@ -9,16 +9,16 @@ from typing import Any, BinaryIO
 import msgspec
 
 from boxwright import storage
+from boxwright.records.fields import to_record
 from boxwright.records.folder import FormatFolder
 from boxwright.records.format import AddRecord, RecordFormat, Shard, ShardReader, WrittenShard, shard_patterns
-from boxwright.records.rows import Row, file_stem, image_name, to_row
+from boxwright.records.rows import ROW_DECODER, file_stem, image_name, to_row
 from boxwright.records.seeking import OFFSETS_FOLDER, IndexedReader, encode_offsets
 from boxwright.schemas.errors import decoding
 from boxwright.schemas.manifest import SplitCounts
 from boxwright.schemas.objects import Record
 
 _EMPTY_BLOCK = bytes(tarfile.BLOCKSIZE)
-_ROW = msgspec.json.Decoder(Row)
 
 
 class WebDatasetFormat(RecordFormat):
@@ -28,9 +28,9 @@ class WebDatasetFormat(RecordFormat):
         with folder.create(f"{shard.stem}.tar", shard=shard) as file:
 
             def add(record: Record) -> None:
-                start, row = file.tell(), to_row(record, self)
-                _write_member(file, image_name(row), record.image)
-                _write_member(file, f"{file_stem(row.source_id)}.json", msgspec.json.encode(row))
+                start = file.tell()
+                _write_member(file, image_name(record), record.image)
+                _write_member(file, f"{file_stem(record)}.json", msgspec.json.encode(to_row(record, self)))
                 sizes.append(file.tell() - start)
 
             yield add
@@ -80,4 +80,4 @@ def _members(file: BinaryIO) -> Iterator[bytes]:
 def _samples(file: BinaryIO) -> Iterator[Record]:
     members = _members(file)
     for image in members:
-        yield _ROW.decode(next(members, b"")).record(image)
+        yield to_record(ROW_DECODER.decode(next(members, b"")), image)

@@ -14,10 +14,10 @@ from boxwright.annotations.registry import PARSERS
 from boxwright.records.folder import FormatFolder
 from boxwright.records.format import AddRecord, RecordFormat, Shard, ShardReader, WrittenShard
 from boxwright.records.image_files import ImageFilesReader, writing_images
-from boxwright.records.rows import Row, file_stem
+from boxwright.records.rows import file_stem
 from boxwright.schemas.config import Source
 from boxwright.schemas.manifest import SplitCounts
-from boxwright.schemas.objects import Annotation, Box
+from boxwright.schemas.objects import Annotation, Box, CheckedBox, Record
 from boxwright.schemas.remedies import setting
 from boxwright.schemas.text import quoted, some
 
@@ -38,7 +38,11 @@ class YoloFormat(RecordFormat):
             yield f"data.yaml leaves out {some(others)}, because Ultralytics knows only train, val and test."
 
     def writer(self, folder: FormatFolder, shard: Shard) -> AbstractContextManager[AddRecord]:
-        return writing_images(self, folder, shard, lambda row: {_label_file(shard.split, row): _encode_labels(row)})
+        def label_files(record: Record) -> dict[str, bytes]:
+            lines = (_label_line(box, self.class_indices[box.label]) for box in record.boxes)
+            return {_label_file(shard.split, record): b"".join(lines)}
+
+        return writing_images(self, folder, shard, label_files)
 
     def finish(
         self, folder: FormatFolder, shards: Sequence[WrittenShard], splits: Mapping[str, SplitCounts]
@@ -63,8 +67,8 @@ class _Reader(ImageFilesReader):
         storage.open(data_file).close()  # The parser would blame a config for its absence.
         return PARSERS["yolo"](Source("yolo", labels, self.images, self.split, options={"names": data_file}))
 
-    def parsed(self, row: Row) -> tuple[str, Sequence[Box]]:
-        path = storage.join(self.folder, _label_file(self.split, row))
+    def parsed(self, record: Record) -> tuple[str, Sequence[Box]]:
+        path = storage.join(self.folder, _label_file(self.split, record))
         annotations = (fragment for fragment in self._parser.parse(path) if isinstance(fragment, Annotation))
         return path, [box for annotation in annotations for box in annotation.boxes]
 
@@ -74,13 +78,10 @@ def _quoted_line(name: str) -> str:
     return yaml.safe_dump(name, default_style='"', allow_unicode=True, width=math.inf)
 
 
-def _label_file(split: str, row: Row) -> str:
-    return f"labels/{split}/{file_stem(row.source_id)}.txt"
+def _label_file(split: str, record: Record) -> str:
+    return f"labels/{split}/{file_stem(record)}.txt"
 
 
-def _encode_labels(row: Row) -> bytes:
-    boxes = zip(row.class_index, row.xmin, row.ymin, row.xmax, row.ymax, strict=True)
-    return b"".join(
-        b"%d %.7g %.7g %.7g %.7g\n" % (index, (x0 + x1) / 2, (y0 + y1) / 2, x1 - x0, y1 - y0)
-        for index, x0, y0, x1, y1 in boxes
-    )
+def _label_line(box: CheckedBox, class_index: int) -> bytes:
+    centre = (box.xmin + box.xmax) / 2, (box.ymin + box.ymax) / 2
+    return b"%d %.7g %.7g %.7g %.7g\n" % (class_index, *centre, box.xmax - box.xmin, box.ymax - box.ymin)

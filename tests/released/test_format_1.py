@@ -2,6 +2,7 @@
 
 import shutil
 
+import numpy as np
 import pytest
 
 import boxwright
@@ -11,12 +12,21 @@ from tests.workspace import REPOSITORY
 
 FOLDER = REPOSITORY / "tests/released/format_1"
 FORMATS_OF_VERSION_1 = ["tfrecord", "ofrecord", "lance", "hdf5", "index", "parquet", "webdataset", "coco", "yolo"]
-# Split, source id, the pixels' shape, and each box's label, class index, crowd flag and corners.
-ITEMS = {
-    "a.jpg": ("train", 11, (40, 80, 3), [(3, 0, False, [10, 5, 40, 25]), (9, 1, True, [40, 10, 80, 30])]),
-    "b.png": ("train", 12, (40, 80, 3), [(9, 1, False, [0, 0, 80, 40])]),
-    "d.jpg": ("train", 14, (40, 80, 3), []),
-    "猫 c.jpg": ("val", 13, (80, 40, 3), [(3, 0, False, [5, 10, 25, 40])]),
+UNSET = [[False, False], [False], [], [False]]
+# Every attribute of the four items, but their pictures.
+COLUMNS = {
+    "filename": ["a.jpg", "b.png", "d.jpg", "猫 c.jpg"],
+    "source": ["images"] * 4,
+    "split": ["train", "train", "train", "val"],
+    "source_id": [11, 12, 14, 13],
+    "width": [80, 80, 80, 40],
+    "height": [40, 40, 40, 80],
+    "boxes": [[[10, 5, 40, 25], [40, 10, 80, 30]], [[0, 0, 80, 40]], [], [[5, 10, 25, 40]]],
+    "labels": [[3, 9], [9], [], [3]],
+    "class_index": [[0, 1], [1], [], [0]],
+    "area": [[600, 800], [3200], [], [600]],
+    "crowd": [[False, True], [False], [], [False]],
+    **dict.fromkeys(("difficult", "group_of", "truncated", "occluded"), UNSET),
 }
 
 
@@ -31,22 +41,17 @@ def dataset(s3_server):
 @pytest.mark.parametrize("format", FORMATS_OF_VERSION_1)
 def test_it_opens(dataset, format):
     opened = boxwright.open(dataset, format=format)
-    columns = "labels", "class_index", "crowd", "boxes"
-    found = {
-        item.filename: (
-            item.split,
-            item.source_id,
-            item.image.shape,
-            list(zip(*(getattr(item, name).tolist() for name in columns), strict=True)),
-        )
-        for item in opened
-    }
-    assert (found, opened.labels, opened[3].filename) == (ITEMS, {"cat": 3, "狗": 9}, "猫 c.jpg")
+    assert opened.labels == {"cat": 3, "狗": 9}
+    assert opened[3].filename == "猫 c.jpg"
+    found = {name: [np.asarray(getattr(item, name)).tolist() for item in opened] for name in COLUMNS}
+    assert found == COLUMNS
+    assert [item.image.shape for item in opened] == [(40, 80, 3)] * 3 + [(80, 40, 3)]
 
 
 def test_it_verifies(dataset):
     verdict = verify(str(dataset))
-    assert (verdict.problems, verdict.files) == ([], sum(path.is_file() for path in dataset.rglob("*")) - 1)
+    assert verdict.problems == []
+    assert verdict.files == sum(path.is_file() for path in dataset.rglob("*")) - 1
 
 
 def test_a_newer_version_is_neither_read_nor_replaced(workspace):

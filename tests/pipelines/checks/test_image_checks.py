@@ -6,8 +6,9 @@ import pytest
 
 from boxwright.imaging.inspection import Inspection
 from boxwright.pipelines.checks.image import check_image
+from boxwright.pipelines.checks.options import CheckOptions
 from boxwright.pipelines.statistics.collector import FindingCollector
-from boxwright.schemas.config import Config, Images, Labels, Output, Validation
+from boxwright.schemas.config import Images, Labels, Validation
 from boxwright.schemas.findings import Action, Code, Fault
 from boxwright.schemas.objects import AnnotatedImage, Annotation, Box, ImageFile
 
@@ -21,7 +22,7 @@ def check(*boxes, size=(200, 100), policy=None, inspection=PLAIN, annotations=No
     validation = Validation(policy={Code(code): Action(action) for code, action in (policy or {}).items()})
     collector = FindingCollector(validation)
     image = AnnotatedImage("s", "a.jpg", ImageFile("/a.jpg"), annotations or (Annotation(boxes=boxes, size=size),))
-    checked = check_image(image, inspection, Config((), Output("/out"), validation=validation, **sections), collector)
+    checked = check_image(image, inspection, CheckOptions(validation=validation, **sections), collector)
     codes = [finding.code for finding in collector.drain()]
     if checked is None:
         return {(1, 0): "rejected", (0, 1): "skipped"}[collector.census.rejected, collector.census.skipped], codes, None

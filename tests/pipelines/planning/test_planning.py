@@ -8,7 +8,7 @@ from boxwright.pipelines.planning.labels import number_classes
 from boxwright.pipelines.statistics.census import Census
 from boxwright.schemas import hashing
 from boxwright.schemas.config import Config, Labels, Output, Source, Splits
-from boxwright.schemas.objects import CheckedImage, ImageFile, Rendition
+from boxwright.schemas.objects import CheckedImage, ImageFile, RecordKey, Rendition
 
 
 def image(name, split=None, size=1000):
@@ -63,8 +63,15 @@ def test_hash_splits_follow_the_ratios_and_groups():
     splits = Splits({"train": 0.75, "val": 0.25}, group_by=r"^(clip\d+)_")
     sizes = Counter(splitting.split_by_hash(image(f"{n}.jpg"), splits).split for n in range(4000))
     assert sizes["val"] == pytest.approx(1000, abs=90)
-    frames = {(n % 40, splitting.split_by_hash(image(f"clip{n % 40}_{n}.jpg"), splits).split) for n in range(400)}
-    assert (len(frames), {split for _, split in frames}) == (40, {"train", "val"})
+    frames = splitting.grouped([image(f"clip{n % 40}_{n}.jpg") for n in range(400)], splits)
+    clips = {(frame.group, splitting.split_by_hash(frame, splits).split) for frame in frames}
+    assert sorted(clip for clip, _ in clips) == sorted(f"clip{n}" for n in range(40))
+    assert {split for _, split in clips} == {"train", "val"}
+
+
+def test_a_key_s_part_is_hashed_only_if_there_is_one():
+    assert RecordKey.of(image("a.jpg")).words == ("s", "a.jpg")
+    assert RecordKey("s", "a.jpg", "top").words == ("s", "a.jpg", "top")
 
 
 @pytest.mark.parametrize(("total", "expected"), [(10, [7, 2, 1]), (5, [4, 1, 0]), (1, [1, 0, 0]), (9, [6, 2, 1])])
@@ -76,7 +83,7 @@ def shards_of(images, buckets, **output):
     census, by_bucket = Census(), defaultdict(list)
     for each in images:
         by_bucket[sharding.count_image(each, census, 0, buckets, with_path=False)].append(each)
-    layouts = sharding.lay_out(dict(sorted(census.splits.items())), Output("", **output), buckets, own_ids=False)
+    layouts = sharding.plan_shards(dict(sorted(census.splits.items())), Output("", **output), buckets, own_ids=False)
     placed = [row for bucket, group in by_bucket.items() for row in sharding.place(group, bucket, layouts, 0)]
     return layouts, sorted(placed, key=lambda row: row.source_id)
 
