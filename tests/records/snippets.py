@@ -6,7 +6,7 @@ from tests.workspace import REPOSITORY
 
 
 def snippets(page):
-    """Each section's examples, by its heading."""
+    """Returns each section's examples, by its heading."""
     sections = re.split(r"^#+ (.*)\n", (REPOSITORY / "docs" / page).read_text("utf-8"), flags=re.MULTILINE)[1:]
     found = {
         heading: re.findall(r"^```python\n(.*?)^```", text, re.MULTILINE | re.DOTALL)

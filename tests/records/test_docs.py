@@ -31,7 +31,10 @@ def test_no_example_is_left_out():
 def test_each_formats_example_finds_the_first_images_classes(run, name):
     for example in FORMATS_PAGE[name]:
         found = run(example)
-        assert found["names"] == ["cat", ODD] if name == "yolo" else np.array_equal(found["labels"], [4, 300])
+        if name == "yolo":
+            assert found["names"] == ["cat", ODD]
+        else:
+            assert np.array_equal(found["labels"], [4, 300])
 
 
 def test_the_examples_of_reading(run):
