@@ -10,5 +10,5 @@ output:
 
 runner:
   name: direct
-  # workers: 8       # Default: one a core.
+  # workers: 8       # Default: one for each core.
   # processes: true  # Worker processes in place of threads, for many cores.

@@ -8,7 +8,7 @@ from boxwright import Annotation, Box, Code, Fault, Parser, RecordFormat, storag
 
 
 class BoxListParser(Parser):
-    """A line an image, such as `a.jpg 8,4,40,24,cat 32,16,72,36,dog`."""
+    """Reads one image from each line, such as `a.jpg 8,4,40,24,cat 32,16,72,36,dog`."""
 
     suffixes = (".boxes",)
 
@@ -32,7 +32,7 @@ def read_box(word, line):
 
 
 class ZipFormat(RecordFormat):
-    """A zip file a shard, with each image and its boxes."""
+    """Writes each shard as a zip file of images and their boxes."""
 
     @contextmanager
     def writer(self, folder, shard):
