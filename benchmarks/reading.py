@@ -1,4 +1,4 @@
-"""How fast each record format is read, beside a plain loop over Pillow. Prints the tables of docs/reading.md.
+"""How fast each record format is read, beside a plain loop over Pillow. Prints the tables of docs/performance.md.
 
     python benchmarks/reading.py DATASET --limit 2000
 

@@ -20,7 +20,7 @@ from boxwright.schemas.remedies import setting
 
 
 def open(folder: str | os.PathLike[str], split: str | None = None, format: str | None = None) -> "Dataset":
-    """Open the output of a build: by default every split, in the first format that it was built in."""
+    """Opens the output of a build: by default every split, in the first format that it was built in."""
     path = storage.absolute(folder)
     require_settled(path)
     manifest = read_manifest(path)
@@ -31,7 +31,7 @@ def open(folder: str | os.PathLike[str], split: str | None = None, format: str |
 
 
 class Dataset(Sequence[Item]):
-    """It pickles, and serves many threads and processes at once. Files are opened as they are needed."""
+    """The items of a built dataset. It pickles, serves many threads and processes, and opens files as needed."""
 
     def __init__(self, shards: Shards, entries: Sequence[FileEntry]) -> None:
         self._shards, self._entries = shards, entries
@@ -96,7 +96,7 @@ class Dataset(Sequence[Item]):
         return [range(start, stop) for start, stop in pairwise(self._starts)]
 
     def _scan(self, span: range) -> Iterator[Item]:
-        """Neighbouring items of one shard, read in order."""
+        """Yields neighbouring items of one shard, read in order."""
         entry, offset = self._locate(span.start)
         for record in islice(self._shards.scan(entry, offset), len(span)):
             yield self._item(record, entry)

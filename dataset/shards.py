@@ -23,7 +23,7 @@ _MOST_OPEN_SHARDS = 1024
 
 
 class Shards:
-    """It pickles, and serves many threads and forked processes. `entry` is always one of `entries`."""
+    """Reads the shards. It pickles, and serves threads and forked processes. `entry` is always one of `entries`."""
 
     def __init__(self, folder: str, manifest: Manifest, format_name: str | None = None) -> None:
         name = next(iter(manifest.formats), None) if format_name is None else format_name
@@ -64,14 +64,14 @@ class Shards:
             raise self._miscounted(entry)
 
     def problems(self, entry: FileEntry) -> Iterator[str]:
-        """For `verify`: what is wrong with a shard that its checksum does not show."""
+        """Yields, for `verify`, the faults of a shard that its checksum does not show."""
         try:
             yield from self._counted_reader(entry).problems()
         except (DataError, MissingFileError) as error:
             yield str(error)
 
     def require_same_build(self) -> None:
-        """Any file that was opened before this call passes belongs to our build.
+        """Raises DataError if the folder was rebuilt. If it does not, every file opened so far is of our build.
 
         A build publishes between writing a journal and removing it, and replaces the manifest in that time.
         """
@@ -103,7 +103,7 @@ class Shards:
         return opened
 
     def _explained(self, reading: Callable[[], T]) -> T:
-        """A rebuild looks like damage to a reader, and calls for another remedy."""
+        """Reads, and on a failure first checks for a rebuild, which looks like damage but needs another remedy."""
         try:
             return reading()
         except (DataError, MissingFileError):

@@ -72,7 +72,7 @@ def _parsed_by_tensorflow(tf: Any, dataset: Dataset) -> Any:
         features[str(field.key)] = tf.io.RaggedFeature("int64" if field.dtype == "bool" else field.dtype)
 
     def of_this_build(position: Any, example: Any) -> Any:
-        """TensorFlow opens each shard by name, when it gets there."""
+        """Checks for a rebuild at each shard's first record, as TensorFlow opens a shard only when it gets there."""
 
         def check() -> Any:
             with tf.control_dependencies([tf.py_function(lambda: shards.require_same_build(), [], [])]):

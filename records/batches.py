@@ -13,7 +13,7 @@ _BATCH_RECORDS = 100
 
 @contextmanager
 def batching(write: Callable[[list[Record]], None]) -> Iterator[AddRecord]:
-    """`write` never gets an empty batch."""
+    """Gives a function that takes records, and passes them to `write` in batches that are never empty."""
     batch: list[Record] = []
     size = 0
 

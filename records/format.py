@@ -36,7 +36,7 @@ class WrittenShard(Struct, frozen=True):
 
 
 def shard_patterns(shards: Sequence[WrittenShard], suffix: str, folder: str = "") -> dict[str, str]:
-    """A glob for each split's shards. A plain `train-*` would take in a split named `train-extra` too."""
+    """Returns a glob for each split's shards. A plain `train-*` would match a split named `train-extra` too."""
     counts = {written.shard.split: written.shard.count for written in shards}
     return {
         split: f"{folder}{split}-{'?????' if count <= 100_000 else '*'}-of-{count:05}{suffix}"
@@ -45,25 +45,25 @@ def shard_patterns(shards: Sequence[WrittenShard], suffix: str, folder: str = ""
 
 
 class ShardReader(ABC):
-    """One shard, for many threads of one process. Damage raises DataError. Its files close when it is dropped.
+    """Reads one shard, for many threads of one process. Damage raises DataError. Its files close when it is dropped.
 
     If the folder is rebuilt, `read` must go on giving the old records or raise, so open files in the constructor.
     """
 
     @abstractmethod
     def count(self) -> int:
-        """The number of records, by the shard's own account."""
+        """Returns the number of records, as the shard itself gives it."""
 
     @abstractmethod
     def read(self, index: int) -> Record:
-        """One record, found by seeking."""
+        """Returns one record, found by seeking."""
 
     def scan(self, start: int = 0) -> Iterator[Record]:
-        """The records from `start` on. It may open the shard again, but not after the first record."""
+        """Yields the records from `start` on. It may open the shard again, but not after the first record."""
         return map(self.read, range(start, self.count()))
 
     def problems(self) -> Iterator[str]:
-        """For `verify`: what is wrong that the checksums of the dataset's own files cannot show."""
+        """Yields, for `verify`, the faults that the checksums of the dataset's own files cannot show."""
         return iter(())
 
 
@@ -91,21 +91,21 @@ class RecordFormat(ABC):
 
     @classmethod  # noqa: B027
     def check_installed(cls) -> None:
-        """Raise ConfigError, before the build starts, if a library is missing."""
+        """Raises ConfigError, before the build starts, if a library is missing."""
 
     @classmethod
     def notes(cls, splits: Collection[str]) -> Iterator[str]:
-        """What the summary should say about training from this format with these splits."""
+        """Yields what the summary should say about training from this format with these splits."""
         return iter(())
 
     @abstractmethod
     def writer(self, folder: FormatFolder, shard: Shard) -> AbstractContextManager[AddRecord]:
-        """Write one shard on a worker, creating exactly one file with `shard=`. It may run twice, at once."""
+        """Writes one shard on a worker, and creates exactly one file with `shard=`. Two attempts may run at once."""
 
     def finish(
         self, folder: FormatFolder, shards: Sequence[WrittenShard], splits: Mapping[str, SplitCounts]
     ) -> dict[str, Any]:
-        """Write what spans the shards, which come in order, and return the manifest's entry for the format.
+        """Writes what spans the shards, which come in order, and returns the manifest's entry for the format.
 
         By convention the entry's `patterns` maps each split to a glob or path, below the format's folder, to give
         to a trainer. It runs on one worker, and may run twice.
@@ -113,7 +113,7 @@ class RecordFormat(ABC):
         return {}
 
     def reader(self, path: str) -> ShardReader:
-        """Open the file that a writer created with `shard=`.
+        """Opens the file that a writer created with `shard=`.
 
         For reading, the format is made with the `options` and `compression` of its entry in the manifest, if any.
         """

@@ -12,7 +12,7 @@ OFFSETS_FOLDER = ".offsets"
 
 
 def encode_offsets(sizes: list[int]) -> bytes:
-    """A line for each record, given in order from the start of the file: its offset and its size."""
+    """Returns a line for each record, with its offset and its size. `sizes` are in the order of the file."""
     lines, offset = [], 0
     for size in sizes:
         lines.append(b"%d %d\n" % (offset, size))
@@ -21,7 +21,7 @@ def encode_offsets(sizes: list[int]) -> bytes:
 
 
 class HeldFile:
-    """Ranges of a file for many threads. It is held open, and so outlasts a rebuild of its folder."""
+    """Reads ranges of a file for many threads. It holds the file open, and so outlasts a rebuild of its folder."""
 
     def __init__(self, path: str) -> None:
         self.path, self._read = path, storage.open_ranged(path)
@@ -35,7 +35,7 @@ class HeldFile:
 
 
 class IndexedReader(ShardReader):
-    """Without its index, as when a shard was copied alone, it can still be scanned from the start."""
+    """Reads a shard by its index. A shard that was copied without one can still be scanned from the start."""
 
     def __init__(self, path: str, index_path: str) -> None:
         self.path, self._index_path = path, index_path

@@ -32,7 +32,7 @@ class Labels(Struct, frozen=True):
     keep: frozenset[str] | None = None
 
     def resolve(self, written: str) -> str | None:
-        """The class's name after renaming, or None if it is left out on purpose."""
+        """Returns the class's name after renaming, or None if it is left out on purpose."""
         name = self.rename.get(written, written)
         return None if name in self.ignore or (self.keep is not None and name not in self.keep) else name
 

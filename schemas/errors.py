@@ -38,7 +38,7 @@ class RunnerError(BoxwrightError):
 
 @contextmanager
 def decoding(path: str) -> Iterator[None]:
-    """Name the file in whatever a library raises over its content."""
+    """Turns whatever a library raises about a file's content into a DataError that names the file."""
     try:
         yield
     except (BoxwrightError, MemoryError):

@@ -34,6 +34,6 @@ class SplitCounts(Struct, frozen=True):
 
 
 def is_foreign(data: bytes) -> bool:
-    """A manifest of ours that is damaged is still ours, even if it is empty."""
+    """Tells whether another program wrote this manifest. A damaged one of ours, even an empty one, is ours."""
     signs = f'"generator": "{GENERATOR}"'.encode(), b'"side_files"'
     return bool(data.strip(b"\0")) and not any(sign in data for sign in signs)

@@ -1,4 +1,4 @@
-"""Finds two annotations of one image that are two opinions of the same objects, not two parts of one."""
+"""Finds two annotations of one image that disagree about the same objects, where two parts of one would add up."""
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations, islice
@@ -21,7 +21,7 @@ _MOST_PAIRS = 200
 _MOST_BOXES = 2000
 
 
-class Opinion(NamedTuple):
+class _Labelling(NamedTuple):
     annotation: Annotation
     boxes: set[tuple[str, Corners]]
 
@@ -31,11 +31,11 @@ def find_conflict(annotations: Sequence[tuple[Annotation, Frame]], options: Chec
     filled = [(annotation, frame) for annotation, frame in annotations if annotation.boxes]
     if len(filled) < 2 or len({_author(annotation) for annotation, _ in filled}) < 2:
         return None
-    opinions: dict[object, Opinion] = {}
+    labellings: dict[object, _Labelling] = {}
     for annotation, frame in filled:
-        opinion = opinions.setdefault(_author(annotation), Opinion(annotation, set()))
-        opinion.boxes.update(_wanted_boxes(annotation, frame, options))
-    for one, other in islice(combinations(opinions.values(), 2), _MOST_PAIRS):
+        labelling = labellings.setdefault(_author(annotation), _Labelling(annotation, set()))
+        labelling.boxes.update(_wanted_boxes(annotation, frame, options))
+    for one, other in islice(combinations(labellings.values(), 2), _MOST_PAIRS):
         if label := _disputed_class(one, other, options):
             return _fault(one.annotation, other.annotation, label, options)
     return None
@@ -54,12 +54,15 @@ def _wanted_boxes(annotation: Annotation, frame: Frame, options: CheckOptions) -
 
 
 def _were_found_together(one: Annotation, other: Annotation, options: CheckOptions) -> bool:
-    """Two files in one folder may be two versions. Sources that a config lists are meant to add to each other."""
+    """Tells whether they are two files of one folder, and so may be two versions of the same labels.
+
+    Sources that a config lists apart are meant to add to each other.
+    """
     are_two_files = (one.source, one.file) != (other.source, other.file)
     return are_two_files and options.source(one.source).found_in == options.source(other.source).found_in
 
 
-def _disputed_class(one: Opinion, other: Opinion, options: CheckOptions) -> str | None:
+def _disputed_class(one: _Labelling, other: _Labelling, options: CheckOptions) -> str | None:
     found_together = _were_found_together(one.annotation, other.annotation, options)
     only_one, only_other = sorted(one.boxes - other.boxes)[:_MOST_BOXES], sorted(other.boxes - one.boxes)[:_MOST_BOXES]
     share_a_class = not {label for label, _ in one.boxes}.isdisjoint(label for label, _ in other.boxes)

@@ -48,7 +48,7 @@ def check_image(
 
 
 def _is_wanted(image: AnnotatedImage, causes: set[Code], options: CheckOptions) -> bool:
-    """Whether an image that is left out would have been written if nothing had been wrong with it."""
+    """Tells whether an image that is left out would have been written if it had no fault."""
     if any(code in _NOT_WANTED and options.validation.action(code) is Action.SKIP for code in causes):
         return False
     boxes = [box for annotation in image.annotations for box in annotation.boxes]

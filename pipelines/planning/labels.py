@@ -70,7 +70,7 @@ def _wanted(pairs: Collection[tuple[str, int]], labels: Labels) -> LabelMap:
 
 
 def _renamed(pairs: Iterable[tuple[str, int]], rename: Mapping[str, str]) -> LabelMap:
-    """A class that is given a new name keeps its id. One that is joined to an existing class takes that one's."""
+    """Returns the ids after renaming. A class with a new name keeps its id, and a joined one takes the other's."""
     ids: LabelMap = {}
     for name, number in sorted(pairs, key=lambda pair: (pair[0] in rename, pair[1])):
         ids.setdefault(rename.get(name, name), number)

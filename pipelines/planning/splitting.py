@@ -48,7 +48,7 @@ def group_hash(image: CheckedImage, seed: int) -> int:
 
 
 def split_by_hash(image: CheckedImage, splits: Splits) -> CheckedImage:
-    """The split depends on this image alone, so adding images moves none."""
+    """Gives the image a split that depends on it alone, so that adding images moves none."""
     split = _at(as_fraction(group_hash(image, splits.seed)), splits.ratios) if splits.ratios else TRAIN
     return replace(image, split=split)
 

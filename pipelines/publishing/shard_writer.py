@@ -42,7 +42,7 @@ class StagedFormat(Struct, frozen=True):
 
 
 def write_shard(rows: list[Placed], plan: Plan, folder: str, output: Output) -> list[StagedShard]:
-    """`rows` are the shard's, in any order. A format whose files an earlier run finished is not written again."""
+    """Writes the shard in each format that no earlier run finished. `rows` may come in any order."""
     rows.sort(key=lambda row: row.rank)
     number, split = rows[0].shard, plan.layouts[rows[0].image.split or ""]
     shard = split.shard(number - split.first_shard)

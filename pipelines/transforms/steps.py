@@ -57,9 +57,10 @@ class Steps:
     def run(
         self, label: str, inputs: beam.PCollection, work: Callable[..., Any], *side: Any, routes: Sequence[str] = ()
     ) -> dict[str, beam.PCollection]:
-        """`work(element, collector, *side)` yields plain rows for `MAIN`, and `Send`s, which go by their route.
+        """Adds a step that calls `work(element, collector, *side)`, and returns its outputs by route.
 
-        What it notes in the collector leaves as findings and as the census.
+        `work` yields plain rows, which go to `MAIN`, and `Send`s. What it gives the collector joins the findings
+        and the census.
         """
         outputs = self._apply(
             label, inputs, _Step(work, self._validation, counts=True), side, routes, (_FINDINGS, _CENSUS)
@@ -69,7 +70,7 @@ class Steps:
         return outputs
 
     def scatter(self, label: str, inputs: beam.PCollection, pairs: Callable[..., Any], *side: Any) -> beam.PCollection:
-        """`pairs(element, *side)` yields (number, row). Gives the batches, for `gather`."""
+        """Adds a step in which `pairs(element, *side)` yields (number, row). Returns the batches, for `gather`."""
         step = _Step(partial(_sending, pairs), self._validation, counts=False)
         return self._apply(label, inputs, step, side, (_SHUFFLED,), ())[_SHUFFLED]
 

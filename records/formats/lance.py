@@ -48,7 +48,7 @@ os.register_at_fork(after_in_child=_note_fork)
 
 
 def _lance() -> Any:
-    """Imported at the last moment, so that a process that has only opened a dataset may still fork."""
+    """Imports Lance at the last moment, so that a process that has only opened a dataset may still fork."""
     if _forked_with_lance:
         raise ConfigError(
             "This process was forked from one that had loaded Lance, which can hang it. Start workers with spawn, "
@@ -175,7 +175,7 @@ def _scratch() -> Iterator[str]:
 
 
 def _without_time(manifest: bytes) -> bytes:
-    """A manifest file without its optional time of commit, so that two attempts write the same bytes.
+    """Takes the optional time of commit out of a manifest file, so that two attempts write the same bytes.
 
     The file ends with a message, which follows its own length, and 16 bytes that start with where that length lies.
     """

@@ -74,7 +74,7 @@ class _Reader(ImageFilesReader):
 
 
 def _quoted_line(name: str) -> str:
-    """Only between double quotes does every name mean the same to every YAML reader."""
+    """Returns the name in double quotes, the only form that every YAML reader takes in the same way."""
     return yaml.safe_dump(name, default_style='"', allow_unicode=True, width=math.inf)
 
 

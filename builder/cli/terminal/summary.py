@@ -47,7 +47,7 @@ def show_result(console: Console, result: Result, seconds: float) -> None:
 
 
 def short_path(path: str) -> str:
-    """From the working folder, if it lies there."""
+    """Returns the path relative to the working folder, if it lies there."""
     here = storage.absolute(".")
     return "." if path == here else storage.below(here, path) or path
 
@@ -104,7 +104,7 @@ def _section(console: Console, table: Table) -> None:
 
 
 def _paragraph(console: Console, text: str, *, indent: int, style: str = "") -> None:
-    """Wrapped on a terminal, and one line in a log, where it may be searched for."""
+    """Prints the text wrapped on a terminal, and as one line in a log, where it may be searched for."""
     # A setting is never broken, so that it can be copied. No printable text has the NULs that stand in for its spaces.
     line = SETTING.sub(lambda match: match[0].replace(" ", "\0"), printable(text))
     width = max(20, console.width - indent)
