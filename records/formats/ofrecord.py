@@ -70,7 +70,7 @@ class OFRecordFormat(RecordFormat):
 
 
 def _with_rgb_jpeg(record: Record) -> Record:
-    """Converts other pictures, because OneFlow's decoder ends the process on a PNG, and silently garbles a gray JPEG."""
+    """Converts any other picture: OneFlow's decoder ends the process on a PNG, and silently garbles a gray JPEG."""
     with pictures.open_picture(record.image) as picture:
         if record.encoding == "jpeg" and picture.mode == "RGB":
             return record
