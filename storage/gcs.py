@@ -17,23 +17,13 @@ from google.cloud.storage.exceptions import DataCorruption
 
 from boxwright.schemas.errors import StorageError
 from boxwright.storage.backend import Entry
-from boxwright.storage.object_store import (
-    CONNECT_SECONDS,
-    CONNECTIONS,
-    READ_SECONDS,
-    ErrorKind,
-    Key,
-    ObjectStore,
-    Page,
-    Upload,
-)
+from boxwright.storage.object_store import CONNECT_SECONDS, CONNECTIONS, READ_SECONDS, ErrorKind, Key, ObjectStore, Page
 
 _TIMEOUT = (CONNECT_SECONDS, READ_SECONDS)
-_ONCE = {"retry": None, "timeout": _TIMEOUT}
+_NO_RETRY = {"retry": None, "timeout": _TIMEOUT}
 _BINARY = "application/octet-stream"
-_NO_GENERATION = 0  # As a condition: the object must not exist.
 _SEND_MORE = 308
-_PASSING_ERRORS = (
+_TRANSIENT_ERRORS = (
     ConnectionError,
     DataCorruption,
     TransportError,
@@ -46,11 +36,11 @@ _PASSING_ERRORS = (
 
 class GcsBackend(ObjectStore):
     access_advice = "Check the path, your Google credentials (gcloud auth application-default login) and their roles."
-    parts_at_once = 1  # It takes them only in order.
+    parts_at_once = 1  # GCS takes parts only in order.
 
     def __init__(self) -> None:
         super().__init__()
-        # Else the client asks about each bucket in the background, only to label traces.
+        # Otherwise the client asks about each bucket in the background, only to label traces.
         os.environ.setdefault("DISABLE_GCS_PYTHON_CLIENT_OTEL_BUCKET_METADATA", "true")
         emulated = os.environ.get("STORAGE_EMULATOR_HOST")
         try:
@@ -62,12 +52,12 @@ class GcsBackend(ObjectStore):
             self._session.mount(scheme, requests.adapters.HTTPAdapter(pool_maxsize=CONNECTIONS))
         self._client = Client(project=None, credentials=credentials, _http=self._session)
 
-    def _trouble(self, error: Exception) -> ErrorKind:
+    def _classify(self, error: Exception) -> ErrorKind:
         if isinstance(error, GoogleAPICallError):
             return ErrorKind.of_status(error.code)
-        return ErrorKind.TRANSIENT if isinstance(error, _PASSING_ERRORS) else ErrorKind.OTHER
+        return ErrorKind.TRANSIENT if isinstance(error, _TRANSIENT_ERRORS) else ErrorKind.OTHER
 
-    def _list(self, prefix: Key, *, delimiter: str, token: str | None, most: int) -> Page:
+    def _list(self, prefix: Key, most: int, delimiter: str = "", token: str | None = None) -> Page:
         listing = self._client.list_blobs(
             prefix.bucket,
             prefix=prefix.name,
@@ -75,7 +65,7 @@ class GcsBackend(ObjectStore):
             page_token=token,
             page_size=most,
             fields="items(name,size,generation),prefixes,nextPageToken",
-            **_ONCE,
+            **_NO_RETRY,
         )
         page = next(listing.pages)
         objects = [Entry(blob.name, blob.size, str(blob.generation)) for blob in page]
@@ -83,14 +73,14 @@ class GcsBackend(ObjectStore):
 
     def _head(self, key: Key) -> tuple[int, str]:
         blob = self._blob(key)
-        blob.reload(**_ONCE)
+        blob.reload(**_NO_RETRY)
         return blob.size, str(blob.generation)
 
     def _get(self, key: Key, start: int, length: int | None, stamp: str | None) -> bytes:
         blob = self._blob(key)
         ranged = bool(start or length)
         span = {"start": start, "end": length and start + length - 1, "raw_download": True} if ranged else {}
-        data: bytes = blob.download_as_bytes(**span, if_generation_match=stamp and int(stamp), **_ONCE)
+        data: bytes = blob.download_as_bytes(**span, if_generation_match=stamp and int(stamp), **_NO_RETRY)
         if ranged and blob.content_encoding == "gzip":
             raise StorageError(
                 f"Cannot read gs://{key.bucket}/{key.name} in parts: it is stored with Content-Encoding gzip. "
@@ -98,29 +88,27 @@ class GcsBackend(ObjectStore):
             )
         return data
 
-    def _put(self, key: Key, data: bytes) -> None:
-        self._blob(key).upload_from_string(data, _BINARY, **_ONCE)
+    def _put(self, key: Key, data: bytes, if_stamp: str | None = None) -> None:
+        generation = None if if_stamp is None else int(if_stamp or 0)  # 0 means that the object must not exist.
+        self._blob(key).upload_from_string(data, _BINARY, if_generation_match=generation, **_NO_RETRY)
 
-    def _put_if(self, key: Key, data: bytes, stamp: str | None) -> None:
-        self._blob(key).upload_from_string(data, _BINARY, if_generation_match=int(stamp or _NO_GENERATION), **_ONCE)
-
-    def _start_upload(self, key: Key) -> Upload:
-        return _ResumableUpload(self._session, self._blob(key).create_resumable_upload_session(_BINARY, **_ONCE))
+    def _start_upload(self, key: Key) -> "_ResumableUpload":
+        return _ResumableUpload(self._session, self._blob(key).create_resumable_upload_session(_BINARY, **_NO_RETRY))
 
     def _copy(self, source: Key, target: Key) -> None:
         token = None
-        while token := self._blob(target).rewrite(self._blob(source), token, **_ONCE)[0]:
+        while token := self._blob(target).rewrite(self._blob(source), token, **_NO_RETRY)[0]:
             pass
 
-    def _remove(self, key: Key) -> None:
-        self._blob(key).delete(**_ONCE)
+    def _delete(self, key: Key) -> None:
+        self._blob(key).delete(**_NO_RETRY)
 
     def _blob(self, key: Key) -> Any:
         return self._client.bucket(key.bucket).blob(key.name)
 
 
 class _ResumableUpload:
-    """The client's own writer publishes what it holds when it is garbage-collected, so the parts are sent here."""
+    """Sends parts without the client's writer, which publishes an unfinished file when it is garbage-collected."""
 
     def __init__(self, session: requests.Session, url: str) -> None:
         self._session, self._url = session, url
@@ -135,11 +123,11 @@ class _ResumableUpload:
         if not answer.ok:
             raise from_http_response(answer)
         if answer.status_code == _SEND_MORE and (last or answer.headers.get("Range") != f"bytes=0-{end - 1}"):
-            raise ConnectionError("only some of a part was stored")  # The store skips those bytes next time.
+            raise ConnectionError("only some of a part was stored")  # On a retry, GCS skips the bytes it has.
         self._sent, self._crc = end, crc
 
     def complete(self) -> None:
-        """The last part has done it."""
+        """Does nothing: sending the last part completes the upload."""
 
     def abort(self) -> None:
         self._session.delete(self._url, timeout=_TIMEOUT)

@@ -1,4 +1,4 @@
-"""What S3 and GCS share: folders made of key prefixes, retries with back-off, and errors that explain themselves."""
+"""What S3 and GCS share: folders made of key prefixes, retries with back-off, and errors that give a remedy."""
 
 import io
 import math
@@ -14,6 +14,7 @@ from itertools import chain, islice
 from typing import BinaryIO, ClassVar, NamedTuple, Protocol, TypeVar, cast
 
 from boxwright.schemas.errors import MissingFileError, StorageError
+from boxwright.storage import store_of
 from boxwright.storage.backend import Children, Entry, ReadRange
 from boxwright.storage.streams import PartWriter, RangeReader
 
@@ -21,28 +22,26 @@ T = TypeVar("T")
 
 CONNECTIONS = 128
 CONNECT_SECONDS, READ_SECONDS = 10, 60
-PAUSES = (0.2, 0.5, 1, 2, 4, 8, 8)  # At most this many seconds before each further attempt.
+PAUSES = (0.2, 0.5, 1, 2, 4, 8, 8)  # The longest wait before each retry, in seconds.
 PART_SIZE = 16 << 20  # S3 takes 10,000 parts, so a file may have 156 GiB.
-_SECONDS_TRUSTED = 5
+_BUCKET_CHECK_SECONDS = 5  # For this long after it answered, a bucket is taken to exist.
 _PAGES_AHEAD = 20
 _FOLDER_MARKERS = ("/", "_$folder$")  # Empty objects that consoles and Hadoop create to stand for a folder.
 
 
 class ErrorKind(Enum):
     TRANSIENT = auto()
-    ABSENT = auto()  # The object or its whole bucket: the status does not tell which.
+    NOT_FOUND = auto()  # The object or its whole bucket: the status does not tell which.
     FORBIDDEN = auto()
-    UNTRUSTED = auto()
-    CHANGED = auto()
-    PAST_THE_END = auto()
+    TLS_ERROR = auto()
+    CHANGED = auto()  # The object is not the version that the request asked for.
+    BAD_RANGE = auto()
     OTHER = auto()
 
     @staticmethod
     def of_status(status: int) -> "ErrorKind":
-        if status in (408, 429, 500, 502, 503, 504):
-            return ErrorKind.TRANSIENT
-        known = {403: ErrorKind.FORBIDDEN, 404: ErrorKind.ABSENT, 412: ErrorKind.CHANGED, 416: ErrorKind.PAST_THE_END}
-        return known.get(status, ErrorKind.OTHER)
+        known = {403: ErrorKind.FORBIDDEN, 404: ErrorKind.NOT_FOUND, 412: ErrorKind.CHANGED, 416: ErrorKind.BAD_RANGE}
+        return ErrorKind.TRANSIENT if status in (408, 429, 500, 502, 503, 504) else known.get(status, ErrorKind.OTHER)
 
 
 class Key(NamedTuple):
@@ -56,24 +55,23 @@ class Key(NamedTuple):
 
 
 class Page(NamedTuple):
-    objects: list[Entry]  # Their paths are keys' names.
+    objects: list[Entry]  # Each path is a key's name, without the scheme and bucket.
     prefixes: list[str]
     next_token: str | None
 
 
 class Upload(Protocol):
-    """An object sent in parts, invisible until all are there. Repeating a call does no harm."""
+    """An object that is sent in parts, numbered from 1, and is invisible until complete. Any call may be repeated."""
 
-    def send(self, number: int, part: bytes, *, last: bool) -> None:
-        """Parts count from 1."""
+    def send(self, number: int, part: bytes, *, last: bool) -> None: ...
 
     def complete(self) -> None: ...
 
     def abort(self) -> None: ...
 
 
-class _Listing:
-    """Fetches its first pages in the background."""
+class _EarlyListing:
+    """A listing that fetches its first pages in the background."""
 
     def __init__(self, pages: Iterator[Page]) -> None:
         lister, self._rest = ThreadPoolExecutor(1), pages
@@ -81,44 +79,42 @@ class _Listing:
         self._next: Future[list[Page]] = lister.submit(list, islice(pages, _PAGES_AHEAD - 1))
         lister.shutdown(wait=False)
 
-    def pages(self) -> Iterator[Page]:
+    def __iter__(self) -> Iterator[Page]:
         return chain([self.first.result()], self._next.result(), self._rest)
 
 
-class _RefusedError(StorageError):
-    trouble = ErrorKind.OTHER
+class _RequestError(StorageError):
+    kind = ErrorKind.OTHER
 
 
 class ObjectStore(ABC):
-    """A `Backend`, built on single requests. These raise their client's own errors, and never retry."""
+    """A `Backend` made of single requests. Subclasses send each request once, and raise their client's own errors."""
 
     access_advice: ClassVar[str]
-    parts_at_once: ClassVar[int]  # Of one upload.
+    parts_at_once: ClassVar[int]  # How many parts of one upload may be sent at once.
 
     concurrency, can_rename, is_shared = 64, False, True
 
     def __init__(self) -> None:
         self._answered_at: dict[str, float] = {}  # By bucket.
-        self._begun: dict[str, _Listing] = {}  # By folder.
+        self._early_listings: dict[str, _EarlyListing] = {}  # By folder.
 
     @abstractmethod
-    def _trouble(self, error: Exception) -> ErrorKind: ...
+    def _classify(self, error: Exception) -> ErrorKind: ...
 
     @abstractmethod
-    def _list(self, prefix: Key, *, delimiter: str, token: str | None, most: int) -> Page: ...
+    def _list(self, prefix: Key, most: int, delimiter: str = "", token: str | None = None) -> Page: ...
 
     @abstractmethod
     def _head(self, key: Key) -> tuple[int, str]:
-        """The size and the stamp."""
+        """Returns the object's size and stamp."""
 
     @abstractmethod
     def _get(self, key: Key, start: int, length: int | None, stamp: str | None) -> bytes: ...
 
     @abstractmethod
-    def _put(self, key: Key, data: bytes) -> None: ...
-
-    @abstractmethod
-    def _put_if(self, key: Key, data: bytes, stamp: str | None) -> None: ...
+    def _put(self, key: Key, data: bytes, if_stamp: str | None = None) -> None:
+        """With `if_stamp`, writes only if the object has that stamp. An empty stamp means that it must not exist."""
 
     @abstractmethod
     def _start_upload(self, key: Key) -> Upload: ...
@@ -127,18 +123,17 @@ class ObjectStore(ABC):
     def _copy(self, source: Key, target: Key) -> None: ...
 
     @abstractmethod
-    def _remove(self, key: Key) -> None: ...
+    def _delete(self, key: Key) -> None: ...
 
     def local_path(self, path: str) -> None:
         return None
 
     def open_ranged(self, path: str) -> ReadRange:
-        return partial(self.read, path)  # There is nothing to hold: a build's files are never overwritten here.
+        return partial(self.read, path)  # No handle is needed: a build's files are never overwritten here.
 
     def walk(self, folder: str) -> Iterator[Entry]:
-        root = f"{folder.partition('://')[0]}://{Key.of(folder).bucket}/"
-        begun = self._begun.pop(folder, None)
-        for page in begun.pages() if begun else self._pages(folder):
+        root = store_of(folder) + "/"
+        for page in self._early_listings.pop(folder, None) or self._pages(folder):
             yield from (entry._replace(path=root + entry.path) for entry in _files(page))
 
     def walk_inputs(self, folder: str, is_clutter: Callable[[str], bool]) -> Iterator[Entry]:
@@ -146,11 +141,11 @@ class ObjectStore(ABC):
 
     @contextmanager
     def walking_ahead(self, folder: str) -> Iterator[None]:
-        self._begun[folder] = _Listing(self._pages(folder))
+        self._early_listings[folder] = _EarlyListing(self._pages(folder))
         try:
             yield
         finally:
-            self._begun.pop(folder, None)
+            self._early_listings.pop(folder, None)
 
     def children(self, folder: str, most: int | None = None) -> Children:
         start = len(_prefix(folder).name)
@@ -164,30 +159,35 @@ class ObjectStore(ABC):
         return Children(sorted(folders - {""}), sorted(set(files) - folders))
 
     def stat(self, path: str) -> Entry | None:
-        key = Key.of(path)
-        if not key.name or key.name.endswith(_FOLDER_MARKERS):
+        if not Key.of(path).name or path.endswith(_FOLDER_MARKERS):
             return None
         try:
-            entry = Entry(path, *self._fetch(path, lambda: self._head(key)))
+            entry = Entry(path, *self._object_request("read", path, self._head))
         except MissingFileError:
             return None
-        except _RefusedError as error:
-            if error.trouble is ErrorKind.FORBIDDEN and self._is_listed_as_no_file(path):
+        except _RequestError as error:
+            if error.kind is ErrorKind.FORBIDDEN and self._listing_lacks(path):
                 return None
             raise
-        return None if entry.size == 0 and self.is_folder(path) else entry  # Some tools' markers have no slash.
+        return None if entry.size == 0 and self.is_folder(path) else entry  # Some folder markers have no slash.
 
     def is_folder(self, path: str) -> bool:
-        if (begun := self._begun.get(path)) and begun.first.result().objects:
+        if (early := self._early_listings.get(path)) and early.first.result().objects:
             return True
         return any(page.objects for page in self._pages(path, most=1)) or not Key.of(path).name
 
-    def read(self, path: str, start: int = 0, length: int | None = None) -> bytes:
-        return self._read(path, start, length, None)
+    def read(self, path: str, start: int = 0, length: int | None = None, *, stamp: str | None = None) -> bytes:
+        get = partial(self._get, start=start, length=1 if length == 0 else length, stamp=stamp)  # No range is empty.
+        try:
+            return self._object_request("read", path, get)[:length]
+        except _RequestError as error:
+            if error.kind is ErrorKind.BAD_RANGE:
+                return b""
+            raise
 
     def open(self, path: str) -> BinaryIO:
-        size, stamp = self._fetch(path, lambda: self._head(Key.of(path)))
-        return io.BufferedReader(RangeReader(lambda start, length: self._read(path, start, length, stamp), size))
+        size, stamp = self._object_request("read", path, self._head)
+        return io.BufferedReader(RangeReader(partial(self.read, path, stamp=stamp), size))
 
     @contextmanager
     def create(self, path: str, *, durable: bool = True) -> Iterator[BinaryIO]:
@@ -211,7 +211,7 @@ class ObjectStore(ABC):
                 self._request("write", path, upload.complete)
         except BaseException:
             if upload:
-                with suppress(Exception):  # Only to free the parts, which nobody can see.
+                with suppress(Exception):  # Aborting only frees the parts, which no reader can see.
                     upload.abort()
             raise
 
@@ -220,9 +220,9 @@ class ObjectStore(ABC):
         if (current and current.stamp) != stamp:
             return False
         try:
-            self._request("write", path, lambda: self._put_if(Key.of(path), data, stamp))
-        except _RefusedError as error:
-            if error.trouble is not ErrorKind.CHANGED:
+            self._request("write", path, lambda: self._put(Key.of(path), data, if_stamp=stamp or ""))
+        except _RequestError as error:
+            if error.kind is not ErrorKind.CHANGED:
                 raise
             return self.read(path) == data  # The change may be our own first attempt, whose answer was lost.
         return True
@@ -232,50 +232,37 @@ class ObjectStore(ABC):
 
     def delete(self, path: str) -> None:
         with suppress(MissingFileError):
-            self._fetch(path, lambda: self._remove(Key.of(path)), verb="delete")
+            self._object_request("delete", path, self._delete)
 
-    def _is_listed_as_no_file(self, path: str) -> bool:
-        """Rights that are granted on `folder/*` do not cover a request about the name `folder`."""
+    def _listing_lacks(self, path: str) -> bool:
+        """Tells whether a listing shows no such file. Rights on `folder/*` do not let us ask about `folder` itself."""
         key = Key.of(path)
         for prefix in (key, _prefix(path)):
-            with suppress(_RefusedError):
-                page = self._request("list", path, partial(self._list, prefix, delimiter="", token=None, most=1))
+            with suppress(_RequestError):
+                page = self._request("list", path, partial(self._list, prefix, most=1))
                 return all(entry.path != key.name for entry in page.objects)
         return False
 
-    def _read(self, path: str, start: int, length: int | None, stamp: str | None) -> bytes:
-        try:  # HTTP has no empty range.
-            return self._fetch(path, lambda: self._get(Key.of(path), start, 1 if length == 0 else length, stamp))[
-                :length
-            ]
-        except _RefusedError as error:
-            if error.trouble is ErrorKind.PAST_THE_END:
-                return b""
-            raise
-
     def _pages(self, folder: str, *, delimiter: str = "", most: int = 1000) -> Iterator[Page]:
-        token: str | None = None
+        list_page = partial(self._list, _prefix(folder), most, delimiter)
+        yield (page := self._request("list", folder, list_page))
+        while page.next_token:
+            yield (page := self._request("list", folder, partial(list_page, page.next_token)))
 
-        def next_page() -> Page:
-            return self._list(_prefix(folder), delimiter=delimiter, token=token, most=most)
-
-        while True:
-            yield (page := self._request("list", folder, next_page))
-            if not (token := page.next_token):
-                return
-
-    def _fetch(self, path: str, request: Callable[[], T], verb: str = "read") -> T:
-        """A request about one object. It counts as missing only if its bucket answers, or has just done so."""
+    def _object_request(self, verb: str, path: str, request: Callable[[Key], T]) -> T:
+        """Sends a request about one object. Raises MissingFileError only if the bucket is known to exist."""
+        key = Key.of(path)
         try:
-            return self._request(verb, path, request)
-        except _RefusedError as error:
-            if error.trouble is not ErrorKind.ABSENT:
+            return self._request(verb, path, partial(request, key))
+        except _RequestError as error:
+            if error.kind is not ErrorKind.NOT_FOUND:
                 raise
-        if time.monotonic() - self._answered_at.get(Key.of(path).bucket, -math.inf) > _SECONDS_TRUSTED:
-            self._request(verb, path, lambda: self._list(Key.of(path), delimiter="", token=None, most=1))
+        if time.monotonic() - self._answered_at.get(key.bucket, -math.inf) > _BUCKET_CHECK_SECONDS:
+            self._request(verb, path, partial(self._list, key, most=1))
         raise MissingFileError(f"Cannot read {path}: no such file. Put the file back, then run the command again.")
 
     def _request(self, verb: str, path: str, request: Callable[[], T]) -> T:
+        """Sends the request, retries it after transient errors, and turns any other error into a StorageError."""
         pauses = iter(PAUSES)
         while True:
             try:
@@ -285,21 +272,21 @@ class ObjectStore(ABC):
             except StorageError:
                 raise
             except Exception as error:
-                trouble = ErrorKind.UNTRUSTED if "CERTIFICATE_VERIFY_FAILED" in str(error) else self._trouble(error)
-                if trouble is not ErrorKind.TRANSIENT or (pause := next(pauses, None)) is None:
+                kind = ErrorKind.TLS_ERROR if "CERTIFICATE_VERIFY_FAILED" in str(error) else self._classify(error)
+                if kind is not ErrorKind.TRANSIENT or (pause := next(pauses, None)) is None:
                     reason = str(error).replace(" (reached max retries: 0)", "").rstrip(".")  # The retries are ours.
-                    refusal = _RefusedError(f"Cannot {verb} {path}: {reason}. {self._advice(trouble)}")
-                    refusal.trouble = trouble
-                    raise refusal from error
-            time.sleep(pause * random.uniform(0.5, 1))  # Threads that failed together must not return together.
+                    failure = _RequestError(f"Cannot {verb} {path}: {reason}. {self._advice(kind)}")
+                    failure.kind = kind
+                    raise failure from error
+            time.sleep(pause * random.uniform(0.5, 1))  # Threads that failed together must not retry together.
 
-    def _advice(self, trouble: ErrorKind) -> str:
+    def _advice(self, kind: ErrorKind) -> str:
         return {
             ErrorKind.TRANSIENT: f"It was tried {len(PAUSES) + 1} times. Check the connection, then try again.",
-            ErrorKind.ABSENT: "Check the path, and that its bucket exists.",
-            ErrorKind.UNTRUSTED: "If the store has a certificate authority of its own, name it in REQUESTS_CA_BUNDLE.",
+            ErrorKind.NOT_FOUND: "Check the path, and that its bucket exists.",
+            ErrorKind.TLS_ERROR: "If the store has a certificate authority of its own, name it in REQUESTS_CA_BUNDLE.",
             ErrorKind.CHANGED: "The file changed while it was being read. Run the command again.",
-        }.get(trouble, self.access_advice)
+        }.get(kind, self.access_advice)
 
 
 def _prefix(folder: str) -> Key:

@@ -15,21 +15,12 @@ from botocore.utils import parse_timestamp
 
 from boxwright.schemas.errors import StorageError
 from boxwright.storage.backend import Entry
-from boxwright.storage.object_store import (
-    CONNECT_SECONDS,
-    CONNECTIONS,
-    READ_SECONDS,
-    ErrorKind,
-    Key,
-    ObjectStore,
-    Page,
-    Upload,
-)
-from boxwright.storage.s3_shortcut import NoSuchObjectError, Shortcut
+from boxwright.storage.object_store import CONNECT_SECONDS, CONNECTIONS, READ_SECONDS, ErrorKind, Key, ObjectStore, Page
+from boxwright.storage.s3_shortcut import Shortcut
 
 _LARGEST_SINGLE_COPY = 5 << 30
-_PASSING_CODES = ("RequestTimeout", "ConditionalRequestConflict", "BadDigest", "IncompleteBody")  # With status 4xx.
-_PASSING_ERRORS = (
+_TRANSIENT_CODES = ("RequestTimeout", "ConditionalRequestConflict", "BadDigest", "IncompleteBody")  # Status 4xx.
+_TRANSIENT_ERRORS = (
     exceptions.ConnectionError,
     exceptions.HTTPClientError,
     exceptions.IncompleteReadError,
@@ -54,26 +45,24 @@ class S3Backend(ObjectStore):
             session = botocore.session.get_session()
             session.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=_parse_time)
             self._client = boto3.Session(botocore_session=session).client("s3", config=config)
-            own_certificates = session.get_config_variable("ca_bundle") or os.environ.get("REQUESTS_CA_BUNDLE")
-            self._shortcut = Shortcut(self._client, session.get_credentials(), over_tls=not own_certificates)
+            ca_bundle = session.get_config_variable("ca_bundle") or os.environ.get("REQUESTS_CA_BUNDLE")
+            self._shortcut = Shortcut(self._client, session.get_credentials(), has_ca_bundle=bool(ca_bundle))
         except (exceptions.BotoCoreError, ValueError) as error:
             raise StorageError(f"Cannot use S3: {error}. Check your AWS settings.") from error
 
-    def _trouble(self, error: Exception) -> ErrorKind:
-        if isinstance(error, NoSuchObjectError):
-            return ErrorKind.ABSENT
+    def _classify(self, error: Exception) -> ErrorKind:
         if not isinstance(error, exceptions.ClientError):
-            return ErrorKind.TRANSIENT if isinstance(error, _PASSING_ERRORS) else ErrorKind.OTHER
-        if error.response.get("Error", {}).get("Code") in _PASSING_CODES:
+            return ErrorKind.TRANSIENT if isinstance(error, _TRANSIENT_ERRORS) else ErrorKind.OTHER
+        if error.response.get("Error", {}).get("Code") in _TRANSIENT_CODES:
             return ErrorKind.TRANSIENT
         return ErrorKind.of_status(error.response["ResponseMetadata"]["HTTPStatusCode"])
 
-    def _list(self, prefix: Key, *, delimiter: str, token: str | None, most: int) -> Page:
+    def _list(self, prefix: Key, most: int, delimiter: str = "", token: str | None = None) -> Page:
         answer = self._client.list_objects_v2(
             Bucket=prefix.bucket,
             Prefix=prefix.name,
             MaxKeys=most,
-            **_given(Delimiter=delimiter, ContinuationToken=token),
+            **_non_empty(Delimiter=delimiter, ContinuationToken=token),
         )
         if "IsTruncated" not in answer:  # The client reads any XML, such as a proxy's page, as an empty listing.
             raise ValueError("the answer is not an S3 listing")
@@ -84,64 +73,62 @@ class S3Backend(ObjectStore):
         )
 
     def _head(self, key: Key) -> tuple[int, str]:
-        answer = self._client.head_object(**_named(key))
+        answer = self._client.head_object(**_location(key))
         return answer["ContentLength"], answer["ETag"]
 
     def _get(self, key: Key, start: int, length: int | None, stamp: str | None) -> bytes:
         if (fetched := self._shortcut.get(key, start, length, stamp)) is not None:
             return fetched
         span = f"bytes={start}-{start + length - 1 if length else ''}" if start or length else None
-        answer = self._client.get_object(**_named(key), **_given(Range=span, IfMatch=stamp))
+        answer = self._client.get_object(**_location(key), **_non_empty(Range=span, IfMatch=stamp))
         if start and "ContentRange" not in answer:
             raise ValueError("the store ignores the Range header")
         data: bytes = answer["Body"].read()
         return data
 
-    def _put(self, key: Key, data: bytes) -> None:
-        self._client.put_object(**_named(key), Body=data)
+    def _put(self, key: Key, data: bytes, if_stamp: str | None = None) -> None:
+        condition = {"IfNoneMatch": "*"} if if_stamp == "" else _non_empty(IfMatch=if_stamp)
+        self._client.put_object(**_location(key), Body=data, **condition)
 
-    def _put_if(self, key: Key, data: bytes, stamp: str | None) -> None:
-        self._client.put_object(**_named(key), Body=data, **({"IfMatch": stamp} if stamp else {"IfNoneMatch": "*"}))
-
-    def _start_upload(self, key: Key) -> Upload:
+    def _start_upload(self, key: Key) -> "_MultipartUpload":
         return _MultipartUpload(self._client, key)
 
     def _copy(self, source: Key, target: Key) -> None:
         config = TransferConfig(multipart_threshold=_LARGEST_SINGLE_COPY, use_threads=False)
-        self._client.copy(_named(source), **_named(target), Config=config)
+        self._client.copy(_location(source), **_location(target), Config=config)
 
-    def _remove(self, key: Key) -> None:
-        self._client.delete_object(**_named(key))
+    def _delete(self, key: Key) -> None:
+        self._client.delete_object(**_location(key))
 
 
 class _MultipartUpload:
     def __init__(self, client: Any, key: Key) -> None:
         self._client = client
-        self._address = {**_named(key), "UploadId": client.create_multipart_upload(**_named(key))["UploadId"]}
-        self._tags: dict[int, str] = {}
+        self._upload = {**_location(key), "UploadId": client.create_multipart_upload(**_location(key))["UploadId"]}
+        self._etags: dict[int, str] = {}
 
     def send(self, number: int, part: bytes, *, last: bool) -> None:
-        self._tags[number] = self._client.upload_part(**self._address, PartNumber=number, Body=part)["ETag"]
+        self._etags[number] = self._client.upload_part(**self._upload, PartNumber=number, Body=part)["ETag"]
 
     def complete(self) -> None:
-        parts = [{"PartNumber": number, "ETag": tag} for number, tag in sorted(self._tags.items())]
-        self._client.complete_multipart_upload(**self._address, MultipartUpload={"Parts": parts})
+        parts = [{"PartNumber": number, "ETag": tag} for number, tag in sorted(self._etags.items())]
+        self._client.complete_multipart_upload(**self._upload, MultipartUpload={"Parts": parts})
 
     def abort(self) -> None:
-        self._client.abort_multipart_upload(**self._address)
+        self._client.abort_multipart_upload(**self._upload)
 
 
 def _parse_time(value: Any) -> Any:
-    """botocore's own way takes most of a listing's time."""
+    """Parses a timestamp quickly. botocore's own parser would take most of a listing's time."""
     if isinstance(value, str) and value.endswith("Z"):
         with suppress(ValueError):
             return datetime.fromisoformat(value)
     return parse_timestamp(value)
 
 
-def _named(key: Key) -> dict[str, str]:
+def _location(key: Key) -> dict[str, str]:
     return {"Bucket": key.bucket, "Key": key.name}
 
 
-def _given(**parameters: str | None) -> dict[str, str]:
+def _non_empty(**parameters: str | None) -> dict[str, str]:
     return {name: value for name, value in parameters.items() if value}

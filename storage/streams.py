@@ -1,10 +1,8 @@
 """File objects over the two things that an object store offers: ranged reads, and uploads in parts."""
 
 import io
-from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
-from itertools import count
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -14,7 +12,7 @@ _FIRST_WINDOW, _LARGEST_WINDOW = 256 << 10, 16 << 20
 
 
 class RangeReader(io.RawIOBase):
-    """Fetches ever more while reading goes straight on, and little after a jump."""
+    """Reads a file by ranges. The ranges grow while reading is sequential, and start small again after a seek."""
 
     def __init__(self, fetch: Callable[[int, int], bytes], size: int) -> None:
         self._fetch, self._size, self._position = fetch, size, 0
@@ -59,13 +57,12 @@ class RangeReader(io.RawIOBase):
 class PartWriter(io.RawIOBase):
     """Calls `send(number, part, last)` with parts of one size. Only `finish` sends the last: closing publishes nothing.
 
-    Writing goes on while up to `at_once` parts are under way.
+    Writing goes on while up to `at_once` parts are being sent.
     """
 
     def __init__(self, send: Callable[[int, bytes, bool], Future[None] | None], part_size: int, at_once: int) -> None:
         self._send, self._part_size, self._at_once = send, part_size, at_once
-        self._under_way: deque[Future[None]] = deque()
-        self._numbers = count(1)
+        self._sends: list[Future[None]] = []
         self._failure: Exception | None = None
         self._pending, self._written = bytearray(), 0
 
@@ -85,20 +82,18 @@ class PartWriter(io.RawIOBase):
 
     def finish(self) -> None:
         self._send_part(last=True)
-        self._wait(leaving=0)
+        for sending in self._sends:
+            sending.result()
 
     def _send_part(self, *, last: bool) -> None:
-        if self._failure:  # A library that writes for us may have swallowed it.
+        if self._failure:  # A library that writes to this file may have caught the error and carried on.
             raise self._failure
         try:
-            self._wait(leaving=self._at_once - 1)
-            if sending := self._send(next(self._numbers), bytes(memoryview(self._pending)[: self._part_size]), last):
-                self._under_way.append(sending)
+            if len(self._sends) >= self._at_once:
+                self._sends[-self._at_once].result()
+            if sending := self._send(len(self._sends) + 1, bytes(memoryview(self._pending)[: self._part_size]), last):
+                self._sends.append(sending)
         except Exception as error:
             self._failure = error
             raise
         del self._pending[: self._part_size]
-
-    def _wait(self, leaving: int) -> None:
-        while len(self._under_way) > leaving:
-            self._under_way.popleft().result()

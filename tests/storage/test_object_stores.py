@@ -2,13 +2,14 @@
 
 import itertools
 import random
-import ssl
+import subprocess
+import sys
 import threading
 from contextlib import suppress
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
-from werkzeug.serving import make_ssl_devcert
 
 from boxwright import storage
 from boxwright.schemas.errors import MissingFileError, StorageError
@@ -16,11 +17,10 @@ from boxwright.storage import object_store
 from boxwright.storage.object_store import Key
 from boxwright.storage.s3 import S3Backend
 from boxwright.storage.threads import map_ahead
-from tests.stores import LOOPBACK, Gateway, serving
 from tests.waiting import wait_for
 
 PART = 5 << 20
-ANY_SIGNATURE = {"Authorization": "AWS4-HMAC-SHA256 Credential=test/20260101/us-east-1/s3/aws4_request"}
+REAL_PAUSES = object_store.PAUSES  # The fixtures shorten them.
 CALLS = {
     "read": storage.read,
     "open": storage.open,
@@ -36,7 +36,7 @@ CALLS = {
 
 
 def at_first(fault, times=2):
-    """Each distinct request meets the fault a few times before it goes through."""
+    """Returns a fault function that fails each distinct request a few times, then lets it through."""
     seen = {}
     return lambda *request: fault if next(seen.setdefault(request, itertools.count())) < times else None
 
@@ -67,7 +67,7 @@ def test_a_refusal_is_not_retried(bucket, gateway):
 
 
 @pytest.mark.parametrize("fault", [429, 503, "cut", "mute"])
-def test_passing_faults_are_retried(bucket, gateway, fault):
+def test_transient_faults_are_retried(bucket, gateway, fault):
     data = random.Random(0).randbytes(100_000)
     gateway.fault = at_first(fault)
     storage.write(f"{bucket}/a", data)
@@ -75,13 +75,21 @@ def test_passing_faults_are_retried(bucket, gateway, fault):
     assert [entry.size for entry in storage.walk(bucket)] == [100_000]
 
 
-def test_the_pauses_grow(bucket, gateway, monkeypatch):
-    monkeypatch.setattr(object_store, "PAUSES", (1, 10, 100))
-    monkeypatch.setattr(object_store.time, "sleep", (pauses := []).append)
+@pytest.mark.parametrize(("jitter", "total"), [(min, 11.85), (max, 23.7)])
+def test_the_pauses_grow_and_add_up_to_12_to_24_seconds(bucket, gateway, monkeypatch, jitter, total):
+    monkeypatch.setattr(object_store, "PAUSES", REAL_PAUSES)
+    monkeypatch.setattr(object_store, "random", SimpleNamespace(uniform=jitter))
+    monkeypatch.setattr(object_store, "time", SimpleNamespace(sleep=(pauses := []).append))
     gateway.fault = lambda *request: 503
-    with pytest.raises(StorageError):
+    with pytest.raises(StorageError, match="tried 8 times"):
         storage.read(f"{bucket}/a")
-    assert [most / 2 <= pause <= most for pause, most in zip(pauses, (1, 10, 100), strict=True)] == [True] * 3
+    assert pauses == sorted(pauses)
+    assert sum(pauses) == pytest.approx(total)
+
+
+def test_the_fixtures_shorten_the_pauses_of_a_subprocess(s3_server):
+    script = "from boxwright.storage.object_store import PAUSES; print(max(PAUSES))"
+    assert float(subprocess.check_output([sys.executable, "-c", script])) == 0.08
 
 
 def test_a_part_is_sent_again(bucket, gateway, monkeypatch):
@@ -251,14 +259,14 @@ def test_a_listing_made_ahead_fails_its_walk_and_no_later_one(bucket, gateway):
 
 
 def test_a_missing_file_takes_one_request_in_a_bucket_that_has_just_answered(bucket, gateway, monkeypatch):
-    monkeypatch.setattr(object_store, "_SECONDS_TRUSTED", 3600)
+    monkeypatch.setattr(object_store, "_BUCKET_CHECK_SECONDS", 3600)
     storage.write(f"{bucket}/a", b"")
     storage.read(f"{bucket}/a")
     gateway.reset()
     with pytest.raises(MissingFileError):
         storage.read(f"{bucket}/b")
     assert len(gateway.requests) == 1
-    monkeypatch.setattr(object_store, "_SECONDS_TRUSTED", 0)
+    monkeypatch.setattr(object_store, "_BUCKET_CHECK_SECONDS", 0)
     gateway.fault = lambda *request: 404
     with pytest.raises(StorageError, match="bucket exists"):
         storage.read(f"{bucket}/a")
@@ -277,17 +285,14 @@ def test_a_store_that_ignores_ranges_gives_no_wrong_bytes(s3_bucket, s3_server, 
     storage.write(path := f"{s3_bucket}/a", b"0123")
     storage.read(path)
     ask_store = s3_server.ask_store
-    monkeypatch.setattr(s3_server, "ask_store", lambda method, path, *_: ask_store(method, path, b"", ANY_SIGNATURE))
+    monkeypatch.setattr(
+        s3_server, "ask_store", lambda method, path, *_: ask_store(method, path, b"", {"Authorization": "any"})
+    )
     with pytest.raises(StorageError, match="ignores the Range"):
         list(map_ahead(lambda start: storage.read(path, start, 2), [2], threads=2))
 
 
-def test_an_untrusted_certificate_is_explained_at_once(s3_server, tmp_path, monkeypatch):
-    certificate, key = make_ssl_devcert(str(tmp_path / "store"), LOOPBACK)
-    (context := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(certificate, key)
-    store = Gateway(s3_server.store_port)
-    store.socket = context.wrap_socket(store.socket, server_side=True)
-    monkeypatch.setenv("AWS_ENDPOINT_URL_S3", store.url.replace("http", "https"))
+def test_an_untrusted_certificate_is_explained_at_once(s3_certificate, monkeypatch):
     monkeypatch.setattr(object_store.random, "uniform", lambda *_: pytest.fail("It was retried."))
-    with serving(store), pytest.raises(StorageError, match="name it in REQUESTS_CA_BUNDLE"):
+    with pytest.raises(StorageError, match="name it in REQUESTS_CA_BUNDLE"):
         S3Backend().read("s3://bucket/a")

@@ -1,14 +1,17 @@
-"""obstore reads what boto3 would have, from where boto3 would have, or else leaves it to boto3."""
+"""obstore reads the same bytes from the same address as boto3 would, or else leaves the read to boto3."""
 
 import gzip
+import logging
 import multiprocessing
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 import pytest
 from botocore.auth import S3SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
+from botocore.loaders import create_loader
 
 from boxwright import storage
 from boxwright.schemas.errors import MissingFileError, StorageError
@@ -18,6 +21,7 @@ from boxwright.storage.s3 import S3Backend
 from tests.stores import Gateway, serving
 
 DATA = b"0123456789"
+shared_loader = cache(create_loader)  # Otherwise each new client parses the description of S3 again.
 
 
 def on_a_thread(function, *arguments):
@@ -26,7 +30,7 @@ def on_a_thread(function, *arguments):
 
 
 class Bucket:
-    """Holds `a`, which a backend of its own has read once. It records the requests that reach the store."""
+    """A bucket that holds the object `a`, and a new backend that has read it once. Records the requests that follow."""
 
     def __init__(self, root, gateway, monkeypatch):
         self.root, self.gateway, self.monkeypatch, self.seen = root, gateway, monkeypatch, []
@@ -58,6 +62,7 @@ class Bucket:
 
 @pytest.fixture
 def s3(s3_bucket, s3_server, monkeypatch):
+    monkeypatch.setattr("botocore.session.create_loader", shared_loader)
     return Bucket(s3_bucket, s3_server, monkeypatch)
 
 
@@ -74,7 +79,8 @@ def test_a_name_means_the_same_object(s3, name, client):
     s3.backend._put(key, name.encode())
     assert s3.read(name) == name.encode()
     (written, _), (read, _) = s3.seen
-    assert (read, s3.clients()[1]) == (written, client)
+    assert read == written
+    assert s3.clients()[1] == client
 
 
 @pytest.mark.parametrize(
@@ -87,7 +93,10 @@ def test_a_range(s3, span, expected):
 
 def test_a_range_past_the_end_is_empty(s3):
     storage.write(f"{s3.root}/empty", b"")
-    assert [s3.read("empty"), s3.read("empty", 0, 5), s3.read("a"), s3.read("a", 10, 5)] == [b"", b"", DATA, b""]
+    assert s3.read("empty") == b""
+    assert s3.read("empty", 0, 5) == b""
+    assert s3.read("a") == DATA  # boto3 succeeds, so obstore gets the next read.
+    assert s3.read("a", 10, 5) == b""
 
 
 def test_a_compressed_object_stays_compressed(s3):
@@ -106,7 +115,7 @@ def test_a_stream_never_mixes_two_versions(s3):
 
 
 def test_a_missing_file_is_told_from_a_missing_bucket(s3, monkeypatch):
-    monkeypatch.setattr(object_store, "_SECONDS_TRUSTED", 0)
+    monkeypatch.setattr(object_store, "_BUCKET_CHECK_SECONDS", 0)
     with pytest.raises(MissingFileError):
         s3.read("b")
     assert s3.clients()[0] == "obstore"
@@ -116,7 +125,7 @@ def test_a_missing_file_is_told_from_a_missing_bucket(s3, monkeypatch):
 
 
 def signature(path, headers, credentials, region):
-    """As botocore works it out."""
+    """Returns the signature that botocore would give this request."""
     names = headers["Authorization"].partition("SignedHeaders=")[2].partition(",")[0].split(";")
     request = AWSRequest("GET", f"http://{headers['Host']}{path}", {name: headers[name] for name in names})
     request.context["timestamp"] = headers["X-Amz-Date"]
@@ -140,7 +149,7 @@ def test_requests_are_signed_with_the_credentials_of_the_moment(s3):
 
 @pytest.mark.parametrize("fault", [403, 503, "cut", "mute"])
 @pytest.mark.parametrize(("reads_before", "afterwards"), [(0, "boto3"), (1, "obstore")])
-def test_boto3_takes_over_and_hands_back_only_what_has_worked(s3, fault, reads_before, afterwards):
+def test_after_a_failure_obstore_is_used_again_only_if_it_has_worked_before(s3, fault, reads_before, afterwards):
     for _ in range(reads_before):
         s3.read("a")
     faults = iter([fault])
@@ -149,7 +158,7 @@ def test_boto3_takes_over_and_hands_back_only_what_has_worked(s3, fault, reads_b
     assert s3.clients()[-2:] == ["boto3", afterwards]
 
 
-def test_a_store_in_trouble_gets_one_request_more_and_not_twice_as_many(s3):
+def test_a_failing_store_gets_one_request_more_and_not_twice_as_many(s3):
     s3.read("a")
     s3.gateway.reset()
     s3.gateway.fault = lambda *request: 503
@@ -174,7 +183,7 @@ def test_a_proxy_is_used_only_where_boto3_uses_it(s3, variables, is_used):
         assert s3.read("a") == DATA
     assert s3.clients() == ["obstore"]
     assert len(proxy.requests) == 2 * is_used
-    assert s3.seen[0][0].startswith("http://") == is_used  # As a proxy is asked.
+    assert s3.seen[0][0].startswith("http://") == is_used  # A proxy is sent the whole URL.
 
 
 def test_credentials_that_cannot_be_renewed_are_no_missing_file(s3, monkeypatch, tmp_path):
@@ -184,13 +193,22 @@ def test_credentials_that_cannot_be_renewed_are_no_missing_file(s3, monkeypatch,
     assert not isinstance(caught.value, MissingFileError)
 
 
-def test_the_main_thread_stays_with_boto3_which_hears_ctrl_c(s3):
+def test_the_main_thread_uses_boto3_so_that_ctrl_c_works(s3):
     assert s3.backend.read(f"{s3.root}/a") == DATA
     assert s3.clients() == ["boto3"]
 
 
-def test_it_is_not_needed(s3, monkeypatch):
-    monkeypatch.setitem(sys.modules, "obstore", None)
+@pytest.mark.parametrize("variable", ["AWS_CA_BUNDLE", "REQUESTS_CA_BUNDLE", None])
+def test_obstore_is_tried_over_tls_only_without_a_ca_bundle(s3, s3_certificate, monkeypatch, caplog, variable):
+    monkeypatch.setattr("botocore.httpsession.where", lambda: s3_certificate)  # boto3 trusts it, and obstore does not.
+    caplog.set_level(logging.INFO, "boxwright.storage.s3_shortcut")
+    s3.connect(**({variable: s3_certificate} if variable else {}))
+    assert s3.read("a") == DATA
+    assert ("to boto3" in caplog.text) == (variable is None)
+
+
+def test_obstore_need_not_be_installed(s3, monkeypatch):
+    monkeypatch.setitem(sys.modules, "obstore.store", None)
     s3.connect()
     assert s3.read("a") == DATA
     assert s3.clients() == ["boto3"]
