@@ -4,18 +4,20 @@ import importlib
 import os
 import posixpath
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
+from collections.abc import Callable
 from functools import cache
-from typing import BinaryIO
+from typing import Concatenate, ParamSpec, TypeVar
 
 from boxwright.schemas.errors import ConfigError
 from boxwright.schemas.registry import require_extra
-from boxwright.storage.backend import DEAD_LINK, Backend, Children, Entry, ReadRange
+from boxwright.storage import system
+from boxwright.storage.backend import DEAD_LINK, Backend, Children, Entry
 from boxwright.storage.local import LocalBackend, as_native, as_text
 
 __all__ = ["DEAD_LINK", "Children", "Entry"]
 
+P = ParamSpec("P")
+R = TypeVar("R")
 _LOCAL = LocalBackend()
 _CONNECTING = threading.Lock()
 # Scheme: the extra and our module of the same name, the client that it needs, and our class.
@@ -26,18 +28,21 @@ def is_remote(path: str) -> bool:
     return not path.startswith("/") and "://" in path
 
 
+def is_absolute(path: str) -> bool:
+    return path.startswith("/") or is_remote(path) or bool(system.drive_of(path))
+
+
 def absolute(path: str | os.PathLike[str], base: str | None = None) -> str:
-    """The path, starting at `base` or the working folder if it is relative, with no slash at its end."""
-    text = as_text(os.fspath(path)).removeprefix("file://")
-    if not is_remote(text):
-        text = posixpath.join(base or as_text(os.getcwd()), os.path.expanduser(text))
-    scheme, separator, rest = text.partition("://") if is_remote(text) else ("", "", text)
-    return scheme + separator + posixpath.normpath(rest)
+    """Returns the path with forward slashes and none at its end. A relative one starts at `base`, or else here."""
+    if not is_absolute(text := as_text(system.expand(os.fspath(path)))):
+        text = join(base or as_text(os.getcwd()), text)
+    start = text[: text.index("://") + 3] if is_remote(text) else system.drive_of(text)
+    return text if text == start else as_text(start + posixpath.normpath(text[len(start) :]))
 
 
 def real(path: str) -> str:
-    """The same text for every spelling of one place."""
-    return path if is_remote(path) else as_text(os.path.realpath(as_native(path)))
+    """Returns the same text for every spelling of one folder, whatever its links and letter case."""
+    return path if is_remote(path) else as_text(system.real_path(as_native(path)))
 
 
 def join(folder: str, *names: str) -> str:
@@ -45,9 +50,9 @@ def join(folder: str, *names: str) -> str:
 
 
 def parent(path: str) -> str:
-    """The parent of a bucket, or of the root, is itself."""
+    """The parent of a bucket, a drive or the root is itself."""
     folder = posixpath.dirname(path)
-    return path if is_remote(path) and not is_remote(folder) else folder
+    return path if (is_remote(path) and not is_remote(folder)) or path == system.drive_of(path) else folder
 
 
 def name(path: str) -> str:
@@ -55,14 +60,14 @@ def name(path: str) -> str:
 
 
 def below(folder: str, path: str) -> str | None:
-    """The part of `path` below `folder`, or None if it lies elsewhere."""
+    """Returns the part of `path` below `folder`, or None. It compares text: for places, pass both through `real`."""
     prefix = folder.removesuffix("/") + "/"
     return path[len(prefix) :] if path.startswith(prefix) else None
 
 
 def stays_inside(relative: str) -> bool:
-    """Whether joining this to a folder gives a place below that folder."""
-    return "\0" not in relative and not {"", ".", ".."} & set(relative.split("/"))
+    """Tells whether joining this to a folder gives a place below that folder."""
+    return not (system.NOT_IN_NAMES.search(relative) or {"", ".", ".."} & set(relative.split("/")))
 
 
 def store_of(path: str) -> str:
@@ -74,52 +79,8 @@ def concurrency(*paths: str) -> int:
     return max((backend(path).concurrency for path in paths), default=1)
 
 
-def local_path(path: str) -> str | None:
-    return backend(path).local_path(path)
-
-
-def open_ranged(path: str) -> ReadRange:
-    return backend(path).open_ranged(path)
-
-
-def walk(folder: str) -> Iterator[Entry]:
-    return backend(folder).walk(folder)
-
-
-def walk_inputs(folder: str, is_clutter: Callable[[str], bool]) -> Iterator[Entry]:
-    return backend(folder).walk_inputs(folder, is_clutter)
-
-
 def is_dead_link(path: str) -> bool:
     return not is_remote(path) and os.path.islink(as_native(path)) and not os.path.exists(as_native(path))
-
-
-def walking_ahead(folder: str) -> AbstractContextManager[None]:
-    return backend(folder).walking_ahead(folder)
-
-
-def children(folder: str, most: int | None = None) -> Children:
-    return backend(folder).children(folder, most)
-
-
-def stat(path: str) -> Entry | None:
-    return backend(path).stat(path)
-
-
-def is_folder(path: str) -> bool:
-    return backend(path).is_folder(path)
-
-
-def read(path: str, start: int = 0, length: int | None = None) -> bytes:
-    return backend(path).read(path, start, length)
-
-
-def open(path: str) -> BinaryIO:
-    return backend(path).open(path)
-
-
-def create(path: str, *, durable: bool = True) -> AbstractContextManager[BinaryIO]:
-    return backend(path).create(path, durable=durable)
 
 
 def write(path: str, data: bytes, *, durable: bool = True) -> None:
@@ -127,16 +88,8 @@ def write(path: str, data: bytes, *, durable: bool = True) -> None:
         file.write(data)
 
 
-def replace(path: str, data: bytes, stamp: str | None) -> bool:
-    return backend(path).replace(path, data, stamp)
-
-
 def duplicate(source: str, target: str) -> None:
     backend(target).duplicate(source, target)
-
-
-def delete(path: str) -> None:
-    backend(path).delete(path)
 
 
 def backend(path: str) -> Backend:
@@ -149,10 +102,31 @@ def backend(path: str) -> Backend:
 
 @cache
 def _object_store(scheme: str, process: int) -> Backend:
-    """One client a process: a forked child must not share its parent's connections."""
+    """Makes one client in each process: a forked child must not share its parent's connections."""
     if scheme not in _OBJECT_STORES:
         raise ConfigError(f"Paths that start with {scheme}:// cannot be used. Give a local path, s3:// or gs://.")
     extra, client, class_name = _OBJECT_STORES[scheme]
     require_extra(client, extra, f"A {scheme}:// path")
     store: Backend = getattr(importlib.import_module(f"{__name__}.{extra}"), class_name)()
     return store
+
+
+def _by_path(method: Callable[Concatenate[Backend, str, P], R]) -> Callable[Concatenate[str, P], R]:
+    """Returns a function that calls this method on the back end of its first argument."""
+    called = method.__name__
+    return lambda path, /, *args, **kwargs: getattr(backend(path), called)(path, *args, **kwargs)
+
+
+local_path = _by_path(Backend.local_path)
+open_ranged = _by_path(Backend.open_ranged)
+walk = _by_path(Backend.walk)
+walk_inputs = _by_path(Backend.walk_inputs)
+walking_ahead = _by_path(Backend.walking_ahead)
+children = _by_path(Backend.children)
+stat = _by_path(Backend.stat)
+is_folder = _by_path(Backend.is_folder)
+read = _by_path(Backend.read)
+open = _by_path(Backend.open)
+create = _by_path(Backend.create)
+replace = _by_path(Backend.replace)
+delete = _by_path(Backend.delete)

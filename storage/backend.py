@@ -31,42 +31,42 @@ class Backend(Protocol):
     is_shared: bool  # Other machines see the same files.
 
     def local_path(self, path: str) -> str | None:
-        """The operating system's name for the file, for a library that needs one. None if there is none."""
+        """Returns the operating system's name for the file, for a library that needs one, or else None."""
 
     def open_ranged(self, path: str) -> ReadRange:
-        """A reader for many threads at once. It goes on reading the same file if a rebuild replaces that."""
+        """Returns a reader for many threads at once. It goes on reading the same file if a rebuild replaces that."""
 
     def walk(self, folder: str) -> Iterator[Entry]:
-        """Every file below the folder, in no particular order; nothing if there is no such folder."""
+        """Yields every file below the folder, in no particular order, or nothing if there is no such folder."""
 
     def walk_inputs(self, folder: str, is_clutter: Callable[[str], bool]) -> Iterator[Entry]:
-        """Like `walk`, with links that lead nowhere too. It need not enter a folder whose name `is_clutter`."""
+        """Yields what `walk` does, and dead links too. It need not enter a folder whose name `is_clutter`."""
 
     def walking_ahead(self, folder: str) -> AbstractContextManager[None]:
-        """Where listing is slow, begin it now, for the first `walk` of the folder inside the block."""
+        """Where listing is slow, begins it now, for the first `walk` of the folder inside the block."""
 
     def children(self, folder: str, most: int | None = None) -> Children:
-        """The sorted names directly in the folder. With `most`, it may stop at that many files."""
+        """Returns the sorted names directly in the folder. With `most`, it may stop at that many files."""
 
     def stat(self, path: str) -> Entry | None:
-        """None if it is not a file."""
+        """Returns None if it is not a file."""
 
     def is_folder(self, path: str) -> bool: ...
 
     def read(self, path: str, start: int = 0, length: int | None = None) -> bytes:
-        """Fewer than `length` bytes only at the end of the file."""
+        """Returns fewer than `length` bytes only at the end of the file."""
 
     def open(self, path: str) -> BinaryIO:
-        """A buffered, seekable stream."""
+        """Returns a buffered, seekable stream."""
 
     def create(self, path: str, *, durable: bool = True) -> AbstractContextManager[BinaryIO]:
-        """A stream that need not seek. The file appears, whole, only if the block ends without an exception."""
+        """Yields a stream that need not seek. The file appears, whole, only if the block raises nothing."""
 
     def replace(self, path: str, data: bytes, stamp: str | None) -> bool:
-        """Write only if the file still has this stamp, or with None is still absent. Tells whether it did."""
+        """Writes only if the file still has this stamp, or with None is still absent. Tells whether it did."""
 
     def duplicate(self, source: str, target: str) -> None:
-        """Give the file a second name, without passing its bytes through this process where possible."""
+        """Gives the file a second name, without passing its bytes through this process where possible."""
 
     def delete(self, path: str) -> None:
-        """An absent file is no error."""
+        """Deletes the file. An absent one is no error."""

@@ -2,17 +2,16 @@
 
 import filecmp
 import os
-import shutil
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-_AT_FDCWD, _RENAME_EXCHANGE = -100, 2  # From Linux's headers.
+from boxwright.storage.system import PROTECTS_FILES, change, identity, is_link
 
 
 def is_folder(path: Path) -> bool:
-    return os.path.isdir(path) and not os.path.islink(path)
+    return os.path.isdir(path) and not is_link(path)
 
 
 def tree(root: Path, name: str) -> dict[str, bool]:
@@ -21,7 +20,7 @@ def tree(root: Path, name: str) -> dict[str, bool]:
     waiting = [name] if found.get(name) else []
     while waiting:
         with os.scandir(root / (folder := waiting.pop())) as entries:
-            inside = {f"{folder}/{entry.name}": entry.is_dir(follow_symlinks=False) for entry in entries}
+            inside = {f"{folder}/{e.name}": e.is_dir(follow_symlinks=False) and not is_link(e.path) for e in entries}
         found |= inside
         waiting += filter(inside.get, inside)
     return found
@@ -43,29 +42,17 @@ def is_same_file(one: Path, other: Path) -> bool:
     """Tells whether both are names of one file, or were until someone copied the folder that holds them."""
     if not os.path.lexists(other):
         return False
-    if os.path.samestat(one.lstat(), other.lstat()):
+    if identity(one, one.lstat()) == identity(other, other.lstat()):
         return True
-    if one.is_symlink() or other.is_symlink():
-        return one.is_symlink() and other.is_symlink() and one.readlink() == other.readlink()
+    if is_link(one) or is_link(other):
+        return is_link(one) and is_link(other) and one.readlink() == other.readlink()
     return filecmp.cmp(one, other, shallow=False)
 
 
-def exchange(one: Path, other: Path) -> bool:
-    """Swaps two names in one step, and tells whether it did. Only Linux can, and not on every file system."""
-    import ctypes
-
-    rename = getattr(ctypes.CDLL(None), "renameat2", None)
-    return rename is not None and rename(_AT_FDCWD, bytes(one), _AT_FDCWD, bytes(other), _RENAME_EXCHANGE) == 0
-
-
-def copy_attributes(source: Path, target: Path) -> None:
-    """Copies the group, owner, mode, times and access lists, as far as this user and this file system may."""
-    status = source.stat()
-    with suppress(OSError):
-        os.chown(target, -1, status.st_gid)
-        os.chown(target, status.st_uid, -1)
-    with suppress(OSError):
-        shutil.copystat(source, target)
+def require_closed(root: Path, name: str) -> None:
+    """Raises OSError if an open file would keep `name` from being renamed. Renaming a file to itself shows that."""
+    for path in reversed(tree(root, name)) if PROTECTS_FILES else ():
+        change(os.rename, root / path, root / path)
 
 
 @contextmanager

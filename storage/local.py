@@ -20,20 +20,21 @@ PARTIAL_PREFIX = ".partial-"  # Of a file that is still being written.
 _TO_TEXT = {0xDC00 + byte: 0x10FE00 + byte for byte in range(0x80, 0x100)}
 _TO_NATIVE = {text: native for native, text in _TO_TEXT.items()}
 _WRITE_BUFFER = 1 << 20  # Threads hand over the GIL at every system call, so few large writes are faster.
-_NOT_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)
+_REMEDIES = dict.fromkeys((errno.ENOSPC, errno.EDQUOT, errno.EFBIG), "Make room")
+_REMEDIES[errno.EBUSY] = "Close the programs and datasets that use it"
 
 
 def as_text(path: str) -> str:
-    return path if path.isascii() else path.translate(_TO_TEXT)
+    return system.from_native(path if path.isascii() else path.translate(_TO_TEXT))
 
 
 def as_native(path: str) -> str:
-    return path if path.isascii() else path.translate(_TO_NATIVE)
+    return system.to_native(path if path.isascii() else path.translate(_TO_NATIVE))
 
 
 @contextmanager
 def explained(verb: str, path: str) -> Iterator[None]:
-    """Turn the system's errors into ours."""
+    """Turns the system's errors into ours."""
     try:
         yield
     except OSError as error:
@@ -44,7 +45,7 @@ class LocalBackend:
     concurrency, can_rename, is_shared = 1, True, False
 
     def local_path(self, path: str) -> str:
-        return as_native(path)
+        return system.from_native(as_native(path))  # Not every library knows the prefix for long paths.
 
     def open_ranged(self, path: str) -> ReadRange:
         def read(start: int, length: int) -> bytes:
@@ -59,16 +60,16 @@ class LocalBackend:
 
     def walk_inputs(self, folder: str, is_clutter: Callable[[str], bool]) -> Iterator[Entry]:
         with explained("list", folder):
-            if status := _status(as_native(folder)):
-                yield from _walk(as_native(folder), is_clutter, frozenset({(status.st_dev, status.st_ino)}))
+            if status := _status(native := as_native(folder)):
+                yield from _walk(native, is_clutter, frozenset({system.identity(native, status)}))
 
     def walking_ahead(self, folder: str) -> AbstractContextManager[None]:
         return nullcontext()
 
     def children(self, folder: str, most: int | None = None) -> Children:
-        folders, files = [], []
+        folders, files, native = [], [], as_native(folder)
         with explained("list", folder), suppress(FileNotFoundError, NotADirectoryError):
-            for entry in os.scandir(as_native(folder)):
+            for entry in os.scandir(native) if _status(native) else ():
                 with suppress(OSError):  # A link that leads in a circle is neither.
                     if entry.is_dir():
                         folders.append(as_text(entry.name))
@@ -99,14 +100,14 @@ class LocalBackend:
 
     @contextmanager
     def create(self, path: str, *, durable: bool = True) -> Iterator[BinaryIO]:
-        with _attempt(path) as temporary, open(temporary, "xb", _WRITE_BUFFER) as file:
+        with _temporary_name(path) as temporary, open(temporary, "xb", _WRITE_BUFFER) as file:
             yield file
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
 
     def replace(self, path: str, data: bytes, stamp: str | None) -> bool:
-        """Atomic only under the output folder's lock."""
+        """It is atomic only under the output folder's lock."""
         current = self.stat(path)
         if (current and current.stamp) != stamp:
             return False
@@ -115,35 +116,36 @@ class LocalBackend:
         return True
 
     def duplicate(self, source: str, target: str) -> None:
-        with _attempt(target) as temporary:
+        with _temporary_name(target) as temporary:
             try:
                 os.link(as_native(source), temporary)
             except OSError:  # The file system has no hard links.
-                shutil.copy2(as_native(source), temporary)
-                with open(temporary, "rb") as file:
-                    os.fsync(file.fileno())
+                with open(shutil.copyfile(as_native(source), temporary), "ab") as file:
+                    os.fsync(file.fileno())  # Windows can do this only to a file that is open for writing.
+                shutil.copystat(as_native(source), temporary)
 
     def delete(self, path: str) -> None:
         with explained("delete", path), suppress(FileNotFoundError):
-            os.unlink(as_native(path))
+            system.change(os.unlink, as_native(path))
 
 
 @contextmanager
-def _attempt(path: str) -> Iterator[str]:
-    """A name that no other attempt and no reader's glob shares, renamed to `path` on success."""
+def _temporary_name(path: str) -> Iterator[str]:
+    """Yields a name that no other attempt and no reader's glob shares, and renames it to `path` on success."""
+    system.require_usable_name(path)
     folder = os.path.dirname(as_native(path))
     temporary = os.path.join(folder, PARTIAL_PREFIX + secrets.token_hex(8))
     with explained("write", path):
         os.makedirs(folder or ".", exist_ok=True)
         try:
             yield temporary
-            os.replace(temporary, as_native(path))
+            system.change(os.replace, temporary, as_native(path))
         finally:
             with suppress(FileNotFoundError):
-                os.unlink(temporary)
+                system.change(os.unlink, temporary)
 
 
-def _walk(folder: str, is_clutter: Callable[[str], bool], ancestors: frozenset[tuple[int, int]]) -> Iterator[Entry]:
+def _walk(folder: str, is_clutter: Callable[[str], bool], ancestors: frozenset[object]) -> Iterator[Entry]:
     """Follows links, as people link their data into place, but never in a circle."""
     with suppress(NotADirectoryError), os.scandir(folder) as entries:
         for entry in entries:
@@ -153,7 +155,7 @@ def _walk(folder: str, is_clutter: Callable[[str], bool], ancestors: frozenset[t
             elif stat.S_ISREG(status.st_mode):
                 yield _entry(as_text(entry.path), status)
             elif stat.S_ISDIR(status.st_mode) and not is_clutter(entry.name):
-                identity = status.st_dev, status.st_ino
+                identity = system.identity(entry.path, status)
                 if identity not in ancestors:
                     yield from _walk(entry.path, is_clutter, ancestors | {identity})
 
@@ -164,19 +166,20 @@ def _status(path: str) -> os.stat_result | None:
     except ValueError:  # A NUL in the name.
         return None
     except OSError as error:
-        if error.errno in _NOT_THERE:
+        if system.is_absent(error):
             return None
         raise
 
 
 def _entry(path: str, status: os.stat_result) -> Entry:
+    """On Windows `st_ctime` is the time of creation, so an edit that keeps the size and `st_mtime` keeps the stamp."""
     return Entry(path, status.st_size, f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}-{status.st_ino}")
 
 
 def _explain(error: OSError, verb: str, path: str) -> StorageError:
     other = f" ({as_text(str(error.filename))})" if verb == "list" and error.filename else ""
     problem = f"Cannot {verb} {path}: {error.strerror or error}{other}."
-    if verb == "read" and error.errno in _NOT_THERE:
+    if verb == "read" and system.is_absent(error):
         return MissingFileError(f"{problem} Put the file back, then run the command again.")
-    full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-    return StorageError(f"{problem} {'Make room' if full else 'Check the path and its permissions'}, then try again.")
+    remedy = _REMEDIES.get(error.errno or 0, "Check the path and its permissions")
+    return StorageError(f"{problem} {remedy}, then try again.")

@@ -10,7 +10,7 @@ R = TypeVar("R")
 
 
 def map_ahead(function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
-    """Like `map`, working on up to `threads` items at once. It holds no more results than that."""
+    """Yields what `map` does, working on up to `threads` items at once. It holds no more results than that."""
     if threads <= 1:
         yield from map(function, items)
         return
@@ -19,7 +19,7 @@ def map_ahead(function: Callable[[T], R], items: Iterable[T], threads: int) -> I
 
 
 def map_on(pool: Executor, function: Callable[[T], R], items: Iterable[T], ahead: int) -> Generator[R, None, None]:
-    """Like `map_ahead`, on threads that are shared. Nothing of its own goes on after it has ended."""
+    """Works like `map_ahead`, on a shared pool. When it ends, none of its own tasks is waiting or running."""
     pending: deque[Future[R]] = deque()
     try:
         for item in items:

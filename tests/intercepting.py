@@ -6,14 +6,14 @@ from contextlib import contextmanager
 
 import pytest
 
-from boxwright.storage import folders
+from boxwright.storage import system
 
 OPERATIONS = ("mkdir", "fsync", "link", "rename", "replace", "unlink", "rmdir")
 
 
 @contextmanager
 def intercepted(folder, before_each):
-    """Call `before_each()` ahead of every operation that changes the folder, one thread at a time."""
+    """Calls `before_each()` ahead of every operation that changes the folder, one thread at a time."""
     turn, busy = threading.RLock(), []
 
     def watching(name, operation):
@@ -32,7 +32,7 @@ def intercepted(folder, before_each):
     with pytest.MonkeyPatch.context() as patch:
         for name in OPERATIONS:
             patch.setattr(os, name, watching(name, getattr(os, name)))
-        patch.setattr(folders, "exchange", watching("exchange", folders.exchange))
+        patch.setattr(system, "exchange", watching("exchange", system.exchange))
         yield
 
 

@@ -1,4 +1,4 @@
-"""Holds a document to a JSON Schema, with messages that name the key."""
+"""Checks a document against a JSON Schema, with messages that name the key."""
 
 import json
 import math
@@ -19,8 +19,8 @@ from boxwright.schemas.text import quoted, suggestion
 Schema = Mapping[str, Any]
 
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-_NOTHING = ("", "~", "null")
-_DEEPEST = 20  # A YAML anchor can contain itself.
+_NULLS = ("", "~", "null")
+_MAX_DEPTH = 20  # A YAML anchor can contain itself.
 _TYPE_NAMES = {
     "object": "a mapping of keys to values",
     "array": "a list",
@@ -37,13 +37,13 @@ def config_schema() -> Schema:
     return schema
 
 
-def is_nothing(value: Any) -> bool:
-    """Whether the value is YAML's null, which leaves a key at its default."""
-    return value is None or (isinstance(value, Bare) and value in _NOTHING)
+def is_null(value: Any) -> bool:
+    """Tells whether the value is YAML's null, which leaves a key at its default."""
+    return value is None or (isinstance(value, Bare) and value in _NULLS)
 
 
 def conform(value: Any, schema: Schema, key: str = "") -> Any:
-    """The value with the types that the schema asks for. `key` is where it stands in the config."""
+    """Returns the value with the types that the schema asks for. `key` is where it stands in the config."""
     typed = _typed(value, schema, 0)
     problems = sorted({_explain(error, key) for error in Draft202012Validator(schema).iter_errors(typed)})
     if problems:
@@ -52,12 +52,12 @@ def conform(value: Any, schema: Schema, key: str = "") -> Any:
 
 
 def conform_options(options: Any, properties: Schema, key: str) -> dict[str, Any]:
-    """A format's options, given the schema of each."""
+    """Returns a format's options, checked against the schema of each."""
     return dict(conform(options, {"type": "object", "additionalProperties": False, "properties": properties}, key))
 
 
 def resolved(value: Any) -> Any:
-    """A value that no schema describes, with bare words read as YAML would read them."""
+    """Returns a value that no schema describes, with bare words read as YAML would read them."""
     if isinstance(value, dict):
         return {key: resolved(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -69,8 +69,8 @@ def resolved(value: Any) -> Any:
 
 
 def _typed(value: Any, schema: Schema, depth: int) -> Any:
-    if depth > _DEEPEST:
-        raise ConfigError(f"The config is nested more than {_DEEPEST} levels deep. Check its anchors and brackets.")
+    if depth > _MAX_DEPTH:
+        raise ConfigError(f"The config is nested more than {_MAX_DEPTH} levels deep. Check its anchors and brackets.")
     choices = [schema, *schema.get("anyOf", ()), *schema.get("oneOf", ())]
     schema = {keyword: rule for choice in reversed(choices) for keyword, rule in choice.items()}
     types = {name for choice in choices for name in _listed(choice.get("type", ()))}
@@ -94,7 +94,7 @@ def _typed_mapping(mapping: Mapping[Any, Any], schema: Schema, depth: int) -> di
     return {
         str(key): _typed(item, known.get(key, others if isinstance(others, Mapping) else {}), depth + 1)
         for key, item in mapping.items()
-        if not (key in known and is_nothing(item))
+        if not (key in known and is_null(item))
     }
 
 

@@ -28,7 +28,7 @@ _RATIO_TOLERANCE = 0.011  # Lets three thirds be written as 0.33.
 
 
 def load_config(config: ConfigLike) -> Config:
-    """Check a config file or mapping. Relative paths start at the file, or for a mapping at the working folder."""
+    """Checks a config file or mapping. Relative paths start at the file, or for a mapping at the working folder."""
     return interpret(*open_config(config))
 
 

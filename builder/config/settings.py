@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from boxwright.builder.config.conform import Schema, config_schema, is_nothing
+from boxwright.builder.config.conform import Schema, config_schema, is_null
 from boxwright.builder.config.document import Bare, parse_yaml
 from boxwright.schemas.errors import ConfigError
 from boxwright.schemas.remedies import setting
@@ -37,14 +37,14 @@ def _changed(node: Any, key: str, schema: Schema, whole: Setting) -> Any:
         return _value_for(schema, whole)
     if isinstance(node, list) and schema.get("items", {}).get("type") == "object":
         return _changed_sources(node, key, schema["items"], whole)
-    if not (isinstance(node, Mapping) or is_nothing(node)):
+    if not (isinstance(node, Mapping) or is_null(node)):
         outer = whole.key.removesuffix(f".{key}")
         raise ConfigError(f"Cannot set {quoted(whole.key)}, because {quoted(outer)} has no keys. Set all of it.")
     mapping = dict(node) if isinstance(node, Mapping) else {}
     values = schema.get("additionalProperties")
     if isinstance(values, Mapping) and values["type"] != "object":  # Its keys are names, which may hold dots.
         changed = mapping | {key: _value_for(values, whole)}
-        return {name: value for name, value in changed.items() if name != key or not is_nothing(value)}
+        return {name: value for name, value in changed.items() if name != key or not is_null(value)}
     first, _, rest = key.partition(".")
     return mapping | {first: _changed(mapping.get(first), rest, schema.get("properties", {}).get(first, {}), whole)}
 

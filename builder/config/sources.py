@@ -53,7 +53,7 @@ def _key(index: int, entries: Sequence[Entry]) -> str:
 
 
 def _load(entry: Entry, key: str, base: str | None) -> list[Source]:
-    """One entry may stand for several sources, as a folder of COCO files does."""
+    """Returns the sources of one entry. A folder of COCO files, for one, gives several."""
     annotations = storage.absolute(entry["annotations"], base)
     format = entry["format"].lower() if "format" in entry else None
     options_for = partial(_options, entry, key, base)
@@ -98,7 +98,7 @@ def is_path_option(schema: Mapping[str, Any]) -> bool:
 
 
 def _named(sources: list[Source]) -> tuple[Source, ...]:
-    """A name stands for one images folder, so that with a file name it identifies an image."""
+    """Gives each source a name. One name stands for one images folder, so with a file name it identifies an image."""
     folders: dict[str, str] = {}
     for source in sources:
         folder = storage.real(source.images)

@@ -63,7 +63,8 @@ def _from_folder(path: str, folder: str) -> str:
     """Returns a relative path where the two could be moved together."""
     if path == storage.join(folder, storage.name(path)) and not storage.name(path).startswith("~"):
         return storage.name(path)
-    if not (path.startswith("/") and folder.startswith("/")) or posixpath.commonpath([path, folder]) == "/":
+    shared = "/".join(posixpath.commonprefix([path.split("/"), folder.split("/")]))
+    if not storage.local_path(path) or storage.parent(shared) == shared:
         return path
-    relative = posixpath.relpath(path, folder)
+    relative = posixpath.relpath(f"/{path}", f"/{folder}")
     return f"./{relative}" if relative.startswith("~") else relative

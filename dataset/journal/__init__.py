@@ -8,7 +8,6 @@ import os
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 
 from boxwright import storage
 from boxwright.dataset import layout
@@ -16,9 +15,9 @@ from boxwright.dataset.journal.files import JournalFiles
 from boxwright.dataset.journal.swap import Swap, unmark
 from boxwright.schemas.errors import DataError, StorageError
 from boxwright.schemas.manifest import MANIFEST_NAME
-from boxwright.storage.folders import is_folder
+from boxwright.storage.folders import is_folder, require_closed
 from boxwright.storage.local import as_native, explained
-from boxwright.storage.system import lock_folder, sync_folder
+from boxwright.storage.system import change, lock_folder, sync_folders
 
 
 class BusyError(StorageError):
@@ -27,7 +26,7 @@ class BusyError(StorageError):
 
 @contextmanager
 def locked(output: str) -> Iterator[None]:
-    """Hold the folder, and first finish a publish that was cut off. The system frees a dead process's lock."""
+    """Holds the folder, and first finishes a publish that was cut off. The system frees a dead process's lock."""
     if not storage.backend(output).can_rename:
         yield
         return
@@ -45,8 +44,8 @@ def locked(output: str) -> Iterator[None]:
 
 
 def settle(output: str) -> None:
-    """Finish a publish that was cut off, or wait for one that is under way."""
-    while storage.backend(output).can_rename and _has_journal(output):
+    """Finishes a publish that was cut off, or waits for one that is under way."""
+    while _has_journal(output):
         try:
             with locked(output):
                 return
@@ -69,18 +68,18 @@ def require_vacant(output: str) -> None:
 
 
 def commit(output: str, staged: str, replaced: Iterable[str]) -> None:
-    """Move the files below `staged` into `output`, and delete `replaced`. Any other file stays. Needs the lock."""
+    """Moves the files below `staged` into `output`, and deletes `replaced`. Other files stay. Needs the lock."""
     journal, paths = _journal(output), sorted(map(as_native, replaced))
     with explained("publish to", output):
         journal.require_vacant()
-        for name in _tops(paths).union(os.listdir(as_native(staged))):
+        for name in _top_level_names(paths).union(os.listdir(as_native(staged))):
             unmark(journal.folder.parent / name)  # One is left if someone deleted an unfinished journal.
-        for folder, _, _ in os.walk(as_native(staged)):
-            sync_folder(folder)
+            require_closed(journal.folder.parent, name)  # Now, while the old dataset is still whole.
+        sync_folders(*(folder for folder, _, _ in os.walk(as_native(staged))))
         try:
             journal.write(JournalFiles.REPLACED, paths)
-            _sync(journal.folder)
-            os.rename(as_native(staged), journal.new)
+            sync_folders(journal.folder)
+            change(os.rename, as_native(staged), journal.new)
         finally:
             _finish(output)
 
@@ -91,7 +90,7 @@ def _journal(output: str) -> JournalFiles:
 
 def _has_journal(output: str) -> bool:
     with explained("read", storage.join(output, layout.PUBLISHING)):
-        return bool(_journal(output).our_files())
+        return storage.backend(output).can_rename and bool(_journal(output).our_files())
 
 
 def _finish(output: str) -> None:
@@ -105,29 +104,24 @@ def _finish(output: str) -> None:
 def _carry_out(journal: JournalFiles, replaced: list[str]) -> None:
     root, swap = journal.folder.parent, Swap(journal, replaced)
     journal.old.mkdir(exist_ok=True)
-    _sync(journal.folder, root)
+    sync_folders(journal.folder, root)
     # Decided before the first rename: afterwards an arrived name looks like one that is to go.
     if (arriving := journal.read(JournalFiles.ARRIVING)) is None:
         journal.write(JournalFiles.ARRIVING, arriving := os.listdir(journal.new))
-    names = sorted(_tops(replaced).union(arriving) - {MANIFEST_NAME})
+    names = sorted(_top_level_names(replaced).union(arriving) - {MANIFEST_NAME})
     for name in names:
         swap.replace(name, leaving=name not in arriving)
-    _sync(root)
+    sync_folders(root)
     for name in names:
         unmark(root / name)
     if (journal.new / MANIFEST_NAME).exists():
-        (journal.new / MANIFEST_NAME).replace(root / MANIFEST_NAME)
-        _sync(root)
+        change(os.replace, journal.new / MANIFEST_NAME, root / MANIFEST_NAME)
+        sync_folders(root)
     for name in names:
         swap.delete_old(name)
-    journal.old.rmdir()
-    journal.new.rmdir()
+    change(os.rmdir, journal.old)
+    change(os.rmdir, journal.new)
 
 
-def _tops(paths: Iterable[str]) -> set[str]:
+def _top_level_names(paths: Iterable[str]) -> set[str]:
     return {path.partition("/")[0] for path in paths}
-
-
-def _sync(*folders: Path) -> None:
-    for folder in folders:
-        sync_folder(str(folder))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from boxwright import storage
 from boxwright.dataset import layout
-from boxwright.storage import folders
+from boxwright.storage import folders, system
 from boxwright.storage.local import as_native, as_text
 
 
@@ -24,7 +24,7 @@ class JournalFiles:
         self.new, self.old = self.folder / "new", self.folder / "old"
 
     def write(self, name: str, paths: list[str]) -> None:
-        storage.write(str(self.folder / name), json.dumps(paths).encode())
+        storage.write(as_text(str(self.folder / name)), json.dumps(paths).encode())
 
     def read(self, name: str) -> list[str] | None:
         """Returns None unless the file is there, and is byte for byte what `write` makes."""
@@ -46,7 +46,7 @@ class JournalFiles:
         if folders.is_folder(self.folder):
             folders.remove_if_empty(self.old, self.new)
             for file in self.our_files():
-                file.unlink()
+                system.change(os.unlink, file)
             folders.remove_if_empty(self.folder)
 
     def require_vacant(self) -> None:

@@ -11,21 +11,21 @@ from os.path import lexists
 from pathlib import Path
 
 from boxwright.dataset.journal.files import JournalFiles
-from boxwright.storage import folders
+from boxwright.storage import folders, system
 from boxwright.storage.folders import is_folder, writable
-from boxwright.storage.system import sync_folder
+from boxwright.storage.local import as_native
 
 # An exchange leaves the same names as before. This file in the new folder tells which of the two that is.
 _MARK = ".boxwright-arriving"
 
 
 def unmark(folder: Path) -> None:
-    if is_folder(folder):
-        (folder / _MARK).unlink(missing_ok=True)
+    if is_folder(folder) and lexists(folder / _MARK):
+        system.change(os.unlink, folder / _MARK)
 
 
 class Swap:
-    """Moves names from the journal's `new` to the output folder, and their same_stem to the journal's `old`."""
+    """Moves names from the journal's `new` to the output folder, and what they replace to the journal's `old`."""
 
     def __init__(self, journal: JournalFiles, replaced: Collection[str]) -> None:
         self._journal, self._root, self._our_files = journal, journal.folder.parent, set(replaced)
@@ -36,11 +36,11 @@ class Swap:
         current, new, old = self._root / name, self._journal.new / name, self._journal.old / name
         if (leaving or lexists(new)) and lexists(current) and not lexists(old):
             exchanged = is_folder(current) and (lexists(current / _MARK) or self._exchange(name))
-            (new if exchanged else current).rename(old)
+            system.change(os.rename, new if exchanged else current, old)
         if lexists(new):
             if lexists(current):
-                current.rename(_free_name(current))
-            new.rename(current)
+                system.change(os.rename, current, _free_name(current))
+            system.change(os.rename, new, current)
         self._put_back(folders.tree(self._journal.old, name))
 
     def delete_old(self, name: str) -> None:
@@ -53,9 +53,9 @@ class Swap:
         for path in reversed(tree):
             with suppress(FileNotFoundError):  # It was put back.
                 if tree[path]:
-                    os.rmdir(old / path)
+                    system.change(os.rmdir, old / path)
                 elif path in self._our_files or folders.is_same_file(old / path, self._root / path):
-                    os.unlink(f"{old}/{path}")
+                    system.change(os.unlink, as_native(f"{old}/{path}"))
 
     def _exchange(self, name: str) -> bool:
         """Prepares the new folder, and tells whether it could then be exchanged with the current one."""
@@ -66,15 +66,16 @@ class Swap:
         if not is_folder(new / name):
             return False
         (new / name / _MARK).touch()
-        self._link(name, others)
+        if not system.PROTECTS_FILES:  # Or deleting the old name of a read-only file would make the new one writable.
+            self._link(name, others)
         for path in reversed(tree):
             if tree[path] and is_folder(new / path):
-                folders.copy_attributes(self._root / path, new / path)
+                system.copy_attributes(self._root / path, new / path)
                 if path in self._our_folders:
                     os.utime(new / path)
                 if path == name or path in others:
-                    sync_folder(str(new / path))
-        return folders.exchange(new / name, self._root / name)
+                    system.sync_folders(new / path)
+        return system.exchange(new / name, self._root / name)
 
     def _link(self, name: str, others: dict[str, bool]) -> None:
         new = self._journal.new
@@ -101,9 +102,9 @@ class Swap:
             with writable(source.parent), writable(target.parent):
                 if is_a_folder and not lexists(target):
                     target.mkdir()
-                    folders.copy_attributes(source, target)
+                    system.copy_attributes(source, target)
                 else:
-                    source.rename(_free_name(target))
+                    system.change(os.rename, source, _free_name(target))
 
     def _others(self, tree: dict[str, bool]) -> dict[str, bool]:
         """Returns the part of a tree that is not ours, with the folders that lead to it."""

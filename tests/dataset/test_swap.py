@@ -10,7 +10,7 @@ import stat
 import pytest
 
 from boxwright.dataset import journal
-from boxwright.storage import folders
+from boxwright.storage import system
 from tests.intercepting import intercepted
 
 OLD = dict.fromkeys(["manifest.json", "a/1.shard", "a/2.shard", "a/deep/1.idx", "gone/1.idx", "bare/1.idx"], "old")
@@ -91,7 +91,7 @@ def test_they_come_back_on_a_file_system_that_can_do_less(tmp_path, monkeypatch,
     def refuse(*arguments, **options):
         raise OSError(errno.EPERM, "Operation not permitted")
 
-    monkeypatch.setattr(folders, "exchange", lambda *_: False)
+    monkeypatch.setattr(system, "exchange", lambda *_: False)
     if not has_links:
         monkeypatch.setattr(os, "link", refuse)
     without_mine = 0

@@ -28,11 +28,15 @@ runner: {name: DirectRunner, options: {parallelism: 4, streaming: false, flink_v
 """
     config = load(workspace, text, encoding)
     assert config.labels.map == {"no": 1, "On": 2, "007": 3, "1.10": 4, "null": 5, "1e3": 6, "猫": 7}
-    assert (config.labels.rename, config.labels.ignore) == ({"1": "yes"}, {"0x10"})
+    assert config.labels.rename == {"1": "yes"}
+    assert config.labels.ignore == {"0x10"}
     assert list(config.splits.ratios.items()) == [("train", 0.75), ("val", 0.25)]
-    assert (config.splits.seed, config.validation.max_rejected, config.runner.name) == (10, 0.05, "direct")
+    assert config.splits.seed == 10
+    assert config.validation.max_rejected == 0.05
+    assert config.runner.name == "direct"
     assert config.runner.options == {"parallelism": 4, "streaming": False, "flink_version": "1.20"}
-    assert (config.sources[0].images, config.output.path) == (f"{workspace.root}/images", f"{workspace.root}/conf/out")
+    assert config.sources[0].images == (workspace.root / "images").as_posix()
+    assert config.output.path == (workspace.root / "conf/out").as_posix()
 
 
 @pytest.mark.parametrize(
@@ -105,4 +109,5 @@ def test_a_mapping_starts_at_the_working_folder_and_sources_get_names(workspace,
     sources = [VOC, VOC | {"images": workspace.root / "more/images"}, VOC, VOC | {"name": "mine"}]
     config = boxwright.load_config({"sources": sources, "labels": {"map": [1, 2]}, "output": {"path": "out"}})
     assert [source.name for source in config.sources] == ["images", "images-2", "images", "mine"]
-    assert (config.output.path, config.labels.map) == (str(workspace.out), {"1": 1, "2": 2})
+    assert config.output.path == workspace.out.as_posix()
+    assert config.labels.map == {"1": 1, "2": 2}

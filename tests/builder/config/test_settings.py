@@ -20,7 +20,8 @@ def configure(workspace):
 def test_values_are_typed_as_in_a_config(configure):
     config = configure("labels.ignore=[no, 007]", "splits.seed=7", "output.cache=off", "splits.group_by=[a-z]+=x: #")
     assert config.labels.ignore == {"no", "007"}
-    assert (config.splits.seed, config.splits.group_by) == (7, "[a-z]+=x: #")
+    assert config.splits.seed == 7
+    assert config.splits.group_by == "[a-z]+=x: #"
     assert config.output.cache is False
 
 
@@ -32,7 +33,9 @@ def test_a_key_is_added_to_its_mapping_and_a_whole_mapping_is_replaced(configure
 
 def test_the_last_setting_wins_and_null_restores_the_default(configure):
     config = configure("splits.seed=1", "splits.seed=2", "validation.max_rejected=null", "labels.rename.a=null")
-    assert (config.splits.seed, config.validation.max_rejected, config.labels.rename) == (2, 0.2, {})
+    assert config.splits.seed == 2
+    assert config.validation.max_rejected == 0.2
+    assert config.labels.rename == {}
 
 
 def test_one_source_or_every_source(configure):
