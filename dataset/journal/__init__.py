@@ -7,7 +7,7 @@ what is left to do: each name in `new` still has to replace its namesake, which 
 import os
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 from boxwright import storage
 from boxwright.dataset import layout
@@ -45,11 +45,10 @@ def locked(output: str) -> Iterator[None]:
 
 def settle(output: str) -> None:
     """Finishes a publish that was cut off, or waits for one that is under way."""
-    while _has_journal(output):
-        try:
-            with locked(output):
+    with explained("read", storage.join(output, layout.PUBLISHING)):
+        while storage.backend(output).can_rename and _journal(output).our_files():
+            with suppress(BusyError), locked(output):
                 return
-        except BusyError:
             time.sleep(0.05)
 
 
@@ -86,11 +85,6 @@ def commit(output: str, staged: str, replaced: Iterable[str]) -> None:
 
 def _journal(output: str) -> JournalFiles:
     return JournalFiles(storage.join(output, layout.PUBLISHING))
-
-
-def _has_journal(output: str) -> bool:
-    with explained("read", storage.join(output, layout.PUBLISHING)):
-        return storage.backend(output).can_rename and bool(_journal(output).our_files())
 
 
 def _finish(output: str) -> None:
