@@ -8,6 +8,7 @@ from .dataset.loader import Loader as Loader
 from .dataset.manifest import Manifest as Manifest
 from .dataset.reader import Dataset as Dataset, open as open
 from .dataset.tf_data import lance_signature as lance_signature, tf_dataset as tf_dataset
+from .imaging.masks import mask_from_bitmap as mask_from_bitmap, mask_to_bitmap as mask_to_bitmap
 from .pipelines.transforms.read import ReadAnnotations as ReadAnnotations
 from .pipelines.transforms.validate import ValidateImages as ValidateImages
 from .pipelines.transforms.write import WriteRecords as WriteRecords
@@ -43,3 +44,4 @@ from .schemas.objects import (
     CheckedImage as CheckedImage,
     Record as Record,
 )
+from .schemas.shapes import Keypoints as Keypoints, Mask as Mask, Skeleton as Skeleton

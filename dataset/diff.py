@@ -9,9 +9,10 @@ from msgspec import Struct
 from boxwright.dataset.journal import require_settled
 from boxwright.dataset.manifest import Manifest, read_manifest
 from boxwright.dataset.shards import Shards
+from boxwright.imaging import masks
 from boxwright.records.fields import CORNERS, DETAILS
 from boxwright.schemas.hashing import fingerprint
-from boxwright.schemas.objects import RecordKey
+from boxwright.schemas.objects import CheckedBox, Record, RecordKey
 from boxwright.schemas.text import quoted
 
 # The cheapest to read first. OFRecord may hold converted pixels, and YOLO's text rounds the corners.
@@ -108,10 +109,17 @@ def _images(folder: str, manifest: Manifest, format: str | None) -> dict[RecordK
     shards, images = Shards(folder, manifest, format), {}
     for entry in shards.entries:
         for record in shards.scan(entry):
-            boxes = sorted(list(map(_rounded, _COMPARED(box))) for box in record.boxes)
+            boxes = sorted([*map(_rounded, _COMPARED(box)), _shapes_digest(box, record)] for box in record.boxes)
             image = Image(record.source, record.filename, entry.split or "", len(boxes))
             images[RecordKey.of(record)] = _Seen(image, fingerprint(boxes), record.sha256)
     return images
+
+
+def _shapes_digest(box: CheckedBox, record: Record) -> str:
+    """Takes a mask by its pixels, because some formats keep its polygons and others do not."""
+    pixels = box.mask and masks.filled(box.mask, record.width, record.height)
+    points = (box.keypoints.values if box.keypoints else (), box.corners or ())
+    return fingerprint(pixels, [list(map(_rounded, values)) for values in points], box.attributes or {})
 
 
 def _rounded(value: Any) -> Any:

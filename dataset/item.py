@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from boxwright.imaging.masks import mask_stack
 from boxwright.imaging.pixels import decode_rgb
 from boxwright.records.fields import CORNERS, DETAILS, box_columns
 from boxwright.records.format import RecordFormat
 from boxwright.schemas.objects import Record
+from boxwright.schemas.shapes import Attribute, DatasetShapes, Mask
 
 
 @dataclass(eq=False)
@@ -32,8 +34,14 @@ class Item:
     truncated: NDArray[np.bool_] = field(repr=False)
     occluded: NDArray[np.bool_] = field(repr=False)
     encoded: bytes = field(repr=False)  # A JPEG or PNG file.
+    # Each of the next three, and `masks`, is None unless the dataset was built with it.
+    keypoints: NDArray[np.float32] | None = field(default=None, repr=False)  # N x K x 3: x, y in pixels, visibility.
+    corners: NDArray[np.float32] | None = field(default=None, repr=False)  # N x 4 x 2: x, y in pixels.
+    attributes: list[dict[str, Attribute]] | None = field(default=None, repr=False)
+    _encoded_masks: list[Mask] | None = field(default=None, repr=False)
     _optional: dict[str, NDArray[Any]] = field(default_factory=dict, repr=False)  # The optional fields' arrays.
     _image: NDArray[np.uint8] | None = field(default=None, init=False, repr=False)
+    _masks: NDArray[np.uint8] | None = field(default=None, init=False, repr=False)
 
     def __getattr__(self, name: str) -> NDArray[Any]:
         arrays: dict[str, NDArray[Any]] = vars(self).get("_optional", {})  # It is absent while the item is unpickled.
@@ -52,6 +60,17 @@ class Item:
     @image.setter
     def image(self, pixels: NDArray[np.uint8]) -> None:
         self._image = pixels
+
+    @property
+    def masks(self) -> NDArray[np.uint8] | None:
+        """N x height x width, of 0 and 1. They are filled when first asked for."""
+        if self._masks is None and self._encoded_masks is not None:
+            self._masks = mask_stack(self._encoded_masks, self.width, self.height)
+        return self._masks
+
+    @masks.setter
+    def masks(self, masks: NDArray[np.uint8] | None) -> None:
+        self._masks, self._encoded_masks = masks, None
 
 
 def to_item(record: Record, split: str, format: RecordFormat) -> Item:
@@ -75,4 +94,21 @@ def to_item(record: Record, split: str, format: RecordFormat) -> Item:
         **arrays(optional=False),
         encoded=record.image,
         _optional=arrays(optional=True),
+        **_shapes(record, format.shapes),
     )
+
+
+def _shapes(record: Record, shapes: DatasetShapes) -> dict[str, Any]:
+    """Returns the arguments of `Item` for the shapes that the dataset includes."""
+    boxes, size = record.boxes, np.array([record.width, record.height, 1], np.float32)
+    arguments: dict[str, Any] = {}
+    if "masks" in shapes.include:
+        arguments["_encoded_masks"] = [box.mask for box in boxes]
+    if "keypoints" in shapes.include:
+        values = np.array([box.keypoints.values for box in boxes if box.keypoints], np.float32)
+        arguments["keypoints"] = values.reshape(len(boxes), shapes.keypoint_count, 3) * size
+    if "rotation" in shapes.include:
+        arguments["corners"] = np.array([box.corners for box in boxes], np.float32).reshape(-1, 4, 2) * size[:2]
+    if "attributes" in shapes.include:
+        arguments["attributes"] = [dict(box.attributes or {}) for box in boxes]
+    return arguments

@@ -19,7 +19,7 @@ _BUFFER_IF_COMPRESSED = 1000
 
 
 def _decoded(item: Item) -> Item:
-    item.image  # noqa: B018
+    item.image, item.masks  # noqa: B018
     return item
 
 

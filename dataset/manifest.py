@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from boxwright import storage
 from boxwright.schemas.errors import ConfigError, DataError, MissingFileError
@@ -17,6 +17,7 @@ from boxwright.schemas.manifest import (
     SplitCounts,
     is_foreign,
 )
+from boxwright.schemas.shapes import DatasetShapes
 
 
 class Manifest(Struct, frozen=True, kw_only=True):
@@ -31,6 +32,11 @@ class Manifest(Struct, frozen=True, kw_only=True):
     formats: dict[str, dict[str, Any]]  # In the config's order: what each format's readers need to know.
     files: tuple[FileEntry, ...]  # The shards, in order within each format and split.
     side_files: tuple[FileEntry, ...]  # Everything else that the build wrote.
+    objects: DatasetShapes | UnsetType = UNSET  # A dataset of boxes alone has no such key.
+
+    @property
+    def shapes(self) -> DatasetShapes:
+        return self.objects or DatasetShapes()
 
     def encode(self) -> bytes:
         return msgspec.json.format(msgspec.json.encode(self)) + b"\n"

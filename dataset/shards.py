@@ -36,7 +36,7 @@ class Shards:
         self.folder, self.format_name, self._build = folder, name, manifest.build
         self._has_own_folder = bool(manifest.prefix)  # As on an object store: no other build writes there.
         settings = details.get("options", {}), details.get("compression", "none"), details.get("optional_fields", ())
-        self.format = make_format(name, manifest.labels, *settings)
+        self.format = make_format(name, manifest.labels, *settings, manifest.shapes)
         self.entries = [entry for entry in manifest.files if entry.format == name]
         self._manifest_seen: storage.Entry | None = None
         # By process id. A forked child leaves its parent's readers alone: even closing them is not safe.

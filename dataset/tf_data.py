@@ -4,12 +4,17 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import msgspec
+
 from boxwright import storage
 from boxwright.dataset import reader
+from boxwright.dataset.item import Item
 from boxwright.dataset.reader import Dataset
-from boxwright.records.feature_keys import ENCODED_KEY
-from boxwright.records.fields import BOX_FIELDS, CORNERS, DETAILS, IMAGE_FIELDS, LABEL, Field, stored
+from boxwright.imaging.mask_png import encode_mask
+from boxwright.records.feature_keys import ENCODED_KEY, MASK_KEY
+from boxwright.records.fields import BOX_FIELDS, CORNERS, DETAILS, IMAGE_FIELDS, LABEL, SHAPES, Field, stored
 from boxwright.schemas.errors import ConfigError
+from boxwright.schemas.shapes import DatasetShapes, ShapeKind
 from boxwright.schemas.text import quoted, suggestion
 from boxwright.storage.local import as_native
 
@@ -31,6 +36,8 @@ def tf_dataset(folder: str | os.PathLike[str], split: str | None = None, format:
             lambda: tf.io.decode_jpeg(encoded, channels=3, dct_method="INTEGER_ACCURATE"),
             lambda: tf.io.decode_png(encoded, channels=3),
         )
+        if "masks" in element:
+            element["masks"] = _decoded_masks(tf, element["masks"], tf.shape(image)[:2])
         class_index = tf.ensure_shape(tf.searchsorted(ids, element["labels"], out_type=tf.int64), [None])
         return element | {"image": image, "class_index": class_index}
 
@@ -62,14 +69,50 @@ def _box_tensors(dataset: Dataset) -> dict[str, Field]:
     return {"labels": LABEL} | {field.name: field for field in details if field.in_tensors}
 
 
+def _shape_specs(tf: Any, shapes: DatasetShapes) -> dict[str, Any]:
+    """Returns the signature of the shapes that the dataset includes. Until they are decoded, masks are PNG files."""
+    specs = {
+        "masks": ("masks", tf.TensorSpec([None], tf.string)),
+        "keypoints": ("keypoints", tf.TensorSpec([None, shapes.keypoint_count, 3], tf.float32)),
+        "rotation": ("corners", tf.TensorSpec([None, 4, 2], tf.float32)),
+        "attributes": ("attributes", tf.TensorSpec([None], tf.string)),
+    }
+    return dict(specs[kind] for kind in shapes.include)
+
+
+def _decoded_masks(tf: Any, files: Any, size: Any) -> Any:
+    def decoded() -> Any:
+        return tf.map_fn(lambda file: tf.io.decode_png(file, channels=1), files, fn_output_signature=tf.uint8)
+
+    masks = tf.cond(tf.size(files) > 0, decoded, lambda: tf.zeros([0] * 4, tf.uint8))  # `map_fn` cannot stack nothing.
+    return tf.reshape(masks, [tf.size(files), size[0], size[1]])
+
+
+def _parsed_shapes(tf: Any, parsed: dict[str | None, Any], shapes: DatasetShapes) -> dict[str, Any]:
+    count = tf.size(parsed[LABEL.key])
+    size = tf.cast([parsed["image/width"], parsed["image/height"], 1], tf.float32)
+
+    def points(kind: ShapeKind, each: int) -> Any:
+        axes = [tf.cast(parsed[field.key], tf.float32) for field in SHAPES if field.shape == kind]
+        return tf.reshape(tf.stack(axes, axis=1), [count, each, len(axes)]) * size[: len(axes)]
+
+    tensors = {
+        "masks": lambda: parsed[MASK_KEY],
+        "keypoints": lambda: points("keypoints", shapes.keypoint_count),
+        "corners": lambda: points("rotation", 4),
+        "attributes": lambda: parsed["image/object/attributes"],
+    }
+    return {name: tensors[name]() for name in _shape_specs(tf, shapes)}
+
+
 def _parsed_by_tensorflow(tf: Any, dataset: Dataset) -> Any:
     shards = dataset._shards
     compression = "" if dataset.seekable else shards.format.compression.upper()
     tensors = _box_tensors(dataset)
     features = {key: tf.io.FixedLenFeature([], tf.string) for key in (ENCODED_KEY, "image/filename", "image/source_id")}
     features |= {key: tf.io.FixedLenFeature([], tf.int64) for key in ("image/width", "image/height")}
-    for field in (*CORNERS, *tensors.values()):
-        features[str(field.key)] = tf.io.RaggedFeature("int64" if field.dtype == "bool" else field.dtype)
+    for field in (*CORNERS, *tensors.values(), *stored(SHAPES, shards.format.optional_fields)):
+        features[field.key or MASK_KEY] = tf.io.RaggedFeature("int64" if field.dtype == "bool" else field.dtype)
 
     def of_this_build(position: Any, example: Any) -> Any:
         """Checks for a rebuild at each shard's first record, as TensorFlow opens a shard only when it gets there."""
@@ -88,6 +131,7 @@ def _parsed_by_tensorflow(tf: Any, dataset: Dataset) -> Any:
             "encoded": parsed[ENCODED_KEY],
             "filename": parsed["image/filename"],
             "source_id": tf.strings.to_number(parsed["image/source_id"], tf.int64),
+            **_parsed_shapes(tf, parsed, shards.format.shapes),
         }
 
     paths = [os.fsencode(as_native(storage.join(shards.folder, entry.path))) for entry in dataset._entries]
@@ -105,11 +149,17 @@ def _read_by_us(tf: Any, dataset: Dataset) -> Any:
         "source_id": tf.TensorSpec([], tf.int64),
         "boxes": tf.TensorSpec([None, 4], tf.float32),
         **{name: tf.TensorSpec([None], field.dtype) for name, field in _box_tensors(dataset).items()},
+        **_shape_specs(tf, dataset._shards.format.shapes),
     }
+
+    def value(item: Item, name: str) -> Any:
+        if name == "masks":
+            return [encode_mask(mask, item.width, item.height) for mask in item._encoded_masks or ()]
+        return list(map(msgspec.json.encode, item.attributes or ())) if name == "attributes" else getattr(item, name)
 
     def elements() -> Iterator[dict[str, Any]]:
         for item in dataset:
-            yield {name: getattr(item, name) for name in signature}
+            yield {name: value(item, name) for name in signature}
 
     return tf.data.Dataset.from_generator(elements, output_signature=signature)
 

@@ -2,15 +2,33 @@
 
 from collections.abc import Collection, Mapping
 
-from boxwright.records.containers.feature import Features, Kind, RecordError
-from boxwright.records.fields import BOX_FIELDS, IMAGE_FIELDS, Row, box_columns, optional_fields_of, to_record
-from boxwright.schemas.objects import Record
+from msgspec.structs import replace
 
-ENCODED_KEY = "image/encoded"
+from boxwright.imaging.mask_png import decode_mask, encode_mask
+from boxwright.records.containers.feature import Features, Kind, RecordError
+from boxwright.records.fields import (
+    BOX_FIELDS,
+    IMAGE_FIELDS,
+    LABEL,
+    SHAPES,
+    Row,
+    box_columns,
+    flattened,
+    optional_fields_of,
+    regrouped,
+    shape_fields,
+    to_record,
+)
+from boxwright.records.shape_columns import included_in, to_columns
+from boxwright.schemas.objects import Record
+from boxwright.schemas.shapes import Mask
+
+ENCODED_KEY, MASK_KEY = "image/encoded", "image/object/mask"
 
 _KINDS: dict[str, Kind] = {"string": "bytes", "int64": "int64", "float32": "float", "bool": "int64"}
 # That API wants the id as text.
 _IMAGE_FIELDS = [field._replace(dtype="string") if field.name == "source_id" else field for field in IMAGE_FIELDS]
+_KEYED_SHAPES = [(field.name, field.shape) for field in SHAPES if field.key and field.shape]
 _BY_KEY = sorted((field.key, field) for field in (*_IMAGE_FIELDS, *BOX_FIELDS) if field.key)
 
 
@@ -19,16 +37,23 @@ def to_features(record: Record, labels: Mapping[str, int], optional_fields: Coll
 
     Every other key is always there, and an empty list keeps its type: OneFlow aborts otherwise.
     """
-    present = optional_fields_of(record.boxes) if optional_fields is None else optional_fields
-    columns = box_columns(record.boxes, labels)
+    boxes, present = record.boxes, optional_fields
+    if present is None:
+        present = {*optional_fields_of(boxes), *shape_fields(included_in(boxes))}
+    columns = box_columns(boxes, labels)
+    if present:
+        columns |= to_columns(boxes, {shape for name, shape in _KEYED_SHAPES if name in present})
     for field in IMAGE_FIELDS:
         columns[field.name] = (getattr(record, field.name),)
     columns["source_id"] = (str(record.source_id),)
     features: Features = {ENCODED_KEY: ("bytes", (record.image,))}
     for key, field in _BY_KEY:
         if not field.optional or field.name in present:
-            values = columns[field.name]
+            values = flattened(columns[field.name]) if field.is_list else columns[field.name]
             features[key] = _KINDS[field.dtype], list(map(str.encode, values)) if field.dtype == "string" else values
+    if "segmentation" in present:
+        size = record.width, record.height
+        features[MASK_KEY] = "bytes", [encode_mask(box.mask or Mask(), *size) for box in boxes]
     return features
 
 
@@ -41,12 +66,18 @@ def from_features(features: Features) -> Record:
                 values = features[key][1]
                 if field.dtype == "string":
                     values = list(map(bytes.decode, values))
+                elif field.is_list:
+                    values = regrouped(values, len(features[str(LABEL.key)][1]))
                 row[field.name] = list(map(bool, values)) if field.dtype == "bool" else values
         for field in IMAGE_FIELDS:
             row[field.name] = row[field.name][0]
         row["source_id"] = int(row["source_id"])
-        return to_record(row, features[ENCODED_KEY][1][0])
+        record = to_record(row, features[ENCODED_KEY][1][0])
+        if MASK_KEY not in features:
+            return record
+        pairs = zip(record.boxes, features[MASK_KEY][1], strict=True)
+        return replace(record, boxes=tuple(replace(box, mask=decode_mask(png)) for box, png in pairs))
     except KeyError as error:
         raise RecordError(f"the record has no feature {error}") from None
-    except (AttributeError, IndexError, TypeError, ValueError):
+    except (AttributeError, IndexError, OSError, TypeError, ValueError):
         raise RecordError("the record's features have the wrong types or lengths") from None

@@ -1,11 +1,15 @@
 """The one table of a record's fields. Every format, `Item`, `diff` and the TensorFlow signatures follow it."""
 
 from collections.abc import Collection, Mapping, Sequence
+from functools import partial
+from itertools import chain
 from typing import Any, Literal, NamedTuple
 
 from msgspec.structs import astuple
 
+from boxwright.records import shape_columns
 from boxwright.schemas.objects import CheckedBox, Record
+from boxwright.schemas.shapes import ShapeKind
 
 
 class Field(NamedTuple):
@@ -18,6 +22,8 @@ class Field(NamedTuple):
     # It is stored only if some box of the dataset has a value other than `CheckedBox`'s default. Every new field must
     # be optional: released datasets lack it, and datasets that do not use it keep their bytes.
     optional: bool = False
+    shape: ShapeKind | None = None  # If given, it is stored whenever `objects.include` names this.
+    is_list: bool = False  # Each box has several values, and every box of the dataset has as many.
 
 
 # Each is the attribute of `Record` with that name.
@@ -44,17 +50,47 @@ DETAILS = (
     Field("occluded", "bool", "image/object/occluded", in_tensors=False),
     Field("view", "string", "image/object/view", in_item=False, in_tensors=False),
 )
-BOX_FIELDS = (LABEL, CLASS_INDEX, CLASS_NAME, *CORNERS, *DETAILS)
+_shape = partial(Field, optional=True)
+# `shape_columns` makes these from a box's shapes, and back.
+SHAPES = (
+    _shape("segmentation", "string", None, shape="masks"),  # COCO's, as JSON. A TFRecord has a PNG in its place.
+    _shape("keypoint_x", "float32", "image/object/keypoint/x", shape="keypoints", is_list=True),
+    _shape("keypoint_y", "float32", "image/object/keypoint/y", shape="keypoints", is_list=True),
+    _shape("keypoint_visibility", "int64", "image/object/keypoint/visibility", shape="keypoints", is_list=True),
+    _shape("corners_x", "float32", "image/object/corners/x", shape="rotation", is_list=True),
+    _shape("corners_y", "float32", "image/object/corners/y", shape="rotation", is_list=True),
+    _shape("attributes", "string", "image/object/attributes", shape="attributes"),  # As JSON.
+)
+BOX_FIELDS = (LABEL, CLASS_INDEX, CLASS_NAME, *CORNERS, *DETAILS, *SHAPES)
 
 Row = dict[str, Any]  # A record without its pixels, by the names of its fields. A box field has a value for each box.
 
 _BOX_COLUMNS = (CLASS_NAME.name, *CheckedBox.__struct_fields__[1:])
 _DEFAULTS = {field.name: getattr(CheckedBox("", 0, 0, 0, 0, 0), field.name) for field in DETAILS if field.optional}
+_IF_ABSENT = _DEFAULTS | dict.fromkeys(shape_columns.BOX_ATTRIBUTES.values())
 
 
 def stored(fields: Sequence[Field], present: Collection[str]) -> list[Field]:
     """Returns the fields, without the optional ones whose names are not `present`."""
     return [field for field in fields if not field.optional or field.name in present]
+
+
+def shape_fields(include: Collection[ShapeKind]) -> list[str]:
+    """Returns the names of the fields that hold these shapes."""
+    return [field.name for field in SHAPES if field.shape in include]
+
+
+def flattened(values: Sequence[Sequence[Any]]) -> list[Any]:
+    """Returns the column of a list field as one list, for the formats that cannot nest."""
+    return list(chain.from_iterable(values))
+
+
+def regrouped(values: Sequence[Any], boxes: int) -> list[Sequence[Any]]:
+    """Undoes `flattened`. Raises ValueError if the values cannot be shared out evenly."""
+    each = len(values) // (boxes or 1)
+    if each * boxes != len(values):
+        raise ValueError(f"{len(values)} values do not fit {boxes} boxes")
+    return [values[box * each : (box + 1) * each] for box in range(boxes)]
 
 
 def optional_fields_of(boxes: Sequence[CheckedBox]) -> set[str]:
@@ -63,7 +99,7 @@ def optional_fields_of(boxes: Sequence[CheckedBox]) -> set[str]:
 
 
 def box_columns(boxes: Sequence[CheckedBox], labels: Mapping[str, int]) -> Row:
-    """Returns a column for every box field but the class index."""
+    """Returns a column for every box field but the class index and those that `shape_columns` makes."""
     values = zip(*map(astuple, boxes), strict=True) if boxes else [()] * len(_BOX_COLUMNS)
     columns: Row = dict(zip(_BOX_COLUMNS, values, strict=True))
     columns[LABEL.name] = [labels[name] for name in columns[CLASS_NAME.name]]
@@ -73,6 +109,7 @@ def box_columns(boxes: Sequence[CheckedBox], labels: Mapping[str, int]) -> Row:
 def to_record(row: Row, image: bytes) -> Record:
     """Raises KeyError if a field that is not optional is absent, and ValueError if the columns differ in length."""
     count = len(row[CLASS_NAME.name])
-    columns = [[_DEFAULTS[name]] * count if name not in row else row[name] for name in _BOX_COLUMNS]
+    row = row | shape_columns.from_columns(row)
+    columns = [row[name] if name in row else [_IF_ABSENT[name]] * count for name in _BOX_COLUMNS]
     boxes = tuple([CheckedBox(*values) for values in zip(*columns, strict=True)])
     return Record(image=image, boxes=boxes, **{field.name: row[field.name] for field in IMAGE_FIELDS})

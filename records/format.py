@@ -14,6 +14,7 @@ from boxwright.schemas.config import Compression
 from boxwright.schemas.errors import ConfigError
 from boxwright.schemas.manifest import FileEntry, SplitCounts
 from boxwright.schemas.objects import Record
+from boxwright.schemas.shapes import DatasetShapes
 
 AddRecord = Callable[[Record], None]
 
@@ -77,7 +78,9 @@ class RecordFormat(ABC):
     # Each image is a file of its own, so threads that read at once beat one that reads in order.
     file_per_image: ClassVar[bool] = False
     longest_side: ClassVar[int | None] = None  # In pixels. A longer picture is image-too-large.
-    optional_fields: Collection[str] = ()  # Those that the dataset uses. They are set once the format is made.
+    # These two describe the dataset. They are set once the format is made.
+    optional_fields: Collection[str] = ()
+    shapes = DatasetShapes()
 
     def __init__(
         self, labels: Mapping[str, int], options: Mapping[str, Any], compression: Compression = "none"

@@ -3,9 +3,11 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from boxwright.records.fields import shape_fields
 from boxwright.records.format import RecordFormat
 from boxwright.schemas.config import Compression
 from boxwright.schemas.registry import Registry
+from boxwright.schemas.shapes import DatasetShapes
 
 FORMATS: Registry[RecordFormat] = Registry(
     "record format",
@@ -30,7 +32,9 @@ def make_format(
     options: Mapping[str, Any],
     compression: Compression,
     optional_fields: Collection[str],
+    shapes: DatasetShapes,
 ) -> RecordFormat:
     format = FORMATS[name](labels, options, compression)
-    format.optional_fields = optional_fields  # A plug-in's constructor may take no fourth argument.
+    # A plug-in's constructor may take no fourth argument.
+    format.optional_fields, format.shapes = {*optional_fields, *shape_fields(shapes.include)}, shapes
     return format

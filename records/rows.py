@@ -8,6 +8,7 @@ import msgspec
 from boxwright import storage
 from boxwright.records.fields import BOX_FIELDS, IMAGE_FIELDS, Row, box_columns, stored, to_record
 from boxwright.records.format import RecordFormat
+from boxwright.records.shape_columns import to_columns
 from boxwright.schemas.errors import decoding
 from boxwright.schemas.objects import Encoding, Record
 
@@ -16,7 +17,7 @@ _PYTHON_TYPES: dict[str, Any] = {"string": str, "int64": int, "float32": float, 
 
 
 def to_row(record: Record, format: RecordFormat) -> Row:
-    columns = box_columns(record.boxes, format.labels)
+    columns = box_columns(record.boxes, format.labels) | to_columns(record.boxes, format.shapes.include)
     columns["class_index"] = [format.class_indices[name] for name in columns["class_name"]]
     row = {field.name: getattr(record, field.name) for field in IMAGE_FIELDS}
     return row | {field.name: columns[field.name] for field in stored(BOX_FIELDS, format.optional_fields)}
@@ -26,7 +27,8 @@ def row_decoder(other_keys: Mapping[str, Any]) -> msgspec.json.Decoder[Row]:
     """Returns a decoder of a row in JSON that checks the type of every field, and of these other keys."""
     types = {field.name: _PYTHON_TYPES[field.dtype] for field in IMAGE_FIELDS} | {"encoding": Encoding}
     for field in BOX_FIELDS:
-        column = cast(Any, list)[_PYTHON_TYPES[field.dtype]]
+        value = _PYTHON_TYPES[field.dtype]
+        column = cast(Any, list)[cast(Any, list)[value] if field.is_list else value]
         types[field.name] = NotRequired[column] if field.optional else column
     return msgspec.json.Decoder(cast(Any, TypedDict)("Row", {**types, **other_keys}))
 

@@ -8,6 +8,7 @@ from msgspec import Struct
 from boxwright.schemas.findings import RULES, Action, Code
 from boxwright.schemas.limits import MAX_PIXELS
 from boxwright.schemas.remedies import EVERY_SOURCE
+from boxwright.schemas.shapes import ShapeKind
 
 Compression = Literal["none", "gzip", "zlib"]
 
@@ -23,6 +24,7 @@ class Source(Struct, frozen=True):
     key: str = EVERY_SOURCE  # How `--set` names the config's entry for it.
     shares_key: bool = False  # That entry stands for other sources too.
     found_in: str = ""  # The DATASET, or that entry's `annotations`. Each file there has to be accounted for.
+    include: tuple[ShapeKind, ...] = ()  # The config's `objects.include`: the shapes that its parser is to read.
 
 
 class Labels(Struct, frozen=True):
@@ -35,6 +37,10 @@ class Labels(Struct, frozen=True):
         """Returns the class's name after renaming, or None if it is left out on purpose."""
         name = self.rename.get(written, written)
         return None if name in self.ignore or (self.keep is not None and name not in self.keep) else name
+
+
+class Objects(Struct, frozen=True):
+    include: tuple[ShapeKind, ...] = ()  # In the order of SHAPE_KINDS.
 
 
 class Splits(Struct, frozen=True):
@@ -88,3 +94,4 @@ class Config(Struct, frozen=True):
     validation: Validation = Validation()
     runner: Runner = Runner()
     limit: int | None = None
+    objects: Objects = Objects()

@@ -62,6 +62,14 @@ class Code(StrEnum):
     IMAGE_UNSUPPORTED = "image-unsupported"
     IMAGE_STRETCHED = "image-stretched"
     IMAGE_FLAT = "image-flat"
+    MASK_MISSING = "mask-missing"
+    MASK_UNREADABLE = "mask-unreadable"
+    MASK_EMPTY = "mask-empty"
+    MASK_MISPLACED = "mask-misplaced"
+    KEYPOINTS_UNREADABLE = "keypoints-unreadable"
+    KEYPOINT_OUTSIDE = "keypoint-outside"
+    KEYPOINTS_DIFFER = "keypoints-differ"
+    ATTRIBUTE_MIXED = "attribute-mixed"
 
 
 class Rule(NamedTuple):
@@ -69,10 +77,11 @@ class Rule(NamedTuple):
     alternatives: tuple[Action, ...]  # Beside `reject` and `fail`, which are open to every code.
     harm: str  # What the fault would do to training.
     remedy: str
+    has_image: bool = True  # If not, the fault lies between sources, and there is no image to reject.
 
     @property
     def allowed(self) -> tuple[Action, ...]:
-        return tuple(dict.fromkeys((self.default, *self.alternatives, Action.REJECT, Action.FAIL)))
+        return tuple(dict.fromkeys((self.default, *self.alternatives, *[Action.REJECT] * self.has_image, Action.FAIL)))
 
 
 RULES: Mapping[Code, Rule] = {
@@ -220,6 +229,7 @@ RULES: Mapping[Code, Rule] = {
         Action.REJECT,
         (Action.ENCLOSE, Action.DROP_BOX),
         "Records hold upright boxes, which fit a turned object loosely.",
+        "To keep it turned, add rotation to --include. "
         "To take the upright box around it, use --set validation.policy.box-rotated=enclose",
     ),
     Code.BOX_CLIPPED: Rule(
@@ -239,6 +249,57 @@ RULES: Mapping[Code, Rule] = {
         (Action.NOTE,),
         "The object would count twice, and one of the two could never be matched.",
         "Delete one, or keep both with --set validation.policy.box-duplicate=note",
+    ),
+    Code.MASK_MISSING: Rule(
+        Action.REJECT,
+        (Action.DROP_BOX,),
+        "An object without its mask would be learnt as background.",
+        "Draw its outline, or drop it with --set validation.policy.mask-missing=drop_box",
+    ),
+    Code.MASK_UNREADABLE: Rule(
+        Action.REJECT,
+        (Action.DROP_BOX,),
+        "A trainer would crash on it, or learn pixels that nobody marked.",
+        "Correct the mask, or drop the object with --set validation.policy.mask-unreadable=drop_box",
+    ),
+    Code.MASK_EMPTY: Rule(
+        Action.REJECT,
+        (Action.DROP_BOX,),
+        "The model would learn that the object has no pixels.",
+        "Draw the mask again, or drop the object with --set validation.policy.mask-empty=drop_box",
+    ),
+    Code.MASK_MISPLACED: Rule(
+        Action.REJECT,
+        (Action.DROP_BOX, Action.NOTE),
+        "The mask or the box belongs to another object, or is in other units.",
+        "Correct one of them, or use --set validation.policy.mask-misplaced=drop_box "
+        "or --set validation.policy.mask-misplaced=note",
+    ),
+    Code.KEYPOINTS_UNREADABLE: Rule(
+        Action.REJECT,
+        (Action.DROP_BOX,),
+        "Its keypoints would be learnt under the wrong names.",
+        "Correct them, or drop the object with --set validation.policy.keypoints-unreadable=drop_box",
+    ),
+    Code.KEYPOINT_OUTSIDE: Rule(
+        Action.FIX,
+        (Action.DROP_BOX,),
+        "Coordinates past the edge fail the range checks of trainers.",
+        "Move it inside the picture, or leave it to be stored as unlabelled.",
+    ),
+    Code.KEYPOINTS_DIFFER: Rule(
+        Action.FIX,
+        (),
+        "One position in the list of keypoints would stand for different parts of an object.",
+        "Give them the same names, or stop such builds with --set validation.policy.keypoints-differ=fail",
+        has_image=False,
+    ),
+    Code.ATTRIBUTE_MIXED: Rule(
+        Action.NOTE,
+        (),
+        "Code that expects one type would fail on the other, or take 3 and '3' for two values.",
+        "Write it one way everywhere.",
+        has_image=False,
     ),
     Code.BOXES_ALL_DROPPED: Rule(
         Action.REJECT,

@@ -2,6 +2,7 @@
 
 import math
 import struct
+from collections.abc import Sequence
 from typing import NamedTuple
 
 Corners = tuple[float, float, float, float]
@@ -12,7 +13,7 @@ _FLOAT32 = struct.Struct("4f")
 class Transform(NamedTuple):
     """Turns a picture upright, crops it and scales it, in that order.
 
-    `fractions` does so to a box, and `imaging.render.transformed` to the pixels.
+    `fractions` does so to a box, `points` to any other shape, and `imaging.render.transformed` to the pixels.
     """
 
     width: int  # Before turning.
@@ -30,6 +31,19 @@ class Transform(NamedTuple):
     def area_scale(self) -> float:
         """How many pixels of the result one pixel of the picture becomes."""
         return math.prod(self.size) / math.prod(self._cropped_size)
+
+    @property
+    def mirrors(self) -> bool:
+        return self.orientation in (2, 4, 5, 7)
+
+    @property
+    def changes_nothing(self) -> bool:
+        return self.orientation == 1 and not self.crop and self.size == self[:2]
+
+    def points(self, points: Sequence[float]) -> list[float]:
+        """Maps x, y, x, y and so on from the picture's pixels to fractions of the result. They are not clipped."""
+        pairs = zip(points[::2], points[1::2], strict=True)
+        return [value for x, y in pairs for value in self.fractions((x, y, x, y))[:2]]
 
     def fractions(self, corners: Corners) -> Corners:
         """Maps corners in the picture's pixels to fractions of the result. They are not clipped."""
@@ -56,6 +70,22 @@ class Transform(NamedTuple):
 def ordered(corners: Corners) -> Corners:
     x0, y0, x1, y1 = corners
     return min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1)
+
+
+def bounds(points: Sequence[float]) -> Corners:
+    """Returns the upright box around x, y, x, y and so on."""
+    xs, ys = points[::2], points[1::2]
+    return min(xs), min(ys), max(xs), max(ys)
+
+
+def scaled(points: Sequence[float], across: float, down: float) -> list[float]:
+    return [value * (down if index % 2 else across) for index, value in enumerate(points)]
+
+
+def four_points(corners: Corners) -> tuple[float, ...]:
+    """Returns the corners of an upright box, clockwise from the top left."""
+    x0, y0, x1, y1 = corners
+    return x0, y0, x1, y0, x1, y1, x0, y1
 
 
 def clipped(corners: Corners, width: float, height: float) -> Corners:

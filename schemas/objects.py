@@ -4,12 +4,14 @@ Coordinates are continuous: the origin is the picture's top left corner, x runs 
 the whole picture is (0, 0, width, height). These are msgspec structs because millions of them cross shuffles.
 """
 
+from collections.abc import Mapping
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from boxwright.schemas.findings import Fault
+from boxwright.schemas.shapes import Attribute, Keypoints, Mask, Points
 
 Encoding = Literal["jpeg", "png"]
 
@@ -36,6 +38,11 @@ class Box(Struct, frozen=True, array_like=True, gc=False):
     fault: Fault | None = None
     # Where the box only encloses a turned rectangle or an outline: a hash of that. Two such may share their corners.
     shape_hash: int = 0
+    # The next three count in the same units as the box. Each of the four is kept only if `objects.include` names it.
+    mask: Mask | None = None
+    keypoints: Keypoints | None = None
+    corners: Points | None = None  # Of a rotated box: four points, in order round it.
+    attributes: Mapping[str, Attribute] | None = None
 
 
 class Annotation(Struct, frozen=True, array_like=True, gc=False, tag=0):
@@ -93,9 +100,14 @@ class CheckedBox(Struct, frozen=True, array_like=True, gc=False):
     truncated: bool = False
     occluded: bool = False
     view: str = ""
+    # Each of these four is None unless the dataset includes it. Keypoints and corners are float32 fractions.
+    mask: Mask | None = None
+    keypoints: Keypoints | None = None
+    corners: Points | None = None  # They may lie outside the picture.
+    attributes: Mapping[str, Attribute] | None = None
 
 
-# Gives the values of a `Box` that its `CheckedBox` takes over as they are: all that follow `area`.
+# Gives the values of a `Box` that its `CheckedBox` starts with: all that follow `area`.
 unchanged_values = attrgetter(*CheckedBox.__struct_fields__[CheckedBox.__struct_fields__.index("area") + 1 :])
 
 

@@ -5,6 +5,7 @@ from msgspec import Struct
 from boxwright.schemas.findings import Finding
 from boxwright.schemas.manifest import ImageCounts, SplitCounts
 from boxwright.schemas.objects import ImageFile
+from boxwright.schemas.shapes import DatasetShapes
 
 
 class DrawnBox(Struct, frozen=True, array_like=True, gc=False):
@@ -52,3 +53,4 @@ class Summary(Struct, frozen=True):
     notes: tuple[str, ...]
     refusal: str | None
     complete: bool = True  # If not, a file could not be read, and many findings only follow from that.
+    shapes: DatasetShapes = DatasetShapes()

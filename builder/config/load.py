@@ -15,10 +15,11 @@ from boxwright.builder.config.settings import Setting, with_settings
 from boxwright.builder.config.sources import load_sources
 from boxwright.pipelines.runners import canonical_name
 from boxwright.records.registry import FORMATS
-from boxwright.schemas.config import Config, Images, Output, Runner, Splits, Validation
+from boxwright.schemas.config import Config, Images, Objects, Output, Runner, Splits, Validation
 from boxwright.schemas.errors import ConfigError
 from boxwright.schemas.findings import RULES, Action, Code
 from boxwright.schemas.remedies import setting
+from boxwright.schemas.shapes import SHAPE_KINDS
 from boxwright.schemas.splits import split_name, split_order
 from boxwright.schemas.text import quoted, suggestion
 
@@ -51,6 +52,7 @@ def load_runner(settings: Sequence[Setting]) -> Runner:
 
 
 def interpret(sections: Mapping[str, Any], base: str | None) -> Config:
+    include = tuple(kind for kind in SHAPE_KINDS if kind in sections.get("objects", {}).get("include", ()))
     return Config(
         output=_output(sections.get("output", {}), base),
         labels=load_labels(sections.get("labels", {}), base),
@@ -58,7 +60,8 @@ def interpret(sections: Mapping[str, Any], base: str | None) -> Config:
         images=_images(sections.get("images", {})),
         validation=_validation(sections.get("validation", {})),
         runner=_runner(sections.get("runner", {})),
-        sources=load_sources(sections["sources"], base),
+        objects=Objects(include),
+        sources=tuple(replace(source, include=include) for source in load_sources(sections["sources"], base)),
     )
 
 

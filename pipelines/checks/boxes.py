@@ -2,37 +2,23 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import partial
+
+from msgspec.structs import replace
 
 from boxwright.annotations.boxes import LARGEST_FRACTION, is_like_fractions
+from boxwright.pipelines.checks.frame import Frame
+from boxwright.pipelines.checks.shapes import ShapeChecker
 from boxwright.schemas import geometry
 from boxwright.schemas.config import Labels
 from boxwright.schemas.findings import Action, Code, Fault
-from boxwright.schemas.geometry import Corners, Transform
+from boxwright.schemas.geometry import Corners
 from boxwright.schemas.objects import Box, CheckedBox, unchanged_values
-from boxwright.schemas.summary import DrawnBox
+from boxwright.schemas.shapes import ShapeKind
 from boxwright.schemas.text import quoted
 
 _LARGEST_FLOAT32 = 3.4e38
 _REPAIRS = frozenset({Action.SWAP, Action.CLIP, Action.ENCLOSE, Action.FIX, Action.NOTE})
-
-
-class Frame(NamedTuple):
-    """The pixels that one annotation's boxes were drawn on: the stored ones, or the upright ones."""
-
-    transform: Transform  # From these pixels to the record's.
-    scale_x: float = 1  # From the annotation's units to these pixels.
-    scale_y: float = 1
-
-    def pixels(self, box: Box) -> Corners:
-        across, down = self.transform[:2] if box.normalized else (self.scale_x, self.scale_y)
-        return box.xmin * across, box.ymin * down, box.xmax * across, box.ymax * down
-
-    def drawn(self, box: Box) -> tuple[DrawnBox, ...]:
-        """Returns the box as it was annotated, for the report, or nothing if it cannot be drawn."""
-        corners = self.transform.fractions(self.pixels(box))
-        drawable = math.isfinite(sum(corners)) and (box.fault is None or any(corners))
-        return (DrawnBox(box.label, *corners),) if drawable else ()
 
 
 Report = Callable[[Fault, Box], Action]
@@ -41,8 +27,8 @@ Report = Callable[[Fault, Box], Action]
 class BoxChecker:
     """Gathers the boxes of one image that can be stored."""
 
-    def __init__(self, labels: Labels) -> None:
-        self._labels = labels
+    def __init__(self, labels: Labels, include: tuple[ShapeKind, ...] = ()) -> None:
+        self._labels, self._include = labels, include
         self._seen: dict[tuple[str, Corners], set[int]] = {}  # The hashes of the shapes that each box encloses.
         self.kept: list[CheckedBox] = []
         self.ignored = 0  # Left out on purpose.
@@ -65,7 +51,7 @@ class BoxChecker:
         return box.label and self._labels.resolve(box.label)
 
     def _checked(self, box: Box, label: str, frame: Frame, area_scale: float, report: Report) -> CheckedBox | None:
-        if box.fault and report(box.fault, box) not in _REPAIRS:
+        if box.fault and not self._stays_rotated(box) and report(box.fault, box) not in _REPAIRS:
             return None
         if not label:
             report(Fault(Code.BOX_UNREADABLE, f"{_described(box)} has no class."), box)
@@ -88,24 +74,36 @@ class BoxChecker:
         if not (fractions[0] < fractions[2] and fractions[1] < fractions[3]):
             report(Fault(Code.BOX_EMPTY, f"{_described(box)} has no area inside the picture."), box)
             return None
-        shapes = self._seen.setdefault((label, fractions), set())
-        if shapes and (not box.shape_hash or 0 in shapes or box.shape_hash in shapes):
-            fault = Fault(Code.BOX_DUPLICATE, f"{_described(box)} is annotated twice.")
-            if report(fault, box) not in _REPAIRS:
-                return None
-        shapes.add(box.shape_hash)
         area = math.nan if box.area is None else box.area * scale_x * scale_y * area_scale
-        if not 0 <= area < _LARGEST_FLOAT32:
-            area = (x1 - x0) * (y1 - y0) * area_scale
-        return CheckedBox(label, *fractions, area, *unchanged_values(box))
+        has_own_area = 0 <= area < _LARGEST_FLOAT32
+        area = area if has_own_area else (x1 - x0) * (y1 - y0) * area_scale
+        checked, shape_hash = CheckedBox(label, *fractions, area, *unchanged_values(box)), box.shape_hash
+        if self._include or box.mask or box.keypoints or box.corners or box.attributes is not None:
+            checker = ShapeChecker(box, corners, frame, partial(_repairs, box, report))
+            if (shapes := checker.check(self._include)) is None:
+                return None
+            checked = replace(checked, **shapes._asdict(), area=area if has_own_area else checker.mask_area or area)
+            if shapes.mask or shapes.keypoints:
+                shape_hash = hash((shapes.mask, shapes.keypoints, shapes.corners))
+        seen = self._seen.setdefault((label, fractions), set())
+        is_twice = seen and (not shape_hash or 0 in seen or shape_hash in seen)
+        if is_twice and not _repairs(box, report, Code.BOX_DUPLICATE, "is annotated twice"):
+            return None
+        seen.add(shape_hash)
+        return checked
+
+    def _stays_rotated(self, box: Box) -> bool:
+        return bool(box.fault and box.fault.code is Code.BOX_ROTATED and box.corners and "rotation" in self._include)
+
+
+def _repairs(box: Box, report: Report, code: Code, problem: str) -> bool:
+    """Reports a fault of the box, and returns whether the policy keeps the box."""
+    return report(Fault(code, f"{_described(box)} {problem}."), box) in _REPAIRS
 
 
 def _repaired(box: Box, corners: Corners, frame: Frame, report: Report) -> Corners | None:
     """Reports what is wrong with a box. Returns its corners inside the picture, or None if the policy drops it."""
-
-    def repairs(code: Code, problem: str) -> bool:
-        return report(Fault(code, f"{_described(box)} {problem}."), box) in _REPAIRS
-
+    repairs = partial(_repairs, box, report)
     size = width, height = frame.transform[:2]
     picture = f"the picture of {width} × {height}"
     if not all(map(math.isfinite, corners)):

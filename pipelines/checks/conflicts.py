@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from boxwright.annotations.naming import base_name
-from boxwright.pipelines.checks.boxes import Frame
+from boxwright.pipelines.checks.frame import Frame
 from boxwright.pipelines.checks.options import CheckOptions
 from boxwright.schemas.findings import RULES, Code, Fault
 from boxwright.schemas.geometry import Corners, as_float32

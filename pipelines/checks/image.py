@@ -5,8 +5,9 @@ from functools import partial
 from itertools import islice
 
 from boxwright.imaging.inspection import Inspection
-from boxwright.pipelines.checks.boxes import BoxChecker, Frame
+from boxwright.pipelines.checks.boxes import BoxChecker
 from boxwright.pipelines.checks.conflicts import find_conflict
+from boxwright.pipelines.checks.frame import Frame
 from boxwright.pipelines.checks.options import CheckOptions
 from boxwright.pipelines.checks.rendition import plan_rendition
 from boxwright.pipelines.statistics.collector import MOST_DRAWN_BOXES, FindingCollector
@@ -37,6 +38,8 @@ def check_image(
     if checker.faults:
         checker.report_to(collector)
     if checked and not checker.left_out:
+        if options.include:
+            collector.census.shapes.add(checked, image.annotations)
         return checked
     collector.leave_out(
         checker.left_out or [Code.IMAGE_MISSING],
@@ -133,7 +136,7 @@ class _ImageChecker:
         return action
 
     def _check_boxes(self, size: tuple[int, int]) -> BoxChecker:
-        boxes = BoxChecker(self.options.labels)
+        boxes = BoxChecker(self.options.labels, self.options.include)
         for annotation in self.image.annotations:
             frame, trusted = self._frame(annotation, size)
             self._frames.append((annotation, frame))

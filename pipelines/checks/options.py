@@ -3,6 +3,7 @@
 from typing import NamedTuple, Self
 
 from boxwright.schemas.config import Config, Images, Labels, Source, Validation
+from boxwright.schemas.shapes import ShapeKind
 
 
 class CheckOptions(NamedTuple):
@@ -11,10 +12,12 @@ class CheckOptions(NamedTuple):
     validation: Validation = Validation()
     formats: tuple[str, ...] = ()  # Some cannot hold a picture of every size.
     sources: tuple[Source, ...] = ()  # Remedies name them.
+    include: tuple[ShapeKind, ...] = ()
 
     @classmethod
     def of(cls, config: Config) -> Self:
-        return cls(config.labels, config.images, config.validation, config.output.formats, config.sources)
+        formats, include = config.output.formats, config.objects.include
+        return cls(config.labels, config.images, config.validation, formats, config.sources, include)
 
     def source(self, index: int) -> Source:
         """Returns a blank one past the end: in a pipeline of their own, users may bring images from another config."""

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from boxwright import storage
 from boxwright.pipelines.planning.labels import number_classes
 from boxwright.pipelines.planning.refusal import refusal
+from boxwright.pipelines.planning.shapes import plan_shapes, shape_notes
 from boxwright.pipelines.planning.sharding import SplitLayout, plan_shards
 from boxwright.pipelines.planning.versions import rendering_versions
 from boxwright.pipelines.statistics.census import MOST_NOTES, Census
@@ -31,6 +32,7 @@ class Plan(Struct, frozen=True):
 
 
 def make_plan(census: Census, config: Config, published_labels: Mapping[str, int], buckets: int) -> Plan:
+    shapes = plan_shapes(census.shapes, config.objects.include)
     splits = {name: census.splits[name] for name in sorted(census.splits, key=split_order)}
     written = sum(split.images for split in splits.values())
     images = ImageCounts(written + census.rejected + census.skipped, written, census.rejected, census.skipped)
@@ -42,9 +44,10 @@ def make_plan(census: Census, config: Config, published_labels: Mapping[str, int
         labels,
         {name: SplitCounts(s.images, s.boxes, s.max_boxes, layouts[name].shards) for name, s in splits.items()},
         tuple(tallies),
-        (*sorted(census.notes), *_warnings(census, config)),
+        (*sorted(census.notes), *shape_notes(shapes), *_warnings(census, config)),
         refusal(census, images, tallies, config),
         complete=not census.unreadable,
+        shapes=shapes,
     )
     formats = [format_settings(name, config.output) for name in config.output.formats]
     settings = BUILD_VERSION, config.splits.seed, formats

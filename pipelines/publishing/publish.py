@@ -5,7 +5,7 @@ from functools import partial
 from operator import call
 
 import google_crc32c
-from msgspec import Struct
+from msgspec import UNSET, Struct
 from msgspec.structs import replace
 
 from boxwright import storage
@@ -117,6 +117,7 @@ def _manifest(outcome: Outcome, files: Sequence[FileEntry]) -> Manifest:
         build=outcome.build,
         prefix=outcome.destination.prefix,
         images=summary.images,
+        objects=summary.shapes if summary.shapes.include else UNSET,
         labels=summary.labels,
         splits=summary.splits,
         findings={str(tally.example.code): tally.count for tally in summary.findings},

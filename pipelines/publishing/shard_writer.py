@@ -11,6 +11,7 @@ from boxwright import storage
 from boxwright.dataset import layout
 from boxwright.imaging.render import render
 from boxwright.pipelines.planning.plan import Plan, format_settings
+from boxwright.pipelines.planning.shapes import with_planned_keypoints
 from boxwright.pipelines.planning.sharding import Placed, content_of
 from boxwright.pipelines.progress import PROGRESS, Count
 from boxwright.pipelines.publishing import leftovers, shard_cache
@@ -23,6 +24,7 @@ from boxwright.schemas.errors import StorageError
 from boxwright.schemas.hashing import fingerprint
 from boxwright.schemas.manifest import FileEntry
 from boxwright.schemas.objects import Record
+from boxwright.schemas.shapes import DatasetShapes
 from boxwright.storage.system import core_count
 from boxwright.storage.threads import map_ahead
 
@@ -78,7 +80,9 @@ def finish_format(name: str, staged: Sequence[StagedShard], plan: Plan, folder: 
 
 def _format(name: str, plan: Plan, output: Output) -> RecordFormat:
     options = output.options.get(name, {})
-    return make_format(name, plan.summary.labels, options, output.compression, plan.optional_fields)
+    return make_format(
+        name, plan.summary.labels, options, output.compression, plan.optional_fields, plan.summary.shapes
+    )
 
 
 def _receipt_names(rows: Sequence[Placed], shard: Shard, plan: Plan, output: Output) -> dict[str, str]:
@@ -88,7 +92,7 @@ def _receipt_names(rows: Sequence[Placed], shard: Shard, plan: Plan, output: Out
         with_path: fingerprint([(row.source_id, content_of(row.image, with_path=with_path)) for row in rows])
         for with_path in set(with_paths.values())
     }
-    common = shard, plan.summary.labels, plan.optional_fields
+    common = shard, plan.summary.labels, plan.optional_fields, plan.summary.shapes
     return {
         name: fingerprint(contents[with_path], common, format_settings(name, output))
         for name, with_path in with_paths.items()
@@ -98,13 +102,13 @@ def _receipt_names(rows: Sequence[Placed], shard: Shard, plan: Plan, output: Out
 def _write(rows: Sequence[Placed], shard: Shard, folders: Sequence[FormatFolder], plan: Plan, output: Output) -> None:
     with ExitStack() as stack:
         writers = [stack.enter_context(_format(place.format, plan, output).writer(place, shard)) for place in folders]
-        for record in _records(rows, output.path):
+        for record in _records(rows, plan.summary.shapes, output.path):
             for add in writers:
                 add(record)
             PROGRESS.add(Count.WRITTEN)
 
 
-def _records(rows: Sequence[Placed], output: str) -> Iterator[Record]:
+def _records(rows: Sequence[Placed], shapes: DatasetShapes, output: str) -> Iterator[Record]:
     def load(row: Placed) -> Record:
         image, rendition = row.image, row.image.rendition
         data = fetch_image(image.file)
@@ -114,7 +118,8 @@ def _records(rows: Sequence[Placed], output: str) -> Iterator[Record]:
         encoded = render(data, rendition)
         sha256 = hashlib.sha256(encoded).hexdigest() if rendition.reencode else image.sha256
         identity, size = (image.source, image.filename, row.source_id), (rendition.width, rendition.height)
-        return Record(*identity, encoded, rendition.encoding, sha256, *size, image.boxes, image)
+        boxes = with_planned_keypoints(image.boxes, shapes)
+        return Record(*identity, encoded, rendition.encoding, sha256, *size, boxes, image)
 
     images = [row.image for row in rows]
     if any(takes_a_request(image.file) for image in images):

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from msgspec import Struct, field
 
 from boxwright.pipelines.statistics.report_data import ReportData, merge_report_data
+from boxwright.pipelines.statistics.shape_census import ShapeCensus
 from boxwright.schemas.findings import Code, Finding
 from boxwright.schemas.hashing import fingerprint
 from boxwright.schemas.summary import FindingCount
@@ -41,6 +42,7 @@ class Census(Struct):
     ids_unusable: bool = False  # Some image has no id of its own that could be its source_id.
     classes: set[str] = set()
     optional_fields: set[str] = set()  # Those that some box uses.
+    shapes: ShapeCensus = field(default_factory=ShapeCensus)
     class_ids: dict[int, set[tuple[str, int]]] = {}  # Each source's own numbering.
     read_sources: set[int] = set()  # Those with at least one annotation file.
     tallies: dict[Code, FindingCount] = {}
@@ -72,6 +74,7 @@ def merge_censuses(parts: Iterable[Census]) -> Census:
             merged.max_boxes = max(merged.max_boxes, split.max_boxes)
             merged.bytes += split.bytes
             merged.by_prefix.update(split.by_prefix)
+        total.shapes.update(part.shapes)
         for source, pairs in part.class_ids.items():
             total.class_ids.setdefault(source, set()).update(pairs)
         for tally in part.tallies.values():

@@ -12,6 +12,7 @@ from msgspec.structs import asdict
 from boxwright.pipelines.checks.copies import check_copies
 from boxwright.pipelines.planning.labels import similar_classes, similarity
 from boxwright.pipelines.planning.plan import make_plan
+from boxwright.pipelines.planning.shapes import shape_faults
 from boxwright.pipelines.planning.sharding import count_image, own_id
 from boxwright.pipelines.statistics.census import merge_censuses
 from boxwright.pipelines.statistics.collector import FindingCollector
@@ -97,6 +98,8 @@ def _decide(census: Any, config: Config, published_labels: Mapping[str, int], bu
     collector = FindingCollector(config.validation)
     for group in similar_classes(census.classes):
         collector.report(similarity(group))
+    for fault, place in shape_faults(census.shapes, config.objects.include):
+        collector.report(fault, source=place.source, image=place.image, annotation=place.annotation)
     for finding in collector.drain():
         collector.census.add_finding(finding)
         yield TaggedOutput("findings", finding)

@@ -11,7 +11,7 @@ from typing import IO, Any
 import numpy as np
 
 from boxwright import storage
-from boxwright.records.fields import BOX_FIELDS, CLASS_NAME, IMAGE_FIELDS, Row, stored, to_record
+from boxwright.records.fields import BOX_FIELDS, CLASS_NAME, IMAGE_FIELDS, Field, Row, stored, to_record
 from boxwright.records.folder import FormatFolder
 from boxwright.records.format import AddRecord, RecordFormat, Shard, ShardReader, WrittenShard, shard_patterns
 from boxwright.records.rows import to_row
@@ -61,12 +61,16 @@ class Hdf5Format(RecordFormat):
     def reader(self, path: str) -> ShardReader:
         return _Reader(path)
 
+    def _no_values(self, field: Field) -> Any:
+        """Returns the column of a shard with no boxes, which has as many dimensions as in any other shard."""
+        return np.empty((0, self.shapes.keypoint_count if field.shape == "keypoints" else 4)) if field.is_list else []
+
     def _assemble(self, target: IO[bytes], rows: list[Row], sizes: list[int], images: IO[bytes]) -> None:
         import h5py
 
         with h5py.File(target, "w") as file:
 
-            def store(name: str, kind: str, values: list[Any]) -> None:
+            def store(name: str, kind: str, values: Any) -> None:
                 dtype = h5py.string_dtype() if kind == "string" else kind
                 file.create_dataset(name, data=np.array(values, dtype), track_times=False)
 
@@ -76,7 +80,8 @@ class Hdf5Format(RecordFormat):
             for field in IMAGE_FIELDS:
                 store(field.name, field.dtype, [row[field.name] for row in rows])
             for field in stored(_BOX_FIELDS, self.optional_fields):
-                store(field.name, field.dtype, [value for row in rows for value in row[field.name]])
+                values = [value for row in rows for value in row[field.name]]
+                store(field.name, field.dtype, values or self._no_values(field))
             image_bytes = file.create_dataset("image_bytes", (sum(sizes),), "uint8", track_times=False)
             images.seek(0)
             for start in range(0, sum(sizes), _BLOCK):

@@ -21,7 +21,7 @@ import pyarrow as pa
 
 from boxwright import storage
 from boxwright.records.batches import batching
-from boxwright.records.fields import BOX_FIELDS, IMAGE_FIELDS, stored, to_record
+from boxwright.records.fields import BOX_FIELDS, IMAGE_FIELDS, flattened, regrouped, stored, to_record
 from boxwright.records.folder import FormatFolder, checksum
 from boxwright.records.format import AddRecord, RecordFormat, Shard, ShardReader, WrittenShard
 from boxwright.records.partial_messages import message_class
@@ -35,6 +35,7 @@ from boxwright.storage.local import explained
 _FILE_VERSION = (2, 1)  # Releases that are still in wide use cannot read the default, 2.2.
 _BLOCK = 1 << 20
 _SCAN_ROWS = 16
+_LIST_FIELDS = [field.name for field in BOX_FIELDS if field.is_list]
 _MANIFEST_MESSAGE = 'message_type { name: "Manifest" field { name: "timestamp" number: 7 type: TYPE_BYTES } }'
 _forked_with_lance = False
 
@@ -77,6 +78,8 @@ class LanceFormat(RecordFormat):
     def writer(self, folder: FormatFolder, shard: Shard) -> Iterator[AddRecord]:
         def write(records: list[Record]) -> None:
             rows = [{"image": record.image, "split": shard.split, **to_row(record, self)} for record in records]
+            for row in rows:
+                row |= {name: flattened(row[name]) for name in _LIST_FIELDS if name in row}
             out.write_batch(pa.RecordBatch.from_pylist(rows, self._schema))
 
         with _scratch() as scratch:
@@ -151,6 +154,8 @@ class _Reader(ShardReader):
                 reading = self._images.read_range(first, count)
             images = reading.to_table()["image"].to_pylist()
             rows = self._rows.slice(first, count).to_pylist()
+            for row in rows:
+                row |= {name: regrouped(row[name], len(row["label"])) for name in _LIST_FIELDS if name in row}
             return [to_record(row, image) for row, image in zip(rows, images, strict=True)]
 
     def _alias(self) -> str:

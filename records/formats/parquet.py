@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 
 from boxwright import storage
 from boxwright.records.batches import batching
-from boxwright.records.fields import CORNERS, DETAILS, IMAGE_FIELDS, LABEL, stored, to_record
+from boxwright.records.fields import CORNERS, DETAILS, IMAGE_FIELDS, LABEL, SHAPES, Field, stored, to_record
 from boxwright.records.folder import FormatFolder
 from boxwright.records.format import AddRecord, RecordFormat, Shard, ShardReader, WrittenShard, shard_patterns
 from boxwright.records.rows import image_name, pixel_boxes, to_row
@@ -49,15 +49,18 @@ class ParquetFormat(RecordFormat):
         return _Reader(path)
 
     @cached_property
-    def _box_columns(self) -> dict[str, str]:
-        """The columns of `objects` that keep their usual names, with their types."""
-        return {field.name: field.dtype for field in (LABEL, *stored(DETAILS, self.optional_fields))}
+    def _box_fields(self) -> list[Field]:
+        """The fields that keep their usual names in `objects`."""
+        return [LABEL, *stored((*DETAILS, *SHAPES), self.optional_fields)]
 
     def _schema(self) -> Any:
+        def value(field: Field) -> Any:
+            return pa.list_(pa.type_for_alias(field.dtype)) if field.is_list else pa.type_for_alias(field.dtype)
+
         objects = {
             "bbox": pa.list_(pa.list_(pa.float64(), 4)),  # In float32, x + width would not give back the same corner.
             "category": pa.list_(pa.int64()),
-            **{name: pa.list_(pa.type_for_alias(kind)) for name, kind in self._box_columns.items()},
+            **{field.name: pa.list_(value(field)) for field in self._box_fields},
         }
         columns = {
             "image": pa.struct({"bytes": pa.binary(), "path": pa.string()}),
@@ -81,7 +84,10 @@ class ParquetFormat(RecordFormat):
             "objects": {
                 "bbox": sequence(sequence(value("float64")) | {"length": 4}),
                 "category": sequence({"_type": "ClassLabel", "names": list(self.class_indices)}),
-                **{name: sequence(value(kind)) for name, kind in self._box_columns.items()},
+                **{
+                    field.name: sequence(sequence(value(field.dtype)) if field.is_list else value(field.dtype))
+                    for field in self._box_fields
+                },
             },
         }
 
@@ -94,7 +100,7 @@ class ParquetFormat(RecordFormat):
             "objects": {
                 "bbox": pixel_boxes(record),
                 "category": row["class_index"],
-                **{name: row[name] for name in self._box_columns},
+                **{field.name: row[field.name] for field in self._box_fields},
             },
         }
 

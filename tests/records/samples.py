@@ -2,13 +2,16 @@
 
 import hashlib
 
+from msgspec import UNSET
+
 from boxwright import storage
 from boxwright.dataset.manifest import Manifest
 from boxwright.records.folder import FormatFolder
 from boxwright.records.format import Shard, WrittenShard
-from boxwright.records.registry import FORMATS
+from boxwright.records.registry import FORMATS, make_format
 from boxwright.schemas.manifest import MANIFEST_NAME, ImageCounts, SplitCounts
 from boxwright.schemas.objects import CheckedBox, CheckedImage, ImageFile, Record, Rendition
+from boxwright.schemas.shapes import DatasetShapes
 from tests.workspace import SIZE, encoded, picture
 
 ALL_FORMATS = tuple(FORMATS.built_in)
@@ -44,12 +47,12 @@ def numbered_shards(images, sizes, first=0):
     return {"train": [[record(images, next(ids), "a.jpg", size=(8, 8)) for _ in range(size)] for size in sizes]}
 
 
-def write_dataset(folder, splits, formats, *, compression="none", options=None, labels=LABELS):
+def write_dataset(folder, splits, formats, *, compression="none", options=None, labels=LABELS, shapes=None):
     """`splits` maps each name to its shards, each a list of records. Returns the manifest."""
     folder, details, files = str(folder), {}, []
     counts = {name: _counts(shards) for name, shards in splits.items()}
     for name in formats:
-        format = FORMATS[name](labels, (options or {}).get(name, {}), compression)
+        format = make_format(name, labels, (options or {}).get(name, {}), compression, (), shapes or DatasetShapes())
         written = [
             _write_shard(FormatFolder(folder, name), format, Shard(split, index, len(shards), len(records)), records)
             for split, shards in splits.items()
@@ -65,6 +68,7 @@ def write_dataset(folder, splits, formats, *, compression="none", options=None, 
         labels=labels,
         splits=counts,
         findings={},
+        objects=shapes or UNSET,
         formats=details,
         files=tuple(entry for entry in files if entry.records),
         side_files=tuple(entry for entry in files if not entry.records),

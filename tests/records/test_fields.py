@@ -18,8 +18,8 @@ from tests.workspace import CAT, DOG, REPOSITORY, Workspace
 SCORE = "    score: float = 1.0\n"
 # A file, the first text after which the new line goes, and that line.
 EDITS = [
-    ("schemas/objects.py", "    shape_hash: int = 0\n", SCORE),
-    ("schemas/objects.py", '    view: str = ""\n\n', SCORE),
+    ("schemas/objects.py", "round it.\n    attributes: Mapping[str, Attribute] | None = None\n", SCORE),
+    ("schemas/objects.py", "picture.\n    attributes: Mapping[str, Attribute] | None = None\n", SCORE),
     (
         "records/fields.py",
         "in_item=False, in_tensors=False),\n",
@@ -49,7 +49,8 @@ def found(workspace):
 
 
 def test_the_table_has_every_attribute_of_a_box():
-    assert ["label", *(field.name for field in (*CORNERS, *DETAILS))] == list(CheckedBox.__struct_fields__)
+    shapes = {"mask", "keypoints", "corners", "attributes"}
+    assert {"label", *(field.name for field in (*CORNERS, *DETAILS)), *shapes} == set(CheckedBox.__struct_fields__)
 
 
 def test_every_reader_gives_the_new_field(found):

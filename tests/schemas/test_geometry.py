@@ -3,7 +3,8 @@ from hypothesis import given, strategies as st
 from PIL import Image, ImageOps
 
 from boxwright.imaging.render import transformed
-from boxwright.pipelines.checks.boxes import BoxChecker, Frame
+from boxwright.pipelines.checks.boxes import BoxChecker
+from boxwright.pipelines.checks.frame import Frame
 from boxwright.schemas import geometry
 from boxwright.schemas.config import Labels
 from boxwright.schemas.findings import RULES, Action

@@ -1,0 +1,133 @@
+"""Masks as run lengths and as bitmaps. The library that does the work fills polygons exactly as pycocotools does."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from hotcoco import mask as rle
+from msgspec.structs import replace
+from numpy.typing import ArrayLike, NDArray
+from PIL import Image
+
+from boxwright.imaging.render import upright
+from boxwright.schemas import geometry
+from boxwright.schemas.geometry import Transform
+from boxwright.schemas.shapes import Mask, Runs
+
+Bitmap = NDArray[np.uint8]  # Height x width, of 0 and 1.
+Window = tuple[int, int, int, int]  # Left, top, right and bottom, in whole pixels.
+
+_DECIMALS = 3  # Of a pixel, in a polygon that was moved.
+
+
+def mask_from_bitmap(bitmap: ArrayLike, origin: tuple[int, int] | None = None) -> Mask:
+    """Takes height x width values, of which 0 is the background. `origin` places a bitmap smaller than its picture."""
+    return Mask(runs=(replace(_runs(rle.encode(np.asfortranarray(np.asarray(bitmap) != 0))), origin=origin),))
+
+
+def mask_to_bitmap(mask: Mask, width: int, height: int) -> Bitmap:
+    """Returns height x width values of 0 and 1. Give a record's mask, and the record's size."""
+    return _decoded(filled(mask, width, height))
+
+
+def mask_stack(masks: Sequence[Mask], width: int, height: int) -> Bitmap:
+    """Returns N x height x width values of 0 and 1."""
+    stack = np.zeros((len(masks), height, width), np.uint8)
+    for bitmap, mask in zip(stack, masks, strict=True):
+        (left, top, right, bottom), pixels = cropped_bitmap(mask, width, height)
+        bitmap[top:bottom, left:right] = pixels
+    return stack
+
+
+def cropped_bitmap(mask: Mask, width: int, height: int) -> tuple[Window, Bitmap]:
+    """Returns the mask's window, and the pixels in it. Turning only those from columns into rows saves much time."""
+    runs = filled(mask, width, height)
+    left, top, right, bottom = found = window(runs)
+    return found, _decoded(runs)[top:bottom, left:right]
+
+
+def run_lengths(runs: Runs) -> NDArray[np.int64]:
+    """Returns the lengths as numbers, whatever they add up to. Raises ValueError if text is not COCO's."""
+    if not isinstance(runs.counts, str):
+        return np.array(runs.counts, np.int64)
+    # A number is written in groups of five bits, lowest first. 32 says that more follow, and 16 in the last is a sign.
+    codes = np.frombuffer(runs.counts.encode("ascii"), np.uint8).astype(np.int64) - 48
+    ends = np.flatnonzero(codes < 32) + 1
+    sizes = np.diff(ends, prepend=0)
+    if not len(ends) or ends[-1] < len(codes) or codes.min() < 0 or codes.max() > 63 or sizes.max() > 7:
+        raise ValueError("The text is not COCO's run-length encoding.")
+    places = np.arange(len(codes)) - np.repeat(ends - sizes, sizes)
+    lengths: NDArray[np.int64] = np.add.reduceat((codes & 31) << 5 * places, ends - sizes)
+    lengths -= (codes[ends - 1] >> 4) << 5 * sizes
+    for first in (1, 2):  # From the fourth on, each is the difference from the one that lies two back.
+        lengths[first::2] = lengths[first::2].cumsum()
+    return lengths
+
+
+def filled(mask: Mask, width: int, height: int) -> Runs:
+    """Returns the union of the mask's parts in a picture of this size. Their run lengths must be sound."""
+    parts = [rle.fr_poly(points, height, width) for points in mask.polygons]
+    parts += (_in_picture(runs, width, height) for runs in mask.runs)
+    return _runs(rle.merge(parts))
+
+
+def pixel_count(runs: Runs) -> int:
+    return int(rle.area(_coco(runs)))
+
+
+def window(runs: Runs) -> Window:
+    """Returns the smallest window that holds every marked pixel."""
+    left, top, width, height = map(int, rle.to_bbox(_coco(runs)))
+    return left, top, left + width, top + height
+
+
+def transformed(mask: Mask, transform: Transform) -> Mask:
+    """Does to a mask with some pixels what `render.transformed` does to its picture. Polygons stay polygons.
+
+    Shrinking never leaves a mask empty, since the object is still there: at the least, one pixel stays.
+    """
+    size = transform.size
+    if not mask.runs:
+        if transform.changes_nothing:
+            return mask
+        polygons = (geometry.scaled(transform.points(points), *size) for points in mask.polygons)
+        moved = Mask.from_polygons([round(value, _DECIMALS) for value in points] for points in polygons)
+        if pixel_count(filled(moved, *size)):
+            return moved
+    runs = filled(mask, transform.width, transform.height)
+    return Mask(runs=(runs,)) if transform.changes_nothing else mask_from_bitmap(_resampled(runs, transform))
+
+
+def _resampled(runs: Runs, transform: Transform) -> NDArray[np.bool_]:
+    """Marks the pixels of the result that are at least half covered, or else the one that is covered most."""
+    picture = upright(Image.fromarray(_decoded(runs) * np.uint8(255)), transform.orientation)
+    picture = picture.crop(transform.crop) if transform.crop else picture
+    coverage = np.asarray(picture.resize(transform.size, Image.Resampling.BOX))
+    marked: NDArray[np.bool_] = coverage >= 128
+    if not marked.any() and (box := picture.getbbox()):
+        x, y = ((box[axis] + box[axis + 2]) * transform.size[axis] // (2 * picture.size[axis]) for axis in (0, 1))
+        marked.flat[coverage.argmax() if coverage.any() else y * transform.size[0] + x] = True
+    return marked
+
+
+def _in_picture(runs: Runs, width: int, height: int) -> dict[str, Any]:
+    if runs.origin is None:
+        return _coco(runs)
+    # Transposed, because COCO's order is by column. Pillow cuts off what lies outside.
+    canvas = Image.new("L", (height, width))
+    canvas.paste(Image.fromarray(_decoded(runs).T), runs.origin[::-1])
+    return rle.encode(np.asarray(canvas).T)  # type: ignore[no-any-return]
+
+
+def _decoded(runs: Runs) -> Bitmap:
+    return rle.decode(_coco(runs))
+
+
+def _coco(runs: Runs) -> dict[str, Any]:
+    counts = runs.counts
+    return {"size": [runs.height, runs.width], "counts": counts if isinstance(counts, str) else list(counts)}
+
+
+def _runs(coco: dict[str, Any]) -> Runs:
+    height, width = coco["size"]
+    return Runs(coco["counts"].decode(), width, height)
