@@ -10,16 +10,14 @@ import msgspec
 from boxwright import storage
 from boxwright.builder.config.load import ConfigLike, load_config
 from boxwright.builder.report import render_report
-from boxwright.dataset import journal, layout
-from boxwright.dataset.manifest import Manifest, read_manifest
+from boxwright.dataset import layout
+from boxwright.dataset.manifest import Manifest
 from boxwright.pipelines import runners
-from boxwright.pipelines.publishing import ownership, publish
-from boxwright.pipelines.publishing.destination import Published, look_at
-from boxwright.pipelines.publishing.input_guard import require_inputs_outside
-from boxwright.pipelines.publishing.publish import Outcome
+from boxwright.pipelines.publishing.destination import Published
+from boxwright.pipelines.publishing.publish import StagedBuild, open_output, publish
 from boxwright.pipelines.spool import spooling
 from boxwright.schemas.config import Config
-from boxwright.schemas.errors import ConfigError, DataError, MissingFileError, RunnerError
+from boxwright.schemas.errors import DataError, MissingFileError, RunnerError
 from boxwright.schemas.summary import Summary
 
 REPORT = "report.html"
@@ -33,7 +31,7 @@ class Result(NamedTuple):
 
 
 def build(config: ConfigLike | Config) -> Manifest:
-    """Build the dataset that a config file or mapping describes, and return its manifest.
+    """Builds the dataset that a config file or mapping describes, and returns its manifest.
 
     Raises DataError if the data is refused, ConfigError for a wrong config, and StorageError or RunnerError.
     """
@@ -44,38 +42,24 @@ def build(config: ConfigLike | Config) -> Manifest:
 
 
 def run(config: Config) -> Result:
-    """A config with no output format makes it a check."""
+    """Runs a build, or a check if the config has no output format."""
     output = config.output.path
     runners.check(config.runner, [output, *_inputs(config)])
-    if storage.stat(output):
-        raise ConfigError(f"The output path {output} is a file. Give a folder.")
-    with journal.locked(output):
-        published = look_at(config.output, [REPORT])
-        journal.require_vacant(output)
-        ownership.require_work_folders(output)
-        require_inputs_outside(config)
-        with _sparing_requests(config):
-            return _run_and_publish(config, published)
+    with open_output(config, [REPORT], locked=True) as publisher, _reusing_remote_reads(config):
+        staged, report = _stage(config, publisher.before), {}
+        destination = staged.destination
+        if not destination.unchanged:
+            patterns = patterns_by_format({each.name: each.details for each in staged.formats}, destination.prefix)
+            report = render_report(staged.summary, staged.report_data, patterns, config.images.max_pixels)
+        manifest = publish(publisher, staged, report)
+    folder = storage.join(output, (manifest or destination).prefix).rstrip("/")
+    return Result(staged.summary, folder, manifest, destination.unchanged)
 
 
-def _run_and_publish(config: Config, published: Published) -> Result:
-    output = config.output.path
-    outcome = _stage(config, published)
-    if outcome.destination.unchanged:
-        publish.tidy(output, manifest := read_manifest(output))
-        return _published(outcome, output, manifest, unchanged=True)
-    report = render_report(outcome.summary, outcome.report_data, _patterns(outcome), config.images.max_pixels)
-    if not outcome.destination.findings_only:
-        return _published(outcome, output, publish.publish_dataset(outcome, report, output, published))
-    prefix = f"{layout.FAILED}/" if config.output.formats else f"{layout.CHECKED}/" * (published.stamp is not None)
-    publish.publish_findings(outcome, report, output, prefix)
-    return Result(outcome.summary, storage.join(output, prefix).rstrip("/"))
-
-
-def patterns_by_format(formats: Mapping[str, Mapping[str, object]]) -> dict[str, dict[str, str]]:
-    """By format and split, below the build's folder."""
+def patterns_by_format(formats: Mapping[str, Mapping[str, object]], prefix: str = "") -> dict[str, dict[str, str]]:
+    """Returns the pattern of the shards of each format and split, below the build's folder or with its `prefix`."""
     return {
-        name: {split: f"{name}/{pattern}".removesuffix("/.").rstrip("/") for split, pattern in patterns.items()}
+        name: {split: f"{prefix}{name}/{glob}".removesuffix("/.").rstrip("/") for split, glob in patterns.items()}
         for name, details in formats.items()
         if isinstance(patterns := details.get("patterns"), Mapping)
     }
@@ -86,8 +70,8 @@ def _inputs(config: Config) -> list[str]:
 
 
 @contextmanager
-def _sparing_requests(config: Config) -> Iterator[None]:
-    """Steps that run in this process can use a listing made while Beam loads, and images fetched by another step."""
+def _reusing_remote_reads(config: Config) -> Iterator[None]:
+    """Lets steps in this process use a listing made while Beam loads, and images that another step fetched."""
     remote = [path for path in _inputs(config) if storage.concurrency(path) > 1]
     with ExitStack() as stack:
         if remote and runners.is_in_process(config.runner):
@@ -98,8 +82,8 @@ def _sparing_requests(config: Config) -> Iterator[None]:
         yield
 
 
-def _stage(config: Config, published: Published) -> Outcome:
-    path = storage.join(layout.outcomes(config.output.path), secrets.token_hex(8))
+def _stage(config: Config, published: Published) -> StagedBuild:
+    path = storage.join(config.output.path, layout.JOB_RESULTS, secrets.token_hex(8))
 
     def construct(pipeline: Any) -> None:
         from boxwright.pipelines.transforms import graph
@@ -108,20 +92,10 @@ def _stage(config: Config, published: Published) -> Outcome:
 
     runners.run(construct, config.runner)
     try:
-        outcome = msgspec.msgpack.decode(storage.read(path), type=Outcome)
+        staged = msgspec.msgpack.decode(storage.read(path), type=StagedBuild)
     except MissingFileError:
         raise RunnerError(
             f"The job ended, but its result is not at {path}. Use an output path that the workers share."
         ) from None
     storage.delete(path)
-    return outcome
-
-
-def _patterns(outcome: Outcome) -> dict[str, dict[str, str]]:
-    patterns = patterns_by_format({format.name: format.details for format in outcome.formats})
-    prefix = outcome.destination.prefix
-    return {name: {split: prefix + pattern for split, pattern in its.items()} for name, its in patterns.items()}
-
-
-def _published(outcome: Outcome, output: str, manifest: Manifest, *, unchanged: bool = False) -> Result:
-    return Result(outcome.summary, storage.join(output, manifest.prefix).rstrip("/"), manifest, unchanged)
+    return staged

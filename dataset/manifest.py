@@ -1,6 +1,6 @@
 """manifest.json: what a dataset holds. It is written last, so a folder that has one is complete."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -36,21 +36,29 @@ class Manifest(Struct, frozen=True, kw_only=True):
         return msgspec.json.format(msgspec.json.encode(self)) + b"\n"
 
     def every_file(self, folder: str) -> Iterator[FileEntry]:
-        """The shards, the side files, and the files that inventories list."""
-        for entry in (*self.files, *self.side_files):
-            yield entry
-            if entry.inventory:
-                for listed in read_inventory(storage.join(folder, entry.path)):
-                    yield msgspec.structs.replace(listed, path=self.prefix + listed.path)
+        """Yields the shards, the side files, and the files that inventories list."""
+        return walk_files(folder, (*self.files, *self.side_files), self.prefix)
 
 
-def read_inventory(path: str) -> list[FileEntry]:
-    try:
-        entries = msgspec.json.Decoder(FileEntry).decode_lines(storage.read(path))
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise DataError(f"{path} is damaged: {error}. Build the dataset again.") from None
-    _require_paths_inside(path, entries)
-    return entries
+def walk_files(folder: str, entries: Iterable[FileEntry], prefix: str = "") -> Iterator[FileEntry]:
+    """Yields each entry, and after an inventory the files that it lists, with the build's `prefix` before their paths.
+
+    An inventory is read only after it has been yielded. Raises DataError or MissingFileError if it cannot be.
+    """
+    for entry in entries:
+        yield entry
+        if entry.inventory:
+            path = storage.join(folder, entry.path)
+            try:
+                listed = msgspec.json.Decoder(FileEntry).decode_lines(storage.read(path))
+            except (msgspec.DecodeError, UnicodeDecodeError) as error:
+                raise DataError(f"{path} is damaged: {error}. Build the dataset again.") from None
+            _require_paths_inside(path, listed)
+            yield from with_prefix(prefix, listed)
+
+
+def with_prefix(prefix: str, entries: list[FileEntry]) -> list[FileEntry]:
+    return [msgspec.structs.replace(entry, path=prefix + entry.path) for entry in entries] if prefix else entries
 
 
 def read_manifest(folder: str) -> Manifest:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from boxwright import storage
 from boxwright.dataset import journal
-from boxwright.dataset.manifest import Manifest, read_inventory, read_manifest
+from boxwright.dataset.manifest import Manifest, read_manifest, walk_files
 from boxwright.dataset.shards import Shards
 from boxwright.records.folder import checksum
 from boxwright.records.label_map import LABEL_MAP_NAME, encode_label_map
@@ -21,58 +21,45 @@ from boxwright.storage.threads import map_ahead
 _REQUESTS_AT_ONCE = 16
 
 
-class Verdict(NamedTuple):
+class Verification(NamedTuple):
     files: int
     size: int
     problems: list[str]
     unread: dict[str, str]  # The formats whose records were not counted, each with the reason.
 
 
-def verify(folder: str) -> Verdict:
-    """First finishes a publish that was cut off."""
+def verify(folder: str) -> Verification:
+    """Finishes a publish that was cut off, then checks every file and counts every shard's records."""
     journal.settle(folder)
     manifest = read_manifest(folder)
     threads = max(min(storage.concurrency(folder), _REQUESTS_AT_ONCE), core_count())
-    problems, files, size = [*_miscounts(manifest), *_strangers(folder, manifest)], 0, 0
-    batches = [("", [*manifest.files, *manifest.side_files])]
-    while batches:
-        prefix, entries = batches.pop()
-        found = map_ahead(partial(_damage, start=storage.join(folder, prefix)), entries, threads)
-        for entry, damage in zip(entries, found, strict=True):
-            files, size = files + 1, size + entry.bytes
-            if damage:
-                problems.append(f"{prefix}{entry.path} {damage}.")
-            elif entry.inventory:
-                batches.append((manifest.prefix, read_inventory(storage.join(folder, entry.path))))
-    if problems:
-        return Verdict(files, size, problems, {})
-    problems, unread = list(_wrong_labels(folder, manifest)), {}
-    for format in manifest.formats:
-        try:
-            problems += _shard_problems(Shards(folder, manifest, format), threads)
-        except ConfigError as error:  # Without the format's library or plug-in, the checksums have to do.
-            unread[format] = str(error)
-    return Verdict(files, size, problems, unread)
+    listed, check = [*manifest.files, *manifest.side_files], partial(_damage, folder)
+    damage = list(map_ahead(check, listed, threads))
+    intact = (entry for entry, problem in zip(listed, damage, strict=True) if entry.inventory and not problem)
+    loose = [file for file in walk_files(folder, intact, manifest.prefix) if not file.inventory]
+    damage += map_ahead(check, loose, threads)
+    problems, unread = [*_miscounts(manifest), *_unlisted_shards(folder, manifest), *filter(None, damage)], {}
+    if not problems:
+        if storage.read(storage.join(folder, manifest.prefix + LABEL_MAP_NAME)) != encode_label_map(manifest.labels):
+            problems.append(f"The labels in the manifest are not those in {LABEL_MAP_NAME}. Correct the manifest.")
+        for format in manifest.formats:
+            try:
+                # An intact shard can still lack the records listed, or the images that an index points at.
+                shards = Shards(folder, manifest, format)
+                problems += chain.from_iterable(map_ahead(list, map(shards.problems, shards.entries), threads))
+            except ConfigError as error:  # Without the format's library or plug-in, the checksums have to do.
+                unread[format] = str(error)
+    return Verification(len(damage), sum(file.bytes for file in (*listed, *loose)), problems, unread)
 
 
-def _damage(entry: FileEntry, start: str) -> str | None:
+def _damage(folder: str, file: FileEntry) -> str | None:
     try:
-        size, crc = checksum(start + entry.path)
+        size, crc = checksum(storage.join(folder, file.path))
     except MissingFileError:
-        return "is missing"
-    if size != entry.bytes:
-        return f"has {size:,} bytes, not {entry.bytes:,}"
-    return None if f"{crc:08x}" == entry.crc32c else f"has the checksum {crc:08x}, not {entry.crc32c}"
-
-
-def _wrong_labels(folder: str, manifest: Manifest) -> Iterator[str]:
-    if storage.read(storage.join(folder, manifest.prefix + LABEL_MAP_NAME)) != encode_label_map(manifest.labels):
-        yield f"The labels in the manifest are not those in {LABEL_MAP_NAME}. Correct the manifest."
-
-
-def _shard_problems(shards: Shards, threads: int) -> Iterator[str]:
-    """Yields what intact shards can still lack: the records listed, or the images that an index points at."""
-    return chain.from_iterable(map_ahead(list, map(shards.problems, shards.entries), threads))
+        return f"{file.path} is missing."
+    if size != file.bytes:
+        return f"{file.path} has {size:,} bytes, not {file.bytes:,}."
+    return None if f"{crc:08x}" == file.crc32c else f"{file.path} has the checksum {crc:08x}, not {file.crc32c}."
 
 
 def _miscounts(manifest: Manifest) -> Iterator[str]:
@@ -85,8 +72,8 @@ def _miscounts(manifest: Manifest) -> Iterator[str]:
                 yield f"The manifest lists {listed:,} {format} records for {split}, which has {counts.images:,} images."
 
 
-def _strangers(folder: str, manifest: Manifest) -> Iterator[str]:
-    """Files that are not ours, and that a trainer's pattern would take for shards."""
+def _unlisted_shards(folder: str, manifest: Manifest) -> Iterator[str]:
+    """Yields a problem for each file that is not ours, and that a trainer's pattern would take for a shard."""
     listed = {entry.path for entry in (*manifest.files, *manifest.side_files)}
     for format, details in manifest.formats.items():
         shards = [entry.path for entry in manifest.files if entry.format == format]

@@ -34,7 +34,7 @@ class FormatFolder:
 
     @contextmanager
     def create(self, name: str, *, shard: "Shard | None" = None) -> Iterator[BinaryIO]:
-        """A stream that cannot seek. With `shard`, this is the file that the manifest lists for that shard."""
+        """Opens a stream that cannot seek. With `shard`, this is the file that the manifest lists for that shard."""
         with storage.create(self._place(name)) as file:
             stream = _Checksumming(file, self._place(name))
             yield cast(BinaryIO, stream)
@@ -45,16 +45,16 @@ class FormatFolder:
             file.write(data)
 
     def write_loose(self, name: str, data: bytes) -> None:
-        """Write one of a shard's many small files, from any thread. An inventory lists them, not the manifest."""
+        """Writes one of a shard's many small files, from any thread. An inventory lists them, not the manifest."""
         storage.write(self._place(name), data)
-        self._loose.append(FileEntry(f"{self.format}/{name}", len(data), f"{google_crc32c.value(data):08x}"))
+        self._loose.append(file_entry(f"{self.format}/{name}", data))
 
     def adopt(self, name: str, *, shard: "Shard | None" = None) -> None:
-        """List a file that a library wrote below `path` by itself. Files that are not listed are not published."""
+        """Lists a file that a library wrote below `path` by itself. Files that are not listed are not published."""
         self._list(name, *checksum(self._place(name)), shard)
 
     def close(self, task: str) -> tuple[FileEntry, ...]:
-        """The entries for the manifest. The pipeline calls this; `task` names the inventory."""
+        """Returns the entries for the manifest. The pipeline calls this; `task` names the inventory."""
         if self._loose:
             loose = sorted(self._loose, key=lambda entry: entry.path)
             self.write(f"{INVENTORIES}/{task}.jsonl", msgspec.json.Encoder().encode_lines(loose))
@@ -71,8 +71,12 @@ class FormatFolder:
         self._listed.append(FileEntry(f"{self.format}/{name}", size, f"{crc:08x}", self.format, split, records))
 
 
+def file_entry(path: str, data: bytes) -> FileEntry:
+    return FileEntry(path, len(data), f"{google_crc32c.value(data):08x}")
+
+
 def checksum(path: str) -> tuple[int, int]:
-    """A file's size and CRC32C."""
+    """Returns a file's size and CRC32C."""
     size = crc = 0
     with storage.open(path) as file:
         while block := file.read(_READ_SIZE):
@@ -95,7 +99,7 @@ class _Checksumming(io.RawIOBase):
         try:
             self._file.write(block)
         except OSError:
-            # Here and now: on its way out, it would pass through the other formats' open files and blame them.
+            # Name the file now. Further up, the error would be blamed on another format's open file.
             with explained("write", self._path):
                 raise
         self.size, self.crc = self.size + len(block), google_crc32c.extend(self.crc, block)

@@ -1,4 +1,4 @@
-"""What an output folder holds before a build, and where that build's files are therefore to go."""
+"""What an output folder holds before a build, where the build's files go, and whether they all got there."""
 
 import hashlib
 from collections.abc import Collection
@@ -10,18 +10,14 @@ from boxwright import storage
 from boxwright.dataset import layout
 from boxwright.dataset.manifest import Manifest, NewerFormatError, read_manifest
 from boxwright.pipelines import cache
-from boxwright.pipelines.planning.plan import Plan
-from boxwright.pipelines.planning.versions import writer_versions
-from boxwright.schemas.config import Output
 from boxwright.schemas.errors import DataError, StorageError
-from boxwright.schemas.hashing import fingerprint
-from boxwright.schemas.manifest import MANIFEST_NAME
+from boxwright.schemas.manifest import MANIFEST_NAME, FileEntry
 
 
 class Published(Struct, frozen=True):
-    """The dataset that is there already. The default stands for none."""
+    """What workers need to know of the dataset that is there already. The default stands for none."""
 
-    stamp: str | None = None  # Of its manifest.
+    stamp: str | None = None  # The manifest's.
     build: str = ""
     prefix: str = ""
     labels: dict[str, int] = {}
@@ -29,72 +25,68 @@ class Published(Struct, frozen=True):
 
 
 class Destination(Struct, frozen=True):
-    folder: str  # Where this build's files are written.
-    prefix: str = ""  # The same below the output folder, where files are published without being moved.
+    root: str  # A staging folder, or the output folder where files are published without being moved.
+    prefix: str = ""  # The build's files lie there below `root`, and after publishing below the output folder.
     findings_only: bool = False  # It is a `check`, or was refused.
     unchanged: bool = False  # The published dataset is this very build, so nothing is to be written.
 
+    @property
+    def folder(self) -> str:
+        return storage.join(self.root, self.prefix).rstrip("/")
 
-def current_manifest(output: str) -> Manifest | None:
-    """None also for one that is damaged, so that a rebuild can repair it. A foreign or newer one raises."""
-    if not storage.stat(storage.join(output, MANIFEST_NAME)):
-        return None
+    @property
+    def needs_shards(self) -> bool:
+        return not (self.findings_only or self.unchanged)
+
+
+def manifest_stamp(output: str) -> str | None:
+    entry = storage.stat(storage.join(output, MANIFEST_NAME))
+    return entry.stamp if entry else None
+
+
+def current_manifest(output: str) -> tuple[str | None, Manifest | None]:
+    """Returns the stamp and the manifest. A damaged one is None, for a rebuild to repair. A foreign or newer raises."""
+    stamp = manifest_stamp(output)
     try:
-        return read_manifest(output)
+        return stamp, None if stamp is None else read_manifest(output)
     except NewerFormatError:
         raise
     except DataError:
-        return None
+        return stamp, None
 
 
-def look_at(output: Output, extras: Collection[str] = ()) -> Published:
-    """Returns what is published. `extras` are the top-level files, such as a report, that the caller would add."""
-    entry = storage.stat(storage.join(output.path, MANIFEST_NAME))
-    if entry is None or (manifest := current_manifest(output.path)) is None:
-        return Published(entry.stamp if entry else None)
+def is_untouched(output: str, manifest: Manifest, extras: Collection[str]) -> bool:
+    """Tells whether the dataset has the top-level files `extras`, and no file has changed since `remember_stamps`."""
     complete = {manifest.prefix + name for name in extras} <= {entry.path for entry in manifest.side_files}
-    untouched = (
-        output.cache
-        and complete
-        and cache.load(layout.seal(output.path), str) == _listing_digest(output.path, manifest)
-    )
-    return Published(entry.stamp, manifest.build, manifest.prefix, manifest.labels, untouched)
+    return complete and cache.load(storage.join(output, layout.STAMPS_DIGEST), str) == _digest_stamps(output, manifest)
 
 
-def seal(output: str, manifest: Manifest) -> None:
-    """Remember the published files' stamps, so that the next build can tell that nobody touched them."""
-    with suppress(StorageError):  # The dataset is published; without a seal the next build only does more.
-        cache.store(layout.seal(output), _listing_digest(output, manifest))
+def remember_stamps(output: str, manifest: Manifest) -> None:
+    with suppress(StorageError):  # The dataset is published; without the digest the next build only does more.
+        cache.store(storage.join(output, layout.STAMPS_DIGEST), _digest_stamps(output, manifest))
 
 
-def choose_destination(plan: Plan, output: Output, published: Published) -> Destination:
-    """The folder is named after the content, so a run that follows a kill finds the shards that were finished."""
-    findings_only = plan.summary.refusal is not None or not output.formats
-    unchanged = not findings_only and published.untouched and published.build == plan.build
-    if findings_only or not storage.is_remote(output.path):
-        return Destination(storage.join(layout.staging_root(output.path), plan.build), "", findings_only, unchanged)
-    # Never the prefix that is being read, nor that of a rival build which would write other bytes.
-    prefix = f"{layout.BUILDS}/{fingerprint(plan.build, published.prefix, writer_versions())[:16]}"
-    return Destination(storage.join(output.path, prefix), f"{prefix}/", False, unchanged)
+def require_staged(folder: str, files: Collection[FileEntry]) -> bool:
+    """Raises StorageError unless each file is in the folder, with its size. Tells whether others are there too."""
+    sizes = {storage.below(folder, entry.path): entry.size for entry in storage.walk(folder)}
+    for file in files:
+        if sizes.pop(file.path, None) != file.bytes:
+            raise StorageError(
+                f"{storage.join(folder, file.path)} is not as the workers wrote it. Check that they see the same "
+                "storage as this machine and that no other build is clearing the folder, then run the build again."
+            )
+    return bool(sizes)
 
 
-def is_overtaken(output: str, before: Published) -> bool:
-    entry = storage.stat(storage.join(output, MANIFEST_NAME))
-    return (entry and entry.stamp) != before.stamp
-
-
-def overtaken(output: str) -> StorageError:
+def concurrent_publish(output: str) -> StorageError:
     return StorageError(f"Another build published to {output} while this one ran. Run the build again.")
 
 
-def _listing_digest(output: str, manifest: Manifest) -> str:
-    paths = {MANIFEST_NAME, *(entry.path for entry in (*manifest.files, *manifest.side_files))}
-    tops = {
-        manifest.prefix.rstrip("/") if manifest.prefix and path != MANIFEST_NAME else path.partition("/")[0]
-        for path in paths
-    }
+def _digest_stamps(output: str, manifest: Manifest) -> str:
+    paths = (entry.path for entry in (*manifest.files, *manifest.side_files))
+    names = {manifest.prefix.rstrip("/")} if manifest.prefix else layout.top_names(paths)
     total = 0
-    for top in (storage.join(output, name) for name in tops):
-        for entry in [file] if (file := storage.stat(top)) else storage.walk(top):
+    for path in (storage.join(output, name) for name in names | {MANIFEST_NAME}):
+        for entry in [file] if (file := storage.stat(path)) else storage.walk(path):
             total += int.from_bytes(hashlib.sha256(repr(entry).encode()).digest())
     return f"{manifest.build} {total:x}"

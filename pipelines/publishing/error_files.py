@@ -18,7 +18,7 @@ _CODES = list(Code)
 
 
 def file_number(finding: Finding, summary: Summary) -> int:
-    """Tells the files apart."""
+    """Returns the number of the file that a finding goes to."""
     part = zlib.crc32(msgspec.msgpack.encode(finding)) % _parts(finding.code, summary)
     return part * len(_CODES) + _CODES.index(finding.code)
 

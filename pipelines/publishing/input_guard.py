@@ -5,16 +5,14 @@ import re
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from boxwright import storage
 from boxwright.annotations.listing import annotation_root, files_below, is_clutter, is_glob, is_image_name, lies_in
 from boxwright.annotations.registry import PARSERS
 from boxwright.dataset import layout
-from boxwright.pipelines.publishing import leftovers, object_store, ownership
-from boxwright.pipelines.publishing.destination import current_manifest
-from boxwright.schemas.config import Config, Output, Source
+from boxwright.schemas.config import Config, Source
 from boxwright.schemas.errors import ConfigError, DataError
 from boxwright.storage.local import as_native, as_text
 
@@ -23,13 +21,16 @@ _MOST_LINKS = 40  # In a chain, as on Linux.
 _IsReplaced = Callable[[str], bool]
 
 
-def require_inputs_outside(config: Config) -> None:
-    """Raises ConfigError for the first such input. One that holds the output is none: listings pass over our files."""
+def require_inputs_outside(config: Config, list_replaced: Callable[[], list[str]]) -> None:
+    """Raises ConfigError for the first input that lies in one of the files and folders that the build replaces.
+
+    An input folder may hold the output, because listings pass over our files.
+    """
     output = config.output.path
     sources = [source for source in config.sources if any(_may_reach(path, output) for path in _named_paths(source))]
-    if not sources or not (places := _replaced_places(config.output)):
+    if not sources or not (places := list_replaced()):
         return
-    is_replaced = _among_objects(places) if storage.is_remote(output) else _among_files(places)
+    is_replaced = _match_by_inode(places) if storage.local_path(output) else partial(_lies_in_any, places)
     for source in sources:
         for path in filter(is_replaced, _paths_to_check(source, output, places, is_replaced)):
             raise ConfigError(f"The input {path} is part of the dataset to be replaced. Choose another output.")
@@ -37,43 +38,27 @@ def require_inputs_outside(config: Config) -> None:
 
 def _named_paths(source: Source) -> list[str]:
     """Returns the annotations, the images, and any file that an option names, such as a list of classes."""
-    options = (value for value in source.options.values() if isinstance(value, str))
-    return [
-        source.annotations,
-        source.images,
-        *(text for text in options if text[:1] == "/" or storage.is_remote(text)),
-    ]
+    texts = (value for value in source.options.values() if isinstance(value, str))
+    return [source.annotations, source.images, *(t for t in texts if os.path.isabs(t) or storage.store_of(t))]
 
 
 def _may_reach(path: str, output: str) -> bool:
-    """Spares the requests where the names settle it: an object store has no links."""
-    if not (storage.is_remote(path) or storage.is_remote(output)):
+    """Tells whether the path may lead into the output. An object store has no links, so there the names decide."""
+    if not (storage.store_of(path) or storage.store_of(output)):
         return True
     ours = [storage.join(output, name) for name in (layout.BUILDS, layout.ERRORS, layout.FAILED, layout.CHECKED)]
     start = re.split(r"[*?\[]", path)[0]
     return any(lies_in(folder, path) or (is_glob(path) and folder.startswith(start)) for folder in ours)
 
 
-def _replaced_places(output: Output) -> list[str]:
-    """Returns the files and folders that this build replaces or deletes, or leaves for the next one to retire."""
-    names, folders = ownership.findings_beside(output.path), []
-    if output.formats and storage.is_remote(output.path):
-        folders = object_store.build_folders(output.path)
-    elif output.formats:
-        folders, manifest = leftovers.staging_folders(output.path), current_manifest(output.path)
-        entries = (*manifest.files, *manifest.side_files) if manifest else ()
-        names |= {entry.path.partition("/")[0] for entry in entries}
-    return [*folders, *(storage.join(output.path, name) for name in names)]
-
-
 def _paths_to_check(source: Source, output: str, places: list[str], is_replaced: _IsReplaced) -> Iterator[str]:
-    """Yields the source's own paths, and the files below them. A listing takes time, so only one that can matter."""
+    """Yields the source's own paths, and the files below them. It lists only folders that can lead to `places`."""
 
     @cache
     def leads_there(folder: str) -> bool:
         if is_replaced(folder) or (storage.below(output, folder) and any(lies_in(folder, place) for place in places)):
             return True
-        return not storage.is_remote(folder) and any(map(is_replaced, _links_below(folder, is_replaced)))
+        return bool(storage.local_path(folder)) and any(map(is_replaced, _links_below(folder, is_replaced)))
 
     def annotations_lead_there() -> bool:
         if storage.stat(source.annotations) and not PARSERS[source.format].file_per_image:
@@ -107,12 +92,12 @@ def _links_below(folder: str, is_replaced: _IsReplaced) -> Iterator[str]:
                     waiting.append(entry.path)
 
 
-def _among_objects(places: list[str]) -> _IsReplaced:
-    return lambda path: any(lies_in(place, path) for place in places)
+def _lies_in_any(places: list[str], path: str) -> bool:
+    return any(lies_in(place, path) for place in places)
 
 
-def _among_files(places: list[str]) -> _IsReplaced:
-    """Knows a folder by its inode, as links and mounts give it many names. A file's hard links come to no harm."""
+def _match_by_inode(places: list[str]) -> _IsReplaced:
+    """Returns a test that sees through links and mounts. A hard link to a replaced file is safe, and fails it."""
     identities = {_identity(as_native(place)) for place in places} - {None}
     entries = {_entry(as_native(place)) for place in places}
 

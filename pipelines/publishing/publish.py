@@ -1,29 +1,40 @@
-"""Turns a staged build into the output folder's dataset, or into its findings."""
+"""The steps around a job, in order: `open_output`, `prepare` and `publish`.
 
-from collections.abc import Collection, Mapping, Sequence
+What depends on the kind of storage is left to a publisher. The two kinds have the same methods.
+"""
+
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from operator import call
 
-import google_crc32c
 from msgspec import Struct
-from msgspec.structs import replace
 
 from boxwright import storage
 from boxwright.dataset import journal, layout
-from boxwright.dataset.manifest import Manifest, read_inventory
-from boxwright.pipelines.publishing import leftovers, object_store, ownership
-from boxwright.pipelines.publishing.destination import Destination, Published, current_manifest, seal
+from boxwright.dataset.manifest import Manifest, with_prefix
+from boxwright.pipelines import cache
+from boxwright.pipelines.planning.plan import Plan
+from boxwright.pipelines.publishing import destination, ownership
+from boxwright.pipelines.publishing.destination import Destination, Published
+from boxwright.pipelines.publishing.input_guard import require_inputs_outside
+from boxwright.pipelines.publishing.local_publisher import LocalPublisher
 from boxwright.pipelines.publishing.shard_writer import StagedFormat
+from boxwright.pipelines.publishing.store_publisher import StorePublisher
 from boxwright.pipelines.statistics.report_data import ReportData
+from boxwright.records.folder import file_entry
 from boxwright.records.label_map import LABEL_MAP_NAME, encode_label_map
-from boxwright.schemas.errors import StorageError
-from boxwright.schemas.manifest import MANIFEST_NAME, FileEntry
+from boxwright.schemas.config import Config
+from boxwright.schemas.errors import ConfigError
+from boxwright.schemas.manifest import FileEntry
 from boxwright.schemas.summary import Summary
 from boxwright.storage.threads import for_each, map_ahead
 
+Publisher = LocalPublisher | StorePublisher
 
-class Outcome(Struct, frozen=True):
-    """What the Beam job has staged. It grows with shards and classes, never with images."""
+
+class StagedBuild(Struct, frozen=True):
+    """What the Beam job has written. It grows with shards and classes, never with images."""
 
     build: str
     summary: Summary
@@ -33,55 +44,85 @@ class Outcome(Struct, frozen=True):
     error_files: tuple[FileEntry, ...]
 
 
-def publish_dataset(outcome: Outcome, extras: Mapping[str, bytes], output: str, before: Published) -> Manifest:
-    """`extras` are further files for the dataset's top level. A local folder must be locked."""
-    folder, prefix = outcome.destination.folder, outcome.destination.prefix
-    contents = {LABEL_MAP_NAME: encode_label_map(outcome.summary.labels), **extras}
-    files = [file for format in outcome.formats for file in format.files]
-    # Builds of the same content share a prefix, though not their reports. The other may have published it already.
-    files += [*outcome.error_files, *_write(folder, contents, unless_there=extras if storage.is_remote(output) else ())]
-    manifest = _manifest(outcome, [replace(file, path=prefix + file.path) for file in files])
-    if storage.is_remote(output):
-        with object_store.giving_way(output, folder, before):
-            _take_stock(folder, files)
-        object_store.commit(output, manifest, before)
-    else:
-        staged, previous = _take_stock(folder, files), current_manifest(output)
-        ours = ownership.findings_beside(output) | set(ownership.dataset_files(output, previous) if previous else ())
-        ours = ownership.clear_the_way(output, staged, ours)
-        storage.write(storage.join(folder, MANIFEST_NAME), manifest.encode())
-        journal.commit(output, folder, ours)
-    wanted = {name for format in outcome.formats for name in format.receipts}
-    chores = partial(seal, output, manifest), partial(leftovers.clear_receipts, output, wanted)
-    # Locally one at a time: tidying would take the seal's partial file for a leftover.
-    for_each(call, (*chores, partial(tidy, output, manifest)), 3 if storage.is_remote(output) else 1)
+Outcome = StagedBuild
+
+
+def publisher_for(output: str, before: Published, *, locked: bool) -> Publisher:
+    if storage.backend(output).can_rename:
+        return LocalPublisher(output, before, locked)
+    return StorePublisher(output, before)
+
+
+@contextmanager
+def open_output(config: Config, extras: Collection[str] = (), *, locked: bool) -> Iterator[Publisher]:
+    """Finishes a publish that was cut off, and raises if the build may not use the folder. It may hold the lock.
+
+    `extras` are the top-level files, such as a report, that the caller will add to the dataset.
+    """
+    output = config.output.path
+    if storage.stat(output):
+        raise ConfigError(f"The output path {output} is a file. Give a folder.")
+    with ExitStack() as stack:
+        if locked:
+            stack.enter_context(journal.locked(output))
+            journal.require_vacant(output)
+        else:
+            journal.settle(output)
+        stamp, manifest = destination.current_manifest(output)
+        before = Published(stamp)
+        if manifest:
+            untouched = config.output.cache and destination.is_untouched(output, manifest, extras)
+            before = Published(stamp, manifest.build, manifest.prefix, manifest.labels, untouched)
+        publisher = publisher_for(output, before, locked=locked)
+        publisher.require_usable()
+
+        def list_replaced() -> list[str]:
+            findings = [storage.join(output, path) for path in ownership.all_findings_files(output)]
+            return findings + publisher.replaced_places(manifest) if config.output.formats else findings
+
+        require_inputs_outside(config, list_replaced)
+        yield publisher
+
+
+def prepare(publisher: Publisher, plan: Plan, *, is_check: bool) -> Destination:
+    """Returns where the job is to write. The folder is named after the content, so a killed run can be resumed."""
+    before, staging = publisher.before, storage.join(publisher.output, layout.STAGING, f"{plan.build}-findings")
+    if is_check:
+        return Destination(staging, "" if before.stamp is None else f"{layout.CHECKED}/", findings_only=True)
+    if plan.summary.refusal is not None:
+        return Destination(staging, f"{layout.FAILED}/", findings_only=True)
+    if before.untouched and before.build == plan.build:
+        return Destination(publisher.output, before.prefix, unchanged=True)
+    return publisher.start(plan.build)
+
+
+def publish(publisher: Publisher, staged: StagedBuild, extras: Mapping[str, bytes]) -> Manifest | None:
+    """Publishes the dataset and returns its manifest, or publishes only the findings. It needs the folder's lock."""
+    output, place = publisher.output, staged.destination
+    if place.findings_only:
+        listing = ownership.encode_contents([*extras, *(file.path for file in staged.error_files)])
+        files = [*staged.error_files, *_write(place.folder, {**extras, layout.CONTENTS: listing})]
+        publisher.commit_findings(place, with_prefix(place.prefix, files))
+        return None
+    if place.unchanged or publisher.is_too_late():
+        _, manifest = destination.current_manifest(output)
+        if manifest is None or manifest.build != staged.build:
+            raise destination.concurrent_publish(output)
+        publisher.clean_up(manifest)
+        return manifest
+    contents = {LABEL_MAP_NAME: encode_label_map(staged.summary.labels), **extras}
+    files = [*(file for format in staged.formats for file in format.files), *staged.error_files]
+    files += _write(place.folder, contents, unless_there=extras if publisher.keeps_first_report else ())
+    publisher.commit(place, files, manifest := _manifest(staged, with_prefix(place.prefix, files)))
+    in_use = {name for format in staged.formats for name in format.receipts}
+    chores = (
+        partial(destination.remember_stamps, output, manifest),
+        partial(cache.clear, storage.join(output, layout.SHARD_CACHE), "[0-9a-f]{32}", keeping=in_use),
+        partial(publisher.clean_up, manifest),
+    )
+    # Locally they run one at a time, or `clean_up` would take the digest's partial file for a leftover.
+    for_each(call, chores, storage.concurrency(output))
     return manifest
-
-
-def publish_findings(outcome: Outcome, extras: Mapping[str, bytes], output: str, prefix: str) -> None:
-    """Put errors/ and `extras` below `prefix`, in place of the last ones there, and touch no dataset."""
-    staged, files = f"{outcome.destination.folder}-findings", []
-    for file in outcome.error_files:
-        storage.duplicate(storage.join(outcome.destination.folder, file.path), storage.join(staged, prefix + file.path))
-        files.append(replace(file, path=prefix + file.path))
-    extras = {**extras, layout.CONTENTS: ownership.encode_contents([*extras, *(f.path for f in outcome.error_files)])}
-    files += _write(staged, {prefix + name: data for name, data in extras.items()})
-    ours = ownership.clear_the_way(output, _take_stock(staged, files), ownership.findings_files(output, prefix))
-    if storage.is_remote(output):
-        object_store.place_findings(output, prefix, staged, files, ours)
-    else:
-        journal.commit(output, staged, ours)
-    leftovers.clear_staging(staged)
-    leftovers.clear_staging(outcome.destination.folder)
-
-
-def tidy(output: str, manifest: Manifest) -> None:
-    """Clear what other runs left beside a dataset that is up to date."""
-    ownership.delete_findings(output)
-    if storage.is_remote(output):  # With no lock, what lies in _work may be a running build's.
-        object_store.retire_superseded(output, manifest)
-    else:
-        leftovers.clear_work(output)
 
 
 def _write(folder: str, contents: Mapping[str, bytes], unless_there: Collection[str] = ()) -> list[FileEntry]:
@@ -91,36 +132,20 @@ def _write(folder: str, contents: Mapping[str, bytes], unless_there: Collection[
             storage.write(path, data)
         elif not storage.replace(path, data, None):
             data = storage.read(path)
-        return FileEntry(name, len(data), f"{google_crc32c.value(data):08x}")
+        return file_entry(name, data)
 
     return list(map_ahead(write, contents, len(contents)))
 
 
-def _take_stock(folder: str, files: Sequence[FileEntry]) -> list[FileEntry]:
-    """Every file of the build, each known to be there. Locally, what abandoned attempts left is removed."""
-    loose = [file for entry in files if entry.inventory for file in read_inventory(storage.join(folder, entry.path))]
-    sizes = {entry.path[len(folder) + 1 :]: entry.size for entry in storage.walk(folder)}
-    for file in (*files, *loose):
-        if sizes.pop(file.path, None) != file.bytes:
-            raise StorageError(
-                f"{storage.join(folder, file.path)} is not as the workers wrote it. Check that they see the same "
-                "storage as this machine and that no other build is clearing the folder, then run the build again."
-            )
-    if sizes and not storage.is_remote(folder):
-        leftovers.clear_strays(folder, {file.path for file in (*files, *loose)})
-    return [*files, *loose]
-
-
-def _manifest(outcome: Outcome, files: Sequence[FileEntry]) -> Manifest:
-    summary = outcome.summary
+def _manifest(staged: StagedBuild, files: Collection[FileEntry]) -> Manifest:
     return Manifest(
-        build=outcome.build,
-        prefix=outcome.destination.prefix,
-        images=summary.images,
-        labels=summary.labels,
-        splits=summary.splits,
-        findings={str(tally.example.code): tally.count for tally in summary.findings},
-        formats={format.name: format.details for format in outcome.formats},
+        build=staged.build,
+        prefix=staged.destination.prefix,
+        images=staged.summary.images,
+        labels=staged.summary.labels,
+        splits=staged.summary.splits,
+        findings={str(tally.example.code): tally.count for tally in staged.summary.findings},
+        formats={format.name: format.details for format in staged.formats},
         files=tuple(file for file in files if file.records is not None),
         side_files=tuple(sorted((file for file in files if file.records is None), key=lambda file: file.path)),
     )

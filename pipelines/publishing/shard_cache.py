@@ -1,7 +1,7 @@
-"""Proof that a shard was finished, so that no later run writes it again."""
+"""Remembers each finished shard, so that no later run writes it again."""
 
 from boxwright import storage
-from boxwright.dataset.manifest import read_inventory
+from boxwright.dataset.manifest import walk_files
 from boxwright.pipelines import cache
 from boxwright.records.folder import checksum
 from boxwright.records.format import WrittenShard
@@ -13,26 +13,24 @@ def store(path: str, written: WrittenShard) -> None:
 
 
 def load(path: str, folder: str, output: str) -> WrittenShard | None:
-    """The shard, if all its files are now intact in `folder`: left by a killed run, or linked from the dataset."""
+    """Returns the shard if all its files are now intact in `folder`: left by a killed run, or linked from `output`."""
     written = cache.load(path, WrittenShard)
-    if written is None or not all(_secure(file, folder, output) for file in written.files):
-        return None
-    inventories = (storage.join(folder, file.path) for file in written.files if file.inventory)
-    loose = (file for inventory in inventories for file in read_inventory(inventory))
-    return written if all(_secure(file, folder, output) for file in loose) else None
+    return written if written and all(_reuse(f, folder, output) for f in walk_files(folder, written.files)) else None
 
 
 def is_intact(file: FileEntry, path: str) -> bool:
-    entry = storage.stat(path)
-    return entry is not None and entry.size == file.bytes and checksum(path) == (file.bytes, int(file.crc32c, 16))
+    return _has_size(file, path) and checksum(path) == (file.bytes, int(file.crc32c, 16))
 
 
-def _secure(file: FileEntry, folder: str, output: str) -> bool:
+def _has_size(file: FileEntry, path: str) -> bool:
+    return (entry := storage.stat(path)) is not None and entry.size == file.bytes
+
+
+def _reuse(file: FileEntry, folder: str, output: str) -> bool:
     target = storage.join(folder, file.path)
-    if storage.is_remote(folder):
+    if storage.local_path(target) is None:
         # Objects appear whole, in a folder that is named after its content. Fetching one costs as much as writing it.
-        entry = storage.stat(target)
-        return entry is not None and entry.size == file.bytes
+        return _has_size(file, target)
     if is_intact(file, target):
         return True
     if not is_intact(file, published := storage.join(output, file.path)):

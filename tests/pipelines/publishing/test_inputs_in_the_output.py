@@ -17,10 +17,9 @@ REFUSAL = "is part of the dataset to be replaced"
 
 
 @pytest.fixture
-def built(workspace):
+def built(workspace, replay):
     """A dataset in `out`, and a copy of its formats in `copy`."""
-    workspace.labelled("a")
-    workspace.build(output=FORMATS)
+    replay(workspace.out, **FORMATS)
     for format in FORMATS["formats"]:
         shutil.copytree(workspace.out / format, workspace.root / "copy" / format)
     return workspace
@@ -95,9 +94,9 @@ def test_a_check_may_read_the_dataset(built):
     built.command("check", "build.yaml")
 
 
-def test_a_link_to_files_that_are_no_inputs_stops_nothing(workspace):
+def test_a_link_to_files_that_are_no_inputs_stops_nothing(workspace, replay):
     workspace.labelled("a")
-    workspace.build()
+    replay(workspace.out)
     (workspace.root / "images/latest").symlink_to("../out/tfrecord")
     (workspace.root / "images/loop").symlink_to(".")
     workspace.labelled("b")
@@ -106,23 +105,21 @@ def test_a_link_to_files_that_are_no_inputs_stops_nothing(workspace):
 
 @pytest.mark.parametrize("any_folder", ["local", "s3"], indirect=True)
 @pytest.mark.parametrize("inside", ["", "/builds/mine", "/_failed/mine"])
-def test_the_users_own_inputs_may_lie_in_the_output(workspace, any_folder, inside):
+def test_the_users_own_inputs_may_lie_in_the_output(workspace, replay, any_folder, inside):
     workspace.labelled("a")
     out = f"{any_folder}/set"
     for folder in ("annotations", "images"):
         copy_tree(workspace.root / folder, out + inside)
     source = VOC | {"annotations": out + inside, "images": out + inside}
-    for compression in ("none", "gzip", "zlib"):
-        assert workspace.build(source, output={"path": out, "compression": compression}).images.written == 1
+    for compression in ("gzip", "zlib"):  # The next build replaces one of these, or on an object store deletes it.
+        replay(out, compression=compression)
+    assert workspace.build(source, output={"path": out}).images.written == 1
+    assert {"a.jpg", "a.xml"} <= set(storage.children(out + inside).files)
 
 
-def test_on_an_object_store(workspace, bucket):
-    workspace.labelled("a")
+def test_on_an_object_store(workspace, replay, bucket):
     out = f"{bucket}/out"
-    prefixes = [
-        workspace.build(output={"path": out, "formats": ["coco"], "compression": kind}).prefix
-        for kind in ("none", "gzip")
-    ]
+    prefixes = [replay(out, formats=formats).prefix for formats in (["coco"], ["coco", "yolo"])]
     copy_tree(f"{out}/{prefixes[0]}coco", workspace.root / "copy/coco")
     before = list(storage.walk(f"{out}/builds"))
     for prefix in prefixes:

@@ -8,7 +8,8 @@ import pytest
 import boxwright
 from boxwright import storage
 from boxwright.dataset.verify import verify
-from boxwright.pipelines.publishing import leftovers, object_store, ownership, publish, shard_writer
+from boxwright.pipelines.publishing import destination, local_publisher, ownership, shard_writer
+from boxwright.pipelines.publishing.store_publisher import StorePublisher
 from tests.sample import EVERY_FORMAT
 from tests.stores import copy_tree
 from tests.workspace import CAT
@@ -88,13 +89,13 @@ def test_links_and_empty_folders(workspace):
     assert {name: os.readlink(workspace.root / name) for name in links} == links
 
 
-def test_a_link_to_the_findings_of_another_output(workspace):
+def test_a_link_to_the_findings_of_another_output(workspace, replay):
     workspace.labelled("a")
-    workspace.build()
-    workspace.command("check", "build.yaml", "-o", "other")
+    replay(workspace.out)
+    workspace.command("check", workspace.config(), "-o", "other")
     findings = workspace.snapshot("other")
     (workspace.out / "_checked").symlink_to("../other")
-    workspace.build()
+    replay(workspace.out)
     assert workspace.snapshot("other") == findings
 
 
@@ -102,9 +103,9 @@ def test_a_link_to_the_findings_of_another_output(workspace):
     "name",
     [".publishing", ".publishing/new/a", ".publishing/old/a", ".publishing/replaced.json", "_work", "_work/receipts"],
 )
-def test_a_file_where_a_build_must_work_stops_it_but_not_verify(workspace, name):
+def test_a_file_where_a_build_must_work_stops_it_but_not_verify(workspace, replay, name):
     workspace.labelled("a")
-    workspace.build()
+    replay(workspace.out)
     shutil.rmtree(workspace.out / "_work")
     mine = workspace.write(f"out/{name}", '["mine"]\n')
     with pytest.raises(boxwright.ConfigError, match=f"out/{name.removesuffix('/a')} is in the way"):
@@ -113,89 +114,83 @@ def test_a_file_where_a_build_must_work_stops_it_but_not_verify(workspace, name)
     assert mine.read_text() == '["mine"]\n'
 
 
-def test_a_folder_in_the_place_of_a_file_and_a_link_in_the_place_of_a_folder(workspace):
-    workspace.labelled("a")
+def test_a_folder_in_the_place_of_a_file_and_a_link_in_the_place_of_a_folder(workspace, replay):
     mine = workspace.write("out/report.html/notes.txt", "mine")
     with pytest.raises(boxwright.ConfigError, match=r"out/report\.html is in the way"):
-        workspace.build()
+        replay(workspace.out)
     assert mine.exists()
-    workspace.build(output={"path": "linked", "formats": ["yolo"]})
-    (images := workspace.root / "linked/yolo/images").rename(workspace.root / "moved")
+    replay(linked := workspace.root / "linked", formats=["yolo"])
+    (images := linked / "yolo/images").rename(workspace.root / "moved")
     images.symlink_to("../../moved")
-    workspace.labelled("b")
     with pytest.raises(boxwright.ConfigError, match="yolo/images is in the way"):
-        workspace.build(output={"path": "linked", "formats": ["yolo"]})
-    assert verify(str(workspace.root / "linked")).problems == []
+        replay(linked, formats=["coco", "yolo"])
+    assert verify(str(linked)).problems == []
 
 
-def abandon(workspace, step, **output):
+def abandon(replay, step, path, **output):
     """Builds until all is written, and no further."""
 
     def stop(*arguments):
         raise boxwright.StorageError("Cut off.")
 
+    recording = replay.record(**output)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(*step, stop)
         with pytest.raises(boxwright.StorageError, match="Cut off"):
-            workspace.build(output=output)
+            recording.replay(path)
 
 
-def test_files_in_a_staging_folder_that_is_taken_up_again(workspace):
-    workspace.labelled("a")
-    abandon(workspace, (publish, "_take_stock"))
+def test_files_in_a_staging_folder_that_is_taken_up_again(workspace, replay):
+    abandon(replay, (destination, "require_staged"), workspace.out)
     (staged,) = workspace.out.glob("_work/.staging/*")
     mine = workspace.write(staged / "tfrecord/notes.txt", "mine")
     with pytest.raises(boxwright.ConfigError, match=r"notes\.txt is in the way"):
-        workspace.build()
-    workspace.build(output={"compression": "gzip"})
+        replay(workspace.out)
+    replay(workspace.out, compression="gzip")
     assert [path for path in staged.rglob("*") if path.is_file()] == [mine]
 
 
-def test_files_in_abandoned_retired_and_copied_builds_on_an_object_store(workspace, s3_bucket):
-    workspace.labelled("a")
-    first = workspace.build(output={"path": s3_bucket})
+def test_files_in_abandoned_retired_and_copied_builds_on_an_object_store(replay, s3_bucket):
+    first = replay(s3_bucket)
     copy = copy_tree(f"{s3_bucket}/{first.prefix}", f"{s3_bucket}/builds/{DIGEST[:16]}")
     copied = list(storage.walk(copy))
-    abandon(workspace, (object_store, "commit"), path=s3_bucket, formats=["yolo"])
-    (abandoned,) = set(object_store.build_folders(s3_bucket)) - {copy, f"{s3_bucket}/{first.prefix[:-1]}"}
-    doomed = set(object_store.build_folders(s3_bucket)) - {copy}
+    abandon(replay, (StorePublisher, "_write_manifest"), s3_bucket, formats=["yolo"])
+    doomed = {f"{s3_bucket}/builds/{name}" for name in storage.children(f"{s3_bucket}/builds").folders} - {copy}
+    (abandoned,) = doomed - {f"{s3_bucket}/{first.prefix[:-1]}"}
     mine = {f"{folder}/{name}" for folder in doomed for name in ("notes.txt", "yolo/images/train/mine.jpg")}
     for path in mine:
         storage.write(path, TEXT)
     for compression in ("gzip", "zlib"):
-        workspace.build(output={"path": s3_bucket, "compression": compression})
+        replay(s3_bucket, compression=compression)
     assert len(doomed) == 2
     assert {entry.path for folder in doomed for entry in storage.walk(folder)} == mine | {f"{abandoned}/.boxwright"}
     assert list(storage.walk(copy)) == copied
     for path in mine:
         storage.delete(path)
-    workspace.build(output={"path": s3_bucket})
+    replay(s3_bucket)
     assert list(storage.walk(abandoned)) == []
 
 
 @pytest.mark.parametrize(
     ("any_folder", "prefix"), [("local", ""), ("local", "A.b-" * 16), ("s3", "shard_")], indirect=["any_folder"]
 )
-def test_abandoned_parts_are_cleared_whatever_their_prefix(workspace, any_folder, prefix):
-    output = {"path": any_folder, "formats": ["ofrecord"], "options": {"ofrecord": {"part_name_prefix": prefix}}}
-
+def test_abandoned_parts_are_cleared_whatever_their_prefix(replay, any_folder, prefix):
     def parts():
         return [entry.path for entry in storage.walk(any_folder) if "/ofrecord/" in entry.path]
 
-    workspace.labelled("a")
-    abandon(workspace, (publish, "_take_stock"), **output)
+    options = {"ofrecord": {"part_name_prefix": prefix}}
+    abandon(replay, (destination, "require_staged"), any_folder, formats=["ofrecord"], options=options)
     assert sorted(map(storage.name, parts())) == [f"{prefix}0", f"{prefix}0.idx"]
-    workspace.build(output={"path": any_folder})
+    replay(any_folder)
     assert parts() == []
 
 
-def test_a_format_returns_to_files_that_no_reader_takes_for_ours(workspace):
+def test_a_format_returns_to_files_that_no_reader_takes_for_ours(workspace, replay):
     names = ["yolo/labels/train.cache", "yolo/images/train/1.npy", "yolo/mine.yaml", "yolo/runs/a.jpg", "coco/a.json"]
-    workspace.labelled("a")
-    workspace.build(output={"formats": ["yolo", "coco"]})
+    replay(workspace.out, formats=["coco", "yolo"])
     mine = [workspace.write(f"out/{name}", TEXT) for name in names]
-    workspace.build()
-    workspace.build(output={"formats": ["yolo", "coco"]})
+    replay(workspace.out)
+    replay(workspace.out, formats=["coco", "yolo"])
     assert {path.read_bytes() for path in mine} == {TEXT}
     assert verify(str(workspace.out)).problems == []
 
@@ -204,11 +199,10 @@ def test_a_format_returns_to_files_that_no_reader_takes_for_ours(workspace):
     "name",
     ["yolo/images/train/more/a.png", "yolo/labels/train/a.txt", "tfrecord/a.tfrecord", "ofrecord/val/part-7"],
 )
-def test_a_file_that_a_reader_takes_for_ours_is_in_the_way(workspace, name):
-    workspace.labelled("a")
+def test_a_file_that_a_reader_takes_for_ours_is_in_the_way(workspace, replay, name):
     workspace.write(f"out/{name}", TEXT)
     with pytest.raises(boxwright.ConfigError, match=f"{name} is in the way"):
-        workspace.build(output={"formats": [name.partition("/")[0]]})
+        replay(workspace.out, formats=[name.partition("/")[0]])
 
 
 @pytest.mark.parametrize("name", ["_work", "_work/.staging"])
@@ -217,18 +211,21 @@ def test_staging_on_another_file_system_is_refused_before_the_build(workspace, m
     (other := workspace.root / "other").mkdir()
     (link := workspace.out / name).parent.mkdir(parents=True)
     link.symlink_to(other)
-    monkeypatch.setattr(ownership, "_device", other.samefile)
+    monkeypatch.setattr(local_publisher, "_device", other.samefile)
     with pytest.raises(boxwright.ConfigError, match=f"{name} is on another file system"):
         workspace.build()
     assert list(other.iterdir()) == []
 
 
-@pytest.mark.parametrize("compression", ["none", "gzip", "zlib"])
-def test_every_file_of_a_build_is_known_by_its_name(workspace, compression):
+def test_every_file_of_a_build_is_known_by_its_name(workspace, replay):
     """One that is not would stay for ever where a build is abandoned."""
     workspace.labelled("a", [("cat", 8, 4, 85, 24), CAT])
     workspace.labelled("b")
     workspace.image("images/b.png").replace(workspace.root / "images/b.jpg")
-    workspace.build(output={"formats": EVERY_FORMAT, "compression": compression})
+    workspace.build(output={"formats": EVERY_FORMAT})
     workspace.command("check", "build.yaml")
-    assert [name for name in workspace.snapshot() if not leftovers.is_build_file(name)] == []
+    names = set(workspace.snapshot())
+    for compression in ("gzip", "zlib"):
+        replay(workspace.root / compression, compression=compression)
+        names.update(workspace.snapshot(compression))
+    assert [name for name in names if not ownership.is_build_file(name)] == []

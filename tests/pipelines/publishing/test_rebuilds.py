@@ -10,11 +10,13 @@ import boxwright
 from boxwright import storage
 from boxwright.builder import job
 from boxwright.dataset import journal
+from boxwright.dataset.manifest import read_manifest
 from boxwright.dataset.verify import verify
 from boxwright.imaging import render
 from boxwright.pipelines import spool
 from boxwright.pipelines.checks import inspector
 from boxwright.pipelines.publishing import shard_writer
+from boxwright.pipelines.transforms import write
 from boxwright.records.registry import FORMATS
 from tests.stores import copy_tree
 from tests.workspace import CAT, DOG, VOC
@@ -81,22 +83,21 @@ def test_only_what_changed_is_done_again(workspace, reads):
 
 
 def test_a_failed_run_is_resumed(workspace, reads, monkeypatch):
-    write, all_started = (
-        shard_writer._write,
-        threading.Barrier(3),
-    )  # A failure cancels the shards that have not started.
+    write_files = shard_writer._write
+    all_started = threading.Barrier(3)  # A failure cancels the shards that have not started.
 
     def fail_on_the_last(rows, shard, *rest):
         all_started.wait(60)
         if shard.index == 2:
             raise boxwright.StorageError("The disk is full.")
-        write(rows, shard, *rest)
+        write_files(rows, shard, *rest)
 
     with monkeypatch.context() as patch:
         patch.setattr(shard_writer, "_write", fail_on_the_last)
         with pytest.raises(boxwright.StorageError, match="disk is full"):
             workspace.build(output=THREE, runner={"workers": 3})
-    assert (reads(), workspace.snapshot()) == ((6, 4), {})
+    assert reads() == (6, 4)
+    assert workspace.snapshot() == {}
     workspace.build(output=THREE, runner={"workers": 3})
     assert reads() == (0, 2)
     assert_equals_a_clean_build(workspace, **THREE)
@@ -141,7 +142,8 @@ def test_a_refused_rebuild_leaves_the_dataset_and_the_next_build_clears_its_find
     assert {name: data for name, data in workspace.snapshot().items() if not name.startswith("_failed/")} == dataset
     image.write_bytes(pixels)
     workspace.build()
-    assert (workspace.snapshot(), (workspace.out / "_failed").exists()) == (dataset, False)
+    assert workspace.snapshot() == dataset
+    assert not (workspace.out / "_failed").exists()
 
 
 def test_other_peoples_files_stay_where_they_are(workspace):
@@ -159,11 +161,10 @@ def test_other_peoples_files_stay_where_they_are(workspace):
 
 
 @pytest.mark.parametrize("name", ["manifest.json", "report.html", "tfrecord", "tfrecord/old-00000-of-00001.tfrecord"])
-def test_a_file_in_the_way_is_named(workspace, name):
-    workspace.labelled("a")
+def test_a_file_in_the_way_is_named(workspace, replay, name):
     workspace.write(f"out/{name}", "{}")
     with pytest.raises(boxwright.ConfigError, match=f"out/{name} "):
-        workspace.build()
+        replay(workspace.out)
     assert workspace.snapshot() == {name: b"{}"}
 
 
@@ -174,38 +175,62 @@ def test_clutter_in_our_folders_blocks_nothing(workspace):
     assert workspace.build().findings == {"box-clipped": 1}
 
 
-def test_a_users_pipeline_that_was_overtaken_publishes_nothing(workspace):
-    workspace.labelled("a")
-    workspace.build()
-    config, pipeline = boxwright.load_config(workspace.config()), beam.Pipeline("FnApiRunner")
+def own_pipeline(config):
+    pipeline = beam.Pipeline("FnApiRunner")
     _ = pipeline | boxwright.ReadAnnotations(config) | boxwright.ValidateImages(config) | boxwright.WriteRecords(config)
-    workspace.build(output={"compression": "gzip"})
-    dataset = workspace.snapshot()
+    return pipeline
+
+
+@pytest.mark.parametrize("any_folder", ["local", "s3"], indirect=True)
+def test_a_users_pipeline_publishes_nothing_if_another_build_did_meanwhile(workspace, replay, any_folder):
+    workspace.labelled("b")
+    replay(out := f"{any_folder}/out")
+    pipeline = own_pipeline(boxwright.load_config(workspace.config(output={"path": out})))
+    winner = replay(out, compression="gzip")
     with pytest.raises(boxwright.StorageError, match="Another build published"):
         pipeline.run()
-    assert workspace.snapshot() == dataset
+    assert read_manifest(out) == winner
+    assert verify(out).problems == []
+
+
+def test_a_users_pipeline_checks_the_output_folder_before_it_runs(workspace):
+    workspace.labelled("a")
+    workspace.write("out/_work", "mine")
+    with pytest.raises(boxwright.ConfigError, match="_work is in the way"):
+        own_pipeline(boxwright.load_config(workspace.config()))
+
+
+@pytest.mark.parametrize("any_folder", ["local", "s3"], indirect=True)
+def test_a_users_pipeline_may_publish_twice(workspace, any_folder, monkeypatch):
+    publish, manifests = write.publish, []
+
+    def twice(*arguments):
+        manifests.extend(publish(*arguments) for _ in range(2))
+        return manifests[-1]
+
+    workspace.labelled("a")
+    monkeypatch.setattr(write, "publish", twice)
+    own_pipeline(boxwright.load_config(workspace.config(output={"path": (out := f"{any_folder}/out")}))).run()
+    assert manifests == [read_manifest(out)] * 2
+    assert verify(out).problems == []
 
 
 def test_a_build_adds_the_report_that_a_users_pipeline_does_not_write(workspace, any_folder):
     workspace.labelled("a")
     config = boxwright.load_config(workspace.config(output={"path": (out := f"{any_folder}/out")}))
-    with beam.Pipeline("FnApiRunner") as pipeline:
-        _ = (
-            pipeline
-            | boxwright.ReadAnnotations(config)
-            | boxwright.ValidateImages(config)
-            | boxwright.WriteRecords(config)
-        )
+    own_pipeline(config).run()
     first, second = job.run(config), job.run(config)
     assert storage.stat(f"{first.folder}/report.html")
-    assert (first.unchanged, second.unchanged, verify(out).problems) == (False, True, [])
+    assert not first.unchanged
+    assert second.unchanged
+    assert verify(out).problems == []
 
 
-def test_a_second_build_is_turned_away(workspace):
+def test_a_second_build_is_turned_away(workspace, replay):
     workspace.labelled("a")
     with journal.locked(str(workspace.out)), pytest.raises(boxwright.StorageError, match="Another build"):
         workspace.build()
-    assert workspace.build().images.written == 1
+    assert replay(workspace.out).images.written == 1
 
 
 @pytest.mark.parametrize(("share_of_disk", "fetches"), [(0.25, 1), (0, 3)])  # To inspect, write and show it.
@@ -235,5 +260,6 @@ def test_a_remote_build_lists_once_and_asks_for_inspections_only_if_there_are_so
         assert requests("GET", "in%2Fimages%2F&max-keys=1000") == 1
         # To parse them, to account for the other files there, and to look for split lists.
         assert requests("GET", "annotations%2F&max-keys=1000") == 3
-        assert (requests("GET", ".xml"), requests("GET", ".jpg")) == (3, fetches)
+        assert requests("GET", ".xml") == 3
+        assert requests("GET", ".jpg") == fetches
         assert requests("GET", "/inspections/") == saved
