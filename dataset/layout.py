@@ -27,10 +27,6 @@ def inspections(output: str) -> str:
     return storage.join(output, INSPECTIONS)
 
 
-def receipts(output: str) -> str:
-    return storage.join(output, SHARD_CACHE)
-
-
 def top_names(paths: Iterable[str]) -> set[str]:
     return {path.partition("/")[0] for path in paths}
 

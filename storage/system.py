@@ -99,6 +99,10 @@ def identity(path: str | Path, status: os.stat_result) -> tuple[int, int | str]:
     return status.st_dev, status.st_ino or os.path.realpath(path)
 
 
+def is_owned_by_user(path: Path) -> bool:
+    return sys.platform == "win32" or path.stat().st_uid == os.geteuid()
+
+
 def core_count() -> int:
     """Returns the number of cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -71,7 +71,7 @@ def commit(output: str, staged: str, replaced: Iterable[str]) -> None:
     journal, paths = _journal(output), sorted(map(as_native, replaced))
     with explained("publish to", output):
         journal.require_vacant()
-        for name in _top_level_names(paths).union(os.listdir(as_native(staged))):
+        for name in layout.top_names(paths).union(os.listdir(as_native(staged))):
             unmark(journal.folder.parent / name)  # One is left if someone deleted an unfinished journal.
             require_closed(journal.folder.parent, name)  # Now, while the old dataset is still whole.
         sync_folders(*(folder for folder, _, _ in os.walk(as_native(staged))))
@@ -102,7 +102,7 @@ def _carry_out(journal: JournalFiles, replaced: list[str]) -> None:
     # Decided before the first rename: afterwards an arrived name looks like one that is to go.
     if (arriving := journal.read(JournalFiles.ARRIVING)) is None:
         journal.write(JournalFiles.ARRIVING, arriving := os.listdir(journal.new))
-    names = sorted(_top_level_names(replaced).union(arriving) - {MANIFEST_NAME})
+    names = sorted(layout.top_names(replaced).union(arriving) - {MANIFEST_NAME})
     for name in names:
         swap.replace(name, leaving=name not in arriving)
     sync_folders(root)
@@ -115,7 +115,3 @@ def _carry_out(journal: JournalFiles, replaced: list[str]) -> None:
         swap.delete_old(name)
     change(os.rmdir, journal.old)
     change(os.rmdir, journal.new)
-
-
-def _top_level_names(paths: Iterable[str]) -> set[str]:
-    return {path.partition("/")[0] for path in paths}

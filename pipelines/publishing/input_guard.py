@@ -3,7 +3,7 @@
 import os
 import re
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
@@ -14,6 +14,7 @@ from boxwright.annotations.registry import PARSERS
 from boxwright.dataset import layout
 from boxwright.schemas.config import Config, Source
 from boxwright.schemas.errors import ConfigError, DataError
+from boxwright.storage import system
 from boxwright.storage.local import as_native, as_text
 
 _MOST_LINKS = 40  # In a chain, as on Linux.
@@ -39,7 +40,7 @@ def require_inputs_outside(config: Config, list_replaced: Callable[[], list[str]
 def _named_paths(source: Source) -> list[str]:
     """Returns the annotations, the images, and any file that an option names, such as a list of classes."""
     texts = (value for value in source.options.values() if isinstance(value, str))
-    return [source.annotations, source.images, *(t for t in texts if os.path.isabs(t) or storage.store_of(t))]
+    return [source.annotations, source.images, *filter(storage.is_absolute, texts)]
 
 
 def _may_reach(path: str, output: str) -> bool:
@@ -86,7 +87,7 @@ def _links_below(folder: str, is_replaced: _IsReplaced) -> Iterator[str]:
             for entry in entries:
                 if entry.is_file(follow_symlinks=False) or is_clutter(f"{entry.name}/"):
                     continue
-                if entry.is_symlink():
+                if system.is_link(entry.path):
                     yield as_text(entry.path)
                 if os.path.isdir(entry.path):
                     waiting.append(entry.path)
@@ -97,7 +98,7 @@ def _lies_in_any(places: list[str], path: str) -> bool:
 
 
 def _match_by_inode(places: list[str]) -> _IsReplaced:
-    """Returns a test that sees through links and mounts. A hard link to a replaced file is safe, and fails it."""
+    """Returns a test that sees through links and mounts. It is false for a hard link, which survives."""
     identities = {_identity(as_native(place)) for place in places} - {None}
     entries = {_entry(as_native(place)) for place in places}
 
@@ -113,7 +114,7 @@ def _match_by_inode(places: list[str]) -> _IsReplaced:
                 if not stat.S_ISLNK((status := os.lstat(path)).st_mode):
                     if stat.S_ISDIR(status.st_mode):
                         return is_replaced_folder(path)
-                    is_ours = (status.st_dev, status.st_ino) in identities and _entry(path) in entries
+                    is_ours = system.identity(path, status) in identities and _entry(path) in entries
                     return is_ours or is_replaced_folder(os.path.dirname(path))
                 path = os.path.join(os.path.dirname(path), os.readlink(path))
         return False
@@ -121,13 +122,12 @@ def _match_by_inode(places: list[str]) -> _IsReplaced:
     return is_replaced
 
 
-def _entry(path: str) -> tuple[tuple[int, int] | None, str]:
+def _entry(path: str) -> tuple[Hashable, str]:
     folder, name = os.path.split(path)
     return _identity(folder), name.lower()  # Some file systems ignore case.
 
 
-def _identity(path: str) -> tuple[int, int] | None:
+def _identity(path: str) -> Hashable:
     with suppress(OSError):
-        status = os.stat(path)
-        return status.st_dev, status.st_ino
+        return system.identity(path, os.stat(path))
     return None

@@ -18,7 +18,7 @@ from boxwright.pipelines.publishing import destination, ownership
 from boxwright.pipelines.publishing.destination import Destination, Published
 from boxwright.schemas.errors import ConfigError
 from boxwright.schemas.manifest import MANIFEST_NAME, FileEntry
-from boxwright.storage import folders
+from boxwright.storage import folders, system
 from boxwright.storage.local import as_native, as_text, explained
 
 _STAGING = re.compile(r"[0-9a-f]{32}(-findings)?")
@@ -29,7 +29,7 @@ class LocalPublisher(Struct, frozen=True):
     output: str
     before: Published
     locked: bool  # The lock is held for the whole build, and not only while publishing.
-    keeps_first_report = False
+    keeps_first_report = False  # See `StorePublisher`.
 
     def require_usable(self) -> None:
         """Raises ConfigError if a file is in the place of a folder that a build works in, or staging is elsewhere."""
@@ -114,7 +114,7 @@ class LocalPublisher(Struct, frozen=True):
 
     def _files_at(self, top: str, arriving: Collection[str]) -> list[str]:
         """Returns the files and links at or below a top-level name. Raises for a folder that could not be replaced."""
-        if os.path.islink(as_native(path := self._path(top))):
+        if system.is_link(as_native(path := self._path(top))):
             raise layout.in_the_way(path)
         with explained("list", path):
             tree = folders.tree(_native(self.output), as_native(top))
@@ -129,7 +129,7 @@ def _require_movable(path: str, *, is_top: bool) -> None:
     """Refuses a folder that would stop a publish half way. A read-only subfolder that our user owns would not."""
     if os.path.ismount(folder := _native(path)):
         problem = "is a mount point"
-    elif not os.access(folder, os.W_OK) and (is_top or folder.stat().st_uid != os.geteuid()):
+    elif not os.access(folder, os.W_OK) and (is_top or not system.is_owned_by_user(folder)):
         problem = "is read-only"
     else:
         return
@@ -145,7 +145,7 @@ def _clear_staging(folder: str) -> None:
             if is_folder:
                 folders.remove_if_empty(_native(folder, path))
             elif ownership.is_build_file(path):
-                os.unlink(as_native(storage.join(folder, path)))
+                system.change(os.unlink, _native(folder, path))
         os.rmdir(as_native(folder))
 
 

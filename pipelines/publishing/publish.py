@@ -13,9 +13,8 @@ from msgspec import Struct
 from boxwright import storage
 from boxwright.dataset import journal, layout
 from boxwright.dataset.manifest import Manifest, with_prefix
-from boxwright.pipelines import cache
 from boxwright.pipelines.planning.plan import Plan
-from boxwright.pipelines.publishing import destination, ownership
+from boxwright.pipelines.publishing import destination, ownership, shard_cache
 from boxwright.pipelines.publishing.destination import Destination, Published
 from boxwright.pipelines.publishing.input_guard import require_inputs_outside
 from boxwright.pipelines.publishing.local_publisher import LocalPublisher
@@ -44,9 +43,6 @@ class StagedBuild(Struct, frozen=True):
     error_files: tuple[FileEntry, ...]
 
 
-Outcome = StagedBuild
-
-
 def publisher_for(output: str, before: Published, *, locked: bool) -> Publisher:
     if storage.backend(output).can_rename:
         return LocalPublisher(output, before, locked)
@@ -55,8 +51,9 @@ def publisher_for(output: str, before: Published, *, locked: bool) -> Publisher:
 
 @contextmanager
 def open_output(config: Config, extras: Collection[str] = (), *, locked: bool) -> Iterator[Publisher]:
-    """Finishes a publish that was cut off, and raises if the build may not use the folder. It may hold the lock.
+    """Finishes a publish that was cut off, and raises if the build may not use the folder.
 
+    With `locked`, it holds the folder's lock until the block ends.
     `extras` are the top-level files, such as a report, that the caller will add to the dataset.
     """
     output = config.output.path
@@ -114,10 +111,10 @@ def publish(publisher: Publisher, staged: StagedBuild, extras: Mapping[str, byte
     files = [*(file for format in staged.formats for file in format.files), *staged.error_files]
     files += _write(place.folder, contents, unless_there=extras if publisher.keeps_first_report else ())
     publisher.commit(place, files, manifest := _manifest(staged, with_prefix(place.prefix, files)))
-    in_use = {name for format in staged.formats for name in format.receipts}
+    in_use = {key for format in staged.formats for key in format.cache_keys}
     chores = (
         partial(destination.remember_stamps, output, manifest),
-        partial(cache.clear, storage.join(output, layout.SHARD_CACHE), "[0-9a-f]{32}", keeping=in_use),
+        partial(shard_cache.clear, output, keeping=in_use),
         partial(publisher.clean_up, manifest),
     )
     # Locally they run one at a time, or `clean_up` would take the digest's partial file for a leftover.

@@ -1,6 +1,9 @@
 """Remembers each finished shard, so that no later run writes it again."""
 
+from collections.abc import Collection
+
 from boxwright import storage
+from boxwright.dataset import layout
 from boxwright.dataset.manifest import walk_files
 from boxwright.pipelines import cache
 from boxwright.records.folder import checksum
@@ -8,14 +11,18 @@ from boxwright.records.format import WrittenShard
 from boxwright.schemas.manifest import FileEntry
 
 
-def store(path: str, written: WrittenShard) -> None:
-    cache.store(path, written)
+def store(output: str, key: str, written: WrittenShard) -> None:
+    cache.store(storage.join(output, layout.SHARD_CACHE, key), written)
 
 
-def load(path: str, folder: str, output: str) -> WrittenShard | None:
+def load(output: str, key: str, folder: str) -> WrittenShard | None:
     """Returns the shard if all its files are now intact in `folder`: left by a killed run, or linked from `output`."""
-    written = cache.load(path, WrittenShard)
+    written = cache.load(storage.join(output, layout.SHARD_CACHE, key), WrittenShard)
     return written if written and all(_reuse(f, folder, output) for f in walk_files(folder, written.files)) else None
+
+
+def clear(output: str, keeping: Collection[str]) -> None:
+    cache.clear(storage.join(output, layout.SHARD_CACHE), "[0-9a-f]{32}", keeping)
 
 
 def is_intact(file: FileEntry, path: str) -> bool:

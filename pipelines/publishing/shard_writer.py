@@ -7,13 +7,12 @@ from contextlib import ExitStack
 import google_crc32c
 from msgspec import Struct
 
-from boxwright import storage
-from boxwright.dataset import layout
 from boxwright.imaging.render import render
+from boxwright.pipelines import cache
 from boxwright.pipelines.planning.plan import Plan, format_settings
 from boxwright.pipelines.planning.sharding import Placed, content_of
 from boxwright.pipelines.progress import PROGRESS, Count
-from boxwright.pipelines.publishing import leftovers, shard_cache
+from boxwright.pipelines.publishing import shard_cache
 from boxwright.pipelines.spool import FETCHES_AT_ONCE, fetch_image, room_for, takes_a_request
 from boxwright.records.folder import FormatFolder
 from boxwright.records.format import RecordFormat, Shard, WrittenShard
@@ -30,7 +29,7 @@ from boxwright.storage.threads import map_ahead
 class StagedShard(Struct, frozen=True):
     format: str
     number: int  # Among the shards of all splits.
-    receipt: str
+    cache_key: str
     written: WrittenShard
 
 
@@ -38,7 +37,7 @@ class StagedFormat(Struct, frozen=True):
     name: str
     details: dict[str, object]
     files: tuple[FileEntry, ...]
-    receipts: tuple[str, ...]
+    cache_keys: tuple[str, ...]
 
 
 def write_shard(rows: list[Placed], plan: Plan, folder: str, output: Output) -> list[StagedShard]:
@@ -48,12 +47,11 @@ def write_shard(rows: list[Placed], plan: Plan, folder: str, output: Output) -> 
     shard = split.shard(number - split.first_shard)
     if len(rows) != shard.records:
         raise RuntimeError(f"{shard.stem} was planned with {shard.records} records, and the runner gave {len(rows)}.")
-    names = _receipt_names(rows, shard, plan, output)
-    paths = {format: storage.join(layout.receipts(output.path), name) for format, name in names.items()}
+    keys = _cache_keys(rows, shard, plan, output)
     done = {
         format: written
-        for format, path in paths.items()
-        if output.cache and (written := shard_cache.load(path, folder, output.path))
+        for format, key in keys.items()
+        if output.cache and (written := shard_cache.load(output.path, key, folder))
     }
     if folders := [FormatFolder(folder, format) for format in output.formats if format not in done]:
         _write(rows, shard, folders, plan, output)
@@ -62,8 +60,8 @@ def write_shard(rows: list[Placed], plan: Plan, folder: str, output: Output) -> 
         PROGRESS.add(Count.WRITTEN, len(rows))
     for place in folders:
         done[place.format] = WrittenShard(shard, place.close(shard.stem), place.note)
-        shard_cache.store(paths[place.format], done[place.format])
-    return [StagedShard(format, number, names[format], written) for format, written in done.items()]
+        shard_cache.store(output.path, keys[place.format], done[place.format])
+    return [StagedShard(format, number, keys[format], written) for format, written in done.items()]
 
 
 def finish_format(name: str, staged: Sequence[StagedShard], plan: Plan, folder: str, output: Output) -> StagedFormat:
@@ -73,7 +71,7 @@ def finish_format(name: str, staged: Sequence[StagedShard], plan: Plan, folder: 
     if plan.optional_fields:
         details["optional_fields"] = plan.optional_fields
     files = (*(file for shard in shards for file in shard.files), *place.close("finish"))
-    return StagedFormat(name, details, files, tuple(shard.receipt for shard in staged))
+    return StagedFormat(name, details, files, tuple(shard.cache_key for shard in staged))
 
 
 def _format(name: str, plan: Plan, output: Output) -> RecordFormat:
@@ -81,7 +79,7 @@ def _format(name: str, plan: Plan, output: Output) -> RecordFormat:
     return make_format(name, plan.summary.labels, options, output.compression, plan.optional_fields)
 
 
-def _receipt_names(rows: Sequence[Placed], shard: Shard, plan: Plan, output: Output) -> dict[str, str]:
+def _cache_keys(rows: Sequence[Placed], shard: Shard, plan: Plan, output: Output) -> dict[str, str]:
     """Returns, for each format, a digest of everything that decides the shard's bytes."""
     with_paths = {name: FORMATS[name].refers_to_images for name in output.formats}
     contents = {
@@ -109,7 +107,7 @@ def _records(rows: Sequence[Placed], output: str) -> Iterator[Record]:
         image, rendition = row.image, row.image.rendition
         data = fetch_image(image.file)
         if google_crc32c.value(data) != image.crc32c:
-            leftovers.clear_inspections(output)  # Its stamp may not have changed with it.
+            cache.clear_inspections(output)  # Its stamp may not have changed with it.
             raise StorageError(f"{image.file.path} has changed since it was inspected. Run the build again.")
         encoded = render(data, rendition)
         sha256 = hashlib.sha256(encoded).hexdigest() if rendition.reencode else image.sha256

@@ -5,23 +5,23 @@ import msgspec
 
 from boxwright import storage
 from boxwright.pipelines.publishing.destination import Published
-from boxwright.pipelines.publishing.publish import Outcome
+from boxwright.pipelines.publishing.publish import StagedBuild
 from boxwright.pipelines.transforms.read import ReadAnnotations
 from boxwright.pipelines.transforms.validate import ValidateImages
 from boxwright.pipelines.transforms.write import StageRecords
 from boxwright.schemas.config import Config
 
 
-def construct(pipeline: beam.Pipeline, config: Config, published: Published, outcome_path: str) -> None:
-    """The `Outcome` comes back through a file, the one way that every runner has."""
+def construct(pipeline: beam.Pipeline, config: Config, published: Published, result_path: str) -> None:
+    """Adds the stages. The `StagedBuild` comes back through a file, because every runner can write one."""
     _ = (
         pipeline
         | ReadAnnotations(config)
         | ValidateImages(config)
         | StageRecords(config, published, locked=True)
-        | "HandOver" >> beam.Map(_hand_over, path=outcome_path)
+        | "HandOver" >> beam.Map(_hand_over, path=result_path)
     )
 
 
-def _hand_over(outcome: Outcome, path: str) -> None:
-    storage.write(path, msgspec.msgpack.encode(outcome), durable=False)
+def _hand_over(staged: StagedBuild, path: str) -> None:
+    storage.write(path, msgspec.msgpack.encode(staged), durable=False)

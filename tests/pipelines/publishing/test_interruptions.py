@@ -123,6 +123,7 @@ def full_disks(rebuild, recording):
             return
 
 
+@pytest.mark.interruptions
 def test_failing_at_each_operation(rebuild):
     failures = 0
     for succeeded in full_disks(rebuild, rebuild.recording):
@@ -153,6 +154,7 @@ def test_failing_at_the_operations_that_only_a_whole_build_has(rebuild, operatio
     rebuild.assert_whole_then_finishes("out")
 
 
+@pytest.mark.interruptions
 def test_a_refused_build_failing_at_each_operation(rebuild, refusal):
     failures = 0
     for succeeded in full_disks(rebuild, refusal):
@@ -210,6 +212,7 @@ def outages(server, bucket, recording):
             return
 
 
+@pytest.mark.interruptions
 def test_cut_off_at_each_request_to_s3(rebuild, replay, s3_server, s3_bucket):
     replay(f"{s3_bucket}/old", compression="gzip")  # The next build but one deletes it.
     kept = replay(f"{s3_bucket}/old")
@@ -237,11 +240,14 @@ def test_whole_builds_before_and_after_an_outage_of_s3(rebuild, replay, s3_serve
     assert shards(s3_bucket) == tfrecords(rebuild.new)
 
 
+@pytest.mark.interruptions
 def test_a_refused_build_cut_off_at_each_request_to_s3(refusal, replay, s3_server, s3_bucket):
     old, cuts = replay(f"{s3_bucket}/old"), 0
     for folder in outages(s3_server, s3_bucket, refusal):
         cuts += 1
-        assert replay(folder) == old
+        assert read_manifest(folder) == old
+        assert verify(folder).problems == []
+        replay(folder)
         assert not storage.is_folder(f"{folder}/_failed")
     assert cuts > 8
 

@@ -1,1 +1,0 @@
-from boxwright.pipelines.cache import clear_inspections as clear_inspections
