@@ -1,4 +1,4 @@
-"""report.html and statistics.json. The same data and the same files give the same bytes."""
+"""Renders report.html and statistics.json. The same data and the same files give the same bytes."""
 
 from collections.abc import Mapping
 
@@ -13,7 +13,7 @@ from boxwright.schemas.summary import Summary
 def render_report(
     summary: Summary, report_data: ReportData, patterns: Mapping[str, Mapping[str, str]], max_pixels: int
 ) -> dict[str, bytes]:
-    """Both files, by name. `patterns` gives the shards of each format and split, if any were written."""
+    """Returns both files, by name. `patterns` gives the shards of each format and split, if any were written."""
     statistics = compile_statistics(summary, report_data.measures, patterns)
     return {
         "report.html": render_page(statistics, summary.findings, report_data, max_pixels),

@@ -3,18 +3,18 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from boxwright.builder.report.thumbnails import Subject, Thumbnail
-from boxwright.pipelines.statistics.sampling import Sample, varied
+from boxwright.builder.report.thumbnails import Thumbnail, ThumbnailSource
+from boxwright.pipelines.statistics.sampling import Sample, choose_boxes
 from boxwright.schemas.objects import CheckedBox
 from boxwright.schemas.summary import DrawnBox, FindingImage
 
-STAGE_ASPECT = 4 / 3  # Every figure has this shape, and its picture is fitted inside.
-MARGIN = 0.3  # How far past the picture's edge a faulty box is followed, as a share of the picture.
-CROWDED = 8  # With more boxes than this, only the first of each class shows its name.
+_FIGURE_ASPECT = 4 / 3  # Every figure has this shape, and its picture is fitted inside.
+_MARGIN = 0.3  # How far past the picture's edge a faulty box is drawn, as a share of the picture.
+_MOST_NAMES = 8  # With more boxes than this, only the first of each class shows its name.
 
 
-class Area(NamedTuple):
-    """Fractions of whatever contains it."""
+class Rectangle(NamedTuple):
+    """A position and a size, as fractions of the element that contains it."""
 
     left: float
     top: float
@@ -26,71 +26,73 @@ class Area(NamedTuple):
         return f"left:{self.left:.1%};top:{self.top:.1%};width:{self.width:.1%};height:{self.height:.1%}"
 
 
-class Mark(NamedTuple):
+class Outline(NamedTuple):
     label: str
-    area: Area  # Of the picture.
-    role: str  # "record", or in a picture "faulty" or "other".
+    place: Rectangle  # Within the picture.
+    role: str  # "record" in the gallery; "faulty" or "other" in a finding's picture.
     named: bool
 
     @property
-    def classes(self) -> str:
-        """For the style sheet, which keeps the name inside the picture and off a small box."""
-        high, short = self.area.top < 0.08, self.area.height < 0.3
+    def css_classes(self) -> str:
+        """Returns the classes by which the style sheet keeps the name inside the picture and off a small box."""
+        high, short = self.place.top < 0.08, self.place.height < 0.3
         wanted = {
             "named": self.named,
             "under": high and short,
             "inside": high and not short,
-            "late": self.area.left > 0.7,
+            "late": self.place.left > 0.7,
         }
         return " ".join([self.role, *(name for name, applies in wanted.items() if applies)])
 
 
 class Figure(NamedTuple):
     thumbnail: Thumbnail
-    area: Area  # Of the stage.
-    marks: Sequence[Mark]
+    place: Rectangle  # Within the figure.
+    outlines: Sequence[Outline]
 
 
-def subject_of(shown: Sample | FindingImage) -> Subject:
+def thumbnail_source(shown: Sample | FindingImage) -> ThumbnailSource:
     if isinstance(shown, FindingImage):
-        return Subject(shown.file, shown.orientation)
-    return Subject(shown.image.file, rendition=shown.image.rendition, sha256=shown.image.sha256)
+        return ThumbnailSource(shown.file, shown.orientation)
+    return ThumbnailSource(shown.image.file, rendition=shown.image.rendition, sha256=shown.image.sha256)
 
 
-def lay_out(shown: Sample | FindingImage, thumbnails: Mapping[Subject, Thumbnail], most_boxes: int) -> Figure:
-    thumbnail = thumbnails[subject_of(shown)]
+def make_figure(
+    shown: Sample | FindingImage, thumbnails: Mapping[ThumbnailSource, Thumbnail], most_boxes: int
+) -> Figure:
+    thumbnail = thumbnails[thumbnail_source(shown)]
     if not thumbnail.url:
-        marks = []
+        outlines = []
     elif isinstance(shown, FindingImage):
-        marks = _marks(shown.others[:most_boxes], "other") + _marks(shown.faulty[:most_boxes], "faulty")
+        outlines = _outlines(shown.others[:most_boxes], "other") + _outlines(shown.faulty[:most_boxes], "faulty")
     else:
-        marks = _marks(varied(shown.image.boxes, most_boxes), "record")
-    return Figure(thumbnail, _fit(thumbnail, [mark.area for mark in marks]), marks)
+        outlines = _outlines(choose_boxes(shown.image.boxes, most_boxes), "record")
+    return Figure(thumbnail, _fit(thumbnail, [outline.place for outline in outlines]), outlines)
 
 
-def _marks(boxes: Sequence[CheckedBox | DrawnBox], role: str) -> list[Mark]:
-    marks = []
+def _outlines(boxes: Sequence[CheckedBox | DrawnBox], role: str) -> list[Outline]:
+    outlines = []
     seen: set[str] = set()
     for box in boxes:
-        (left, right), (top, bottom) = _within_reach(box.xmin, box.xmax), _within_reach(box.ymin, box.ymax)
-        named = len(boxes) <= CROWDED or (box.label not in seen and len(seen) < CROWDED)
-        marks.append(Mark(box.label, Area(left, top, right - left, bottom - top), role, named))
+        (left, right), (top, bottom) = _clamp_to_margin(box.xmin, box.xmax), _clamp_to_margin(box.ymin, box.ymax)
+        named = len(boxes) <= _MOST_NAMES or (box.label not in seen and len(seen) < _MOST_NAMES)
+        outlines.append(Outline(box.label, Rectangle(left, top, right - left, bottom - top), role, named))
         seen.add(box.label)
-    return marks
+    return outlines
 
 
-def _within_reach(start: float, end: float) -> tuple[float, float]:
-    """A box's extent along one axis, in order. What lies beyond the margin is drawn in the margin's outer half."""
+def _clamp_to_margin(start: float, end: float) -> tuple[float, float]:
+    """Returns a box's two edges on one axis, in order. A box beyond the margin moves into the margin's outer half."""
     low, high = sorted((start, end))
-    return min(max(low, -MARGIN), 1 + MARGIN / 2), max(min(high, 1 + MARGIN), -MARGIN / 2)
+    return min(max(low, -_MARGIN), 1 + _MARGIN / 2), max(min(high, 1 + _MARGIN), -_MARGIN / 2)
 
 
-def _fit(thumbnail: Thumbnail, boxes: Sequence[Area]) -> Area:
-    """Where the picture goes, so that it and all its boxes are as large as can be and centred."""
-    areas = [Area(0, 0, 1, 1), *boxes]
-    left, right = min(area.left for area in areas), max(area.left + area.width for area in areas)
-    top, bottom = min(area.top for area in areas), max(area.top + area.height for area in areas)
-    stretch = thumbnail.width / thumbnail.height / STAGE_ASPECT
-    height = min(1 / (bottom - top), 1 / (right - left) / stretch)
-    width = height * stretch
-    return Area((1 - width * (left + right)) / 2, (1 - height * (top + bottom)) / 2, width, height)
+def _fit(thumbnail: Thumbnail, boxes: Sequence[Rectangle]) -> Rectangle:
+    """Places the picture in its figure, so that with all its boxes it is centred and as large as it can be."""
+    places = [Rectangle(0, 0, 1, 1), *boxes]
+    left, right = min(place.left for place in places), max(place.left + place.width for place in places)
+    top, bottom = min(place.top for place in places), max(place.top + place.height for place in places)
+    aspect = thumbnail.width / thumbnail.height / _FIGURE_ASPECT
+    height = min(1 / (bottom - top), 1 / (right - left) / aspect)
+    width = height * aspect
+    return Rectangle((1 - width * (left + right)) / 2, (1 - height * (top + bottom)) / 2, width, height)

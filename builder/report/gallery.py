@@ -15,7 +15,7 @@ _COVERAGE: tuple[Callable[[CheckedImage], set[Hashable]], ...] = (
 
 
 def choose_gallery(samples: Sequence[Sample], most: int) -> list[Sample]:
-    """Up to `most` samples, in their own order, that cover as many splits and classes as they can."""
+    """Returns up to `most` samples, in the order given, that cover as many splits and classes as they can."""
     chosen: dict[bytes, Sample] = {}
     for traits_of in _COVERAGE:
         covered = {trait for sample in chosen.values() for trait in traits_of(sample.image)}

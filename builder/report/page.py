@@ -2,56 +2,67 @@
 
 import base64
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache, partial
 from importlib import resources
+from typing import Any, NamedTuple
 
-from jinja2 import Environment, FunctionLoader, StrictUndefined
+from jinja2 import Environment, FunctionLoader, StrictUndefined, Template
 from markupsafe import Markup
 
-from boxwright.builder.report import wording
-from boxwright.builder.report.allowance import MAX_PAGE_BYTES, Allowance
-from boxwright.builder.report.charts import draw_charts
-from boxwright.builder.report.figures import lay_out, subject_of
-from boxwright.builder.report.findings import OUTCOMES, Concern, arrange_findings
+from boxwright.builder.report import charts
+from boxwright.builder.report.figures import make_figure, thumbnail_source
+from boxwright.builder.report.findings import ACTION_WORDS, Severity, group_findings
 from boxwright.builder.report.gallery import choose_gallery
-from boxwright.builder.report.statistics import Statistics
-from boxwright.builder.report.thumbnails import Subject, Thumbnail, make_thumbnails
+from boxwright.builder.report.statistics import missing_classes
+from boxwright.builder.report.thumbnails import Thumbnail, ThumbnailSource, make_thumbnails
+from boxwright.builder.report.wording import compact, prose, share, text
 from boxwright.pipelines.statistics.report_data import ReportData
 from boxwright.schemas.summary import FindingCount
 from boxwright.schemas.text import counted
 
+_MAX_PAGE_BYTES = 4_900_000
+
+
+class _Limits(NamedTuple):
+    """The most that the page shows of each thing. A page that comes out too large is drawn again with half of each."""
+
+    gallery_pictures: int = 60
+    example_pictures: int = 60
+    examples_per_code: int = 50
+    boxes_per_picture: int = 300
+    classes: int = 5000
+    splits: int = 24
+    notes: int = 40
+
 
 def render_page(
-    statistics: Statistics, tallies: Sequence[FindingCount], report_data: ReportData, max_pixels: int
+    statistics: Mapping[str, Any], findings: Sequence[FindingCount], report_data: ReportData, max_pixels: int
 ) -> bytes:
-    allowance = Allowance()
-    made: dict[Subject, Thumbnail] = {}
+    limits = _Limits()
+    missing = missing_classes(statistics)
+    thumbnails: dict[ThumbnailSource, Thumbnail] = {}
     while True:
-        topics = arrange_findings(tallies, report_data.examples, allowance)
-        gallery = choose_gallery(report_data.samples, allowance.gallery_pictures)
-        pictures = [picture for topic in topics for case in topic.cases for picture in case.pictures]
-        subjects = [*map(subject_of, gallery), *map(subject_of, pictures)]
-        made |= make_thumbnails((subject for subject in subjects if subject not in made), max_pixels)
-        urls = dict.fromkeys(made[subject].url for subject in subjects if made[subject].url)
-        page = (
-            _templates()
-            .get_template("report.html")
-            .render(
-                statistics=statistics,
-                charts=draw_charts(statistics),
-                topics=topics,
-                gallery=gallery,
-                allowance=allowance,
-                lay_out=partial(lay_out, thumbnails=made, most_boxes=allowance.boxes_per_picture),
-                picture_numbers={url: number for number, url in enumerate(urls)},  # Each is in the file once.
-                class_numbers={figures.name: number for number, figures in enumerate(statistics.classes)},
-            )
-            .encode()
+        groups = group_findings(findings, report_data.examples, limits.examples_per_code, limits.example_pictures)
+        gallery = choose_gallery(report_data.samples, limits.gallery_pictures)
+        pictures = [picture for group in groups for case in group.cases for picture in case.pictures]
+        sources = [*map(thumbnail_source, gallery), *map(thumbnail_source, pictures)]
+        thumbnails |= make_thumbnails((source for source in sources if source not in thumbnails), max_pixels)
+        urls = dict.fromkeys(thumbnails[source].url for source in sources if thumbnails[source].url)
+        page = _template().render(
+            statistics=statistics,
+            missing_by_split=missing,
+            missing_anywhere=set().union(*missing.values()),
+            groups=groups,
+            gallery=gallery,
+            limits=limits,
+            make_figure=partial(make_figure, thumbnails=thumbnails, most_boxes=limits.boxes_per_picture),
+            picture_numbers={url: number for number, url in enumerate(urls)},  # The file holds each picture once.
+            class_numbers={counts.name: number for number, counts in enumerate(statistics["classes"])},
         )
-        if len(page) <= MAX_PAGE_BYTES or not any(allowance):
-            return page
-        allowance = allowance.halved()
+        if len(encoded := page.encode()) <= _MAX_PAGE_BYTES or not any(limits):
+            return encoded
+        limits = _Limits(*(limit // 2 for limit in limits))
 
 
 def _asset(name: str) -> str:
@@ -59,25 +70,19 @@ def _asset(name: str) -> str:
 
 
 @cache
-def _templates() -> Environment:
-    environment = Environment(
+def _template() -> Template:
+    jinja = Environment(
         loader=FunctionLoader(_asset), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters.update(
-        compact=wording.compact,
-        counted=counted,
-        number=wording.number,
-        prose=wording.prose,
-        share=wording.share,
-        text=wording.text,
-    )
+    jinja.filters.update(compact=compact, counted=counted, number="{:,}".format, prose=prose, share=share, text=text)
     script = _asset("report.js")
-    environment.globals.update(
-        Concern=Concern,
-        outcomes=OUTCOMES,
+    jinja.globals.update(
+        Severity=Severity,
+        action_words=ACTION_WORDS,
+        charts=charts,
         style=Markup(_asset("report.css")),
         script=Markup(script),
         # The page's policy lets this script run, and no other.
         script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-    return environment
+    return jinja.get_template("report.html")

@@ -1,4 +1,4 @@
-"""Small JPEGs of the dataset's pictures, or the reason why there is none."""
+"""Makes small JPEGs of the dataset's pictures, or says why one cannot be made."""
 
 import base64
 import hashlib
@@ -26,8 +26,8 @@ _QUALITIES = (78, 60, 40, 20, 5)  # Tried in turn, until the thumbnail fits.
 _REMOTE_THREADS = 16
 
 
-class Subject(NamedTuple):
-    """What to picture: a file as it is, or, with a rendition and a digest, the record that was made from it."""
+class ThumbnailSource(NamedTuple):
+    """An image file to show as it is or, given a rendition and a digest, as its record stores it."""
 
     file: ImageFile
     orientation: int = 1
@@ -39,53 +39,53 @@ class Thumbnail(NamedTuple):
     url: str = ""
     width: int = 4
     height: int = 3
-    excuse: str = ""  # Why there is no `url`.
+    problem: str = ""  # Why there is no `url`.
 
 
-def make_thumbnails(subjects: Iterable[Subject], max_pixels: int) -> dict[Subject, Thumbnail]:
-    distinct = list(dict.fromkeys(subjects))
-    remote = any(takes_a_request(subject.file) for subject in distinct)
+def make_thumbnails(sources: Iterable[ThumbnailSource], max_pixels: int) -> dict[ThumbnailSource, Thumbnail]:
+    distinct = list(dict.fromkeys(sources))
+    remote = any(takes_a_request(source.file) for source in distinct)
     threads = _REMOTE_THREADS if remote else core_count() + 1
     made = map_ahead(partial(_thumbnail, max_pixels=max_pixels), distinct, threads)
     return dict(zip(distinct, made, strict=True))
 
 
-def _thumbnail(subject: Subject, max_pixels: int) -> Thumbnail:
-    if subject.file.size > MAX_IMAGE_BYTES:
-        return Thumbnail(excuse="Too large to show")
+def _thumbnail(source: ThumbnailSource, max_pixels: int) -> Thumbnail:
+    if source.file.size > MAX_IMAGE_BYTES:
+        return Thumbnail(problem="Too large to show")
     try:
-        data = fetch_image(subject.file)
+        data = fetch_image(source.file)
     except BoxwrightError:  # A missing illustration is no reason to lose the build.
-        return Thumbnail(excuse="Could not be read")
-    if subject.sha256 and hashlib.sha256(data).hexdigest() != subject.sha256:
-        return Thumbnail(excuse="Changed since it was checked")
+        return Thumbnail(problem="Could not be read")
+    if source.sha256 and hashlib.sha256(data).hexdigest() != source.sha256:
+        return Thumbnail(problem="Changed since it was checked")
     try:
-        data = render(data, subject.rendition) if subject.rendition else _with_ending(data)
+        data = render(data, source.rendition) if source.rendition else _with_end_marker(data)
         with open_picture(data) as picture:
             if picture.width * picture.height > max_pixels:
-                return Thumbnail(excuse="Too large to show")
-            return _encode(_shrink(data, picture, subject.orientation))
+                return Thumbnail(problem="Too large to show")
+            return _encode(_shrink(data, picture, source.orientation))
     except Exception:  # Pillow's decoders raise nearly anything on damaged files.
-        return Thumbnail(excuse="Cannot be decoded")
+        return Thumbnail(problem="Cannot be decoded")
 
 
-def _with_ending(data: bytes) -> bytes:
-    """With an end marker, a JPEG that was cut short decodes as far as it goes, and shows its damage."""
+def _with_end_marker(data: bytes) -> bytes:
+    """Appends a JPEG's end marker, so that one that was cut short decodes as far as it goes."""
     return data + b"\xff\xd9" if data.startswith(b"\xff\xd8") else data
 
 
 def _shrink(data: bytes, picture: Image.Image, orientation: int) -> Image.Image:
     scale = min(1, LONGER_SIDE / max(picture.size))
     size = max(1, round(picture.width * scale)), max(1, round(picture.height * scale))
-    with reserve_pixels(data, picture):  # A progressive JPEG needs it all, at any scale.
+    with reserve_pixels(data, picture):  # A progressive JPEG needs memory for all its pixels, at any scale.
         extent = jpeg.draft(picture, jpeg.read_header(data), size) if picture.format in ("JPEG", "MPO") else None
-        small = _visible(data, picture).resize(size, Image.Resampling.HAMMING, extent, reducing_gap=2)
+        small = _as_eight_bit(data, picture).resize(size, Image.Resampling.HAMMING, extent, reducing_gap=2)
     # Pillow turns a TIFF by itself as it loads.
     return small if picture.format == "TIFF" else upright(small, orientation)
 
 
-def _visible(data: bytes, picture: Image.Image) -> Image.Image:
-    """A finding's picture may have no record, so a deep one is shown as `images.range: auto` would store it."""
+def _as_eight_bit(data: bytes, picture: Image.Image) -> Image.Image:
+    """Converts more than 8 bits as `images.range: auto` would, since a finding's picture may have no record."""
     if not deep.is_deep(data, picture):
         return eight_bit(picture)
     samples = deep.read_samples(data, picture)

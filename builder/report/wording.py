@@ -8,12 +8,8 @@ from boxwright.schemas.remedies import SETTING, shortened
 from boxwright.schemas.text import printable
 
 
-def number(value: int) -> str:
-    return f"{value:,}"
-
-
 def compact(value: int) -> str:
-    """At most four characters, to stand over a narrow bar."""
+    """Returns the number in at most four characters, to fit over a narrow bar."""
     for unit, size in (("G", 10**9), ("M", 10**6), ("k", 10**3)):
         if value >= size * 0.9995:
             return f"{value / size:.{value < size * 9.95:d}f}{unit}"
@@ -21,7 +17,7 @@ def compact(value: int) -> str:
 
 
 def share(part: int, whole: int) -> str:
-    """A percentage that says 0% and 100% only where they are exact."""
+    """Returns a percentage, which is 0% and 100% only where they are exact."""
     if 0 < part < whole * 0.01:
         return "<1%"
     if whole * 0.99 < part < whole:
@@ -30,7 +26,7 @@ def share(part: int, whole: int) -> str:
 
 
 def text(value: str, most: int = 80) -> str:
-    """Users' text with control codes spelt out. A long one loses its middle, since both ends tell names apart."""
+    """Spells out control codes. A long text loses its middle, since both ends tell names apart."""
     if len(value) > most:
         value = f"{value[: most // 2]}…{value[-(most // 2 - 1) :]}"
     return printable(value)

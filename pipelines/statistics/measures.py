@@ -1,19 +1,18 @@
-"""Counts of images and boxes. All are integers, so the order of adding cannot change them."""
+"""Counts images and boxes. All counts are integers, so the order of adding cannot change them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from operator import attrgetter
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import astuple
 from numpy.typing import NDArray
 
 from boxwright.schemas.objects import CheckedImage
 from boxwright.schemas.splits import TRAIN
-
-K = TypeVar("K")
 
 # A histogram has one bin more than it has edges, and a value on an edge goes to the bin above.
 BOX_SIDE_EDGES = (8, 16, 32, 48, 64, 96, 128, 192, 256, 384, 512)  # The square root of the area, in pixels.
@@ -32,7 +31,8 @@ class Measures(Struct, frozen=True):
     box_aspects: Counts = (0,) * (len(ASPECT_EDGES) + 1)
     box_centres: Counts = (0,) * GRID**2  # Row by row, from the top left.
     image_sides: Counts = (0,) * (len(IMAGE_SIDE_EDGES) + 1)
-    widths: tuple[int, ...] = ()  # The least and the greatest, if there are images.
+    # The fields above are added up in a merge. These two hold the least and the greatest, if there are images.
+    widths: tuple[int, ...] = ()
     heights: tuple[int, ...] = ()
 
 
@@ -52,28 +52,18 @@ def measure(images: Sequence[CheckedImage]) -> Measures:
         class_boxes=class_boxes,
         class_images=class_images,
         boxes_per_image=dict(Counter(box_counts)),
-        box_sides=_histogram(area, np.square(BOX_SIDE_EDGES)),
-        box_aspects=_histogram(aspects, np.array(ASPECT_EDGES)),
+        box_sides=_histogram(area, [side**2 for side in BOX_SIDE_EDGES]),
+        box_aspects=_histogram(aspects, ASPECT_EDGES),
         box_centres=tuple(np.bincount(rows * GRID + columns, minlength=GRID**2).tolist()),
-        image_sides=_histogram(np.maximum(widths, heights), np.array(IMAGE_SIDE_EDGES)),
+        image_sides=_histogram(np.maximum(widths, heights), IMAGE_SIDE_EDGES),
         widths=_extremes(widths),
         heights=_extremes(heights),
     )
 
 
 def merge_measures(parts: Sequence[Measures]) -> Measures:
-    parts = parts or [Measures()]
-    return Measures(
-        class_boxes=_add_by_split(part.class_boxes for part in parts),
-        class_images=_add_by_split(part.class_images for part in parts),
-        boxes_per_image=_add_by_key(part.boxes_per_image for part in parts),
-        box_sides=_add_by_bin(part.box_sides for part in parts),
-        box_aspects=_add_by_bin(part.box_aspects for part in parts),
-        box_centres=_add_by_bin(part.box_centres for part in parts),
-        image_sides=_add_by_bin(part.image_sides for part in parts),
-        widths=_extremes([width for part in parts for width in part.widths]),
-        heights=_extremes([height for part in parts for height in part.heights]),
-    )
+    *counts, widths, heights = zip(*map(astuple, parts or [Measures()]), strict=True)
+    return Measures(*map(_add, counts), *(_extremes([*chain(*sides)]) for sides in (widths, heights)))
 
 
 def _count_classes(images: Iterable[CheckedImage]) -> tuple[dict[str, dict[str, int]], dict[str, dict[str, int]]]:
@@ -86,28 +76,22 @@ def _count_classes(images: Iterable[CheckedImage]) -> tuple[dict[str, dict[str, 
     )
 
 
-def _histogram(values: NDArray[Any], edges: NDArray[Any]) -> Counts:
-    return tuple(np.bincount(edges.searchsorted(values, side="right"), minlength=len(edges) + 1).tolist())
+def _histogram(values: NDArray[Any], edges: Sequence[float]) -> Counts:
+    return tuple(np.bincount(np.searchsorted(edges, values, side="right"), minlength=len(edges) + 1).tolist())
 
 
 def _extremes(values: Sequence[int]) -> tuple[int, ...]:
     return (min(values), max(values)) if values else ()
 
 
-def _add_by_bin(histograms: Iterable[Counts]) -> Counts:
-    return tuple(map(sum, zip(*histograms, strict=True)))
-
-
-def _add_by_key(tables: Iterable[Mapping[K, int]]) -> dict[K, int]:
-    total: Counter[K] = Counter()
-    for table in tables:
-        total.update(table)
-    return dict(total)
-
-
-def _add_by_split(tables: Iterable[Mapping[str, Mapping[str, int]]]) -> dict[str, dict[str, int]]:
-    by_split: defaultdict[str, list[Mapping[str, int]]] = defaultdict(list)
-    for table in tables:
-        for split, counts in table.items():
-            by_split[split].append(counts)
-    return {split: _add_by_key(counts) for split, counts in by_split.items()}
+def _add(parts: Sequence[Any]) -> Any:
+    """Adds up numbers, or histograms bin by bin, or dictionaries of either key by key."""
+    if isinstance(parts[0], int):
+        return sum(parts)
+    if isinstance(parts[0], tuple):
+        return tuple(map(sum, zip(*parts, strict=True)))
+    by_key = defaultdict(list)
+    for part in parts:
+        for key, value in part.items():
+            by_key[key].append(value)
+    return {key: _add(values) for key, values in by_key.items()}

@@ -1,7 +1,7 @@
 """Statistics and samples for the report.
 
-Surveys of any batches merge, in any order, into the same report_data. Its size depends on the classes and the splits,
-never on the number of images.
+However the images are batched, and in whatever order the batches are merged, the result is the same. Its size depends
+on the classes and the splits, never on the number of images.
 """
 
 from collections.abc import Iterable, Sequence
@@ -14,8 +14,6 @@ from boxwright.pipelines.statistics.sampling import Example, Sample, as_example,
 from boxwright.schemas.objects import CheckedImage
 from boxwright.schemas.summary import Case
 
-__all__ = ["ReportData", "describe_findings", "describe_images", "merge_report_data"]
-
 
 class ReportData(Struct, frozen=True):
     measures: Measures = Measures()
@@ -24,7 +22,7 @@ class ReportData(Struct, frozen=True):
 
 
 def describe_images(images: Sequence[CheckedImage]) -> ReportData:
-    """Measures and samples images that will be written, and that have their splits."""
+    """Counts and samples a batch of the images that will be written. They must have their splits already."""
     return ReportData(measure(images), pick_samples(map(as_sample, images)))
 
 

@@ -1,14 +1,14 @@
 """Repeatable samples: every candidate is ranked by a hash of its identity, and the lowest ranks of each group stay."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from hashlib import blake2b
+from itertools import count
 from operator import attrgetter
 
 import msgspec
 from msgspec import Struct
 
-from boxwright.schemas.findings import Code
 from boxwright.schemas.objects import CheckedBox, CheckedImage
 from boxwright.schemas.summary import Case
 
@@ -25,7 +25,7 @@ class Sample(Struct, frozen=True, array_like=True, gc=False):
 
     rank: bytes
     image: CheckedImage  # With no more than BOXES_PER_SAMPLE of its boxes.
-    box_count: int  # Of all its boxes.
+    box_count: int  # How many boxes the image really has.
 
 
 class Example(Struct, frozen=True, array_like=True, gc=False):
@@ -36,56 +36,51 @@ class Example(Struct, frozen=True, array_like=True, gc=False):
 def as_sample(image: CheckedImage) -> Sample:
     box_count = len(image.boxes)
     if box_count > BOXES_PER_SAMPLE:
-        image = msgspec.structs.replace(image, boxes=varied(image.boxes, BOXES_PER_SAMPLE))
+        image = msgspec.structs.replace(image, boxes=choose_boxes(image.boxes, BOXES_PER_SAMPLE))
     return Sample(_rank((image.source, image.filename)), image, box_count)
 
 
 def as_example(case: Case) -> Example:
-    """Those with a picture come first."""
+    """Ranks the case. Cases with a picture come before those without."""
     return Example(bytes([not case.pictures]) + _rank(case.finding), case)
 
 
-def varied(boxes: tuple[CheckedBox, ...], most: int) -> tuple[CheckedBox, ...]:
-    """Up to `most` of the boxes, in their order, with one of every class before a second of any."""
-    seen: Counter[str] = Counter()
-    turns = []
-    for index, box in enumerate(boxes):
-        turns.append((seen[box.label], index))
-        seen[box.label] += 1
-    return tuple(boxes[index] for index in sorted(index for _, index in sorted(turns)[:most]))
+def choose_boxes(boxes: tuple[CheckedBox, ...], most: int) -> tuple[CheckedBox, ...]:
+    """Returns up to `most` of the boxes, in their order. It takes one of every class before a second of any."""
+    turns = list(_earlier_equals(box.label for box in boxes))
+    chosen = sorted(range(len(boxes)), key=turns.__getitem__)[:most]
+    return tuple(boxes[index] for index in sorted(chosen))
 
 
 def pick_samples(samples: Iterable[Sample]) -> tuple[Sample, ...]:
-    """The first few of each split, and of each class within it, by rank."""
-    by_split: defaultdict[str | None, list[Sample]] = defaultdict(list)
-    for sample in sorted(samples, key=_BY_RANK):
-        by_split[sample.image.split].append(sample)
-    return tuple(sorted((sample for ranked in by_split.values() for sample in _first_few(ranked)), key=_BY_RANK))
-
-
-def pick_examples(examples: Iterable[Example]) -> tuple[Example, ...]:
-    """The first few of each code, by rank."""
-    seen: Counter[Code] = Counter()
-    picked = []
-    for example in sorted(examples, key=_BY_RANK):
-        seen[example.case.finding.code] += 1
-        if seen[example.case.finding.code] <= EXAMPLES_PER_CODE:
-            picked.append(example)
+    """Returns the first few samples of each split, and of each class within a split, sorted by rank."""
+    ranked, picked = sorted(samples, key=_BY_RANK), []
+    counts: Counter[tuple[str | None, str | None]] = Counter()  # By split and class.
+    full: defaultdict[str | None, set[str | None]] = defaultdict(set)  # The classes that need no more, by split.
+    for sample, position in zip(ranked, _earlier_equals(sample.image.split for sample in ranked), strict=True):
+        split = sample.image.split
+        labels: set[str | None] = {box.label for box in sample.image.boxes} or {None}
+        wanted = labels - full[split]
+        if wanted or position < SAMPLES_PER_SPLIT:
+            picked.append(sample)
+        for label in wanted:
+            counts[split, label] += 1
+            if counts[split, label] == SAMPLES_PER_CLASS:
+                full[split].add(label)
     return tuple(picked)
 
 
-def _first_few(ranked: list[Sample]) -> Iterable[Sample]:
-    seen: defaultdict[str | None, int] = defaultdict(int)
-    full: set[str | None] = set()
-    for position, sample in enumerate(ranked):
-        labels: set[str | None] = {box.label for box in sample.image.boxes} or {None}
-        wanted = labels - full
-        if wanted or position < SAMPLES_PER_SPLIT:
-            yield sample
-        for label in wanted:
-            seen[label] += 1
-            if seen[label] == SAMPLES_PER_CLASS:
-                full.add(label)
+def pick_examples(examples: Iterable[Example]) -> tuple[Example, ...]:
+    """Returns the first few examples of each code, sorted by rank."""
+    ranked = sorted(examples, key=_BY_RANK)
+    positions = _earlier_equals(example.case.finding.code for example in ranked)
+    return tuple(example for example, position in zip(ranked, positions, strict=True) if position < EXAMPLES_PER_CODE)
+
+
+def _earlier_equals(keys: Iterable[Hashable]) -> Iterator[int]:
+    """Yields, for each key, how often it has occurred before."""
+    counters: defaultdict[Hashable, Iterator[int]] = defaultdict(count)
+    return (next(counters[key]) for key in keys)
 
 
 def _rank(identity: object) -> bytes:
