@@ -1,4 +1,4 @@
-"""Which items a rank reads in an epoch, and in what order. Every rank works this out alone, from the same seed."""
+"""Decides which items a rank reads in an epoch, and in what order. Each rank does so alone, from the same seed."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import cycle
@@ -9,15 +9,15 @@ import numpy as np
 T = TypeVar("T")
 
 
-def share(total: int, rank: int, world_size: int, *, exact: bool) -> range:
-    """A rank's places in the epoch's order. Unless `exact`, all get as many, and the order starts over if need be."""
+def rank_positions(total: int, rank: int, world_size: int, *, exact: bool) -> range:
+    """Returns a rank's positions in the epoch's order. Unless `exact`, all get equally many, wrapping around."""
     start, stop = total * rank // world_size, total * (rank + 1) // world_size
     return range(start, stop if exact else start + -(-total // world_size))
 
 
-def spans_at(spans: Sequence[range], places: range) -> Iterator[range]:
-    """The parts of `spans` at these places, if the spans were laid end to end again and again."""
-    skip, wanted = places.start, len(places)
+def spans_at(spans: Sequence[range], positions: range) -> Iterator[range]:
+    """Yields the parts of `spans` at these positions, counting through the spans in order and wrapping around."""
+    skip, wanted = positions.start, len(positions)
     for span in cycle(spans):
         if not wanted:
             return
@@ -27,7 +27,7 @@ def spans_at(spans: Sequence[range], places: range) -> Iterator[range]:
 
 
 def shuffled_spans(spans: Sequence[range], random: np.random.Generator) -> list[range]:
-    """The spans in a new order that starts anywhere, so that even with one shard a rank gets other items."""
+    """Shuffles the spans and starts at a random item, so that a rank's items change even if there is one shard."""
     if not spans:
         return []
     first, *rest = (spans[index] for index in random.permutation(len(spans)))
@@ -35,8 +35,8 @@ def shuffled_spans(spans: Sequence[range], random: np.random.Generator) -> list[
     return [first[cut:], *rest, first[:cut]]
 
 
-def through_buffer(items: Iterable[T], size: int, random: np.random.Generator) -> Iterator[T]:
-    """Shuffle a stream while holding no more than `size` of it."""
+def shuffled_in_buffer(items: Iterable[T], size: int, random: np.random.Generator) -> Iterator[T]:
+    """Shuffles a stream while holding no more than `size` of its items."""
     held: list[T] = []
 
     def draw() -> T:

@@ -1,6 +1,5 @@
 """`boxwright.Loader`: batches from a dataset, read and prepared ahead on threads."""
 
-from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
@@ -14,6 +13,7 @@ from boxwright.dataset.item import Item
 from boxwright.dataset.reader import Dataset
 from boxwright.schemas.errors import ConfigError
 from boxwright.storage.system import core_count
+from boxwright.storage.threads import map_on
 
 _BUFFER_IF_COMPRESSED = 1000
 
@@ -24,12 +24,12 @@ def _decoded(item: Item) -> Item:
 
 
 class Loader:
-    """Each pass over it is one epoch of batches. A batch is a list of what `preprocess` returns for its items.
+    """Yields one epoch of batches on each pass. A batch is a list of what `preprocess` returns for its items.
 
     The order depends on the arguments and the epoch, never on the threads.
 
     Args:
-        threads: How many items are prepared at once; by default one a core.
+        threads: How many items are prepared at once; by default one for each core.
         prefetch: How many batches are prepared ahead, or more if the threads would otherwise idle.
         shuffle: Give each epoch another order, which follows from `seed`. All ranks need the same seed.
         buffer: When shuffling, read shards in order through a buffer of this many records, and not at random.
@@ -64,16 +64,16 @@ class Loader:
         self._dataset, self._batch_size, self._preprocess = dataset, batch_size, preprocess or _decoded
         self._threads, self._prefetch = threads, max(prefetch, (threads - 1) // batch_size)
         self._shuffle, self._seed, self._buffer, self._epoch = shuffle, seed, buffer, 0
-        self._places = epochs.share(len(dataset), rank, world_size, exact=exact)
+        self._positions = epochs.rank_positions(len(dataset), rank, world_size, exact=exact)
 
     def set_epoch(self, epoch: int) -> None:
-        """Choose the next pass's epoch, as when resuming. Otherwise passes count from 0."""
+        """Sets the next pass's epoch, as when resuming. Otherwise passes count from 0."""
         _require_at_least(0, epoch=epoch)
         self._epoch = epoch
 
     def __len__(self) -> int:
-        """This rank's batches in an epoch. The last may be short."""
-        return -(-len(self._places) // self._batch_size)
+        """Returns how many batches this rank gets in an epoch. The last may be short."""
+        return -(-len(self._positions) // self._batch_size)
 
     def __iter__(self) -> Generator[list[Any], None, None]:
         self._epoch += 1
@@ -83,40 +83,36 @@ class Loader:
         reader = ThreadPoolExecutor(1, "boxwright-read")
         workers = ThreadPoolExecutor(self._threads, "boxwright-prepare")
 
-        def start_batch() -> list[Future[Any]]:
-            return [workers.submit(self._prepare, piece) for piece in islice(work, self._batch_size)]
+        def start_batch(_: int) -> list[Future[Any]]:
+            return [workers.submit(self._prepare, item) for item in islice(work, self._batch_size)]
 
-        ahead: deque[Future[list[Future[Any]]]] = deque()
         try:
-            for remaining in range(len(self), 0, -1):
-                while len(ahead) < min(remaining, self._prefetch + 1):
-                    ahead.append(reader.submit(start_batch))
-                yield [prepared.result() for prepared in ahead.popleft().result()]
+            for batch in map_on(reader, start_batch, range(len(self)), self._prefetch + 1):
+                yield [future.result() for future in batch]
         finally:
             # In this order, because the reader feeds the workers and holds the open shard.
             reader.shutdown(cancel_futures=True)
             workers.shutdown(cancel_futures=True)
             work.close()
 
-    def _prepare(self, piece: Item | int) -> Any:
-        return self._preprocess(piece if isinstance(piece, Item) else self._dataset[piece])
+    def _prepare(self, item: Item | int) -> Any:
+        return self._preprocess(item if isinstance(item, Item) else self._dataset[item])
 
     def _work(self, epoch: int) -> Generator[Item | int, None, None]:
-        """Items that were read in order, or the positions of items for the workers to read."""
+        """Yields the epoch's items if they are read in order, or else their indexes, for the workers to read."""
         random = np.random.default_rng([self._seed, epoch])
         if self._shuffle and self._buffer is None:
-            yield from random.permutation(len(self._dataset)).take(self._places, mode="wrap")
+            yield from random.permutation(len(self._dataset)).take(self._positions, mode="wrap")
             return
         shards = self._dataset._shard_spans()
         if self._shuffle and self._buffer:
-            yield from epochs.through_buffer(
-                self._in_order(epochs.shuffled_spans(shards, random)), self._buffer, random
-            )
+            items = self._in_order(epochs.shuffled_spans(shards, random))
+            yield from epochs.shuffled_in_buffer(items, self._buffer, random)
         else:
             yield from self._in_order(shards)
 
     def _in_order(self, shards: list[range]) -> Iterator[Item | int]:
-        for span in epochs.spans_at(shards, self._places):
+        for span in epochs.spans_at(shards, self._positions):
             yield from self._dataset._scan(span) if self._dataset._favours_scans else span
 
 

@@ -27,13 +27,13 @@ def class_indices(labels: Mapping[str, int]) -> dict[str, int]:
 
 
 def encode_label_map(labels: Mapping[str, int]) -> bytes:
-    """Only ids and names, in raw UTF-8: some readers match the file with a regular expression."""
+    """Returns only ids and names, in raw UTF-8, because some readers parse the file with a regular expression."""
     items = (f'item {{\n  id: {labels[name]}\n  name: "{_escaped(name)}"\n}}\n' for name in class_indices(labels))
     return "".join(items).encode()
 
 
 def parse_label_map(text: str) -> dict[str, int]:
-    """The classes of anyone's label map, without the background. Raises ValueError."""
+    """Returns the ids by name, without the background, whichever tool wrote the map. Raises ValueError."""
     labels: dict[str, int] = {}
     names: dict[int, str] = {}
     for position, item in enumerate(_items(text), 1):

@@ -12,7 +12,7 @@ _BY_ROWS_FOLDER = {rows_folder(name): name for name in ("coco", "yolo")}
 
 
 def format_of(path: str) -> str | None:
-    """The format that a file would be a shard of. TFRecord and OFRecord are left to `records.features`."""
+    """Returns the format that the file seems to be a shard of. `containers.files` identifies TFRecord and OFRecord."""
     suffix = storage.name(path).rpartition(".")[2]
     if suffix != "jsonl":
         return _BY_SUFFIX.get(suffix)
@@ -24,7 +24,7 @@ def format_of(path: str) -> str | None:
 
 
 def read_alone(path: str) -> Iterator[Record] | None:
-    """The records of one shard, or of all the shards below a folder. None if there are no such shards."""
+    """Returns the records of one shard or of all the shards below a folder, or None if there are no shards."""
     paths = sorted(entry.path for entry in storage.walk(path)) if storage.is_folder(path) else [path]
     name = next(filter(None, map(format_of, paths)), None)
     if name is None:

@@ -6,7 +6,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, te
 
 
 def message_class(name: str, description: str) -> Any:
-    """The message `name` from a FileDescriptorProto in text form. It cannot clash with its owner's own class."""
+    """Builds a class from a FileDescriptorProto in text form. Its own pool keeps it from clashing with the original."""
     pool = descriptor_pool.DescriptorPool()
     pool.Add(text_format.Parse(description, descriptor_pb2.FileDescriptorProto(name=f"{name}.proto")))
     return message_factory.GetMessageClass(pool.FindMessageTypeByName(name))

@@ -40,7 +40,7 @@ class Registry(Generic[T]):
 
 
 def require_extra(module: str, extra: str, purpose: str) -> None:
-    """Name the extra to install if `module` is absent. The module itself is not imported."""
+    """Raises ConfigError, naming the extra to install, if `module` is absent. The module itself is not imported."""
     try:
         present = importlib.util.find_spec(module) is not None
     except ModuleNotFoundError:

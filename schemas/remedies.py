@@ -1,4 +1,4 @@
-"""The `--set KEY=VALUE` words that messages offer, written so that they can be pasted into a shell.
+"""Writes the `--set KEY=VALUE` settings that messages offer, so that they can be pasted into a shell.
 
 A space or the end of the message always follows a setting, so no punctuation is copied with it.
 """
@@ -23,7 +23,7 @@ def setting(key: str, value: object) -> str:
 
 
 def source_option(name: str, value: object) -> str:
-    """Sets an option of every source. Parsers do not know their source's number, so `for_source` adds it."""
+    """Returns a setting for every source. Parsers do not know their source's number, so `for_source` adds it."""
     return setting(f"{EVERY_SOURCE}.options.{name}", value)
 
 
@@ -49,7 +49,7 @@ def shortened(message: str, most: int) -> str:
 
 
 def as_yaml(value: object) -> str:
-    """The value on one line. JSON's strings are YAML's too, once nothing unprintable is left in them."""
+    """Returns the value as one line of YAML. A JSON string is valid YAML once it is printable."""
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{as_yaml(key)}: {as_yaml(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list | tuple):

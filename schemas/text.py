@@ -1,4 +1,4 @@
-"""Users' text in messages: it stays text, whatever it holds."""
+"""Formats values for messages, so that a user's text cannot act on the terminal."""
 
 import difflib
 import re
@@ -9,30 +9,30 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\
 
 
 def printable(text: str) -> str:
-    """Spell out every character that a terminal would act on."""
+    """Spells out every character that a terminal would act on."""
     return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def quoted(value: object, most: int = 120) -> str:
-    """A value as seen, cut short where it is long."""
+    """Returns the value in quotes, printable, and cut short if it is long."""
     text = str(value)
     return f"'{printable(text if len(text) <= most else text[:most] + '…')}'"
 
 
 def some(names: Sequence[str], most: int = 5) -> str:
-    """The first few names, and how many more there are."""
+    """Lists the first few names, and how many more there are."""
     shown = ", ".join(names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 
 def counted(count: int, noun: str) -> str:
-    """`1 box`, `2 boxes`."""
+    """Returns the count with its noun: `1 box`, `2 boxes`."""
     ending = "" if count == 1 else "es" if noun.endswith(("s", "x")) else "s"
     return f"{count:,} {noun}{ending}"
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known word, or else all of them."""
+    """Returns a sentence that offers the nearest known word, or else all of them."""
     choices = sorted(known)
     if nearest := difflib.get_close_matches(word.lower(), choices, n=1):
         return f"Did you mean '{nearest[0]}'?"

@@ -6,6 +6,7 @@ import io
 import pytest
 from click.testing import CliRunner
 
+from boxwright import storage
 from boxwright.records.containers.files import FRAMINGS, list_files, record_files
 from boxwright.records.containers.json_lines import decode_line, encode_line
 from boxwright.records.containers.messages import decode_example, decode_ofrecord, encode_example, encode_ofrecord
@@ -15,7 +16,7 @@ DECODERS = {"tfrecord": decode_example, "ofrecord": decode_ofrecord, "jsonl": la
 
 
 def framed(container, records):
-    """The bytes of a file. A record is a feature map, or a ready payload."""
+    """Returns the bytes of a file. A record is a feature map, or a ready payload."""
     file = io.BytesIO()
     for record in records:
         FRAMINGS[container].write(file, [record] if isinstance(record, bytes) else ENCODERS[container](record))
@@ -27,15 +28,15 @@ def numbered(numbers):
 
 
 def read_files(path):
-    """Each file's records."""
+    """Returns each file's records."""
     return [
         [DECODERS[file.container](payload) for _, payload in file.payloads()]
-        for file in record_files(list_files(str(path)), pytest.fail)
+        for file in record_files(list_files(storage.absolute(path)), pytest.fail)
     ]
 
 
 def invoke(name, *arguments):
-    """Our own errors are raised, not turned into an exit status."""
+    """Runs a command. Our own errors are raised, not turned into an exit status."""
     command = importlib.import_module(f"boxwright.builder.cli.commands.{name}").command
     result = CliRunner().invoke(command, list(map(str, arguments)), catch_exceptions=False)
     assert result.exit_code == 0, result.output

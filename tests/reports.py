@@ -17,7 +17,7 @@ from tests.workspace import CAT, SIZE
 
 
 def checked(name, boxes=(CAT,), split="train", size=SIZE, file=None, **rendition):
-    """Boxes are (label, xmin, ymin, xmax, ymax) in pixels. Without a file, its picture cannot be read."""
+    """Returns a checked image. Boxes are (label, xmin, ymin, xmax, ymax) in pixels. The file is optional."""
     width, height = size
     stored = tuple(
         CheckedBox(label, x0 / width, y0 / height, x1 / width, y1 / height, float((x1 - x0) * (y1 - y0)))

@@ -1,4 +1,4 @@
-"""Converts and repartitions record files. Shards are written aside, and get their names only once all are done."""
+"""Converts and repartitions record files. Shards are staged, and appear in the destination once all are written."""
 
 import os
 import re
@@ -18,8 +18,7 @@ from boxwright.records.containers.files import Container, RecordFile
 from boxwright.schemas.config import Runner
 from boxwright.schemas.errors import ConfigError, StorageError
 from boxwright.schemas.text import quoted, some
-from boxwright.storage.local import as_native
-from boxwright.storage.threads import map_ahead
+from boxwright.storage.threads import for_each
 
 _STAGING = ".converting"  # Hidden, so that no reader's glob finds what a killed run left there.
 _ATTEMPT = re.compile("[0-9a-f]{16}")
@@ -31,35 +30,31 @@ def convert(
 ) -> Written:
     _require_one_container(files)
     runners.check(runner, [destination, *(file.path for file in files)])
-    require_vacant(destination)
-    attempt = storage.join(destination, _STAGING, secrets.token_hex(8))
-    receipt = storage.join(attempt, "receipt.json")
+    _require_empty(destination)
+    staging = storage.join(destination, _STAGING)
+    attempt = storage.join(staging, secrets.token_hex(8))
+    result_path = storage.join(attempt, "result.json")
 
     def construct(pipeline: Any) -> None:
-        from boxwright.pipelines.transforms.convert import lay_out
+        from boxwright.pipelines.transforms.convert import add_conversion
 
-        lay_out(pipeline, files, target, shards, attempt, receipt)
+        add_conversion(pipeline, files, target, shards, attempt, result_path)
 
     existed = storage.is_folder(destination)
     try:
         runners.run(construct, runner)
-        tasks = msgspec.json.decode(storage.read(receipt), type=list[Written])
-        written = Written(
-            sorted(shard for task in tasks for shard in task.shards),
-            sorted({change for task in tasks for change in task.retyped}),
-        )
-        require_vacant(destination)  # Again: the job may have taken hours.
-        _publish(attempt, destination, [name for name, _ in written.shards])
+        written = msgspec.json.decode(storage.read(result_path), type=Written)
+        _require_empty(destination)  # Again: the job may have taken hours.
+        _publish(attempt, destination, list(written.shards))
     except BaseException:
-        _remove(attempt, storage.parent(attempt), *([] if existed else [destination]))
+        _remove(attempt, staging, *([] if existed else [destination]))
         raise
-    staging = storage.parent(attempt)
-    for name in filter(_ATTEMPT.fullmatch, storage.children(staging).folders):  # Killed runs' too.
+    for name in filter(_ATTEMPT.fullmatch, storage.children(staging).folders):  # Ours, and those of killed runs.
         _remove(storage.join(staging, name), staging)
     return written
 
 
-def require_vacant(destination: str) -> None:
+def _require_empty(destination: str) -> None:
     if storage.stat(destination):
         raise ConfigError(f"{destination} is a file, and convert does not overwrite. Give a new or empty folder.")
     folders, files = storage.children(destination)
@@ -83,8 +78,8 @@ def _publish(attempt: str, destination: str, names: list[str]) -> None:
         storage.duplicate(storage.join(attempt, name), storage.join(destination, name))
 
     try:
-        list(map_ahead(publish, names, _PUBLISHING_THREADS))
-    except BaseException:  # Some of the shards would pass for all of them.
+        for_each(publish, names, _PUBLISHING_THREADS)
+    except BaseException:  # A reader would take some of the shards for all of them.
         for name in names:
             with suppress(StorageError):
                 storage.delete(storage.join(destination, name))
@@ -92,13 +87,13 @@ def _publish(attempt: str, destination: str, names: list[str]) -> None:
 
 
 def _remove(folder: str, *if_empty: str) -> None:
-    """As far as possible: what stays behind is hidden, and must not mask the outcome."""
+    """Removes what it can of `folder`, then the empty folders. It raises nothing, so as not to hide the outcome."""
     with suppress(StorageError, OSError):
-        if storage.is_remote(folder):
+        if local := storage.local_path(folder):
+            shutil.rmtree(local, ignore_errors=True)
+        else:
             for entry in list(storage.walk(folder)):
                 storage.delete(entry.path)
-            return
-        shutil.rmtree(as_native(folder), ignore_errors=True)
-        for parent in if_empty:
-            with suppress(OSError):
-                os.rmdir(as_native(parent))
+    for local in filter(None, map(storage.local_path, if_empty)):
+        with suppress(OSError):
+            os.rmdir(local)

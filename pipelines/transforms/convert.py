@@ -10,27 +10,29 @@ from boxwright.pipelines.convert import steps
 from boxwright.records.containers.files import Container, RecordFile
 
 
-def lay_out(
+def add_conversion(
     pipeline: beam.Pipeline,
     files: Sequence[RecordFile],
     target: Container,
     shards: int | None,
     folder: str,
-    receipt: str,
+    result_path: str,
 ) -> None:
-    """Write the shards into `folder`, and then a list of `steps.Written` to `receipt`."""
+    """Adds the steps that write the shards into `folder`, and then one `steps.Written` for them all to `result_path`."""
     (
         pipeline
         | "List files" >> beam.Create(list(enumerate(files)))
         | "Scan" >> beam.Map(steps.scan, target)
         | "Gather offsets" >> beam.combiners.ToList()
         | "Plan" >> beam.FlatMap(steps.plan, target, shards)
-        | "Deal tasks" >> beam.Reshuffle()
+        | "Spread tasks" >> beam.Reshuffle()
         | "Write" >> beam.Map(steps.write, target, folder)
         | "Gather names" >> beam.combiners.ToList()
-        | "Sign off" >> beam.Map(_write_receipt, receipt)
+        | "Write result" >> beam.Map(_write_result, result_path)
     )
 
 
-def _write_receipt(written: list[steps.Written], path: str) -> None:
-    storage.write(path, msgspec.json.encode(written))
+def _write_result(parts: list[steps.Written], path: str) -> None:
+    shards = dict(sorted(shard for part in parts for shard in part.shards.items()))
+    retyped = sorted({change for part in parts for change in part.retyped})
+    storage.write(path, msgspec.json.encode(steps.Written(shards, retyped)))

@@ -14,14 +14,14 @@ if TYPE_CHECKING:
     from _typeshed import ReadableBuffer, WriteableBuffer
 
 SUFFIXES: dict[Compression, str] = {"none": "", "gzip": ".gz", "zlib": ".zz"}
-# zlib writes the gzip header too, with no name and no time in it, so the bytes repeat.
+# zlib writes the gzip header too, with no name and no time in it, so the bytes are the same in every run.
 WINDOW_BITS: dict[Compression, int] = {"gzip": 16 + zlib.MAX_WBITS, "zlib": zlib.MAX_WBITS}
 _BLOCK = 1 << 16
 
 
 @contextmanager
 def compressing(file: BinaryIO, compression: Compression) -> Iterator[BinaryIO]:
-    """A stream that compresses into `file`, and leaves it open."""
+    """Yields a stream that compresses into `file`, and leaves it open."""
     if compression == "none":
         yield file
         return
@@ -32,7 +32,7 @@ def compressing(file: BinaryIO, compression: Compression) -> Iterator[BinaryIO]:
 
 @contextmanager
 def open_decompressed(path: str, compression: Compression) -> Iterator[BinaryIO]:
-    """A stream that seeks only if the file is not compressed. Reading a damaged one raises RecordError."""
+    """Yields a stream that can seek only if the file is not compressed. Reading a damaged one raises RecordError."""
     with storage.open(path) as file:
         yield file if compression == "none" else io.BufferedReader(_Inflating(file, compression), _BLOCK)
 
@@ -53,7 +53,7 @@ class _Deflating(io.RawIOBase):
 
 
 class _Inflating(io.RawIOBase):
-    """Reads on through streams that were joined end to end."""
+    """Decompresses a file, which may hold several streams joined end to end."""
 
     def __init__(self, file: BinaryIO, compression: Compression) -> None:
         self._file, self._compression = file, compression

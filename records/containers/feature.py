@@ -1,4 +1,4 @@
-"""What a TFRecord, an OFRecord and a line of JSON have in common."""
+"""The form that a TFRecord, an OFRecord and a line of JSON share: named lists of values, each list of one kind."""
 
 from typing import Any, Literal, get_args
 

@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from typing import Literal
 
@@ -17,11 +18,10 @@ from boxwright.storage.threads import map_ahead
 Container = Literal["tfrecord", "ofrecord", "jsonl"]
 FRAMINGS: dict[Container, Framing] = {"tfrecord": TFRECORD, "ofrecord": OFRECORD, "jsonl": LINES}
 
-_HEAD = 4096
-_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+_HEAD_BYTES = 4096
 _SIDE_FILE = re.compile(r"\.(?:crc|csv|html|idx|index|md|pbtxt|ya?ml)$", re.IGNORECASE)
-# It may be JSON Lines, as Spark's part-*.json is, or it may describe the records beside it.
-_DOUBTFUL = re.compile(r"(?!part-).*\.(?:json|txt)", re.IGNORECASE)
+# Such a file counts as JSON Lines only if there is no other: it may just describe the records beside it.
+_MAYBE_METADATA = re.compile(r"(?!part-).*\.(?:json|txt)", re.IGNORECASE)
 _NAMED_LIKE_RECORDS = re.compile(r"record|\.tfrec|\.jsonl|\.ndjson|^part-|-of-\d|^[^.]*\d$", re.IGNORECASE)
 
 
@@ -31,7 +31,7 @@ class RecordFile(Struct, frozen=True):
     compression: Compression
 
     def payloads(self, offset: int = 0) -> Iterator[tuple[int, bytes]]:
-        """The offset and the bytes of each record. A compressed file can only be read from its start."""
+        """Yields the offset and the bytes of each record. A compressed file can only be read from its start."""
         with open_decompressed(self.path, self.compression) as file:
             if offset:
                 file.seek(offset)
@@ -39,34 +39,34 @@ class RecordFile(Struct, frozen=True):
 
 
 def list_files(path: str) -> list[str]:
-    """The file itself, a glob's matches, or all below a folder, with part-2 before part-10.
+    """Returns the file itself, a glob's matches, or all files below a folder, with part-2 before part-10.
 
     Hidden files are left out, and so is what Spark and Hadoop mark with an underscore.
     """
     if storage.stat(path):
         return [path]
     root = annotation_root(path)
-    found = (file for file in annotation_files(path, ("",)) if "/_" not in file[len(root.removesuffix("/")) :])
+    found = (file for file in annotation_files(path, ("",)) if "/_" not in f"/{storage.below(root, file)}")
     return sorted(found, key=_natural_order)
 
 
-def record_files(paths: list[str], pass_over: Callable[[str], None]) -> Iterator[RecordFile]:
-    """Identify files one by one. Others go to `pass_over`, unless their names say that they should be records."""
+def record_files(paths: list[str], leave_out: Callable[[str], None]) -> Iterator[RecordFile]:
+    """Yields the record files. Any other goes to `leave_out`, or raises DataError if it is named like one."""
     paths = [path for path in paths if not _SIDE_FILE.search(path)] or paths
-    if likely := [path for path in paths if not _DOUBTFUL.fullmatch(storage.name(path))]:
+    if likely := [path for path in paths if not _MAYBE_METADATA.fullmatch(storage.name(path))]:
         for path in sorted({*paths} - {*likely}):
-            pass_over(path)
+            leave_out(path)
         paths = likely
-    threads = storage.concurrency(*paths[:1])
-    for path, (head, compression) in zip(paths, map_ahead(_read_head, paths, threads), strict=True):
+    heads = map_ahead(_read_head, paths, storage.concurrency(*paths[:1]))
+    for path, (head, compression) in zip(paths, heads, strict=True):
         if container := _container_of(head):
             yield RecordFile(path, container, compression)
-        elif len(head) < _HEAD and not head.strip():
+        elif len(head) < _HEAD_BYTES and not head.strip():
             continue  # Spark writes a file for an empty partition too.
         elif is_named_like_records(path):
             raise damaged(path, 0, f"it starts with {head[:12]!r}, unlike TFRecord, OFRecord and JSON Lines")
         else:
-            pass_over(path)
+            leave_out(path)
 
 
 def is_named_like_records(path: str) -> bool:
@@ -74,12 +74,12 @@ def is_named_like_records(path: str) -> bool:
 
 
 def _read_head(path: str) -> tuple[bytes, Compression]:
-    head = storage.read(path, 0, _HEAD)
+    head = storage.read(path, 0, _HEAD_BYTES)
     if not _container_of(head):  # First, because a record's length can look like a compressed stream's header.
         for compression, bits in WINDOW_BITS.items():
             try:
                 inflater = zlib.decompressobj(bits)
-                inflated = inflater.decompress(head, _HEAD)
+                inflated = inflater.decompress(head, _HEAD_BYTES)
             except zlib.error:
                 continue
             if inflated or inflater.eof:
@@ -92,7 +92,7 @@ def _container_of(head: bytes) -> Container | None:
         return "tfrecord"
     if head[4:9] == b"\0\0\0\0\n":  # The top half of the length, and the tag of the first feature.
         return "ofrecord"
-    if re.match(rb'\s*\{\s*["}]', head.removeprefix(_BYTE_ORDER_MARK)):
+    if re.match(rb'\s*\{\s*["}]', head.removeprefix(BOM_UTF8)):
         return "jsonl"
     return None
 

@@ -3,7 +3,9 @@
 import io
 import struct
 from abc import ABC, abstractmethod
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from typing import BinaryIO
 
 import google_crc32c
@@ -16,18 +18,24 @@ _LENGTH = struct.Struct("<Q")
 
 
 class Framing(ABC):
-    """Damage raises DataError, which names `path` and the offset."""
+    """A frame is a record's bytes, its payload, with what surrounds them. Reading a damaged one raises DataError."""
 
     @abstractmethod
-    def write(self, file: BinaryIO, pieces: Sequence[bytes]) -> int:
-        """Write one record without joining its pieces, and return the size of its frame."""
+    def _frame(self, pieces: Sequence[bytes]) -> Sequence[bytes]:
+        """Returns the pieces of a payload with what goes before and after them."""
 
     @abstractmethod
     def _read(self, file: BinaryIO) -> tuple[bytes, int] | None:
-        """The next payload and the size of its frame, or None at the end. Raises RecordError."""
+        """Returns the next payload and the size of its frame, or None at the end. Raises RecordError."""
+
+    def write(self, file: BinaryIO, pieces: Sequence[bytes]) -> int:
+        """Writes one record without joining its pieces, and returns the size of its frame."""
+        for piece in (frame := self._frame(pieces)):
+            file.write(piece)
+        return sum(map(len, frame))
 
     def stream(self, file: BinaryIO, path: str, offset: int = 0) -> Iterator[tuple[int, bytes]]:
-        """The offset and the payload of each record from `offset`, where the file must stand."""
+        """Yields the offset and the payload of each record. `offset` is the file's current position."""
         try:
             while frame := self._read(file):
                 yield offset, frame[0]
@@ -36,62 +44,50 @@ class Framing(ABC):
             raise damaged(path, offset, error) from None
 
     def unframe(self, frame: bytes, path: str, offset: int) -> bytes:
-        """The payload of the frame that was read from `offset`."""
+        """Returns the payload of the frame that was read from `offset`."""
         for _, payload in self.stream(io.BytesIO(frame), path, offset):
             return payload
         raise damaged(path, offset, "the file ends before this record")
 
 
 class _TFRecordFraming(Framing):
-    def write(self, file: BinaryIO, pieces: Sequence[bytes]) -> int:
-        size = sum(map(len, pieces))
-        length, crc = _LENGTH.pack(size), 0
-        file.write(length + _masked(google_crc32c.value(length)))
-        for piece in pieces:
-            crc = google_crc32c.extend(crc, piece)
-            file.write(piece)
-        file.write(_masked(crc))
-        return size + 16
+    def _frame(self, pieces: Sequence[bytes]) -> Sequence[bytes]:
+        length = _LENGTH.pack(sum(map(len, pieces)))
+        return length + _checksum(length), *pieces, _checksum(*pieces)
 
     def _read(self, file: BinaryIO) -> tuple[bytes, int] | None:
         if not (header := file.read(12)):
             return None
-        if not is_tfrecord_header(_whole(header, 12)):
+        if not is_tfrecord_header(_require_size(header, 12)):
             raise RecordError("the record's length does not match its checksum")
         payload = _read_payload(file, header)
-        if _whole(file.read(4), 4) != _masked(google_crc32c.value(payload)):
+        if _require_size(file.read(4), 4) != _checksum(payload):
             raise RecordError("the record does not match its checksum")
         return payload, len(payload) + 16
 
 
 class _OFRecordFraming(Framing):
-    def write(self, file: BinaryIO, pieces: Sequence[bytes]) -> int:
-        size = sum(map(len, pieces))
-        file.write(_LENGTH.pack(size))
-        for piece in pieces:
-            file.write(piece)
-        return size + 8
+    def _frame(self, pieces: Sequence[bytes]) -> Sequence[bytes]:
+        return _LENGTH.pack(sum(map(len, pieces))), *pieces
 
     def _read(self, file: BinaryIO) -> tuple[bytes, int] | None:
         if not (header := file.read(8)):
             return None
         # With no checksum, this is all that tells a run of zeros from records.
-        if not (payload := _read_payload(file, _whole(header, 8))):
+        if not (payload := _read_payload(file, _require_size(header, 8))):
             raise RecordError("the record's length is 0")
         return payload, len(payload) + 8
 
 
 class _LineFraming(Framing):
-    def write(self, file: BinaryIO, pieces: Sequence[bytes]) -> int:
-        for piece in (*pieces, b"\n"):
-            file.write(piece)
-        return sum(map(len, pieces)) + 1
+    def _frame(self, pieces: Sequence[bytes]) -> Sequence[bytes]:
+        return *pieces, b"\n"
 
     def _read(self, file: BinaryIO) -> tuple[bytes, int] | None:
         size = 0
         while line := file.readline(MAX_RECORD_BYTES):
             size += len(line)
-            if payload := line.removeprefix(b"\xef\xbb\xbf").strip():
+            if payload := line.removeprefix(BOM_UTF8).strip():
                 return payload, size
         return None
 
@@ -102,14 +98,16 @@ LINES: Framing = _LineFraming()  # A blank line belongs to the frame of the reco
 
 
 def is_tfrecord_header(start: bytes) -> bool:
-    return start[8:12] == _masked(google_crc32c.value(start[:8]))
+    return start[8:12] == _checksum(start[:8])
 
 
 def damaged(path: str, offset: int, problem: RecordError | str) -> DataError:
     return DataError(f"{path} is damaged at offset {offset}: {problem}. Restore the file, or write it again.")
 
 
-def _masked(crc: int) -> bytes:
+def _checksum(*pieces: bytes) -> bytes:
+    """Returns the CRC-32C of the joined pieces, masked as TFRecord stores it."""
+    crc: int = reduce(google_crc32c.extend, pieces, 0)
     return (((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF).to_bytes(4, "little")
 
 
@@ -117,10 +115,10 @@ def _read_payload(file: BinaryIO, header: bytes) -> bytes:
     (size,) = _LENGTH.unpack_from(header)
     if size > MAX_RECORD_BYTES:
         raise RecordError(f"the record claims to be {size:,} bytes long")
-    return _whole(file.read(size), size)
+    return _require_size(file.read(size), size)
 
 
-def _whole(data: bytes, size: int) -> bytes:
+def _require_size(data: bytes, size: int) -> bytes:
     if len(data) < size:
         raise RecordError("the file ends inside the record")
     return data

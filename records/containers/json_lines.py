@@ -1,7 +1,7 @@
 """Feature maps as lines of JSON.
 
 We write each feature with its type, as `{"int64_list": [1]}`, so that nothing is lost. We also read plain values,
-whose type is decided over all rows.
+whose type is inferred from all the lines.
 """
 
 import base64
@@ -10,6 +10,7 @@ import math
 import re
 import struct
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -26,51 +27,51 @@ _FLOAT = struct.Struct(">f")
 _NAME_OF_BITS = {_DOUBLE.pack(number): name for name, number in _NAMED_NUMBERS.items()}
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # JSON allows these as they are, but terminals act on them and some readers end a line at them.
-_BETTER_ESCAPED = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNSAFE_UNESCAPED = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def encode_line(features: Mapping[str, Feature]) -> list[bytes]:
-    row = {key: {_TAG_OF_KIND[feature[0]]: _spelled(feature)} for key, feature in features.items()}
-    return [dump_json(row).encode()]
+    fields = {key: {_TAG_OF_KIND[feature[0]]: _values_to_json(feature)} for key, feature in features.items()}
+    return [dump_json(fields).encode()]
 
 
 def decode_line(line: bytes, kinds: Mapping[str, Kind]) -> Features:
-    """`kinds` is what `note_kinds` found over all rows. Raises RecordError."""
-    return {key: decode_value(key, value, kinds.get(key)) for key, value in parse_row(line).items()}
+    """Gives plain values the `kinds` that `infer_kinds` found in all the lines. Raises RecordError."""
+    return {key: decode_value(key, value, kinds.get(key)) for key, value in parse_line(line).items()}
 
 
 def dump_json(value: Any) -> str:
     text = json.dumps(value, ensure_ascii=False, allow_nan=False)
-    return text if text.isascii() else _BETTER_ESCAPED.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+    return text if text.isascii() else _UNSAFE_UNESCAPED.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
-def parse_row(line: bytes) -> dict[str, Any]:
+def parse_line(line: bytes) -> dict[str, Any]:
     try:
-        row = _parse_json(line)
+        fields = _parse_json(line)
     except (ValueError, RecursionError) as error:
         raise RecordError(f"the line is not a whole JSON object ({error})") from None
-    if not isinstance(row, dict):
-        raise RecordError(f"the line holds {quoted(row, 40)}, not a JSON object")
-    return row
+    if not isinstance(fields, dict):
+        raise RecordError(f"the line holds {quoted(fields, 40)}, not a JSON object")
+    return fields
 
 
-def spell_number(number: float) -> float | str:
-    """JSON has no NaN and no infinity, so they become text. An unusual NaN keeps its bits."""
+def number_to_json(number: float) -> float | str:
+    """Turns NaN and infinity, which JSON lacks, into text. An unusual NaN keeps its bits."""
     if math.isfinite(number):
         return number
     bits = _DOUBLE.pack(number)
     return _NAME_OF_BITS.get(bits) or f"NaN:{bits.hex()}"
 
 
-def note_kinds(kinds: dict[str, Kind], row: Mapping[str, Any]) -> None:
-    """Widen `kinds` to cover the row's plain values."""
-    for key, value in row.items():
+def infer_kinds(kinds: dict[str, Kind], fields: Mapping[str, Any]) -> None:
+    """Widens `kinds` to cover the plain values of one line. Raises RecordError."""
+    for key, value in fields.items():
         if not key.isascii() and _SURROGATE.search(key):
             raise RecordError(f"the name of feature {quoted(key)} is not valid Unicode")
         if not _is_tagged(value):
-            for found in set(map(type, _listed(value))):
+            for found in set(map(type, _as_list(value))):
                 if found not in _KIND_OF_TYPE:
-                    raise RecordError(f"feature {quoted(key)} holds {_seen(value)}, not a flat list of values")
+                    raise RecordError(f"feature {quoted(key)} holds {_quoted_json(value)}, not a flat list of values")
                 widen_kind(kinds, key, _KIND_OF_TYPE[found])
 
 
@@ -87,14 +88,14 @@ def decode_value(key: str, value: Any, plain_kind: Kind | None) -> Feature:
         ((tag, values),) = value.items()
         kind = _KIND_OF_TAG[tag]
     else:
-        kind, values = plain_kind or "int64", _listed(value)
-    read, decoded = _READERS[kind], []
+        kind, values = plain_kind or "int64", _as_list(value)
+    decoded = []
     for item in values:
         try:
-            decoded.append(read(item))
+            decoded.append(_READERS[kind](item))
         except (ValueError, TypeError, KeyError, OverflowError, struct.error):
             raise RecordError(
-                f"feature {quoted(key)} holds {_seen(item)}, which its {_TAG_OF_KIND[kind]} cannot hold"
+                f"feature {quoted(key)} holds {_quoted_json(item)}, which its {_TAG_OF_KIND[kind]} cannot hold"
             ) from None
     return kind, decoded
 
@@ -119,27 +120,25 @@ def _is_tagged(value: Any) -> bool:
     return tag in _KIND_OF_TAG and isinstance(values, list)
 
 
-def _listed(value: Any) -> list[Any]:
+def _as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
-def _seen(value: Any) -> str:
+def _quoted_json(value: Any) -> str:
     return quoted(json.dumps(value, ensure_ascii=False), 60)
 
 
-def _spelled(feature: Feature) -> Any:
+def _values_to_json(feature: Feature) -> Any:
     kind, values = feature
     if kind == "bytes":
-        return [_spell_bytes(value) for value in values]
-    return [spell_number(value) for value in values] if kind in ("float", "double") else values
+        return [_bytes_to_json(value) for value in values]
+    return [number_to_json(value) for value in values] if kind in ("float", "double") else values
 
 
-def _spell_bytes(data: bytes) -> str | dict[str, str]:
-    try:
+def _bytes_to_json(data: bytes) -> str | dict[str, str]:
+    with suppress(UnicodeDecodeError):
         if b"\0" not in data:
             return data.decode()
-    except UnicodeDecodeError:
-        pass
     return {"base64": base64.b64encode(data).decode()}
 
 
@@ -148,7 +147,7 @@ def _read_bytes(item: Any) -> bytes:
 
 
 def _read_number(item: Any, layout: struct.Struct) -> float:
-    """Fractions are rounded to the layout. A whole number, which may be an id, must not change."""
+    """Rounds a fraction to the layout's precision. Refuses a whole number that would change: it may be an id."""
     if isinstance(item, str):
         item = _DOUBLE.unpack(bytes.fromhex(item[4:]))[0] if item.startswith("NaN:") else _NAMED_NUMBERS[item]
     number: float = layout.unpack(layout.pack(item))[0]
@@ -163,15 +162,11 @@ def _read_integer(item: Any, bits: int) -> int:
     return int(item)
 
 
-def _read_nothing(item: Any) -> None:
-    raise ValueError(item)
-
-
+# An untyped list has no reader, as it must be empty.
 _READERS: dict[Kind | None, Callable[[Any], Any]] = {
     "bytes": _read_bytes,
     "float": lambda item: _read_number(item, _FLOAT),
     "double": lambda item: _read_number(item, _DOUBLE),
     "int32": lambda item: _read_integer(item, 32),
     "int64": lambda item: _read_integer(item, 64),
-    None: _read_nothing,
 }

@@ -1,7 +1,7 @@
 """Feature maps as tf.Example and OFRecord messages.
 
-The protobuf library parses them. We serialize them ourselves, because the library would copy each image three times
-and takes several times as long over the small features.
+The protobuf library parses them. We serialize them ourselves, to the same bytes, because the library copies each
+image and takes several times as long.
 """
 
 import struct
@@ -18,41 +18,41 @@ from boxwright.schemas.text import quoted
 M = TypeVar("M", bound=Message)
 
 _KIND_OF_FIELD = {f"{kind}_list": kind for kind in KINDS}
-_WORTH_A_PIECE = 4096  # Shorter values are cheaper to copy than to write on their own.
+_LARGE_VALUE = 4096  # Shorter values are cheaper to copy than to write on their own.
 
 
 def encode_example(features: Mapping[str, Feature]) -> list[bytes]:
-    """Pieces that add up to a tf.Example, which has no double and no int32. Large values are not copied."""
+    """Returns pieces that add up to a tf.Example, which has no double and no int32. Large values are not copied."""
     pieces = _encode_entries(features, _EXAMPLE_FIELDS)
     pieces[0] = _header(1, sum(map(len, pieces))) + pieces[0]
     return pieces
 
 
 def encode_ofrecord(features: Mapping[str, Feature]) -> list[bytes]:
-    """Pieces that add up to an OFRecord. Large values are not copied."""
+    """Returns pieces that add up to an OFRecord. Large values are not copied."""
     return _encode_entries(features, _OFRECORD_FIELDS)
 
 
 def decode_example(payload: bytes, *, exact: bool = False) -> Features:
-    """Raises RecordError; with `exact`, also if the payload holds anything beside the features."""
+    """Raises RecordError if the payload is damaged or, with `exact`, holds anything besides the features."""
     example = _parse(example_pb2.Example(), payload, "a tf.Example", exact)
     if exact and (lists := example.feature_lists.feature_list):
         raise RecordError(
             f"feature {quoted(lists[0].key)} is a SequenceExample's list of lists, which only TFRecord can hold"
         )
-    return {entry.key: _decode_feature(entry.value) for entry in example.features.feature}
+    return _decode_features(example.features)
 
 
-def decode_feature_lists(payload: bytes) -> dict[str, list[Feature]]:
-    """What a SequenceExample holds beside the features that `decode_example` gives."""
-    lists = _parse(example_pb2.Example(), payload, "a tf.Example", exact=True).feature_lists.feature_list
-    return {entry.key: [_decode_feature(step) for step in entry.value.feature] for entry in lists}
+def decode_sequence_example(payload: bytes) -> tuple[Features, dict[str, list[Feature]]]:
+    """Returns the features and the lists of features. A tf.Example is a SequenceExample without such lists."""
+    example = _parse(example_pb2.Example(), payload, "a tf.Example", exact=True)
+    lists = {entry.key: [*map(_decode_feature, entry.value.feature)] for entry in example.feature_lists.feature_list}
+    return _decode_features(example.features), lists
 
 
 def decode_ofrecord(payload: bytes, *, exact: bool = False) -> Features:
-    """Raises RecordError; with `exact`, also if the payload holds anything beside the features."""
-    record = _parse(ofrecord_pb2.OFRecord(), payload, "an OFRecord", exact)
-    return {entry.key: _decode_feature(entry.value) for entry in record.feature}
+    """Raises RecordError if the payload is damaged or, with `exact`, holds anything besides the features."""
+    return _decode_features(_parse(ofrecord_pb2.OFRecord(), payload, "an OFRecord", exact))
 
 
 def _parse(message: M, payload: bytes, name: str, exact: bool) -> M:
@@ -68,6 +68,10 @@ def _parse(message: M, payload: bytes, name: str, exact: bool) -> M:
     return message
 
 
+def _decode_features(message: example_pb2.Features | ofrecord_pb2.OFRecord) -> Features:
+    return {entry.key: _decode_feature(entry.value) for entry in message.feature}
+
+
 def _decode_feature(feature: Message) -> Feature:
     field = feature.WhichOneof("kind")
     return (_KIND_OF_FIELD[field], getattr(feature, field).value[:]) if field else (None, [])
@@ -80,7 +84,7 @@ def _encode_entries(features: Mapping[str, Feature], fields: Mapping[Kind | None
         if kind != "bytes":
             packed = _PACKERS[kind](values) if kind else b""
             small += _numbers_header(key, fields[kind], len(packed)), packed
-        elif len(values) == 1 and len(values[0]) >= _WORTH_A_PIECE:
+        elif len(values) == 1 and len(values[0]) >= _LARGE_VALUE:
             header = _header(1, len(values[0]))
             small += _entry_header(key, fields[kind], len(header) + len(values[0])), header
             pieces += b"".join(small), values[0]
@@ -94,7 +98,7 @@ def _encode_entries(features: Mapping[str, Feature], fields: Mapping[Kind | None
 
 @lru_cache(4096)
 def _entry_header(key: str, field: int, list_size: int) -> bytes:
-    """All of a map's entry that comes before the body of its list."""
+    """Returns the bytes of a map's entry up to the body of its list."""
     name = key.encode()
     feature = _header(field, list_size) if field else b""
     entry = _header(1, len(name)) + name + _header(2, len(feature) + list_size) + feature
@@ -109,7 +113,7 @@ def _numbers_header(key: str, field: int, packed_size: int) -> bytes:
 
 @lru_cache(4096)
 def _header(field: int, size: int) -> bytes:
-    """The tag and the length of a length-delimited field."""
+    """Returns the tag and the length of a length-delimited field."""
     return _varints((field << 3 | 2, size))
 
 

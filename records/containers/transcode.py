@@ -16,7 +16,7 @@ _NEAREST_IN_EXAMPLE: dict[Kind | None, Kind] = {"double": "float", "int32": "int
 
 class Transcoder:
     def __init__(self, source: Container, target: Container, plain_kinds: Mapping[str, Kind]) -> None:
-        self._copies = source == target
+        self._same_container = source == target
         decoders: dict[Container, Callable[[bytes], Features]] = {
             "tfrecord": lambda payload: decode_example(payload, exact=True),
             "ofrecord": lambda payload: decode_ofrecord(payload, exact=True),
@@ -31,14 +31,14 @@ class Transcoder:
         self.retyped: set[tuple[str, Kind, Kind]] = set()  # Features that kept their values but not their type.
 
     def __call__(self, payload: bytes) -> list[bytes]:
-        """The pieces of the new record. Raises RecordError."""
-        return [payload] if self._copies else self._encode(self._decode(payload))
+        """Returns the pieces of the new record. Raises RecordError."""
+        return [payload] if self._same_container else self._encode(self._decode(payload))
 
     def _to_example(self, features: Features) -> list[bytes]:
         for key, (kind, values) in features.items():
-            if kind == "double" and (misfit := next(filter(_needs_double, values), None)) is not None:
+            if kind == "double" and (value := next(filter(_needs_double, values), None)) is not None:
                 raise RecordError(
-                    f"feature {quoted(key)} holds the double {misfit!r}, which TFRecord's 32-bit floats cannot hold"
+                    f"feature {quoted(key)} holds the double {value!r}, which TFRecord's 32-bit floats cannot hold"
                 )
             if kind and (nearest := _NEAREST_IN_EXAMPLE.get(kind)):
                 features[key] = nearest, values

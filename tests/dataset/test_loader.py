@@ -45,7 +45,8 @@ def loader_threads():
 def test_batches_come_in_order_and_decoded_by_the_threads(dataset):
     loader = boxwright.Loader(dataset, 10, threads=3)
     batches = list(loader)
-    assert (len(loader), list(map(len, batches))) == (3, [10, 10, 3])
+    assert len(loader) == 3
+    assert list(map(len, batches)) == [10, 10, 3]
     assert [item.source_id for item in flat(batches)] == EVERY_ID
     assert all(item._image.shape == (8, 8, 3) for item in flat(batches))
 
@@ -86,10 +87,12 @@ def test_shares_cover_the_epoch(sizes, world_size, seed):
     total = sum(sizes)
     shards = [range(*ends) for ends in pairwise([0, *accumulate(sizes)])]
     spans = epochs.shuffled_spans(shards, np.random.default_rng(seed))
-    even, exact = (
-        [flat(epochs.spans_at(spans, epochs.share(total, rank, world_size, exact=exact))) for rank in range(world_size)]
-        for exact in (False, True)
-    )
+
+    def items_by_rank(exact):
+        positions = (epochs.rank_positions(total, rank, world_size, exact=exact) for rank in range(world_size))
+        return [flat(epochs.spans_at(spans, each)) for each in positions]
+
+    even, exact = items_by_rank(exact=False), items_by_rank(exact=True)
     assert sorted(flat(exact)) == sorted(set(flat(even))) == list(range(total))
     assert len(set(map(len, even))) == 1
     assert len(flat(even)) - total < world_size

@@ -7,7 +7,7 @@ from hypothesis import given, strategies as st
 
 from boxwright import storage
 from boxwright.pipelines.convert import steps
-from boxwright.records.containers.files import RecordFile, list_files, record_files
+from boxwright.records.containers.files import list_files, record_files
 from boxwright.schemas.errors import ConfigError, DataError, StorageError
 from boxwright.schemas.protos import example_pb2
 from tests.foreign import framed, invoke, numbered, read_files
@@ -25,13 +25,13 @@ SEQUENCE = example_pb2.Example(
 
 
 def tasks_for(source, target, shards):
-    files = record_files(list_files(str(source)), pytest.fail)
+    files = record_files(list_files(storage.absolute(source)), pytest.fail)
     return list(steps.plan([steps.scan(file, target) for file in enumerate(files)][::-1], target, shards))
 
 
 def without_beam(source, folder, target, shards=None):
     for task in tasks_for(source, target, shards):
-        steps.write(task, target, str(folder))
+        steps.write(task, target, storage.absolute(folder))
     return folder
 
 
@@ -49,7 +49,7 @@ def test_shards_are_even_and_in_order(tmp_path_factory, files, shards):
         storage.write(f"{folder}/in/{position}", gzip.compress(data) if compressed else data, durable=False)
         total += count
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(steps, "_BYTES_BETWEEN_LANDMARKS", 70)
+        patch.setattr(steps, "_BYTES_BETWEEN_CHECKPOINTS", 70)
         parts = read_files(without_beam(folder / "in", folder / "out", "ofrecord", shards))
     assert [record for part in parts for record in part] == numbered(range(total))
     assert len(os.listdir(folder / "out")) == len(parts) == min(shards, total)
@@ -59,7 +59,7 @@ def test_shards_are_even_and_in_order(tmp_path_factory, files, shards):
 def test_a_plain_file_is_shared_out_and_a_compressed_one_is_read_once(workspace):
     data = framed("tfrecord", [bytes(1 << 20)] * 4)
     tasks = tasks_for(workspace.write("plain", data), "tfrecord", 4)
-    assert [task.stretches[0].landmark for task in tasks] == [(n, n * ((1 << 20) + 16)) for n in range(4)]
+    assert [task.ranges[0].checkpoint for task in tasks] == [(n, n * ((1 << 20) + 16)) for n in range(4)]
     (task,) = tasks_for(workspace.write("packed", gzip.compress(data)), "tfrecord", 4)
     assert len(task.shards) == 4
 
@@ -140,10 +140,16 @@ def test_a_broken_line_is_named(workspace, line):
         ("tfrecord", {}, "ofrecord", "no features"),
     ],
 )
-def test_what_the_target_cannot_hold_leaves_nothing(workspace, source, record, target, reason):
+def test_what_the_target_cannot_hold_is_refused(workspace, source, record, target, reason):
     path = workspace.write("in", framed(source, [*numbered([1, 2]), record]))
     with pytest.raises(DataError, match=f"record 3 of .*{reason}"):
-        invoke("convert", path, workspace.out, "--to", target, "--shards", 3)
+        without_beam(path, workspace.out, target, 3)
+
+
+def test_a_record_that_cannot_be_converted_leaves_nothing(workspace):
+    path = workspace.write("in", framed("tfrecord", [*numbered([1, 2]), {}]))
+    with pytest.raises(DataError, match=r"record 3 of .*no features"):
+        invoke("convert", path, workspace.out, "--to", "ofrecord", "--shards", 3)
     assert not workspace.out.exists()
 
 
@@ -200,10 +206,10 @@ def test_other_peoples_files_in_the_staging_folder_stay(workspace):
 
 def test_a_source_that_changes_is_noticed(workspace):
     path = workspace.write("in", framed("tfrecord", numbered([1, 2])))
-    (task,) = steps.plan([steps.scan((0, RecordFile(str(path), "tfrecord", "none")), "jsonl")], "jsonl", 1)
+    (task,) = tasks_for(path, "jsonl", 1)
     path.write_bytes(framed("tfrecord", numbered([1])))
     with pytest.raises(StorageError, match="changed"):
-        steps.write(task, "jsonl", str(workspace.out))
+        steps.write(task, "jsonl", storage.absolute(workspace.out))
 
 
 @pytest.mark.parametrize(

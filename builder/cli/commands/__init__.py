@@ -1,1 +1,1 @@
-"""One module a command. Each imports what is slow only when it runs."""
+"""Each command has a module here. `--help` loads them all, so they import what is slow only when they run."""

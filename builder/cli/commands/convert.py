@@ -1,5 +1,3 @@
-"""`boxwright convert`."""
-
 from typing import TYPE_CHECKING
 
 import click
@@ -38,7 +36,7 @@ def command(
     from msgspec.structs import replace
 
     from boxwright import storage
-    from boxwright.builder.cli.shard_paths import no_records, select
+    from boxwright.builder.cli.shard_paths import find_shards, no_records
     from boxwright.builder.config.load import load_runner
     from boxwright.builder.config.settings import Setting, parse_setting
     from boxwright.pipelines.convert import convert
@@ -47,24 +45,24 @@ def command(
         raise ConfigError(
             f"{quoted(beam_options[0])} is one path too many. Put a glob in quotes, so that the shell leaves it alone."
         )
-    chosen = load_runner([Setting("runner.name", runner), *map(parse_setting, settings)])
+    runner_config = load_runner([Setting("runner.name", runner), *map(parse_setting, settings)])
     source, destination = storage.absolute(source), storage.absolute(destination)
-    selection = select(source, split)
-    if selection.special_format:
+    found = find_shards(source, split)
+    if found.special_format:
         raise ConfigError(
-            f"{source} is {selection.special_format}, and convert reads only TFRecord, OFRecord and JSON Lines. "
+            f"{source} is {found.special_format}, and convert reads only TFRecord, OFRecord and JSON Lines. "
             f"Build the dataset again with {'tfrecord' if target == 'jsonl' else target} among its formats."
         )
-    selection.require_listed_sizes()
-    if not (files := list(selection.record_files())):
+    found.require_listed_sizes()
+    if not (files := list(found.record_files())):
         raise no_records(source)
-    written = convert(files, destination, target, shards, replace(chosen, arguments=beam_options))
+    written = convert(files, destination, target, shards, replace(runner_config, arguments=beam_options))
 
-    records, parts = sum(count for _, count in written.shards), len(written.shards)
+    records, parts = sum(written.shards.values()), len(written.shards)
     lines = [f"Wrote {counted(records, 'record')} to {counted(parts, f'{target} file')} in {destination}"]
     if shards and parts < shards:
         lines.append(f"There are fewer files than the {shards:,} asked for, because none may be empty.")
-    if len(splits := list(dict.fromkeys(str(entry.split) for entry in selection.entries))) > 1:
+    if len(splits := list(dict.fromkeys(str(entry.split) for entry in found.entries))) > 1:
         lines.append(f"They join the splits {some(splits)}. To keep them apart, convert each with --split.")
     lines += [
         f"TFRecord has no {old}, so {quoted(key)} is now {new}, with the same values."

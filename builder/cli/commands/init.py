@@ -1,8 +1,6 @@
-"""`boxwright init`."""
-
 import click
 
-from boxwright.builder.cli.commands.options import discovered, set_option, settings_for
+from boxwright.builder.cli.commands.options import detect_sections, set_option, settings_for
 from boxwright.schemas.errors import ConfigError
 from boxwright.schemas.text import printable
 
@@ -25,6 +23,6 @@ def command(
     path = storage.absolute(output)
     if storage.stat(path) or storage.is_folder(path):
         raise ConfigError(f"{path} is there already. Name a new file with -o, or delete it first.")
-    sections = discovered(storage.absolute(dataset), settings_for({}, source_format, images, settings))
+    sections = detect_sections(storage.absolute(dataset), settings_for({}, source_format, images, settings))
     storage.write(path, config_text(sections, storage.parent(path)).encode())
     click.echo(printable(f"Wrote {output}. Build it with: boxwright build {shlex.quote(output)}"))

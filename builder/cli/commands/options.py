@@ -1,7 +1,7 @@
-"""What `build` and `check` share: their options, and the way from those to a config."""
+"""The options that several commands share, and how they become a config."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
@@ -11,11 +11,9 @@ if TYPE_CHECKING:
     from boxwright.builder.config.settings import Setting
     from boxwright.schemas.config import Config
 
-Command = TypeVar("Command", bound=Callable[..., Any])
-
 
 class Request(NamedTuple):
-    """The command line. Whatever is given here overrides the config."""
+    """The arguments of `build` or `check`. Whatever is given here overrides the config."""
 
     target: str
     beam_options: tuple[str, ...]
@@ -35,7 +33,7 @@ set_option = click.option(
 )
 
 
-def job_options(command: Command) -> Command:
+def job_options(command: Callable[..., int]) -> Callable[..., int]:
     options = [
         click.argument("target", metavar="CONFIG|DATASET"),
         click.argument("beam_options", nargs=-1, metavar="[-- BEAM_OPTIONS]"),
@@ -69,7 +67,7 @@ def config_for(request: Request, *, checking: bool = False) -> "Config":
     if is_config and (request.source_format or request.images):
         raise ConfigError("--from and --images describe a DATASET. In a config, set them in `sources`.")
     settings = settings_for(_flag_values(request), request.source_format, request.images, request.settings)
-    sections, base = open_config(target, settings) if is_config else (discovered(target, settings), None)
+    sections, base = open_config(target, settings) if is_config else (detect_sections(target, settings), None)
     if checking:
         sections["output"] = {"path": storage.absolute("boxwright-check")} | sections.get("output", {})
         sections["output"].pop("formats", None)  # Their extras need not be installed.
@@ -86,7 +84,7 @@ def config_for(request: Request, *, checking: bool = False) -> "Config":
 def settings_for(
     flags: dict[str, Any], source_format: str | None, images: str | None, arguments: tuple[str, ...]
 ) -> "list[Setting]":
-    """Returns the flags as the settings that they are short for, and then each `--set`, which so overrides them."""
+    """Returns the flags as the settings that they are short for, followed by each `--set`, which overrides them."""
     from boxwright import storage
     from boxwright.builder.config.settings import Setting, parse_setting
 
@@ -94,8 +92,8 @@ def settings_for(
     return [*(Setting(*pair) for pair in flags.items() if pair[1] is not None), *map(parse_setting, arguments)]
 
 
-def discovered(dataset: str, settings: "list[Setting]") -> dict[str, Any]:
-    """Returns the config's sections for a DATASET, and shows its sources."""
+def detect_sections(dataset: str, settings: "list[Setting]") -> dict[str, Any]:
+    """Returns the config's sections for a DATASET, and prints the sources that were found."""
     from boxwright.builder.cli.terminal import show_sources
     from boxwright.builder.config.dataset import open_dataset_config
 

@@ -1,15 +1,15 @@
-"""Records as lines of JSON and as tables. Pixels and other binary values appear only as their size."""
+"""Formats records as lines of JSON and as tables. Pixels and other binary values appear only as their size."""
 
 import re
 import struct
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from boxwright.builder.cli.show.detection import Detection, find_detection, has_boxes
-from boxwright.builder.cli.show.rows import Row, Values
-from boxwright.records.containers.json_lines import dump_json, spell_number
+from boxwright.builder.cli.show.reading import AnyRecord
+from boxwright.records.containers.json_lines import dump_json, number_to_json
 from boxwright.schemas.text import printable
 
 _CONTROL_CODE = re.compile(b"[\x00-\x08\x0e-\x1f]")
@@ -19,57 +19,43 @@ _WIDEST_CELL = 60
 _FLOAT = struct.Struct("<f")
 
 
-def json_line(row: Row) -> str:
-    detection = find_detection(row)
-    used = detection.keys if detection else set()
-    features = {key: _plain(values, kind) for key, (kind, values) in row.features.items() if key not in used}
+def json_line(record: AnyRecord) -> str:
+    detection = find_detection(record)
+    used = detection.used_keys if detection else set()
+    features = {key: _jsonable(values, kind) for key, (kind, values) in record.features.items() if key not in used}
     if detection is None:
         return dump_json(features)
     width, height = detection.size or (None, None)
     # Float32 fractions are good to about a thousandth of a pixel.
     boxes = [[round(side, 3) for side in box] for box in detection.boxes(detection.size)] if detection.size else None
-    line: dict[str, Any] = {
-        "filename": detection.filename,
-        "width": width,
-        "height": height,
-        "classes": detection.classes,
-    }
-    line |= {"boxes": boxes} if detection.size else {"boxes": None, "fractions": detection.fractions}
-    return dump_json(_plain(line) | {"features": features})
+    line = {"filename": detection.filename, "width": width, "height": height, "classes": detection.classes}
+    geometry = {"boxes": boxes} if detection.size else {"boxes": None, "fractions": detection.fractions}
+    return dump_json({**_jsonable(line), **_jsonable(geometry), "features": features})
 
 
-class Table:
-    """Keeps only the cells of the rows that it is given, so it may be long."""
+class TableRow(NamedTuple):
+    """A record's cells. It holds no pixels, so a table can be long."""
 
-    def __init__(self) -> None:
-        self._features: list[dict[str, tuple[str, str]]] = []  # Each feature's kind and cell.
-        self._detections: list[tuple[str, ...] | None] = []
-        self._has_boxes = False
+    features: dict[str, tuple[str, str]]  # Each feature's kind and values.
+    detection: tuple[str, ...]  # Empty if the record is not a detection.
+    has_boxes: bool
 
-    def __len__(self) -> int:
-        return len(self._features)
 
-    def add(self, row: Row) -> None:
-        detection = find_detection(row)
-        self._has_boxes |= has_boxes(row)
-        self._detections.append(_detection_cells(detection) if detection else None)
-        self._features.append({key: (feature.kind, _cell(feature)) for key, feature in row.features.items()})
+def table_row(record: AnyRecord) -> TableRow:
+    features = {key: (kind or "untyped", _cell(values, kind)) for key, (kind, values) in record.features.items()}
+    return TableRow(features, _detection_cells(found) if (found := find_detection(record)) else (), has_boxes(record))
 
-    def lines(self, width: int) -> list[str]:
-        """A line a record. Where features do not fit side by side in `width`, a line a feature."""
-        if self._has_boxes and all(self._detections):
-            return _aligned(("#", "filename", "size", "boxes", "classes"), _numbered(filter(None, self._detections)))
-        keys = list(dict.fromkeys(key for features in self._features for key in features))
-        cells = ([features[key][1] if key in features else "" for key in keys] for features in self._features)
-        side_by_side = _aligned(("#", *keys), _numbered(cells))
-        if all(_width(line) <= width for line in side_by_side):
-            return side_by_side
-        return _aligned(("#", "feature", "type", "values"), self._line_per_feature())
 
-    def _line_per_feature(self) -> Iterator[Sequence[str]]:
-        for number, features in enumerate(self._features, 1):
-            for position, (key, cells) in enumerate(features.items() or [("", ("", ""))]):
-                yield "" if position else str(number), key, *cells
+def format_table(rows: Sequence[TableRow], width: int) -> list[str]:
+    """Returns a line for each record or, if the features do not fit side by side in `width`, for each feature."""
+    if any(row.has_boxes for row in rows) and all(row.detection for row in rows):
+        return _aligned(("filename", "size", "boxes", "classes"), ([row.detection] for row in rows))
+    keys = list(dict.fromkeys(key for row in rows for key in row.features))
+    lines = _aligned(keys, ([[row.features[key][1] if key in row.features else "" for key in keys]] for row in rows))
+    if all(_width(line) <= width for line in lines):
+        return lines
+    by_feature = ([(key, *cells) for key, cells in row.features.items()] or [("", "", "")] for row in rows)
+    return _aligned(("feature", "type", "values"), by_feature)
 
 
 def _detection_cells(detection: Detection) -> tuple[str, ...]:
@@ -79,12 +65,12 @@ def _detection_cells(detection: Detection) -> tuple[str, ...]:
     return detection.filename or "?", size, str(len(detection.classes)), _abridged(classes, len(classes), "classes")
 
 
-def _cell(feature: Values) -> str:
-    words = [_word(value) for value in _plain(feature.values[:_MOST_VALUES], feature.kind)]
-    return _abridged(words, len(feature.values), "values") or "[]"
+def _cell(values: Sequence[Any], kind: str | None) -> str:
+    words = [_format_value(value) for value in _jsonable(values[:_MOST_VALUES], kind)]
+    return _abridged(words, len(values), "values") or "[]"
 
 
-def _word(value: Any) -> str:
+def _format_value(value: Any) -> str:
     if isinstance(value, dict) and value.keys() == {"bytes"} and isinstance(value["bytes"], int):
         return f"<{value['bytes']:,} bytes>"
     text = value if value and isinstance(value, str) else f"{value:.6g}" if type(value) is float else dump_json(value)
@@ -98,19 +84,21 @@ def _abridged(words: list[str], count: int, noun: str) -> str:
     return ", ".join(shown if len(shown) == count else [*shown, f"... ({count:,} {noun})"])
 
 
-def _plain(value: Any, kind: str = "") -> Any:
-    """What JSON can hold."""
+def _jsonable(value: Any, kind: str | None = None) -> Any:
+    """Returns the value in a form that JSON can hold."""
     if isinstance(value, list | tuple):
-        return [_plain(item, kind) for item in value]
+        return [_jsonable(item, kind) for item in value]
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: _jsonable(item) for key, item in value.items()}
     if isinstance(value, float):
-        return spell_number(_shortest(value) if kind.startswith("float") else value)
+        return number_to_json(_shortest(value) if kind in ("float", "float lists") else value)
+    if kind == "int64":
+        return int(value)  # Our own flags are booleans until they are encoded.
     return _text_or_size(value) if isinstance(value, bytes) else value
 
 
 def _shortest(number: float) -> float:
-    """0.1 for the float32 that is nearest to it, not 0.10000000149011612."""
+    """Returns the shortest decimal for the same float32: 0.1, not 0.10000000149011612."""
     for digits in range(6, 10):
         with suppress(OverflowError):
             if _FLOAT.pack(rounded := float(f"{number:.{digits}g}")) == _FLOAT.pack(number):
@@ -125,22 +113,21 @@ def _text_or_size(data: bytes) -> str | dict[str, int]:
     return {"bytes": len(data)}
 
 
-def _numbered(rows: Iterable[Sequence[str]]) -> Iterator[Sequence[str]]:
-    return ((str(number), *cells) for number, cells in enumerate(rows, 1))
-
-
-def _aligned(header: Sequence[str], body: Iterable[Sequence[str]]) -> list[str]:
-    rows = [[printable(cell) for cell in row] for row in (header, *body)]
-    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+def _aligned(header: Sequence[str], records: Iterable[Iterable[Sequence[str]]]) -> list[str]:
+    """Aligns cells in columns. A record may take several lines, the first of which gets its number."""
+    lines = [["#", *map(printable, header)]]
+    for number, record in enumerate(records, 1):
+        lines += (["" if index else str(number), *map(printable, cells)] for index, cells in enumerate(record))
+    widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
     return [
-        "  ".join(cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
-        for row in rows
+        "  ".join(cell + " " * (width - _width(cell)) for cell, width in zip(line, widths, strict=True)).rstrip()
+        for line in lines
     ]
 
 
 def _width(text: str) -> int:
     if text.isascii():
         return len(text)
-    from rich.cells import cell_len
+    from rich.cells import cell_len  # Slow to import, and most tables are ASCII.
 
     return cell_len(text)

@@ -1,14 +1,18 @@
+import errno
+import io
 import json
 import math
 import os
 import shutil
 import subprocess
 import sys
+from contextlib import redirect_stdout
 
 import pytest
 from PIL import Image
 
 from boxwright import storage
+from boxwright.builder.cli.show import show
 from boxwright.schemas.errors import ConfigError, DataError
 from boxwright.schemas.protos import example_pb2
 from tests.foreign import framed, invoke, numbered
@@ -159,7 +163,18 @@ def test_a_closed_pipe_is_no_error(file_of, flags):
     command = [sys.executable, "-m", "boxwright", "show", file_of(DETECTION), *flags]
     done = subprocess.run(command, stdout=writing, stderr=subprocess.PIPE)
     os.close(writing)
-    assert (done.returncode, done.stderr) == (0, b"")
+    assert done.stderr == b""
+    assert done.returncode == 0
+
+
+@pytest.mark.parametrize(("code", "ending"), [(errno.EINVAL, SystemExit), (errno.ENOSPC, OSError)])
+def test_a_closed_pipe_on_windows_is_no_error_but_a_full_disk_is(file_of, tmp_path, code, ending):
+    class Failing(io.FileIO):
+        def write(self, data):
+            raise OSError(code, os.strerror(code))
+
+    with io.TextIOWrapper(Failing(tmp_path / "stdout", "w")) as stdout, redirect_stdout(stdout), pytest.raises(ending):
+        show(storage.absolute(file_of(DETECTION)), None, 1, None, as_json=True)
 
 
 def test_nothing_slow_is_imported(workspace, file_of):

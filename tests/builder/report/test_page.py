@@ -128,7 +128,7 @@ def test_copies_stand_side_by_side_and_are_stored_once(workspace):
 
 
 @pytest.mark.parametrize(
-    ("data", "excuse"),
+    ("data", "reason"),
     [
         (None, "Could not be read"),
         (b"", "Cannot be decoded"),
@@ -138,9 +138,9 @@ def test_copies_stand_side_by_side_and_are_stored_once(workspace):
     ],
     ids=["gone", "empty", "text", "cut", "large"],
 )
-def test_a_picture_that_cannot_be_shown_says_why(workspace, data, excuse):
+def test_a_picture_that_cannot_be_shown_says_why(workspace, data, reason):
     file = workspace.root / "a.jpg" if data is None else workspace.write("a.jpg", data)
-    assert excuse in Report(cases=[case(Code.IMAGE_CORRUPT, "a.jpg", file)], max_pixels=10_000).text("findings")
+    assert reason in Report(cases=[case(Code.IMAGE_CORRUPT, "a.jpg", file)], max_pixels=10_000).text("findings")
 
 
 def test_a_cut_off_jpeg_is_shown_as_far_as_it_goes(workspace):

@@ -69,12 +69,14 @@ def test_centres_are_in_rows_from_the_top(report):
 
 def test_image_sizes(report):
     sizes = report.statistics["image_sizes"]
-    assert (sizes["width"], sizes["height"]) == ([100, 640], [100, 1024])
+    assert sizes["width"] == [100, 640]
+    assert sizes["height"] == [100, 1024]
     assert sizes["longer_side"]["counts"] == [0, 1, 0, 0, 2, 0, 1, 0, 0, 0, 0]
 
 
 def test_what_a_trainer_needs(report):
-    assert (report.statistics["num_classes"], report.statistics["max_label_id"]) == (3, 5)
+    assert report.statistics["num_classes"] == 3
+    assert report.statistics["max_label_id"] == 5
     assert report.statistics["shard_patterns"]["tfrecord"]["val"] == "tfrecord/val-*.tfrecord"
     for fact in ("num_classes3", "Largest class id5", "Most boxes in an image3", "tfrecord/val-*.tfrecord", "gaps"):
         assert fact in report.text("training")
@@ -87,7 +89,8 @@ def boxes_per_image_bars(box_counts):
 
 def test_one_crowded_image_does_not_flatten_the_chart():
     bars = boxes_per_image_bars([2] * 150 + [900])
-    assert (bars[2], bars[-1]) == ("2 boxes: 150 images", "13 or more boxes: 1 image")
+    assert bars[2] == "2 boxes: 150 images"
+    assert bars[-1] == "13 or more boxes: 1 image"
 
 
 def test_bars_widen_for_crowded_datasets():
@@ -95,12 +98,6 @@ def test_bars_widen_for_crowded_datasets():
 
 
 def test_short_numbers():
-    assert list(map(compact, (999, 1000, 9949, 9951, 999_499, 999_500))) == [
-        "999",
-        "1.0k",
-        "9.9k",
-        "10k",
-        "999k",
-        "1.0M",
-    ]
+    numbers = (999, 1000, 9949, 9951, 999_499, 999_500)
+    assert list(map(compact, numbers)) == ["999", "1.0k", "9.9k", "10k", "999k", "1.0M"]
     assert [share(part, 1000) for part in (0, 1, 250, 999, 1000)] == ["0%", "<1%", "25%", ">99%", "100%"]

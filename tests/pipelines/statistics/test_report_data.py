@@ -26,7 +26,7 @@ CASES = [case(Code.BOX_EMPTY if number % 9 else Code.IMAGE_MISSING, f"{number}.j
 WHOLE = merge_report_data([describe_images(IMAGES), describe_findings(CASES)])
 
 
-def shuffled_through(report_data):
+def encoded_and_decoded(report_data):
     return msgspec.msgpack.decode(msgspec.msgpack.encode(report_data), type=ReportData)
 
 
@@ -38,11 +38,11 @@ def test_batching_and_order_change_nothing(rng, batches):
     while len(parts) > 1:
         rng.shuffle(parts)
         taken = rng.randint(2, 4)
-        parts = [shuffled_through(merge_report_data(parts[:taken])), *parts[taken:]]
+        parts = [encoded_and_decoded(merge_report_data(parts[:taken])), *parts[taken:]]
     assert parts == [WHOLE]
 
 
-def test_nothing_merges_into_the_empty_survey():
+def test_no_input_gives_empty_report_data():
     assert merge_report_data([]) == describe_images([]) == describe_findings([]) == ReportData()
 
 

@@ -8,13 +8,20 @@ import zlib
 import pytest
 from hypothesis import given, strategies as st
 
+from boxwright import storage
 from boxwright.records.containers.compression import compressing
 from boxwright.records.containers.feature import RecordError
 from boxwright.records.containers.files import RecordFile, list_files, record_files
 from boxwright.records.containers.framing import OFRECORD, TFRECORD
 from boxwright.records.containers.json_lines import decode_line, encode_line
-from boxwright.records.containers.messages import decode_example, decode_feature_lists, encode_example, encode_ofrecord
+from boxwright.records.containers.messages import (
+    decode_example,
+    decode_sequence_example,
+    encode_example,
+    encode_ofrecord,
+)
 from boxwright.schemas.errors import DataError
+from boxwright.schemas.protos import example_pb2, ofrecord_pb2
 from tests.foreign import DECODERS, ENCODERS, framed, numbered, read_files
 
 VALUES = {
@@ -34,7 +41,7 @@ def feature_maps(kinds):
 
 def identified(path):
     left_out = []
-    return list(record_files(list_files(str(path)), left_out.append)), left_out
+    return list(record_files(list_files(storage.absolute(path)), left_out.append)), left_out
 
 
 def test_a_tfrecord_frame_from_pieces():
@@ -60,6 +67,22 @@ def test_ofrecord_wire_bytes(feature, wire):
     value = bytes.fromhex(wire)
     entry = b"\x0a\x01k\x12" + bytes([len(value)]) + value
     assert b"".join(encode_ofrecord({"k": feature})) == bytes([0x0A, len(entry)]) + entry
+
+
+@pytest.mark.parametrize("container", ["tfrecord", "ofrecord"])
+@given(data=st.data())
+def test_we_write_the_bytes_that_the_protobuf_library_writes(container, data):
+    # The library omits an empty key, which reads back the same.
+    features = data.draw(feature_maps(KINDS_IN[container]).filter(lambda features: "" not in features))
+    entries = [
+        {"key": key, "value": {f"{kind}_list": {"value": values}} if kind else {}}
+        for key, (kind, values) in features.items()
+    ]
+    if container == "tfrecord":
+        theirs = example_pb2.Example(features={"feature": entries})
+    else:
+        theirs = ofrecord_pb2.OFRecord(feature=entries)
+    assert b"".join(ENCODERS[container](features)) == theirs.SerializeToString()
 
 
 def test_an_image_is_not_copied():
@@ -99,7 +122,9 @@ def test_a_sequence_example_from_tensorflow():
     theirs.context.feature["id"].int64_list.value.append(5)
     theirs.feature_lists.feature_list["frames"].feature.add().float_list.value.append(0.5)
     assert decode_example(theirs.SerializeToString()) == {"id": ("int64", [5])}
-    assert decode_feature_lists(theirs.SerializeToString()) == {"frames": [("float", [0.5])]}
+    context, lists = decode_sequence_example(theirs.SerializeToString())
+    assert context == {"id": ("int64", [5])}
+    assert lists == {"frames": [("float", [0.5])]}
 
 
 def test_unknown_fields_are_refused_only_when_asked():
@@ -131,7 +156,7 @@ def test_our_json_is_strict_json_on_one_line():
 def test_the_bytes_tell_the_format(workspace, container, compression, compress):
     data = compress(framed(container, numbered([1]))) + compress(framed(container, numbered([2])))
     path = workspace.write("misleading.jsonl.gz", data)
-    assert identified(path) == ([RecordFile(str(path), container, compression)], [])
+    assert identified(path) == ([RecordFile(storage.absolute(path), container, compression)], [])
     assert read_files(path) == [numbered([1, 2])]
 
 
@@ -139,7 +164,7 @@ def test_the_bytes_tell_the_format(workspace, container, compression, compress):
 @pytest.mark.parametrize("container", ["tfrecord", "ofrecord"])
 def test_a_length_that_looks_like_gzip_zlib_or_json(workspace, container, size):
     path = workspace.write("data", framed(container, [b"\n" * size]))
-    assert identified(path)[0] == [RecordFile(str(path), container, "none")]
+    assert identified(path)[0] == [RecordFile(storage.absolute(path), container, "none")]
 
 
 def test_a_folder_as_spark_leaves_it(workspace):
@@ -149,8 +174,8 @@ def test_a_folder_as_spark_leaves_it(workspace):
         workspace.write(name, content)
     workspace.write("LICENSE", "Free.")
     files, left_out = identified(workspace.root)
-    assert [file.path for file in files] == [f"{workspace.root}/part-{number}.json" for number in (2, 10)]
-    assert left_out == [f"{workspace.root}/{name}" for name in ("meta.json", "LICENSE")]
+    assert [storage.name(file.path) for file in files] == ["part-2.json", "part-10.json"]
+    assert [storage.name(path) for path in left_out] == ["meta.json", "LICENSE"]
 
 
 def test_a_shard_with_a_broken_start_is_not_left_out(workspace):
