@@ -64,13 +64,13 @@ class OFRecordFormat(RecordFormat):
         return FeatureReader(path, index, OFRECORD, decode_ofrecord)
 
     def _encode(self, record: Record) -> list[bytes]:
-        features = to_features(_with_rgb_jpeg(record), self.labels)
+        features = to_features(_with_rgb_jpeg(record), self.labels, self.optional_fields)
         features["image/object/count"] = "int64", (len(record.boxes),)
         return encode_ofrecord(features)
 
 
 def _with_rgb_jpeg(record: Record) -> Record:
-    """OneFlow's decoder ends the process on a PNG, and silently garbles a gray JPEG."""
+    """Converts any other picture: OneFlow's decoder ends the process on a PNG, and silently garbles a gray JPEG."""
     with pictures.open_picture(record.image) as picture:
         if record.encoding == "jpeg" and picture.mode == "RGB":
             return record
