@@ -1,7 +1,7 @@
 """Feature maps as tf.Example and OFRecord messages.
 
 The protobuf library parses them. We serialize them ourselves, to the same bytes, because the library copies each
-image and takes several times as long.
+image, which is slow for large ones. docs/performance.md has the figures.
 """
 
 import struct
