@@ -1,7 +1,6 @@
 """The census: everything that is counted about a dataset. It grows with classes and splits, never with images."""
 
 import heapq
-import operator
 from collections import Counter
 from collections.abc import Iterable
 
@@ -63,9 +62,10 @@ def merge_censuses(parts: Iterable[Census]) -> Census:
         for name in Census.__struct_fields__:
             ours, theirs = getattr(total, name), getattr(part, name)
             if isinstance(ours, set | bool):
-                setattr(total, name, operator.ior(ours, theirs))
+                ours |= theirs
             elif isinstance(ours, int | list | Counter):
-                setattr(total, name, operator.iadd(ours, theirs))
+                ours += theirs
+            setattr(total, name, ours)
         for name, split in part.splits.items():
             merged = total.splits.setdefault(name, SplitCensus())
             merged.boxes += split.boxes

@@ -18,7 +18,7 @@ def add_conversion(
     folder: str,
     result_path: str,
 ) -> None:
-    """Adds the steps that write the shards into `folder`, and then one `steps.Written` for them all to `result_path`."""
+    """Adds the steps that write the shards into `folder`, and then one `steps.Written` to `result_path`."""
     (
         pipeline
         | "List files" >> beam.Create(list(enumerate(files)))
