@@ -116,6 +116,11 @@ def open_file_limit() -> int | None:
     return None if files == resource.RLIM_INFINITY else files
 
 
+def path_of(file: IO[bytes]) -> str:
+    """Returns a path without control codes that leads to the file while it is open."""
+    return from_native(file.name) if sys.platform == "win32" else f"/dev/fd/{file.fileno()}"
+
+
 def read_at(file: IO[bytes], start: int, length: int) -> bytes:
     """Reads a range. Many threads may do so at once."""
     if sys.platform != "win32":

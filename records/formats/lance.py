@@ -4,7 +4,6 @@ Lance works on local temporary files, which then pass through `storage`: it neve
 """
 
 import json
-import os
 import shutil
 import sys
 import tempfile
@@ -14,7 +13,6 @@ import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -30,7 +28,8 @@ from boxwright.schemas.errors import ConfigError, decoding
 from boxwright.schemas.manifest import SplitCounts
 from boxwright.schemas.objects import Record
 from boxwright.schemas.registry import require_extra
-from boxwright.storage.local import explained
+from boxwright.storage import system
+from boxwright.storage.local import as_text, explained
 
 _FILE_VERSION = (2, 1)  # Releases that are still in wide use cannot read the default, 2.2.
 _BLOCK = 1 << 20
@@ -44,7 +43,7 @@ def _note_fork() -> None:
     _forked_with_lance = "lance" in sys.modules
 
 
-os.register_at_fork(after_in_child=_note_fork)
+system.after_fork(_note_fork)
 
 
 def _lance() -> Any:
@@ -100,7 +99,7 @@ class LanceFormat(RecordFormat):
             for entry in sorted(storage.walk(scratch)):
                 data = storage.read(entry.path)
                 timeless = _without_time(data) if entry.path.endswith(".manifest") else data
-                folder.write(Path(entry.path).relative_to(scratch).as_posix(), timeless)
+                folder.write(entry.path.removeprefix(f"{scratch}/"), timeless)
         fragments: dict[str, list[int]] = {}
         for number, written in enumerate(shards):
             fragments.setdefault(written.shard.split, []).append(number)
@@ -125,10 +124,10 @@ class _Reader(ShardReader):
         self._lock = threading.Lock()  # Lance's reader refuses a second thread.
         if local is None:
             local = self._download()
-        elif local.isprintable():
+        elif local.isprintable() and not system.PROTECTS_FILES:
             storage.open(path).close()  # A missing file is not a damaged one.
         else:
-            local = self._alias()
+            local = self._hold_open()
         reader = _lance().file.LanceFileReader
         with decoding(path):
             self._images = reader(local, columns=["image"])
@@ -153,11 +152,14 @@ class _Reader(ShardReader):
             rows = self._rows.slice(first, count).to_pylist()
             return [to_record(row, image) for row, image in zip(rows, images, strict=True)]
 
-    def _alias(self) -> str:
-        """Returns another path to the file: Lance refuses one that is not UTF-8 or that holds a control code."""
+    def _hold_open(self) -> str:
+        """Returns a path for Lance, which refuses one that is not UTF-8 or that holds a control code.
+
+        On Windows, a rebuild notices our handle before it commits. It may not notice Lance's, which allows renames.
+        """
         file = storage.open(self._path)
         weakref.finalize(self, file.close)
-        return f"/dev/fd/{file.fileno()}"
+        return system.path_of(file)
 
     def _download(self) -> str:
         with explained("write", tempfile.gettempdir()), storage.open(self._path) as source:
@@ -171,7 +173,7 @@ class _Reader(ShardReader):
 @contextmanager
 def _scratch() -> Iterator[str]:
     with explained("write", tempfile.gettempdir()), tempfile.TemporaryDirectory(prefix="boxwright-") as folder:
-        yield folder
+        yield as_text(folder)
 
 
 def _without_time(manifest: bytes) -> bytes:

@@ -1,28 +1,21 @@
-"""A user's session, in a process that lacks what Windows lacks. On Windows and macOS it takes nothing away.
+"""Runs a module in a process that lacks what Windows lacks. On Windows and macOS it takes nothing away.
 
-Its one argument is a config, as JSON.
+Its arguments are a folder in which open files are protected, the module, and the module's arguments.
 """
 
 import errno
-import importlib
-import json
 import os
-import pkgutil
+import runpy
 import shutil  # noqa: F401  It must see the real system.
 import stat
 import subprocess  # noqa: F401  So must this.
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
-import boxwright
-from boxwright.schemas.errors import StorageError
-
-MISSING_CALLS = ["pread", "pwrite", "fork", "chown", "geteuid", "sched_getaffinity"]
+MISSING_CALLS = ["pread", "pwrite", "fork", "register_at_fork", "chown", "getuid", "geteuid", "sched_getaffinity"]
 
 
 def imitate_windows(out):
@@ -50,6 +43,8 @@ def imitate_windows(out):
     sys.modules.update(fcntl=None, resource=None)
     for name in MISSING_CALLS:
         delattr(os, name)
+    import boxwright.schemas.errors  # noqa: F401
+
     with pytest.MonkeyPatch.context() as patch:  # Only for our module: libraries would look for their Windows builds.
         msvcrt = SimpleNamespace(locking=locking, LK_NBLCK=fcntl.LOCK_EX | fcntl.LOCK_NB, LK_UNLCK=fcntl.LOCK_UN)
         patch.setitem(sys.modules, "msvcrt", msvcrt)
@@ -81,38 +76,8 @@ def is_protected(path):
     return is_open(path) or (os.path.exists(path) and not os.stat(path).st_mode & stat.S_IWUSR)
 
 
-def main(config):
-    out = Path(config["output"]["path"])
-    if sys.platform == "linux":
-        imitate_windows(str(out))
-    for module in pkgutil.walk_packages(boxwright.__path__, "boxwright."):
-        if not module.name.endswith("__main__"):
-            importlib.import_module(module.name)
-    from boxwright.dataset import journal
-    from boxwright.dataset.verify import verify
-    from boxwright.storage import absolute, system
-
-    first = boxwright.build(config | {"output": config["output"] | {"num_shards": 2}})
-    with journal.locked(absolute(out)), pytest.raises(StorageError, match="Another build is writing"):
-        boxwright.build(config)
-
-    dataset = boxwright.open(out, format="tfrecord")
-    with ThreadPoolExecutor(8) as pool:
-        names = [item.filename for item in pool.map(dataset.__getitem__, range(len(dataset)))]
-    assert names == [item.filename for item in dataset]
-    if system.PROTECTS_FILES:
-        with pytest.raises(StorageError, match=r"\.tfrecord is open or protected\. Close the programs"):
-            boxwright.build(config)
-        assert [item.filename for item in dataset] == names
-    del dataset
-    assert not verify(absolute(out)).problems
-
-    (out / "tfrecord/notes.txt").write_bytes(b"mine")
-    for path in (out / "manifest.json", *out.glob("tfrecord/*.*")):
-        path.chmod(stat.S_IREAD)
-    assert boxwright.build(config).build != first.build
-    assert not verify(absolute(out)).problems
-
-
 if __name__ == "__main__":
-    main(json.loads(sys.argv[1]))
+    _, folder, *sys.argv = sys.argv
+    if sys.platform == "linux":
+        imitate_windows(folder)
+    runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)

@@ -10,6 +10,7 @@ import runpy
 import stat
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -22,11 +23,11 @@ from boxwright.dataset.manifest import read_manifest
 from boxwright.schemas.errors import ConfigError
 from boxwright.storage import folders, system
 from boxwright.storage.local import as_native, as_text
-from tests.sample import EVERY_FORMAT, build_sample, contents, sample_config
+from tests.sample import EVERY_FORMAT, SAMPLE, build_sample, contents, sample_config
 from tests.workspace import REPOSITORY
 
 SYSTEM_MODULES = {"fcntl", "resource", "msvcrt", "ctypes", "winreg", "pwd", "platform"}
-SYSTEM_NAMES = {"sys.platform", "os.name"}
+SYSTEM_NAMES = {"sys.platform", "os.name", "os.pread", "os.pwrite", "os.fork", "os.register_at_fork"}
 
 
 def system_uses(source):
@@ -48,10 +49,25 @@ def test_only_one_module_knows_the_system():
     assert knowing == ["storage/system.py"]
 
 
-def test_a_session_without_what_windows_lacks(tmp_path):
+def run_like_windows(folder, *arguments):
+    command = [sys.executable, "-m", "tests.storage.like_windows", folder, *arguments]
+    return subprocess.run(command, cwd=REPOSITORY, check=True, stdout=subprocess.PIPE).stdout
+
+
+def test_the_commands_without_what_windows_lacks(tmp_path):
+    run = partial(run_like_windows, tmp_path, "boxwright")
+    config, out = tmp_path / "build.yaml", tmp_path / "out"
+    run("init", f"{SAMPLE}/voc", "-o", config)
+    run("build", config, "--set", f"output.path={out}")
+    run("verify", out)
+    run("convert", out, tmp_path / "lines", "--to", "jsonl")
+    assert len(run("show", tmp_path / "lines", "--json", "--limit", "3").splitlines()) == 3
+
+
+def test_every_format_without_what_windows_lacks(tmp_path):
     out = tmp_path / "out"
     config = json.dumps(sample_config(out, formats=EVERY_FORMAT))
-    subprocess.run([sys.executable, "-m", "tests.storage.like_windows", config], cwd=REPOSITORY, check=True)
+    run_like_windows(out, "tests.storage.build_and_read", config)
     assert contents(str(out)) == build_sample(tmp_path / "usual", formats=EVERY_FORMAT)
     listed = {entry.path for entry in read_manifest(str(out)).every_file(str(out))}
     present = {path.relative_to(out).as_posix() for path in out.rglob("*") if path.is_file()}

@@ -51,7 +51,7 @@ def listed_images(list_file: str, dataset: str, encoding: str | None) -> Iterato
     @cache
     def moved(folder: str) -> str:
         near = [storage.join(base, tail) for tail in tails(folder) for base in bases]
-        named = [folder] if folder.startswith("/") and not storage.store_of(dataset) else []
+        named = [folder] if storage.is_absolute(folder) and not any(map(storage.store_of, (folder, dataset))) else []
         bare = [storage.join(dataset, "images"), dataset] if folder in ("", ".") else []
         return next(filter(storage.is_folder, near + named + bare), storage.join(dataset, *tails(folder)[:1]))
 
