@@ -4,20 +4,19 @@ import importlib
 import os
 import posixpath
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from functools import cache
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import BinaryIO
 
 from boxwright.schemas.errors import ConfigError
 from boxwright.schemas.registry import require_extra
 from boxwright.storage import system
-from boxwright.storage.backend import DEAD_LINK, Backend, Children, Entry
+from boxwright.storage.backend import DEAD_LINK, Backend, Children, Entry, ReadRange
 from boxwright.storage.local import LocalBackend, as_native, as_text
 
 __all__ = ["DEAD_LINK", "Children", "Entry"]
 
-P = ParamSpec("P")
-R = TypeVar("R")
 _LOCAL = LocalBackend()
 _CONNECTING = threading.Lock()
 # Scheme: the extra and our module of the same name, the client that it needs, and our class.
@@ -83,6 +82,58 @@ def is_dead_link(path: str) -> bool:
     return not is_remote(path) and os.path.islink(as_native(path)) and not os.path.exists(as_native(path))
 
 
+def local_path(path: str) -> str | None:
+    return backend(path).local_path(path)
+
+
+def open_ranged(path: str) -> ReadRange:
+    return backend(path).open_ranged(path)
+
+
+def walk(folder: str) -> Iterator[Entry]:
+    return backend(folder).walk(folder)
+
+
+def walk_inputs(folder: str, is_clutter: Callable[[str], bool]) -> Iterator[Entry]:
+    return backend(folder).walk_inputs(folder, is_clutter)
+
+
+def walking_ahead(folder: str) -> AbstractContextManager[None]:
+    return backend(folder).walking_ahead(folder)
+
+
+def children(folder: str, most: int | None = None) -> Children:
+    return backend(folder).children(folder, most)
+
+
+def stat(path: str) -> Entry | None:
+    return backend(path).stat(path)
+
+
+def is_folder(path: str) -> bool:
+    return backend(path).is_folder(path)
+
+
+def read(path: str, start: int = 0, length: int | None = None) -> bytes:
+    return backend(path).read(path, start, length)
+
+
+def open(path: str) -> BinaryIO:
+    return backend(path).open(path)
+
+
+def create(path: str, *, durable: bool = True) -> AbstractContextManager[BinaryIO]:
+    return backend(path).create(path, durable=durable)
+
+
+def replace(path: str, data: bytes, stamp: str | None) -> bool:
+    return backend(path).replace(path, data, stamp)
+
+
+def delete(path: str) -> None:
+    backend(path).delete(path)
+
+
 def write(path: str, data: bytes, *, durable: bool = True) -> None:
     with create(path, durable=durable) as file:
         file.write(data)
@@ -109,24 +160,3 @@ def _object_store(scheme: str, process: int) -> Backend:
     require_extra(client, extra, f"A {scheme}:// path")
     store: Backend = getattr(importlib.import_module(f"{__name__}.{extra}"), class_name)()
     return store
-
-
-def _by_path(method: Callable[Concatenate[Backend, str, P], R]) -> Callable[Concatenate[str, P], R]:
-    """Returns a function that calls this method on the back end of its first argument."""
-    called = method.__name__
-    return lambda path, /, *args, **kwargs: getattr(backend(path), called)(path, *args, **kwargs)
-
-
-local_path = _by_path(Backend.local_path)
-open_ranged = _by_path(Backend.open_ranged)
-walk = _by_path(Backend.walk)
-walk_inputs = _by_path(Backend.walk_inputs)
-walking_ahead = _by_path(Backend.walking_ahead)
-children = _by_path(Backend.children)
-stat = _by_path(Backend.stat)
-is_folder = _by_path(Backend.is_folder)
-read = _by_path(Backend.read)
-open = _by_path(Backend.open)
-create = _by_path(Backend.create)
-replace = _by_path(Backend.replace)
-delete = _by_path(Backend.delete)

@@ -21,7 +21,7 @@ from boxwright.storage.object_store import CONNECT_SECONDS, READ_SECONDS, Key
 
 if TYPE_CHECKING:
     from obstore import GetOptions
-    from obstore.store import ClientConfig, S3Store
+    from obstore.store import ClientConfig, S3Credential, S3Store
 
 _LOG = logging.getLogger(__name__)
 _IMPORTING_PROCESS = os.getpid()
@@ -79,6 +79,12 @@ def _connect(bucket: str, url: str, region: str, credentials: Any) -> "S3Store":
     """Gives obstore every setting that decides where a request goes, or it would take that from the environment."""
     from obstore.store import S3Store
 
+    keys: S3Credential = {
+        "access_key_id": credentials.access_key,
+        "secret_access_key": credentials.secret_key,
+        "token": credentials.token,
+        "expires_at": None,
+    }
     return S3Store(
         bucket,
         endpoint=url,
@@ -87,12 +93,7 @@ def _connect(bucket: str, url: str, region: str, credentials: Any) -> "S3Store":
         s3_express=False,
         skip_signature=False,
         region=region,
-        credential_provider=lambda: {
-            "access_key_id": credentials.access_key,
-            "secret_access_key": credentials.secret_key,
-            "token": credentials.token,
-            "expires_at": None,
-        },
+        credential_provider=lambda: keys,
         retry_config={"max_retries": 0},
         client_options={
             **_proxy_settings(url),
