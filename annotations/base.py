@@ -12,7 +12,7 @@ from boxwright.annotations.boxes import BoxReader
 from boxwright.annotations.foreign import foreign_kind
 from boxwright.annotations.listing import annotation_root
 from boxwright.annotations.parser import Parser
-from boxwright.annotations.text import HEAD_BYTES, UnreadableError, check_encoding, read_whole
+from boxwright.annotations.text import UnreadableError, check_encoding, read_head, read_whole
 from boxwright.schemas.config import Source
 from boxwright.schemas.errors import DataError
 from boxwright.schemas.findings import Code, Fault
@@ -26,7 +26,7 @@ def refusing(path: str) -> Iterator[None]:
     try:
         yield
     except UnreadableError as error:
-        if storage.stat(path) and (kind := foreign_kind(path, storage.read(path, 0, HEAD_BYTES))):
+        if storage.stat(path) and (kind := foreign_kind(path, read_head(path))):
             raise DataError(f"Cannot read {path}. {kind.message}") from None
         place = path if error.line is None else f"{path}, line {error.line}"
         remedy = error.remedy or "Correct the file, or export it again."

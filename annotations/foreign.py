@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from boxwright.annotations.listing import is_image_name
-from boxwright.annotations.text import glimpse
+from boxwright.annotations.text import decode_head
 
 
 class Foreign(NamedTuple):
@@ -51,7 +51,7 @@ SUFFIXES = (".jsonl", ".ndjson", *(suffix for suffixes in _BY_SUFFIX for suffix 
 
 def foreign_kind(path: str, head: bytes) -> Foreign | None:
     """Returns None for text that is no other tool's. `head` is the start of the file."""
-    name, text = path.lower(), glimpse(head)
+    name, text = path.lower(), decode_head(head)
     kinds = [kind for suffixes, kind in _BY_SUFFIX.items() if name.endswith(suffixes)]
     kinds += [kind for starts, kind in _BY_START.items() if head.startswith(starts)]
     if is_image_name(name):

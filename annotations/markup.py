@@ -8,7 +8,7 @@ from typing import Any, cast
 
 from lxml import etree
 
-from boxwright.annotations.text import UnreadableError, with_plain_line_ends
+from boxwright.annotations.text import UnreadableError
 
 Element = etree._Element
 
@@ -88,7 +88,6 @@ def _prolog_end(text: str) -> int:
 
 def _without_prolog(text: str) -> str:
     """The text from the root's tag on, after as many line ends as came before it."""
-    text = with_plain_line_ends(text)
     end = _prolog_end(text)
     if text.startswith("<!DOCTYPE", end):
         raise UnreadableError(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from boxwright import storage
 from boxwright.annotations.parser import Parser
-from boxwright.annotations.text import HEAD_BYTES
+from boxwright.annotations.text import read_head
 from boxwright.schemas.objects import ImageFile
 from boxwright.schemas.registry import Registry
 
@@ -26,7 +26,7 @@ PARSERS: Registry[Parser] = Registry(
 def format_of_file(path: str, formats: Sequence[str]) -> str | None:
     """Returns the first of the formats that recognises the file."""
     suited = [name for name in formats if path.lower().endswith(PARSERS[name].suffixes)]
-    head = storage.read(path, 0, HEAD_BYTES) if suited else b""
+    head = read_head(path) if suited else b""
     # A plug-in comes first: it knows a narrower kind of file than ours do.
     suited.sort(key=lambda name: name in PARSERS.built_in)
     return next((name for name in suited if PARSERS[name].recognises(path, head)), None)

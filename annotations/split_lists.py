@@ -14,7 +14,7 @@ from boxwright.annotations.base import refusing
 from boxwright.annotations.listing import IMAGE_SUFFIXES, annotation_root, is_clutter, names_in
 from boxwright.annotations.naming import fold_path, folders_up, names_annotations, names_images, split_in, stem_key
 from boxwright.annotations.registry import PARSERS, format_of_file
-from boxwright.annotations.text import HEAD_BYTES, filled_lines, glimpse, read_list
+from boxwright.annotations.text import decode_head, filled_lines, read_head, read_list
 from boxwright.annotations.tree import Tree
 from boxwright.schemas.config import Source
 from boxwright.schemas.errors import StorageError
@@ -45,7 +45,7 @@ class SplitList(NamedTuple):
             yield from filter(None, map(self._name, read_list(self.path, encoding)))
 
     def first_names(self) -> list[str]:
-        lines = filled_lines(glimpse(storage.read(self.path, 0, HEAD_BYTES)))
+        lines = filled_lines(decode_head(read_head(self.path)))
         return [name for _, line in lines if (name := self._name(line))]
 
     def first_stems(self) -> set[str]:
@@ -162,7 +162,7 @@ def _as_list(path: str, split: str, known_stems: Callable[[], set[str]]) -> Spli
 
 
 def _is_for_one_class(path: str) -> bool:
-    lines = [line for _, line in filled_lines(glimpse(storage.read(path, 0, 1024)))][:3]
+    lines = [line for _, line in filled_lines(decode_head(storage.read(path, 0, 1024)))][:3]
     named_so = "_" in _stem(path) and _stem(path).rpartition("_")[2] in _USUAL | {_NO_SPLIT}
     return named_so or all(line.split()[-1] in ("-1", "0", "1") and _MARKS.search(line) for line in lines)
 

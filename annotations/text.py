@@ -1,9 +1,17 @@
-"""Turns a file's bytes into text, once for all parsers."""
+"""Turns bytes into text, for annotations and configs alike. Every line end becomes \\n.
+
+The standard library tells the Unicode encodings apart. Any other has to be named, and is never guessed.
+"""
 
 import codecs
+import io
+import json
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from itertools import chain
+from xml.parsers import expat
 
 from boxwright import storage
 from boxwright.schemas.errors import ConfigError, MissingFileError
@@ -13,17 +21,10 @@ from boxwright.schemas.text import quoted
 
 HEAD_BYTES = 64 << 10
 _BLOCK_BYTES = 1 << 20
-_MARKS = (
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_DECLARATION = re.compile(rb"""\s*<\?xml[^>]*?encoding\s*=\s*["']([\w.:-]{1,40})""", re.IGNORECASE)
 # Windows writes these supersets under the names of the standards.
 _SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030", "shift_jis": "cp932", "euc_kr": "cp949", "ascii": "utf-8"}
-_LINE_END = re.compile(r"\r\n?")
+_NOT_FOR_FILES = ("idna", "punycode", "utf-7", "unicode-escape", "raw-unicode-escape")
+_MISREAD_LINE_END = re.compile("\0\n|\n\0[^\0]|\u0a00")  # UTF-16's, read as UTF-8 or in the wrong byte order.
 
 
 class UnreadableError(Exception):
@@ -39,29 +40,35 @@ def check_encoding(name: str | None) -> None:
         raise ConfigError(f"The option `encoding` is {quoted(name)}. Give a name such as utf-8, cp1252 or gbk.")
 
 
-def encoding_of(head: bytes, named: str | None) -> str:
-    """The first that fits of: a byte-order mark, UTF-16's zero bytes, an XML declaration, `named` and UTF-8."""
-    for mark, encoding in _MARKS:
-        if head.startswith(mark):
-            return encoding
-    if b"\0" in (start := head[:64]) and start.count(0) * 4 > len(start):
-        return "utf-16-le" if start[1::2].count(0) > start[::2].count(0) else "utf-16-be"
-    declaration = _DECLARATION.match(head)
-    declared = _codec(declaration[1].decode()) if declaration else None
-    if declared and _fits(head, declared):
-        return declared
-    return (named and _codec(named)) or "utf-8"
+def read_head(path: str) -> bytes:
+    """Returns enough of a file's start to tell its format."""
+    return storage.read(path, 0, HEAD_BYTES)
 
 
-def glimpse(head: bytes) -> str:
-    """The start of a file, good enough to tell its format whatever its encoding."""
-    return with_plain_line_ends(head.decode(encoding_of(head, None), "replace"))
+def decode_head(head: bytes) -> str:
+    """Decodes the start of a file well enough to tell its format, whatever its encoding. It never fails."""
+    return io.TextIOWrapper(io.BytesIO(head), _encoding_of(head, None), "replace").read()
+
+
+def decode(head: bytes, named: str | None, rest: Iterable[bytes] = ()) -> Iterator[str]:
+    """Yields the text of a file's first block and of the rest. `named` is the option `encoding`."""
+    encoding, line = _encoding_of(head, named), 1
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
+    try:
+        for block in chain([head], rest, [b""]):
+            if text := decoder.decode(block, final=not block):
+                if block is head and _MISREAD_LINE_END.search(text, 0, 256):
+                    raise UnreadableError("The file seems to be UTF-16 with no byte-order mark.", "Save it as UTF-8.")
+                line += text.count("\n")
+                yield text
+    except UnicodeError as error:
+        raise _undecodable(head, encoding, error, line) from None
 
 
 def read_whole(path: str, named: str | None) -> str:
-    """One image's annotation file, or a short list."""
+    """Returns the text of a small file, such as one image's annotations or a list of classes."""
     with _following_links(path):
-        data = storage.read(path, 0, HEAD_BYTES)
+        data = read_head(path)
     if len(data) == HEAD_BYTES:
         if (entry := storage.stat(path)) and entry.size > MAX_ANNOTATION_BYTES:
             raise UnreadableError(
@@ -69,42 +76,26 @@ def read_whole(path: str, named: str | None) -> str:
                 "Check that it is an annotation file of this format.",
             )
         data = storage.read(path)
-    encoding = encoding_of(data, named)
-    try:
-        return data.decode(encoding)
-    except UnicodeError as error:
-        raise _undecodable(encoding, error, 1) from None
+    return "".join(decode(data, named))
 
 
 def read_blocks(path: str, named: str | None) -> Iterator[str]:
-    """A file of any size, in pieces that may end anywhere."""
+    """Yields the text of a file of any size, in pieces that may end anywhere."""
     with _following_links(path), storage.open(path) as file:
-        data, line = file.read(_BLOCK_BYTES), 1
-        encoding = encoding_of(data, named)
-        decoder = codecs.getincrementaldecoder(encoding)()
-        try:
-            while data:
-                if text := decoder.decode(data):
-                    yield text
-                data, line = file.read(_BLOCK_BYTES), line + text.count("\n")
-            decoder.decode(b"", final=True)
-        except UnicodeError as error:
-            raise _undecodable(encoding, error, line) from None
+        yield from decode(file.read(_BLOCK_BYTES), named, iter(lambda: file.read(_BLOCK_BYTES), b""))
 
 
 def read_line_blocks(path: str, named: str | None) -> Iterator[str]:
-    """A file of any size, in pieces of whole lines that end in \\n. Only the last may lack it."""
+    """Yields the text of a file of any size, in pieces of whole lines. Only the last may lack its line end."""
     rest = ""
     for block in read_blocks(path, named):
-        text = rest + block
-        cut = max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1  # A last \r may be half of \r\n.
-        if not cut and len(text) > 16 * _BLOCK_BYTES:
+        lines, end, rest = (rest + block).rpartition("\n")
+        if end:
+            yield lines + end
+        elif len(rest) > 16 * _BLOCK_BYTES:
             raise UnreadableError(f"A line is longer than {16 * _BLOCK_BYTES:,} characters.")
-        if cut:
-            yield with_plain_line_ends(text[:cut])
-        rest = text[cut:]
     if rest:
-        yield with_plain_line_ends(rest)
+        yield rest
 
 
 def read_list(path: str, named: str | None) -> Iterator[str]:
@@ -115,13 +106,9 @@ def read_list(path: str, named: str | None) -> Iterator[str]:
 
 def filled_lines(text: str) -> Iterator[tuple[int, str]]:
     """The trimmed lines that are not blank, with their numbers."""
-    for number, line in enumerate(with_plain_line_ends(text).split("\n"), 1):
+    for number, line in enumerate(text.split("\n"), 1):
         if line := line.strip().strip("\ufeff\x1a"):  # Joined files keep their marks, and DOS ends with Ctrl-Z.
             yield number, line
-
-
-def with_plain_line_ends(text: str) -> str:
-    return _LINE_END.sub("\n", text) if "\r" in text else text
 
 
 @contextmanager
@@ -135,35 +122,43 @@ def _following_links(path: str) -> Iterator[None]:
         raise
 
 
+def _encoding_of(head: bytes, named: str | None) -> str:
+    found = json.detect_encoding(head)  # It says UTF-8 where it sees no byte-order mark and no zero bytes.
+    return found if found != "utf-8" else _declared_in(head) or _codec(named or found) or found
+
+
+def _declared_in(head: bytes) -> str | None:
+    """Returns the encoding in an XML declaration. lxml gets only text, from which the DOCTYPE has been taken."""
+    names: list[str | None] = [None]
+    if (start := head[:256].lstrip()).startswith(b"<?xml"):
+        parser = expat.ParserCreate("iso-8859-1")
+        parser.XmlDeclHandler = lambda _version, name, _standalone: names.append(name and _codec(name))
+        with suppress(expat.ExpatError):
+            parser.Parse(start.partition(b">")[0] + b">")
+    # .NET declares UTF-16 in files that it then saves with one byte a letter.
+    return None if (names[-1] or "").startswith(("utf-16", "utf-32")) else names[-1]
+
+
+@lru_cache(maxsize=64)
 def _codec(name: str) -> str | None:
+    """Returns the codec to use for an encoding's name, or None if files are not saved in one of that name."""
     try:
         "a".encode(name).decode(name)  # Fails for codecs that are not text encodings, such as zlib.
     except (LookupError, ValueError):
         return None
     canonical = codecs.lookup(name).name
-    return (
-        None
-        if canonical in ("idna", "punycode", "utf-7", "unicode-escape", "raw-unicode-escape")
-        else (_SUPERSETS.get(canonical, canonical))
-    )
+    return None if canonical in _NOT_FOR_FILES else _SUPERSETS.get(canonical, canonical)
 
 
-def _fits(head: bytes, encoding: str) -> bool:
-    """A declaration is often stale: editors save in another encoding and leave it."""
-    try:
-        return codecs.getincrementaldecoder(encoding)().decode(head).lstrip().startswith("<?")
-    except UnicodeError:
-        return False
-
-
-def _undecodable(encoding: str, error: UnicodeError, line: int) -> UnreadableError:
+def _undecodable(head: bytes, encoding: str, error: UnicodeError, line: int) -> UnreadableError:
     seen = ""
     if isinstance(error, UnicodeDecodeError):
         line += error.object.count(b"\n", 0, error.start)
         seen = f": it has the byte 0x{error.object[error.start]:02x}"
-    return UnreadableError(
-        f"The file is not {encoding.removesuffix('-sig').upper()} text{seen}.",
+    remedy = (
         f"Save it as UTF-8, or name its encoding, such as {source_option('encoding', 'cp1252')} for Western Europe "
-        f"or {source_option('encoding', 'gbk')} for Chinese.",
-        line,
+        f"or {source_option('encoding', 'gbk')} for Chinese."
     )
+    if _declared_in(head):  # The option would not help.
+        remedy = 'Put its real encoding into its first line, such as encoding="cp1252" or encoding="gbk".'
+    return UnreadableError(f"The file is not {encoding.removesuffix('-sig').upper()} text{seen}.", remedy, line)

@@ -20,7 +20,7 @@ from boxwright.annotations.listing import annotation_root, common_folder, is_clu
 from boxwright.annotations.naming import split_in
 from boxwright.annotations.registry import PARSERS, format_of_file
 from boxwright.annotations.split_lists import find_split_lists
-from boxwright.annotations.text import HEAD_BYTES, glimpse
+from boxwright.annotations.text import HEAD_BYTES, decode_head, read_head
 from boxwright.annotations.tree import Tree
 from boxwright.schemas.config import Source
 from boxwright.schemas.errors import ConfigError, DataError
@@ -43,7 +43,7 @@ def is_config(path: str) -> bool:
     usual = path.lower().endswith((".yaml", ".yml", ".json"))
     if not storage.stat(path):
         return usual and not storage.is_folder(path) and not is_glob(storage.name(path))
-    if _STARTS_WITH_SOURCES.match(glimpse(head := storage.read(path, 0, HEAD_BYTES))):
+    if _STARTS_WITH_SOURCES.match(decode_head(head := read_head(path))):
         return True
     if foreign.foreign_kind(path, head):
         return False
@@ -132,7 +132,7 @@ def _foreign_files(tree: Tree, place: str) -> Iterator[str]:
     below = (storage.join(folder, name) for folder, names in tree.below(place) for name in names)
     paths = [place] if storage.stat(place) else (path for path in below if path.lower().endswith(suffixes))
     for path in islice(paths, _MOST_FILES_NAMED):
-        if kind := foreign.foreign_kind(path, storage.read(path, 0, HEAD_BYTES)):
+        if kind := foreign.foreign_kind(path, read_head(path)):
             yield kind.message if path == place else f"{storage.below(place, path)}: {kind.message}"
 
 

@@ -12,7 +12,7 @@ from boxwright.annotations.formats.yolo.lines import has_pixel_lines
 from boxwright.annotations.listing import annotation_files
 from boxwright.annotations.naming import names_annotations, split_in
 from boxwright.annotations.registry import PARSERS, format_of_file
-from boxwright.annotations.text import HEAD_BYTES
+from boxwright.annotations.text import read_head
 from boxwright.annotations.tree import Tree
 from boxwright.schemas.errors import ConfigError, DataError
 
@@ -65,7 +65,7 @@ def _only_format_for(path: str) -> str | None:
 
 def _is_worth_a_try(find: Find) -> bool:
     """Whether the parser can ask for what it lacks: the columns of a table, or the order of YOLO's numbers."""
-    head = storage.read(find.example, 0, HEAD_BYTES)
+    head = read_head(find.example)
     return foreign_kind(find.example, head) is None and (find.format != "yolo" or has_pixel_lines(head))
 
 
@@ -108,7 +108,7 @@ def _splits_of_negatives(place: str, folders: list[tuple[str, list[str]]], finds
         for folder, names in folders
         if folder not in known and (format := formats.get(without_splits(folder)))
         for find in _by_suffix(folder, names, format)
-        if not storage.read(find.example, 0, HEAD_BYTES).strip()
+        if not read_head(find.example).strip()
     ]
 
 

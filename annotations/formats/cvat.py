@@ -9,7 +9,7 @@ from boxwright.annotations.base import TextParser, refusing
 from boxwright.annotations.boxes import BOXES_ONLY, shapeless
 from boxwright.annotations.listing import names_in
 from boxwright.annotations.markup import Element, line_of, plain_tag, root_tag, stream_children
-from boxwright.annotations.text import UnreadableError, glimpse, read_blocks
+from boxwright.annotations.text import UnreadableError, decode_head, read_blocks
 from boxwright.annotations.values import flags_in, label_of, text_of
 from boxwright.schemas.findings import Code, Fault
 from boxwright.schemas.fragments import Fragment, StrayFault
@@ -24,7 +24,7 @@ class CvatParser(TextParser):
 
     @classmethod
     def recognises(cls, path: str, head: bytes) -> bool:
-        return root_tag(glimpse(head)) == "annotations"
+        return root_tag(decode_head(head)) == "annotations"
 
     def parse(self, path: str) -> Iterator[Fragment]:
         images, more_than_boxes, subset = 0, False, ""

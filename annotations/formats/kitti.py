@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from boxwright.annotations.base import FilePerImageParser
 from boxwright.annotations.boxes import faulty
-from boxwright.annotations.text import filled_lines, glimpse
+from boxwright.annotations.text import decode_head, filled_lines
 from boxwright.annotations.values import finite_or_none, label_of
 from boxwright.schemas.findings import Code
 from boxwright.schemas.fragments import Fragment
@@ -26,7 +26,7 @@ class KittiParser(FilePerImageParser):
 
     @classmethod
     def recognises(cls, path: str, head: bytes) -> bool:
-        return any(_LINE.fullmatch(line) for _, line in filled_lines(glimpse(head[:1024])))
+        return any(_LINE.fullmatch(line) for _, line in filled_lines(decode_head(head[:1024])))
 
     @classmethod
     def is_side_file(cls, name: str) -> bool:

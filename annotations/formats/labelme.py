@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from boxwright.annotations.base import FilePerImageParser
 from boxwright.annotations.boxes import BOXES_ONLY, faulty, shapeless
 from boxwright.annotations.json_stream import decode_document, with_plain_keys
-from boxwright.annotations.text import UnreadableError, glimpse, read_whole
+from boxwright.annotations.text import UnreadableError, decode_head, read_whole
 from boxwright.annotations.values import finite_or_none, flags_in, label_of, text_of
 from boxwright.schemas.findings import Code, Fault
 from boxwright.schemas.fragments import Fragment, Note
@@ -29,7 +29,7 @@ class LabelMeParser(FilePerImageParser):
 
     @classmethod
     def recognises(cls, path: str, head: bytes) -> bool:
-        return _KEY.search(glimpse(head)) is not None
+        return _KEY.search(decode_head(head)) is not None
 
     @classmethod
     def embedded_image(cls, path: str) -> bytes:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from boxwright.annotations.base import FilePerImageParser
 from boxwright.annotations.boxes import BOXES_ONLY, shapeless
 from boxwright.annotations.markup import Element, fields, line_of, parse_document, plain_tag, root_tag
-from boxwright.annotations.text import UnreadableError, glimpse
+from boxwright.annotations.text import UnreadableError, decode_head
 from boxwright.annotations.values import is_set, label_of, text_of
 from boxwright.schemas.config import Source
 from boxwright.schemas.fragments import Fragment
@@ -35,7 +35,7 @@ class VocParser(FilePerImageParser):
 
     @classmethod
     def recognises(cls, path: str, head: bytes) -> bool:
-        return root_tag(glimpse(head)) == "annotation"
+        return root_tag(decode_head(head)) == "annotation"
 
     def read(self, text: str, path: str) -> Iterator[Fragment]:
         root = parse_document(text)

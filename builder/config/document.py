@@ -1,6 +1,5 @@
 """Reads YAML and JSON without deciding what a bare word means, so that the classes `no` and `007` stay text."""
 
-import codecs
 import json
 import re
 from collections.abc import Hashable
@@ -10,6 +9,7 @@ from typing import Any, ClassVar
 import yaml
 
 from boxwright import storage
+from boxwright.annotations.text import UnreadableError, decode
 from boxwright.schemas.errors import ConfigError
 from boxwright.schemas.limits import MAX_CONFIG_VALUES
 from boxwright.schemas.text import quoted
@@ -47,12 +47,10 @@ def parse_yaml(text: str, place: str) -> Any:
 def read_text(path: str) -> str:
     if not storage.stat(path):
         raise ConfigError(f"There is no file {path}. Check the path.")
-    data = storage.read(path)
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        return data.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        return "".join(decode(storage.read(path), None))
+    except UnreadableError as error:
+        line = error.line or 1
         raise ConfigError(f"{path}, line {line}: the text is not in the UTF-8 encoding. Save it as UTF-8.") from None
 
 

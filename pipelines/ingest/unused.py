@@ -12,7 +12,7 @@ from boxwright.annotations.detect.kinds import spread_sample
 from boxwright.annotations.formats.yolo.data_file import DATA_SUFFIXES
 from boxwright.annotations.listing import files_below, is_image_name, lies_in, mentions_an_image
 from boxwright.annotations.registry import PARSERS, format_of_file
-from boxwright.annotations.text import HEAD_BYTES, glimpse
+from boxwright.annotations.text import decode_head, read_head
 from boxwright.pipelines.statistics.collector import FindingCollector
 from boxwright.schemas.config import Source
 from boxwright.schemas.findings import Code, Fault
@@ -114,11 +114,11 @@ def _look_into(path: str) -> Labels | Reason | None:
             return Labels(f"in the {format} format")
         may_be_true = format == "csv" and "sample" not in name.lower()  # Corrected predictions are.
         return Labels("a table that is named as a model's results are") if may_be_true else Reason.SIDE_FILE
-    if kind := foreign.foreign_kind(path, head := storage.read(path, 0, HEAD_BYTES)):
+    if kind := foreign.foreign_kind(path, head := read_head(path)):
         return (
             Labels(f"{kind.kind}, which boxwright does not read", kind.remedy) if kind.holds_labels else Reason.BINARY
         )
-    text = glimpse(head)
+    text = decode_head(head)
     has_numbers = len(_NUMBER.findall(text[:2000])) >= 4
     if mentions_an_image(text) and has_numbers and not name.lower().endswith(".txt"):
         return Labels("in no format that is known, though it has images' names and numbers")

@@ -20,11 +20,28 @@ def test_unicode_encodings_need_no_option_and_win_over_one(workspace, encoding):
 
 @pytest.mark.parametrize(
     ("declared", "saved", "named"),
-    [("gb2312", "gbk", None), ("utf-16", "utf-8", None), ("utf-8", "gbk", "gbk"), ("utf-8", "utf-8", "gbk")],
+    [("gb2312", "gbk", None), ("utf-16", "utf-8", None), ("ANSI", "gbk", "gbk"), ("utf-8", "utf-8", "gbk")],
 )
-def test_a_declaration_counts_where_it_fits(workspace, declared, saved, named):
+def test_a_declaration_wins_over_the_option_if_it_can_be_true(workspace, declared, saved, named):
     content = f'<?xml version="1.0" encoding="{declared}"?><a>镕炉</a>'  # GB2312 itself lacks the first character.
     assert text.read_whole(str(workspace.write("a.xml", content.encode(saved))), named) == content
+
+
+@pytest.mark.parametrize("named", [None, "gbk"])
+def test_a_false_declaration_has_to_be_corrected(workspace, named):
+    path = workspace.write("a.xml", '<?xml version="1.0" encoding="utf-8"?>\n<a>镕炉</a>'.encode("gbk"))
+    with pytest.raises(UnreadableError, match="not UTF-8") as raised:
+        text.read_whole(str(path), named)
+    assert raised.value.line == 2
+    assert "first line" in raised.value.remedy
+
+
+@pytest.mark.parametrize("content", ["猫\n狗\n", "猫\r\n", "刀\n叉\n"])  # The last starts with a zero byte.
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_with_no_mark_and_no_ascii_at_its_start_is_not_misread(workspace, content, encoding):
+    with pytest.raises(UnreadableError) as raised:
+        text.read_whole(str(workspace.write("classes.txt", content.encode(encoding))), None)
+    assert "Save it as UTF-8" in raised.value.remedy
 
 
 def test_a_legacy_encoding_is_never_guessed(workspace):

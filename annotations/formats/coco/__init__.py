@@ -16,7 +16,7 @@ from boxwright.annotations.formats.coco.survey import BoxSurvey
 from boxwright.annotations.json_stream import JsonStream, decode_document, with_plain_keys
 from boxwright.annotations.naming import split_in
 from boxwright.annotations.orders import ORDER_OPTION
-from boxwright.annotations.text import HEAD_BYTES, UnreadableError, glimpse, read_blocks
+from boxwright.annotations.text import HEAD_BYTES, UnreadableError, decode_head, read_blocks, read_head
 from boxwright.annotations.values import text_of
 from boxwright.schemas.findings import Code, Fault
 from boxwright.schemas.fragments import Fragment, StrayFault
@@ -46,7 +46,7 @@ class CocoParser(TextParser):
 
     @classmethod
     def recognises(cls, path: str, head: bytes) -> bool:
-        text = glimpse(head)
+        text = decode_head(head)
         # A short file with categories alone is Label Studio's note beside YOLO labels.
         alike = _SECTION.search(text) is not None or (len(head) == HEAD_BYTES and '"categories"' in text)
         return alike and ('"category_id"' in text or '"file_name"' in text or foreign_kind(path, head) is None)
@@ -106,7 +106,7 @@ class CocoParser(TextParser):
         """Competitions list the test images, and keep their labels back."""
         if self.source.split != "test" or not (entry := storage.stat(path)):
             return False
-        ends = storage.read(path, 0, HEAD_BYTES) + storage.read(path, max(0, entry.size - _TAIL_BYTES))
+        ends = read_head(path) + storage.read(path, max(0, entry.size - _TAIL_BYTES))
         return _NO_ANNOTATIONS.search(ends) is not None and b'"image_id"' not in ends
 
     def _image(self, image: dict[str, Any], scope: str, usual_fault: Fault | None) -> Annotation | StrayFault:

@@ -16,7 +16,7 @@ from boxwright.annotations.formats.csv.survey import TableSurvey
 from boxwright.annotations.formats.csv.table import Row, read_rows
 from boxwright.annotations.listing import mentions_an_image
 from boxwright.annotations.orders import ORDER_OPTION
-from boxwright.annotations.text import HEAD_BYTES, UnreadableError, glimpse, read_line_blocks
+from boxwright.annotations.text import HEAD_BYTES, UnreadableError, decode_head, read_head, read_line_blocks
 from boxwright.schemas.fragments import Fragment, Note
 
 _SIDE_FILE = re.compile(
@@ -38,7 +38,7 @@ class CsvParser(TextParser):
 
     @classmethod
     def recognises(cls, path: str, head: bytes) -> bool:
-        text = glimpse(head)
+        text = decode_head(head)
         if path.lower().endswith(".txt") and not mentions_an_image(text):  # Most such files are another format's.
             return False
         try:
@@ -55,7 +55,7 @@ class CsvParser(TextParser):
         """In a folder, a .txt file is taken only if it is a table."""
         for path in super().files():
             is_named = not path.lower().endswith(".txt") or self.source.annotations != self.root
-            if is_named or (storage.stat(path) and self.recognises(path, storage.read(path, 0, HEAD_BYTES))):
+            if is_named or (storage.stat(path) and self.recognises(path, read_head(path))):
                 yield path
 
     def parse(self, path: str) -> Iterator[Fragment]:

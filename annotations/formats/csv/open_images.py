@@ -6,7 +6,7 @@ from boxwright import storage
 from boxwright.annotations.base import refusing
 from boxwright.annotations.formats.csv.table import split_rows
 from boxwright.annotations.listing import names_in
-from boxwright.annotations.text import read_whole, with_plain_line_ends
+from boxwright.annotations.text import read_whole
 from boxwright.annotations.values import label_of
 
 _NAMES_FILE = re.compile(r"(?:[^.].*)?class[-_]?(?:descriptions|names).*\.csv|classes\.csv", re.IGNORECASE)
@@ -20,7 +20,7 @@ def class_names_near(path: str, encoding: str | None) -> dict[str, str]:
     for folder in (beside, storage.join(above, "metadata"), above):
         for name in filter(_NAMES_FILE.fullmatch, names_in(folder).files):
             with refusing(file := storage.join(folder, name)):
-                text = with_plain_line_ends(read_whole(file, encoding))
+                text = read_whole(file, encoding)
             rows = split_rows(text, max(",;\t", key=text.count))
             names |= {label_of(cells[0]): label_of(cells[1]) for _, cells in rows if len(cells) > 1}
         if names:

@@ -35,7 +35,7 @@ from boxwright.annotations.listing import (
 )
 from boxwright.annotations.naming import stem_key
 from boxwright.annotations.orders import ORDER_OPTION
-from boxwright.annotations.text import filled_lines, glimpse
+from boxwright.annotations.text import decode_head, filled_lines
 from boxwright.schemas.config import Source
 from boxwright.schemas.errors import DataError
 from boxwright.schemas.findings import Code, Fault
@@ -87,7 +87,7 @@ class YoloParser(DialectParser):
     @classmethod
     def recognises(cls, path: str, head: bytes) -> bool:
         if path.lower().endswith(DATA_SUFFIXES):
-            keys = keys_in(path, glimpse(head))
+            keys = keys_in(path, decode_head(head))
             return bool(keys & {"names", "nc"} and keys.intersection(SPLIT_KEYS))
         return has_label_lines(head)
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from boxwright.annotations.boxes import BoxReader, faulty
 from boxwright.annotations.formats.yolo.dialect import Dialect, Shape
-from boxwright.annotations.text import filled_lines, glimpse
+from boxwright.annotations.text import decode_head, filled_lines
 from boxwright.annotations.values import finite_or_none, integer_of, label_of
 from boxwright.schemas.findings import Code
 from boxwright.schemas.objects import Box
@@ -48,12 +48,12 @@ def has_label_lines(head: bytes) -> bool:
         is_named = line.written_class[:1].isalpha() and len(numbers) == 4 and all(0 < n <= 1 for n in numbers)
         return is_named or (line.class_index is not None and all(-1 < number < 2 for number in numbers[:4]))
 
-    return any(line.numbers and is_label(line, line.numbers) for line in islice(lines_in(glimpse(head)), 3))
+    return any(line.numbers and is_label(line, line.numbers) for line in islice(lines_in(decode_head(head)), 3))
 
 
 def has_pixel_lines(head: bytes) -> bool:
     """Whether the file starts as YOLO's would if nobody had divided by the picture's size."""
-    first = next(lines_in(glimpse(head)), None)
+    first = next(lines_in(decode_head(head)), None)
     return first is not None and first.numbers is not None and len(first.numbers) <= 5
 
 

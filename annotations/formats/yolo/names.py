@@ -9,7 +9,7 @@ from boxwright.annotations.formats.yolo.classes import ClassList, read_class_lis
 from boxwright.annotations.formats.yolo.data_file import DATA_SUFFIXES, SPLIT_KEYS, keys_in, read_data_file
 from boxwright.annotations.listing import is_clutter, names_in
 from boxwright.annotations.naming import folders_up, names_annotations
-from boxwright.annotations.text import HEAD_BYTES, glimpse
+from boxwright.annotations.text import decode_head, read_head
 from boxwright.schemas.errors import ConfigError, StorageError
 from boxwright.schemas.remedies import source_option
 from boxwright.schemas.text import quoted, some
@@ -80,4 +80,4 @@ def _tells_classes(keys: set[str]) -> bool:
 
 
 def _head(path: str) -> str:
-    return glimpse(storage.read(path, 0, HEAD_BYTES))
+    return decode_head(read_head(path))
