@@ -1,1 +1,1 @@
-"""Input formats: the parsers, what they share, and the detection of which one a folder needs."""
+"""Reads the input formats, and detects which one a folder holds."""

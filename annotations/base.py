@@ -1,4 +1,4 @@
-"""What the built-in parsers share: the options for text, and what an unreadable file costs."""
+"""Holds what the built-in parsers share: the options for text, and the handling of unreadable files."""
 
 import posixpath
 from abc import abstractmethod
@@ -21,8 +21,8 @@ from boxwright.schemas.objects import Annotation
 
 
 @contextmanager
-def refusing(path: str) -> Iterator[None]:
-    """Around the reading of a file that covers many images: part of it must not pass for the whole."""
+def refuse_if_unreadable(path: str) -> Iterator[None]:
+    """Raises DataError for a file that covers many images, so that a part of it never passes for the whole."""
     try:
         yield
     except UnreadableError as error:
@@ -51,12 +51,12 @@ class TextParser(Parser):
         self.root = annotation_root(source.annotations)
 
     def relative(self, path: str) -> str:
-        """A file's path below the annotations folder."""
+        """Returns a file's path below the annotations folder."""
         return storage.below(self.root, path) or storage.name(path)
 
 
 class FilePerImageParser(TextParser):
-    """A format with one file an image, which is all that an unreadable file costs."""
+    """Reads a format with one file for each image. An unreadable file costs only its image."""
 
     file_per_image = True
     options: ClassVar[Mapping[str, Any]] = {
@@ -76,11 +76,11 @@ class FilePerImageParser(TextParser):
 
     @abstractmethod
     def read(self, text: str, path: str) -> Iterator[Fragment]:
-        """May raise UnreadableError before it yields the annotation."""
+        """Yields the fragments of one file's text. It may raise UnreadableError before it yields the annotation."""
 
 
 class DialectParser(FilePerImageParser):
-    """A format whose lines can mean two things, so that the meaning is decided once, from all of a source's files.
+    """Reads a format whose lines can mean two things. The meaning is decided once, from all of a source's files.
 
     At first it yields `Clues` for each file. The pipeline adds them up, and gives the files that had to wait to the
     parser that `settled` returns.

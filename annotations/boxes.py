@@ -6,17 +6,25 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from boxwright.annotations.orders import corners_in
 from boxwright.annotations.text import UnreadableError
 from boxwright.annotations.values import finite_or_none, number_of, text_of
 from boxwright.schemas.findings import Code, Fault
 from boxwright.schemas.fragments import Note
 from boxwright.schemas.objects import Box
+from boxwright.schemas.remedies import source_option
 from boxwright.schemas.text import quoted
 
 Place = int | str | None
 
 BOXES_ONLY = Note("Masks, outlines and keypoints were left out: records hold boxes only.")
 LARGEST_FRACTION = 1.5  # Fractions overshoot a little, as pixels do.
+_NUMBER_NAMES = {
+    "xyxy": ("xmin", "ymin", "xmax", "ymax"),
+    "xywh": ("x", "y", "width", "height"),
+    "cxcywh": ("centre x", "centre y", "width", "height"),
+    "radii": ("centre x", "centre y", "x radius", "y radius"),
+}
 _NO_CLASS = Fault(Code.BOX_UNREADABLE, "The box has no class.")
 
 
@@ -28,10 +36,12 @@ def shapeless(label: str, at: Place, what: str = "has no box or polygon") -> Box
     return faulty(label, at, Code.BOX_EMPTY, f"The object {what}.")
 
 
-def look_like_fractions(boxes: Iterable[Box]) -> bool:
-    """Whether most of these boxes, taken as pixels, would lie in the picture's first pixel or so."""
+def refuse_fractions(boxes: Iterable[Box], reason: str) -> None:
+    """Raises UnreadableError if most of these boxes, taken as pixels, would lie in the picture's first pixel or so."""
     readable = [box for box in boxes if not box.fault]
-    return 2 * sum(map(is_like_fractions, readable)) > len(readable)
+    if 2 * sum(map(is_like_fractions, readable)) > len(readable):
+        remedy = f"If they are fractions of the image, use {source_option('normalized', True)}"
+        raise UnreadableError(f"Its boxes lie between 0 and 1, {reason}.", remedy)
 
 
 def is_like_fractions(box: Box) -> bool:
@@ -46,44 +56,18 @@ class BoxReader:
         self.decimal = decimal
 
     def size(self, width: object, height: object) -> tuple[float, float]:
-        """A declared image size, with 0 for what is absent or unreadable."""
+        """Returns a declared image size, with 0 for what is absent or unreadable."""
         return finite_or_none(width, self.decimal) or 0.0, finite_or_none(height, self.decimal) or 0.0
 
-    def corners(self, label: str, values: Sequence[Any], at: Place) -> Box:
+    def read(self, order: str, label: str, values: Sequence[Any], at: Place) -> Box:
+        """Returns the box of four numbers. `order` is one of `orders.ORDERS`, or `radii` for a centre and two radii."""
         try:
-            xmin, ymin, xmax, ymax = self._numbers(values, ("xmin", "ymin", "xmax", "ymax"))
+            return _box(label, *corners_in(order, self._numbers(values, _NUMBER_NAMES[order])), at)
         except UnreadableError as error:
-            return _unreadable(label, at, error)
-        return _box(label, xmin, ymin, xmax, ymax, at)
-
-    def corner_and_size(self, label: str, values: Sequence[Any], at: Place) -> Box:
-        try:
-            x, y, width, height = self._numbers(values, ("x", "y", "width", "height"))
-        except UnreadableError as error:
-            return _unreadable(label, at, error)
-        return _box(label, x, y, x + width, y + height, at)
-
-    def centre_and_size(self, label: str, values: Sequence[Any], at: Place) -> Box:
-        try:
-            x, y, width, height = self._numbers(values, ("centre x", "centre y", "width", "height"))
-        except UnreadableError as error:
-            return _unreadable(label, at, error)
-        return _box(label, x - width / 2, y - height / 2, x + width / 2, y + height / 2, at)
-
-    def in_order(self, order: str, label: str, values: Sequence[Any], at: Place) -> Box:
-        """`order` is one of `orders.ORDERS`."""
-        read = self.corners if order == "xyxy" else self.corner_and_size if order == "xywh" else self.centre_and_size
-        return read(label, values, at)
-
-    def centre_and_radii(self, label: str, values: Sequence[Any], at: Place) -> Box:
-        try:
-            x, y, across, down = self._numbers(values, ("centre x", "centre y", "x radius", "y radius"))
-        except UnreadableError as error:
-            return _unreadable(label, at, error)
-        return _box(label, x - across, y - down, x + across, y + down, at)
+            return faulty(label, at, Code.BOX_UNREADABLE, error.problem, error.remedy)
 
     def polygon(self, label: str, values: Sequence[Any], at: Place) -> Box:
-        """The box around the points x1, y1, x2, y2 and so on."""
+        """Returns the box around the points x1, y1, x2, y2 and so on."""
         if not values:
             return shapeless(label, at, "has no points")
         if len(values) % 2:
@@ -91,7 +75,7 @@ class BoxReader:
         try:
             numbers = self._numbers(values, ("x", "y") * (len(values) // 2))
         except UnreadableError as error:
-            return _unreadable(label, at, error)
+            return faulty(label, at, Code.BOX_UNREADABLE, error.problem, error.remedy)
         if not math.isfinite(total := sum(numbers)):  # min and max would hide a NaN.
             return faulty(label, at, Code.BOX_UNREADABLE, f"The outline has a point at {total}.")
         xs, ys = numbers[::2], numbers[1::2]
@@ -100,8 +84,8 @@ class BoxReader:
         is_rectangle = all(x in (box.xmin, box.xmax) and y in (box.ymin, box.ymax) for x, y in points)
         return box if is_rectangle and len(points) != 3 else replace(box, shape_hash=hash(points))
 
-    def turned(self, box: Box, angle: object, *, radians: bool = False, oval: bool = False) -> Box:
-        """The box around a rectangle or an ellipse that is turned about its centre."""
+    def rotated(self, box: Box, angle: object, *, radians: bool = False, oval: bool = False) -> Box:
+        """Returns the box around a rectangle or an ellipse that is turned about its centre."""
         if box.fault or angle in (None, "", 0):
             return box
         if (amount := finite_or_none(angle, "," if "," in text_of(angle) else None)) is None:
@@ -139,7 +123,3 @@ class BoxReader:
 
 def _box(label: str, xmin: float, ymin: float, xmax: float, ymax: float, at: Place) -> Box:
     return Box(label, xmin, ymin, xmax, ymax, at) if label else Box("", xmin, ymin, xmax, ymax, at, fault=_NO_CLASS)
-
-
-def _unreadable(label: str, at: Place, error: UnreadableError) -> Box:
-    return faulty(label, at, Code.BOX_UNREADABLE, error.problem, error.remedy)

@@ -13,8 +13,12 @@ class Foreign(NamedTuple):
     holds_labels: bool = True
 
     @property
+    def description(self) -> str:
+        return f"{self.kind}, which boxwright does not read"
+
+    @property
     def message(self) -> str:
-        return f"It is {self.kind}, which boxwright does not read. {self.remedy}"
+        return f"It is {self.description}. {self.remedy}"
 
 
 _EXPORT = "Export the labels as COCO, Pascal VOC or YOLO."

@@ -33,12 +33,12 @@ def decode_document(text: str) -> Any:
 
 
 def with_plain_keys(entry: object) -> dict[str, Any]:
-    """An object with its keys in lower case; empty for any other value."""
+    """Returns an object with its keys in lower case; empty for any other value."""
     return {key.strip().lower(): value for key, value in entry.items()} if isinstance(entry, dict) else {}
 
 
 class JsonStream:
-    """A cursor in a document. Every method raises UnreadableError at a fault."""
+    """Moves a cursor through a document. Every method raises UnreadableError at a fault."""
 
     def __init__(self, blocks: Iterator[str]) -> None:
         self._blocks = blocks
@@ -46,17 +46,17 @@ class JsonStream:
         self._chars_before, self._lines_before = 0, 0
 
     def peek(self) -> str:
-        """The next character that is not a space; empty at the end."""
+        """Returns the next character that is not a space; empty at the end."""
         while True:
             if space := _SPACE.match(self._text, self._at):
                 self._at = space.end()
-            if self._at < len(self._text) or not self._hold(1):
+            if self._at < len(self._text) or not self._buffer(1):
                 return self._text[self._at : self._at + 1]
 
     def members(self) -> Iterator[str]:
-        """The keys of the object at the cursor. The caller reads or skips each one's value."""
+        """Yields the keys of the object at the cursor. The caller reads or skips each one's value."""
         self._take("{")
-        more = self._opens_on_content("}")
+        more = self._has_items("}")
         while more:
             if self.peek() != '"':
                 raise self._unexpected("a key")
@@ -66,12 +66,12 @@ class JsonStream:
             more = self._take(",}") == ","
 
     def batches(self, decoder: msgspec.json.Decoder[list[T]]) -> Iterator[list[T] | list[Any]]:
-        """The elements of the array at the cursor: as the decoder's type, or else as plain values."""
+        """Yields the elements of the array at the cursor: as the decoder's type, or else as plain values."""
         self._take("[")
-        more = self._opens_on_content("]")
+        more = self._has_items("]")
         while more:
             self.peek()
-            self._hold(_CHUNK)
+            self._buffer(_CHUNK)
             if batch := self._decode_chunk(decoder):
                 yield batch
                 continue
@@ -96,7 +96,7 @@ class JsonStream:
             except json.JSONDecodeError as error:
                 cut = error.pos + _LOOK_AHEAD > len(self._text) or error.msg.startswith("Unterminated")
                 offset = error.pos - self._at
-                if cut and self._hold_more():
+                if cut and self._buffer_more():
                     continue
                 self._at += offset
                 raise self._unexpected("the rest of a value" if cut else "valid JSON") from None
@@ -105,7 +105,7 @@ class JsonStream:
             except ValueError:
                 raise UnreadableError("The JSON has a number with thousands of digits.", line=self._line) from None
             length = end - self._at
-            if end + _LOOK_AHEAD <= len(self._text) or not self._hold_more():
+            if end + _LOOK_AHEAD <= len(self._text) or not self._buffer_more():
                 self._check_depth(value, length)
                 self._at += length
                 return value
@@ -123,7 +123,7 @@ class JsonStream:
         return self._lines_before + self._text.count("\n", 0, self._at) + 1
 
     def _decode_chunk(self, decoder: msgspec.json.Decoder[list[T]]) -> list[T] | None:
-        """All elements up to the last that starts like the first. A cut in any other place fails to decode."""
+        """Returns all elements up to the last that starts like the first. A cut anywhere else fails to decode."""
         first = _FIRST_KEY.match(self._text, self._at)
         cut = self._text.rfind(first[0], first.end(), self._at + _CHUNK) if first else -1
         comma = self._text.rfind(",", self._at, cut) if cut > 0 else -1
@@ -147,7 +147,7 @@ class JsonStream:
                 return
         raise UnreadableError(_TOO_DEEP, line=self._line)
 
-    def _opens_on_content(self, closer: str) -> bool:
+    def _has_items(self, closer: str) -> bool:
         empty = self.peek() == closer
         self._at += empty
         return not empty
@@ -159,8 +159,8 @@ class JsonStream:
         self._at += 1
         return found
 
-    def _hold(self, count: int) -> bool:
-        """Read on until `count` characters lie ahead or the file ends. Tells whether any came."""
+    def _buffer(self, count: int) -> bool:
+        """Reads on until `count` characters lie ahead or the file ends. Returns whether any came."""
         ahead, blocks = len(self._text) - self._at, []
         while ahead < count and (block := next(self._blocks, None)) is not None:
             blocks.append(block)
@@ -170,11 +170,11 @@ class JsonStream:
             self._text, self._at = "".join([self._text[self._at :], *blocks]), 0
         return bool(blocks)
 
-    def _hold_more(self) -> bool:
+    def _buffer_more(self) -> bool:
         ahead = len(self._text) - self._at
         if ahead > MAX_ANNOTATION_BYTES:
             raise UnreadableError(f"One entry is longer than {MAX_ANNOTATION_BYTES:,} bytes.", line=self._line)
-        return self._hold(min(2 * ahead, MAX_ANNOTATION_BYTES) + 1)
+        return self._buffer(min(2 * ahead, MAX_ANNOTATION_BYTES) + 1)
 
     def _unexpected(self, wanted: str) -> UnreadableError:
         if not self._position and not self._text:

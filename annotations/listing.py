@@ -3,6 +3,8 @@
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from fnmatch import fnmatchcase
 from functools import cache
 
@@ -21,8 +23,9 @@ _CLUTTER = re.compile(
     r"|~$",
     re.IGNORECASE,
 )
-_MOST_REMOTE_NAMES = 10_000
+_MAX_REMOTE_NAMES = 10_000
 _WILDCARD = re.compile(r"[*?\[]")
+_listings: ContextVar[dict[str, storage.Children]] = ContextVar("listings")
 
 
 def is_image_name(name: str) -> bool:
@@ -45,9 +48,21 @@ def is_glob(path: str) -> bool:
     return _WILDCARD.search(path) is not None
 
 
+@contextmanager
+def listing_once() -> Iterator[None]:
+    """Makes `names_in` remember its answers, so that detection and all parsers share one listing of a folder."""
+    token = _listings.set(_listings.get({}))
+    try:
+        yield
+    finally:
+        _listings.reset(token)
+
+
 def names_in(folder: str) -> storage.Children:
-    """For a look around: in an object store, where a long listing takes minutes, only the first files."""
-    return storage.children(folder, _MOST_REMOTE_NAMES if storage.concurrency(folder) > 1 else None)
+    """Returns a folder's names. In an object store, where a long listing takes minutes, it returns only the first."""
+    if folder not in (known := _listings.get({})):
+        known[folder] = storage.children(folder, _MAX_REMOTE_NAMES if storage.concurrency(folder) > 1 else None)
+    return known[folder]
 
 
 def lies_in(folder: str, path: str) -> bool:
@@ -76,7 +91,7 @@ def files_below(folder: str) -> Iterator[tuple[str, storage.Entry]]:
 
 
 def annotation_root(annotations: str) -> str:
-    """The folder itself, the folder of a file, or the part of a glob before its first wildcard."""
+    """Returns the folder itself, the folder of a file, or the part of a glob before its first wildcard."""
     if storage.is_folder(annotations):
         return annotations
     folder = storage.parent(annotations)
@@ -86,23 +101,20 @@ def annotation_root(annotations: str) -> str:
 
 
 def annotation_files(annotations: str, suffixes: tuple[str, ...]) -> Iterator[str]:
-    """The file itself, a folder's files with these suffixes, or a glob's matches. A literal name wins over a glob."""
+    """Yields the file itself, a folder's files with these suffixes, or a glob's matches. A literal name wins."""
     if storage.stat(annotations):
         yield annotations
         return
     root = annotation_root(annotations)
     for relative, entry in files_below(root):
-        suits = relative.lower().endswith(suffixes)
-        if root == annotations:
-            wanted = suits
-        else:
-            wanted = selects(annotations, root, relative) and (suits or not annotations.endswith("*"))
-        if wanted:
+        is_selected = root == annotations or selects(annotations, root, relative)
+        needs_suffix = root == annotations or annotations.endswith("*")
+        if is_selected and (not needs_suffix or relative.lower().endswith(suffixes)):
             yield entry.path
 
 
 def selects(glob: str, root: str, relative: str) -> bool:
-    """Whether a glob takes this path below its `annotation_root`."""
+    """Returns whether a glob takes this path below its `annotation_root`."""
     return _matches(relative.split("/"), (storage.below(root, glob) or "").split("/"))
 
 

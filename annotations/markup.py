@@ -29,12 +29,12 @@ _per_thread = threading.local()
 
 @lru_cache(maxsize=1024)
 def plain_tag(tag: str) -> str:
-    """In lower case, without its namespace."""
+    """Returns the tag in lower case, without its namespace."""
     return tag.rpartition("}")[2].lower()
 
 
 def fields(element: Element) -> dict[str, str | None]:
-    """The text of each child, by its plain tag."""
+    """Returns the text of each child, by its plain tag."""
     return {plain_tag(child.tag): child.text for child in element}
 
 
@@ -43,7 +43,7 @@ def line_of(element: Element) -> int | None:
 
 
 def root_tag(head: str) -> str:
-    """The plain tag of the root, from the start of a file; empty if it is not XML."""
+    """Returns the plain tag of the root, from the start of a file; empty if it is not XML."""
     start = _START_TAG.search(head, _prolog_end(head))
     return start[1].lower() if start else ""
 
@@ -61,7 +61,7 @@ def parse_document(text: str) -> Element:
 
 
 def stream_children(blocks: Iterator[str]) -> Iterator[Element]:
-    """Each child of the root, whole. It is freed when the next is asked for."""
+    """Yields each child of the root, whole. It is freed when the next is asked for."""
     parser: Any = etree.XMLPullParser(("start", "end"), **_SETTINGS)
     block: str | None = _without_prolog(next(blocks, ""))
     depth = 0
@@ -87,7 +87,7 @@ def _prolog_end(text: str) -> int:
 
 
 def _without_prolog(text: str) -> str:
-    """The text from the root's tag on, after as many line ends as came before it."""
+    """Returns the text from the root's tag on, after as many line ends as came before it."""
     end = _prolog_end(text)
     if text.startswith("<!DOCTYPE", end):
         raise UnreadableError(

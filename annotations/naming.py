@@ -1,4 +1,4 @@
-"""What the names of folders and files say about their content."""
+"""Tells what the names of folders and files say about their content."""
 
 import re
 import unicodedata
@@ -6,13 +6,10 @@ from urllib.parse import unquote
 
 from boxwright import storage
 from boxwright.annotations.listing import IMAGE_SUFFIXES, names_in
+from boxwright.schemas.splits import Where, spellings
 from boxwright.storage.local import as_text
 
-_SPLITS = {
-    "train": "train", "training": "train", "trainval": "train",
-    "val": "val", "valid": "val", "validate": "val", "validation": "val", "minival": "val", "eval": "val",
-    "test": "test", "testing": "test",
-}  # fmt: skip
+_SPLITS = spellings(Where.PATH)
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _ANNOTATIONS = re.compile(r"ann(?:s|o|os|ot|ots|otations?)?|labels?|xmls?|jsons?|gt")
 _IMAGES = re.compile(r"(?:jpeg|png)?images?|imgs?|photos|pictures|frames")
@@ -37,6 +34,11 @@ def base_name(name: str) -> str:
     return without_upload_prefix(fold_path(name).rstrip("/").rpartition("/")[2])
 
 
+def folder_name(path: str) -> str:
+    """Returns the name of the folder that a written path puts its file in."""
+    return path.replace("\\", "/").rpartition("/")[0].rpartition("/")[2]
+
+
 def without_upload_prefix(base: str) -> str:
     return _UPLOAD_PREFIX.sub("", base) if base[8:9] == "-" else base
 
@@ -50,25 +52,24 @@ def stem_key(name: str) -> str:
 
 
 def split_in(relative: str) -> str | None:
-    """The split that the last telling part of a path names. One that names two, such as train_val, tells none."""
+    """Returns the last split that a part of the path names. A part that names two, as train_val does, is skipped."""
     for part in reversed(relative.split("/")):
-        words = _words(part)
-        splits = {_SPLITS[word] for word in (word.removesuffix("set") for word in words) if word in _SPLITS}
+        splits = {_SPLITS.get(word.removesuffix("set")) for word in _words(part)} - {None}
         if len(splits) == 1:
             return splits.pop()
     return None
 
 
-def names_annotations(folder: str) -> bool:
+def suggests_annotations(folder: str) -> bool:
     return any(map(_ANNOTATIONS.fullmatch, _words(folder)))
 
 
-def names_images(folder: str) -> bool:
+def suggests_images(folder: str) -> bool:
     return any(map(_IMAGES.fullmatch, _words(folder)))
 
 
-def names_masks(folder: str) -> bool:
-    """Whether the folder's pictures are likely masks or depth maps, which have the stems of the photos."""
+def suggests_masks(folder: str) -> bool:
+    """Returns whether the folder's pictures are likely masks or depth maps, which have the stems of the photos."""
     return any(map(_MASKS.fullmatch, _words(folder)))
 
 
@@ -87,17 +88,17 @@ def same_split_folder(path: str) -> str | None:
 
 
 def named_alike(one: str, other: str) -> bool:
-    """Whether two names differ only in numbers and splits, as images_1 and images_2 do."""
+    """Returns whether two names differ only in numbers and splits, as images_1 and images_2 do."""
     first, second = ([word for word in _words(name) if word not in _SPLITS] for name in (one, other))
     return first == second
 
 
 def folders_up(folder: str) -> list[str]:
-    """A folder of annotations and its parent; from labels/train or train/labels, the dataset's folder above too."""
+    """Returns the folder and its parent, and for labels/train or train/labels also the dataset's folder above."""
     parent = storage.parent(folder)
     names = storage.name(folder), storage.name(parent)
     nested = any(
-        split_in(one) and (names_annotations(other) or names_images(other)) for one, other in (names, names[::-1])
+        split_in(one) and (suggests_annotations(other) or suggests_images(other)) for one, other in (names, names[::-1])
     )
     return [folder, parent, storage.parent(parent)] if nested else [folder, parent]
 

@@ -1,4 +1,4 @@
-"""What a box's four numbers mean. Tools disagree, so a file's own values are used to test the assumed order."""
+"""Tests the assumed order of a box's four numbers against a file's own values, because tools disagree on it."""
 
 import math
 from collections import Counter
@@ -21,11 +21,13 @@ def corners_in(order: str, numbers: Sequence[float]) -> Corners:
     a, b, c, d = numbers
     if order == "xyxy":
         return a, b, c, d
+    if order == "radii":
+        return a - c, b - d, a + c, b + d
     return (a, b, a + c, b + d) if order == "xywh" else (a - c / 2, b - d / 2, a + c / 2, b + d / 2)
 
 
 def fits(corners: Corners, size: tuple[float, float]) -> bool:
-    """Whether these are the corners of a box that lies in a picture of this size, give or take a little."""
+    """Returns whether these are the corners of a box that lies in a picture of this size, give or take a little."""
     x0, y0, x1, y1 = corners
     width, height = size
     across, down = _OVERSHOOT * min(width, 2 * x1), _OVERSHOOT * min(height, 2 * y1)

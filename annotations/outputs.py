@@ -21,7 +21,7 @@ _REPORT_FILES = frozenset({MANIFEST_NAME, _CONTENTS, "statistics.json"})
 
 
 class _Layout(msgspec.Struct):
-    """What a manifest says about where the records are."""
+    """Holds what a manifest says about where the records are."""
 
     formats: dict[str, msgspec.Raw]
     prefix: str = ""

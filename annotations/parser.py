@@ -1,4 +1,4 @@
-"""The interface of an input format."""
+"""Defines the interface of an input format."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
@@ -26,21 +26,21 @@ class Parser(ABC):
 
     @classmethod
     def recognises(cls, path: str, head: bytes) -> bool:
-        """Whether a file with one of the suffixes, which starts with `head`, is of this format."""
+        """Returns whether a file with one of the suffixes, which starts with `head`, is of this format."""
         return False
 
     @classmethod
     def is_side_file(cls, name: str) -> bool:
-        """Whether a file of this name is passed over where it lies among others, as a list of classes is."""
+        """Returns whether a file of this name is passed over where it lies among others, as a list of classes is."""
         return False
 
     @classmethod
     def images_folder(cls, annotations: str, options: Mapping[str, Any]) -> str | None:
-        """Where the format's own rules put the images. With None, detection searches for them."""
+        """Returns the folder in which the format's own rules put the images. With None, detection searches for it."""
         return None
 
     def files(self) -> Iterator[str]:
-        """The paths to parse, in any order. Runs on one worker."""
+        """Yields the paths to parse, in any order. It runs on one worker."""
         side_files, others_seen = [], False
         for path in annotation_files(self.source.annotations, self.suffixes):
             if self.is_side_file(storage.name(path)):
@@ -53,7 +53,7 @@ class Parser(ABC):
 
     @abstractmethod
     def parse(self, path: str) -> Iterator[Fragment]:
-        """Stream one file's fragments, never pixels.
+        """Yields one file's fragments, never pixels.
 
         A fault that costs one image or entry is yielded. DataError is raised, and refuses the build, only if a
         file that covers many images cannot be read to its end, or its layout cannot be told.
@@ -61,5 +61,5 @@ class Parser(ABC):
 
     @classmethod
     def embedded_image(cls, path: str) -> bytes:
-        """The image inside a file whose annotation said `embedded`; empty if it cannot be decoded."""
+        """Returns the image inside a file whose annotation said `embedded`; empty if it cannot be decoded."""
         return b""

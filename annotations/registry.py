@@ -1,4 +1,4 @@
-"""The input formats, by name."""
+"""Finds the input formats by name, and the format of a file."""
 
 from collections.abc import Sequence
 
@@ -23,9 +23,14 @@ PARSERS: Registry[Parser] = Registry(
 )
 
 
-def format_of_file(path: str, formats: Sequence[str]) -> str | None:
-    """Returns the first of the formats that recognises the file."""
-    suited = [name for name in formats if path.lower().endswith(PARSERS[name].suffixes)]
+def suffixes_of(formats: Sequence[str] = ()) -> tuple[str, ...]:
+    """Returns the endings of the files of these formats, or by default of all."""
+    return tuple(sorted({suffix for name in formats or PARSERS.names() for suffix in PARSERS[name].suffixes}))
+
+
+def format_of_file(path: str, formats: Sequence[str] = ()) -> str | None:
+    """Returns the first of these formats, or by default of all, that recognises the file."""
+    suited = [name for name in formats or PARSERS.names() if path.lower().endswith(PARSERS[name].suffixes)]
     head = read_head(path) if suited else b""
     # A plug-in comes first: it knows a narrower kind of file than ours do.
     suited.sort(key=lambda name: name in PARSERS.built_in)
@@ -33,5 +38,5 @@ def format_of_file(path: str, formats: Sequence[str]) -> str | None:
 
 
 def read_image(file: ImageFile) -> bytes:
-    """An image's bytes, from its own file or from inside an annotation file."""
+    """Returns an image's bytes, from its own file or from inside an annotation file."""
     return PARSERS[file.embedded_by].embedded_image(file.path) if file.embedded_by else storage.read(file.path)

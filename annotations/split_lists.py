@@ -1,4 +1,4 @@
-"""Files that list a split's images, such as ImageSets/Main/val.txt. They serve every format alike."""
+"""Finds the files that list a split's images, such as ImageSets/Main/val.txt. They serve every format alike."""
 
 import posixpath
 import re
@@ -10,28 +10,33 @@ from itertools import chain, combinations
 from typing import NamedTuple
 
 from boxwright import storage
-from boxwright.annotations.base import refusing
-from boxwright.annotations.listing import IMAGE_SUFFIXES, annotation_root, is_clutter, names_in
-from boxwright.annotations.naming import fold_path, folders_up, names_annotations, names_images, split_in, stem_key
+from boxwright.annotations.base import refuse_if_unreadable
+from boxwright.annotations.listing import IMAGE_SUFFIXES, annotation_root, is_clutter, listing_once, names_in
+from boxwright.annotations.naming import (
+    fold_path,
+    folders_up,
+    split_in,
+    stem_key,
+    suggests_annotations,
+    suggests_images,
+)
 from boxwright.annotations.registry import PARSERS, format_of_file
 from boxwright.annotations.text import decode_head, filled_lines, read_head, read_list
-from boxwright.annotations.tree import Tree
+from boxwright.annotations.tree import folders_below
 from boxwright.schemas.config import Source
 from boxwright.schemas.errors import StorageError
-from boxwright.schemas.splits import TRAIN
+from boxwright.schemas.splits import TEST, TRAIN, TRAINVAL, VAL, Where, spellings
 
-TRAINVAL = "trainval"  # Its images are train, but for those that the val list names too.
 SUFFIXES = (".txt", ".csv", ".lst", ".list")
 
-_USUAL = frozenset({"train", "training", "val", "valid", "validation", "test", "testing", TRAINVAL})
-_OTHER_NAMES_FOR_VAL = frozenset({"validate", "eval", "dev"})
+_USUAL, _SPARE = spellings(Where.LIST), spellings(Where.SPARE_LIST)
 _NO_SPLIT = "default"  # CVAT's name for images in no subset.
 _FOLDER_OF_LISTS = re.compile(r"image_?sets?|splits?|lists?", re.IGNORECASE)
 _SUFFIX = "|".join(map(re.escape, (*IMAGE_SUFFIXES, ".xml", ".json", ".txt")))
 _FIRST_FILE = re.compile(rf'"?(.*?)(?:{_SUFFIX})(?=["\s,;]|$)', re.IGNORECASE)
 _MARKS = re.compile(r"(?:[\s,;]+-?\d+)+$")  # VOC's 1 or -1 after each name, or a class's number.
 _HEADER = re.compile(r"(?:image|img|file)?[ _]?(?:id|name|path|file)?s?(?<=..)", re.IGNORECASE)
-_MOST_LISTS = 500
+_MAX_LISTS = 500
 
 
 class SplitList(NamedTuple):
@@ -41,7 +46,7 @@ class SplitList(NamedTuple):
 
     def names(self, encoding: str | None) -> Iterator[str]:
         """Yields each line's path or stem, without its extension."""
-        with refusing(self.path):
+        with refuse_if_unreadable(self.path):
             yield from filter(None, map(self._name, read_list(self.path, encoding)))
 
     def first_names(self) -> list[str]:
@@ -61,27 +66,28 @@ class SplitList(NamedTuple):
 
 
 class SplitLists(NamedTuple):
-    """The lists of one source."""
+    """Holds the split lists of one source."""
 
     lists: tuple[SplitList, ...]
     complete: bool  # An image that none of them names was left out on purpose.
     encoding: str | None
 
 
+@listing_once()
 def find_split_lists(source: Source) -> SplitLists | None:
     """Returns the nearest lists that name some of the source's images, unless its config says otherwise."""
     parser = PARSERS[source.format]
     wanted = "image_sets" in parser.options and source.options.get("image_sets", parser.file_per_image)
     if source.split or not wanted:
         return None
-    root, tree = annotation_root(source.annotations), Tree()
-    known_stems = cache(partial(_stems_in, tree, root, source.images))
+    root = annotation_root(source.annotations)
+    known_stems = cache(partial(_stems_in, root, source.images))
     asked = source.options.get("image_sets", False)
     bases = folders_up(root)
     if asked:  # It looks further: the labels may lie anywhere, while the lists are beside the images or at the top.
         bases += *folders_up(source.images), storage.parent(bases[-1])
-    for folder in _folders_in(tree, bases):
-        lists = _for_this_folder(_lists_in(folder, tree.children(folder).files, known_stems), root)
+    for folder in _folders_in(bases):
+        lists = _for_this_folder(_lists_in(folder, known_stems), root)
         if lists and (asked or folder not in bases[1:] or _are_about(root, lists)):
             # With no list for training, the other images are the training set, except by VOC's custom.
             complete = _is_voc_folder(folder) or _has_train(lists)
@@ -93,23 +99,23 @@ def is_named_like_a_list(path: str) -> bool:
     return path.lower().endswith(SUFFIXES) and _split_of(path) is not None
 
 
-def _folders_in(tree: Tree, bases: list[str]) -> Iterator[str]:
+def _folders_in(bases: list[str]) -> Iterator[str]:
     for base in dict.fromkeys(bases):
         with suppress(StorageError):  # A folder above may not be the user's to read.
-            for name in filter(_FOLDER_OF_LISTS.fullmatch, tree.children(base).folders):
+            for name in filter(_FOLDER_OF_LISTS.fullmatch, names_in(base).folders):
                 folder = storage.join(base, name)
-                yield from (storage.join(folder, sub) for sub in tree.children(folder).folders if sub.lower() == "main")
+                yield from (storage.join(folder, sub) for sub in names_in(folder).folders if sub.lower() == "main")
                 yield folder
             yield base
 
 
-def _lists_in(folder: str, files: list[str], known_stems: Callable[[], set[str]]) -> list[SplitList]:
-    names = (name for name in files if name.lower().endswith(SUFFIXES) and not is_clutter(name))
+def _lists_in(folder: str, known_stems: Callable[[], set[str]]) -> list[SplitList]:
+    names = (name for name in names_in(folder).files if name.lower().endswith(SUFFIXES) and not is_clutter(name))
     paths = [storage.join(folder, name) for name in names]
     in_voc_folder = _is_voc_folder(folder)
 
     def readable(candidates: dict[str, str]) -> list[SplitList]:
-        if len(candidates) > _MOST_LISTS:  # Those are labels, such as train_0001.txt.
+        if len(candidates) > _MAX_LISTS:  # Those are labels, such as train_0001.txt.
             return []
         lists = [_as_list(path, split, known_stems) for path, split in candidates.items()]
         about_others = not in_voc_folder and all(each.first_stems().isdisjoint(known_stems()) for each in lists if each)
@@ -135,9 +141,9 @@ def _has_train(lists: list[SplitList]) -> bool:
 
 
 def _are_about(root: str, lists: list[SplitList]) -> bool:
-    """Whether lists that lie above the annotations are theirs, and not a neighbouring dataset's."""
+    """Returns whether lists that lie above the annotations are theirs, and not a neighbouring dataset's."""
     name = storage.name(root)
-    is_part_of_parent = names_annotations(name) or names_images(name) or split_in(name) is not None
+    is_part_of_parent = suggests_annotations(name) or suggests_images(name) or split_in(name) is not None
     return is_part_of_parent or any(
         f"/{fold_path(name)}/" in f"/{fold_path(line)}" for each in lists for line in each.first_names()
     )
@@ -146,15 +152,15 @@ def _are_about(root: str, lists: list[SplitList]) -> bool:
 def _usual(paths: list[str]) -> dict[str, str]:
     """Returns the split of each list that has a split's very name. Any other, such as minival, selects from these."""
     usual = {path: _stem(path) for path in paths if _stem(path) in _USUAL}
-    if usual and "val" not in map(split_in, usual.values()):
-        usual |= {path: "val" for path in paths if _stem(path) in _OTHER_NAMES_FOR_VAL}
+    if usual and VAL not in map(split_in, usual.values()):
+        usual |= {path: VAL for path in paths if _stem(path) in _SPARE}
     return usual
 
 
 def _as_list(path: str, split: str, known_stems: Callable[[], set[str]]) -> SplitList | None:
     """Returns None for a file that is empty or holds labels."""
     plain, marked = SplitList(path, split), SplitList(path, split, marked=True)
-    if not (stems := plain.first_stems()) or format_of_file(path, PARSERS.names()):
+    if not (stems := plain.first_stems()) or format_of_file(path):
         return None
     # "IMG 1" may be a stem, or a stem with a mark: the files tell.
     has_marks = stems.isdisjoint(marked.first_stems()) and stems.isdisjoint(known_stems())
@@ -163,12 +169,12 @@ def _as_list(path: str, split: str, known_stems: Callable[[], set[str]]) -> Spli
 
 def _is_for_one_class(path: str) -> bool:
     lines = [line for _, line in filled_lines(decode_head(storage.read(path, 0, 1024)))][:3]
-    named_so = "_" in _stem(path) and _stem(path).rpartition("_")[2] in _USUAL | {_NO_SPLIT}
+    named_so = "_" in _stem(path) and _stem(path).rpartition("_")[2] in (*_USUAL, _NO_SPLIT)
     return named_so or all(line.split()[-1] in ("-1", "0", "1") and _MARKS.search(line) for line in lines)
 
 
 def _agree(lists: list[SplitList]) -> bool:
-    """Whether no image is in two splits. Otherwise the lists are folds, or each class was split on its own."""
+    """Returns whether no image is in two splits. Otherwise the lists are folds, or each class was split on its own."""
     stems = defaultdict[str, set[str]](set)
     for each in lists:
         if each.split != TRAINVAL:
@@ -184,18 +190,18 @@ def _for_this_folder(lists: list[SplitList], root: str) -> list[SplitList]:
     own_split = split_in(storage.name(own))
     elsewhere = set(map(split_in, names_in(storage.parent(own)).folders)) - {own_split}
     tested, others = (
-        set(chain.from_iterable(each.first_stems() for each in lists if (split_in(each.split) == "test") == is_test))
+        set(chain.from_iterable(each.first_stems() for each in lists if (split_in(each.split) == TEST) == is_test))
         for is_test in (True, False)
     )
-    if own_split != "test" and not tested.isdisjoint(others):
-        elsewhere.add("test")
+    if own_split != TEST and not tested.isdisjoint(others):
+        elsewhere.add(TEST)
     kept = [each for each in lists if split_in(each.split) not in elsewhere - {None}]
     # A list that only repeats the folder's name divides nothing.
     return [] if len(kept) < len(lists) and {split_in(each.split) for each in kept} <= {own_split} else kept
 
 
-def _stems_in(tree: Tree, *folders: str) -> set[str]:
-    names = (name for top in folders for _, names in tree.below(top) for name in names)
+def _stems_in(*folders: str) -> set[str]:
+    names = (name for top in folders for _, names in folders_below(top) for name in names)
     return {stem_key(posixpath.splitext(name)[0]) for name in names}
 
 

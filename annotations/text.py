@@ -8,10 +8,9 @@ import io
 import json
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import lru_cache
 from itertools import chain
-from xml.parsers import expat
 
 from boxwright import storage
 from boxwright.schemas.errors import ConfigError, MissingFileError
@@ -21,6 +20,7 @@ from boxwright.schemas.text import quoted
 
 HEAD_BYTES = 64 << 10
 _BLOCK_BYTES = 1 << 20
+_DECLARATION = re.compile(rb"""\s*<\?xml[^>]*?encoding\s*=\s*["']([\w.:-]{1,40})""", re.IGNORECASE)
 # Windows writes these supersets under the names of the standards.
 _SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030", "shift_jis": "cp932", "euc_kr": "cp949", "ascii": "utf-8"}
 _NOT_FOR_FILES = ("idna", "punycode", "utf-7", "unicode-escape", "raw-unicode-escape")
@@ -28,7 +28,7 @@ _MISREAD_LINE_END = re.compile("\0\n|\n\0[^\0]|\u0a00")  # UTF-16's, read as UTF
 
 
 class UnreadableError(Exception):
-    """Why a file or a value cannot be read. The parser decides what that costs."""
+    """Says why a file or a value cannot be read. The parser decides what is left out for it."""
 
     def __init__(self, problem: str, remedy: str = "", line: int | None = None) -> None:
         super().__init__(problem)
@@ -99,13 +99,13 @@ def read_line_blocks(path: str, named: str | None) -> Iterator[str]:
 
 
 def read_list(path: str, named: str | None) -> Iterator[str]:
-    """The lines of a list of any length, trimmed, without the blank ones."""
+    """Yields the lines of a list of any length, trimmed, without the blank ones."""
     for block in read_line_blocks(path, named):
         yield from (line for _, line in filled_lines(block))
 
 
 def filled_lines(text: str) -> Iterator[tuple[int, str]]:
-    """The trimmed lines that are not blank, with their numbers."""
+    """Yields the trimmed lines that are not blank, with their numbers."""
     for number, line in enumerate(text.split("\n"), 1):
         if line := line.strip().strip("\ufeff\x1a"):  # Joined files keep their marks, and DOS ends with Ctrl-Z.
             yield number, line
@@ -113,7 +113,7 @@ def filled_lines(text: str) -> Iterator[tuple[int, str]]:
 
 @contextmanager
 def _following_links(path: str) -> Iterator[None]:
-    """A link that leads nowhere is bad data. A file that went missing during the run is a failure of storage."""
+    """Reports a dead link as bad data. A file that went missing during the run stays a failure of storage."""
     try:
         yield
     except MissingFileError:
@@ -128,15 +128,11 @@ def _encoding_of(head: bytes, named: str | None) -> str:
 
 
 def _declared_in(head: bytes) -> str | None:
-    """Returns the encoding in an XML declaration. lxml gets only text, from which the DOCTYPE has been taken."""
-    names: list[str | None] = [None]
-    if (start := head[:256].lstrip()).startswith(b"<?xml"):
-        parser = expat.ParserCreate("iso-8859-1")
-        parser.XmlDeclHandler = lambda _version, name, _standalone: names.append(name and _codec(name))
-        with suppress(expat.ExpatError):
-            parser.Parse(start.partition(b">")[0] + b">")
+    """Returns the encoding in an XML declaration. lxml cannot apply it, as it gets only text with no DOCTYPE."""
+    declaration = _DECLARATION.match(head)
+    declared = _codec(declaration[1].decode()) if declaration else None
     # .NET declares UTF-16 in files that it then saves with one byte a letter.
-    return None if (names[-1] or "").startswith(("utf-16", "utf-32")) else names[-1]
+    return None if (declared or "").startswith(("utf-16", "utf-32")) else declared
 
 
 @lru_cache(maxsize=64)

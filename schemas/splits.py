@@ -1,18 +1,53 @@
-"""The names of splits. They come from data and end up in file names, so they are held to a safe form."""
+"""Defines the names of splits. They come from data and end up in file names, so they are held to a safe form."""
 
 import re
 import unicodedata
+from enum import Flag, auto
 
 from boxwright.schemas.text import quoted
 
-TRAIN = "train"
-_ALIASES = {"training": TRAIN, "valid": "val", "validate": "val", "validation": "val"}
-_USUAL_ORDER = (TRAIN, "val", "test")
+TRAIN, VAL, TEST = USUAL_SPLITS = "train", "val", "test"
+TRAINVAL = "trainval"  # Its images are train, but for those that the val list names too.
+
+
+class Where(Flag):
+    """Names the places in which a word may stand for a split."""
+
+    DECLARED = auto()  # In a config or an annotation. Any other word there is a split of its own.
+    PATH = auto()  # As a word in the name of a folder or a file.
+    LIST = auto()  # As the whole name of a split list.
+    SPARE_LIST = auto()  # The same, but only beside other lists, of which none is for this split.
+    YOLO_KEY = auto()  # In a data file, where the keys are read in the order of this table.
+
+
+_ANYWHERE = Where.DECLARED | Where.PATH | Where.LIST | Where.YOLO_KEY
+_SPELLINGS = {
+    TRAIN: (TRAIN, _ANYWHERE),
+    "training": (TRAIN, Where.DECLARED | Where.PATH | Where.LIST),
+    TRAINVAL: (TRAIN, Where.PATH | Where.LIST),
+    VAL: (VAL, _ANYWHERE),
+    "valid": (VAL, _ANYWHERE),
+    "validation": (VAL, _ANYWHERE),
+    "validate": (VAL, Where.DECLARED | Where.PATH | Where.SPARE_LIST),
+    "eval": (VAL, Where.PATH | Where.SPARE_LIST),
+    "minival": (VAL, Where.PATH),
+    "dev": (VAL, Where.SPARE_LIST),
+    TEST: (TEST, _ANYWHERE),
+    "testing": (TEST, Where.PATH | Where.LIST),
+}
+
+
+def spellings(where: Where) -> dict[str, str]:
+    """Returns the words that count in this place, each with its split."""
+    return {word: split for word, (split, places) in _SPELLINGS.items() if where in places}
+
+
+_ALIASES = spellings(Where.DECLARED)
 _SAFE = re.compile(r"[^\W_](?:[\w .+-]{0,48}\w)?")
 
 
 def split_name(written: str | None) -> str | None:
-    """The canonical name, or None if the text declares no split. Raises ValueError if it cannot name a file."""
+    """Returns the canonical name, or None if the text declares no split. Raises ValueError if it cannot name a file."""
     name = unicodedata.normalize("NFKC", (written or "").strip().lower())
     if name in ("", "default"):
         return None
@@ -23,7 +58,7 @@ def split_name(written: str | None) -> str | None:
 
 def split_order(name: str) -> tuple[int, str]:
     """Sorts train, val and test first."""
-    return _USUAL_ORDER.index(name) if name in _USUAL_ORDER else len(_USUAL_ORDER), name
+    return USUAL_SPLITS.index(name) if name in USUAL_SPLITS else len(USUAL_SPLITS), name
 
 
 def evaluation_order(name: str) -> tuple[bool, tuple[int, str]]:

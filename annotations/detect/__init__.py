@@ -12,34 +12,35 @@ from typing import Any
 from msgspec.structs import replace
 
 from boxwright import storage
-from boxwright.annotations import foreign
+from boxwright.annotations import foreign, listing
 from boxwright.annotations.base import DialectParser
 from boxwright.annotations.detect.images import ImageSearch
 from boxwright.annotations.detect.kinds import Find, finds_at
-from boxwright.annotations.listing import annotation_root, common_folder, is_clutter, is_glob, lies_in
+from boxwright.annotations.listing import annotation_root, is_clutter, is_glob, lies_in, listing_once, names_in
 from boxwright.annotations.naming import split_in
-from boxwright.annotations.registry import PARSERS, format_of_file
+from boxwright.annotations.registry import PARSERS, format_of_file, suffixes_of
 from boxwright.annotations.split_lists import find_split_lists
-from boxwright.annotations.text import HEAD_BYTES, decode_head, read_head
-from boxwright.annotations.tree import Tree
+from boxwright.annotations.text import decode_head, read_head
+from boxwright.annotations.tree import folders_below
 from boxwright.schemas.config import Source
 from boxwright.schemas.errors import ConfigError, DataError
 from boxwright.schemas.objects import Annotation
 from boxwright.schemas.remedies import setting
+from boxwright.schemas.splits import TRAIN, VAL
 from boxwright.schemas.text import some
 
-__all__ = ["Discovery", "complete", "is_config"]
+__all__ = ["Discovery", "complete", "is_config", "listing_once"]
 
 Options = Mapping[str, Any]
 
 _STARTS_WITH_SOURCES = re.compile(r"""[\s{]*["']?sources["']?\s*:""")
 _SAMPLE_FILES = 5
 _SAMPLE_IMAGES = 200
-_MOST_FILES_NAMED = 200
+_MAX_FILES_NAMED = 200
 
 
 def is_config(path: str) -> bool:
-    """Whether the path is meant as a config, sound or not, rather than as a dataset."""
+    """Returns whether the path is meant as a config, sound or not, rather than as a dataset."""
     usual = path.lower().endswith((".yaml", ".yml", ".json"))
     if not storage.stat(path):
         return usual and not storage.is_folder(path) and not is_glob(storage.name(path))
@@ -48,42 +49,42 @@ def is_config(path: str) -> bool:
     if foreign.foreign_kind(path, head):
         return False
     if usual:
-        return format_of_file(path, PARSERS.names()) is None
-    return not any(path.lower().endswith(PARSERS[name].suffixes) for name in PARSERS.names())
+        return format_of_file(path) is None
+    return not path.lower().endswith(suffixes_of())
 
 
+@listing_once()
 def complete(
     annotations: str, *, format: str | None, images: str | None, options_for: Callable[[str], Options]
 ) -> list[Source]:
     """Returns a config's source with its format and images folder. It becomes several if their images lie apart."""
     if format and images:
         return [Source(format, annotations, images, options=options_for(format))]
-    tree = Tree()
-    finds = _finds(tree, annotations, format)
+    finds = _finds(annotations, format)
     format, options = finds[0].format, options_for(finds[0].format)
     places = [
         images
         or PARSERS[format].images_folder(find.path, options)
-        or ImageSearch(tree, find, annotations, _sample(tree, find, options)).folder()
+        or ImageSearch(find, annotations, _sample(find, options)).folder()
         for find in finds
     ]
     # The folder as given also takes in the files that are too broken to be recognised.
     if finds[0].is_folder_of_files and len(set(map(storage.parent, places))) == 1:
-        return [Source(format, annotations, common_folder(places), options=options)]
+        return [Source(format, annotations, listing.common_folder(places), options=options)]
     return [Source(format, find.path, place, options=options) for find, place in zip(finds, places, strict=True)]
 
 
 class Discovery:
-    """The annotations in a DATASET, which is a folder or a file."""
+    """Finds the annotations in a DATASET, which is a folder or a file."""
 
     def __init__(self, dataset: str, format: str | None = None) -> None:
-        self._dataset, self._tree = dataset, Tree()
-        self.finds = _finds(self._tree, dataset, format, flag="--from")
+        self._dataset = dataset
+        self.finds = _finds(dataset, format, flag="--from")
 
     def source(self, find: Find, images: str | None, options: Options) -> Source:
         """Returns the find with its images folder, and the split that the names of its folders and files tell."""
-        parser, sample = PARSERS[find.format], _sample(self._tree, find, options)
-        search = ImageSearch(self._tree, find, self._dataset, sample)
+        parser, sample = PARSERS[find.format], _sample(find, options)
+        search = ImageSearch(find, self._dataset, sample)
         place = search.within(images) if images else parser.images_folder(find.path, options) or search.folder()
         source = Source(find.format, find.path, place, options=options)
         named = split_in(storage.below(annotation_root(self._dataset), find.path) or "")
@@ -99,24 +100,24 @@ class Discovery:
             is_inside = lies_in(top if top == self._dataset else storage.parent(top), found.lists[0].path)
             if is_inside and (not named or (found.complete and len(splits) > 1)):
                 return listed
-        by_folder = not named and any(map(split_in, self._tree.children(place).folders))
+        by_folder = not named and any(map(split_in, names_in(place).folders))
         return replace(source, split=named, split_by_folder=by_folder)
 
     def _may_be_divided(self, named: str | None) -> bool:
-        """A train.csv may hold val too, unless val has a file of its own."""
+        """Returns whether lists may divide the file. A train.csv may hold val too, unless val has its own file."""
         names = (storage.below(annotation_root(self._dataset), find.path) or "" for find in self.finds)
-        return named is None or (named == "train" and "val" not in map(split_in, names))
+        return named is None or (named == TRAIN and VAL not in map(split_in, names))
 
 
-def _finds(tree: Tree, place: str, format: str | None, flag: str = "") -> list[Find]:
+def _finds(place: str, format: str | None, flag: str = "") -> list[Find]:
     """Returns what lies at the place: at least one find, and all of one format."""
     if not (storage.stat(place) or storage.is_folder(place) or is_glob(place)):
         raise ConfigError(f"There is no file or folder {place}. Check the path.")
-    finds = finds_at(tree, place, format)
+    finds = finds_at(place, format)
     if not finds:
         problem = f"There are no {format} annotations in" if format else "No annotations were recognised in"
         advice = f"Check the path, and {flag or 'the `format`'}, which is one of: {', '.join(PARSERS.names())}."
-        raise ConfigError(f"{problem} {place}. {next(_foreign_files(tree, place), advice)}")
+        raise ConfigError(f"{problem} {place}. {next(_foreign_files(place), advice)}")
     examples = {find.format: storage.below(place, find.path) or storage.name(find.example) for find in reversed(finds)}
     if len(examples) > 1:
         kinds = some([f"{name} ({example})" for name, example in sorted(examples.items())], 10)
@@ -126,22 +127,22 @@ def _finds(tree: Tree, place: str, format: str | None, flag: str = "") -> list[F
     return finds
 
 
-def _foreign_files(tree: Tree, place: str) -> Iterator[str]:
+def _foreign_files(place: str) -> Iterator[str]:
     """Yields a message for each file at the place whose kind is known, though no parser reads it."""
     suffixes = (*foreign.SUFFIXES, ".json", ".csv", ".txt")
-    below = (storage.join(folder, name) for folder, names in tree.below(place) for name in names)
+    below = (storage.join(folder, name) for folder, names in folders_below(place) for name in names)
     paths = [place] if storage.stat(place) else (path for path in below if path.lower().endswith(suffixes))
-    for path in islice(paths, _MOST_FILES_NAMED):
+    for path in islice(paths, _MAX_FILES_NAMED):
         if kind := foreign.foreign_kind(path, read_head(path)):
             yield kind.message if path == place else f"{storage.below(place, path)}: {kind.message}"
 
 
-def _sample(tree: Tree, find: Find, options: Options) -> list[Annotation]:
-    """Some of a find's first annotations; none if they cannot be read, as the build will explain."""
+def _sample(find: Find, options: Options) -> list[Annotation]:
+    """Returns some of a find's first annotations; none if they cannot be read, as the build will explain."""
     paths, sample = [find.example], list[Annotation]()
     if find.path != find.example:
         folder, suffix = storage.parent(find.example), find.example.rpartition(".")[2]
-        alike = (name for name in tree.children(folder).files if name.endswith(f".{suffix}") and not is_clutter(name))
+        alike = (name for name in names_in(folder).files if name.endswith(f".{suffix}") and not is_clutter(name))
         paths += [storage.join(folder, name) for name in islice(alike, _SAMPLE_FILES)]
     with suppress(DataError):
         parser = PARSERS[find.format](Source(find.format, find.path, annotation_root(find.path), options=options))

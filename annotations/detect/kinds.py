@@ -1,4 +1,4 @@
-"""Which annotations lie at a place, and how they fall into sources."""
+"""Finds the annotations at a path, and groups them into sources."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 from boxwright import storage
 from boxwright.annotations.foreign import foreign_kind
-from boxwright.annotations.formats.yolo.data_file import read_data_file
+from boxwright.annotations.formats.yolo.data_file import has_usual_name, read_data_file
 from boxwright.annotations.formats.yolo.lines import has_pixel_lines
 from boxwright.annotations.listing import annotation_files
-from boxwright.annotations.naming import names_annotations, split_in
-from boxwright.annotations.registry import PARSERS, format_of_file
+from boxwright.annotations.naming import split_in, suggests_annotations
+from boxwright.annotations.registry import PARSERS, format_of_file, suffixes_of
 from boxwright.annotations.text import read_head
-from boxwright.annotations.tree import Tree
+from boxwright.annotations.tree import folders_below
 from boxwright.schemas.errors import ConfigError, DataError
 
-_MOST_SNIFFED = 40  # Files with one suffix in one folder. More are taken to be all alike.
+_MAX_SAMPLED = 40  # Files with one suffix in one folder. More are taken to be all alike.
 _ENOUGH_ALIKE = 3
 
 
@@ -27,53 +27,54 @@ class Find(NamedTuple):
 
     @property
     def is_folder_of_files(self) -> bool:
-        """Whether it is a folder or a glob with a file for each image."""
+        """Returns whether it is a folder or a glob with a file for each image."""
         return PARSERS[self.format].file_per_image and self.path != self.example
 
 
-def finds_at(tree: Tree, place: str, format: str | None) -> list[Find]:
-    """In a folder, a file or a glob. Where `format` is given, its files need only have the right suffix."""
+def finds_at(place: str, format: str | None) -> list[Find]:
+    """Returns the annotations in a folder, a file or a glob. With a `format`, the right suffix is enough."""
     formats = [format] if format else PARSERS.names()
-    suffixes = tuple(suffix for name in formats for suffix in PARSERS[name].suffixes)
     if not storage.is_folder(place):
-        for path in sorted(islice(annotation_files(place, suffixes), _MOST_SNIFFED)):
+        for path in sorted(islice(annotation_files(place, suffixes_of(formats)), _MAX_SAMPLED)):
             if name := format or format_of_file(path, formats) or _only_format_for(path):
                 return [Find(name, place, path)]
         return []
-    folders = list(tree.below(place))
+    sampled: set[str] = set()
+    folders = list(folders_below(place, sampled=sampled))
     files = [find for folder, names in folders for find in _recognised(folder, names, formats)]
     files += _splits_of_negatives(place, folders, files)
     for name in [format] if format else ["yolo", "csv"]:
         guesses = (find for folder, names in folders for find in _by_suffix(folder, names, name))
-        files = files or [find for find in guesses if format or _is_worth_a_try(find)]
-    return sorted(_as_sources(tree, place, _without_side_files(files)))
+        files = files or [find for find in guesses if format or _may_be_labels(find)]
+    main = [find for find in files if not PARSERS[find.format].is_side_file(storage.name(find.path))]
+    return sorted(_as_sources(sampled, place, main or files))
 
 
 def spread_sample(paths: list[str]) -> list[str]:
     """Returns enough of one folder's sorted files, all with one suffix, to tell what they are."""
-    if len(paths) <= _MOST_SNIFFED:
+    if len(paths) <= _MAX_SAMPLED:
         return paths
     # Names that sort first or last stand out, and a run of empty files tells nothing.
-    return sorted({*paths[:5], *paths[:: len(paths) // _MOST_SNIFFED], *paths[-5:]})
+    return sorted({*paths[:5], *paths[:: len(paths) // _MAX_SAMPLED], *paths[-5:]})
 
 
 def _only_format_for(path: str) -> str | None:
-    """Its parser can say best what is wrong with a file that nobody recognises."""
+    """Returns the only format with the file's suffix, whose parser can say best what is wrong with the file."""
     suited = [name for name in PARSERS.names() if path.lower().endswith(PARSERS[name].suffixes)]
     return suited[0] if len(suited) == 1 else None
 
 
-def _is_worth_a_try(find: Find) -> bool:
-    """Whether the parser can ask for what it lacks: the columns of a table, or the order of YOLO's numbers."""
+def _may_be_labels(find: Find) -> bool:
+    """Returns whether the parser can ask for what it lacks: the columns of a table, or the order of YOLO's numbers."""
     head = read_head(find.example)
     return foreign_kind(find.example, head) is None and (find.format != "yolo" or has_pixel_lines(head))
 
 
 def _recognised(folder: str, names: list[str], formats: Sequence[str]) -> Iterator[Find]:
-    """Each file that covers many images, and the folder for each format that has a file an image."""
-    for suffix in sorted({suffix for name in formats for suffix in PARSERS[name].suffixes}):
+    """Yields each file that covers many images, and the folder for each format that has a file an image."""
+    for suffix in suffixes_of(formats):
         paths = [storage.join(folder, name) for name in names if name.lower().endswith(suffix)]
-        crowded = len(paths) > _MOST_SNIFFED
+        crowded = len(paths) > _MAX_SAMPLED
         seen: dict[str, list[str]] = {}
         for path in spread_sample(paths):
             if name := format_of_file(path, formats):
@@ -96,7 +97,7 @@ def _by_suffix(folder: str, names: list[str], format: str) -> list[Find]:
 
 
 def _splits_of_negatives(place: str, folders: list[tuple[str, list[str]]], finds: list[Find]) -> list[Find]:
-    """Blank files tell no format, but those in labels/val have the format of those in labels/train."""
+    """Returns the folders of blank files, such as labels/val, with the format of those in labels/train."""
 
     def without_splits(folder: str) -> tuple[str | None, ...]:
         return tuple(None if split_in(part) else part for part in (storage.below(place, folder) or "").split("/"))
@@ -112,29 +113,25 @@ def _splits_of_negatives(place: str, folders: list[tuple[str, list[str]]], finds
     ]
 
 
-def _without_side_files(finds: list[Find]) -> list[Find]:
-    main = [find for find in finds if not PARSERS[find.format].is_side_file(storage.name(find.path))]
-    return main or finds
-
-
-def _as_sources(tree: Tree, place: str, finds: list[Find]) -> Iterator[Find]:
+def _as_sources(sampled: set[str], place: str, finds: list[Find]) -> Iterator[Find]:
     for format in {find.format for find in finds}:
         own = [find for find in finds if find.format == format]
         if not PARSERS[format].file_per_image:
-            _refuse_partial_view(tree, own)
+            _refuse_partial_view(sampled, own)
             yield from own
         elif indexes := [find for find in own if not find.is_folder_of_files]:  # YOLO's data files name the rest.
             yield from _one_index_a_folder(indexes)
         else:
-            yield from _folders_joined(tree, place, own)
+            yield from _folders_joined(sampled, place, own)
 
 
 def _one_index_a_folder(indexes: list[Find]) -> Iterator[Find]:
-    """Of several in a folder, data.yaml counts. Without one, those that name other classes are all kept, and clash."""
+    """Yields each folder's data.yaml. Without one, it yields all data files that differ in their classes."""
     for folder in {storage.parent(find.path) for find in indexes}:
-        *others, chosen = sorted((find for find in indexes if storage.parent(find.path) == folder), key=_is_usual_index)
+        inside = (find for find in indexes if storage.parent(find.path) == folder)
+        *others, chosen = sorted(inside, key=lambda find: has_usual_name(find.path))
         yield chosen
-        if not _is_usual_index(chosen):
+        if not has_usual_name(chosen.path):
             yield from (find for find in others if _class_names(find) != _class_names(chosen))
 
 
@@ -144,13 +141,9 @@ def _class_names(index: Find) -> object:
     return None
 
 
-def _is_usual_index(find: Find) -> bool:
-    return storage.name(find.path).lower().startswith("data")
-
-
-def _folders_joined(tree: Tree, place: str, finds: list[Find]) -> Iterator[Find]:
-    """One source for all the folders that lie below one that is named for annotations or for a split."""
-    tops = {find: _top_folder(tree, place, find.path) for find in finds}
+def _folders_joined(sampled: set[str], place: str, finds: list[Find]) -> Iterator[Find]:
+    """Yields one source for all the folders that lie below one that is named for annotations or for a split."""
+    tops = {find: _top_folder(sampled, place, find.path) for find in finds}
     # A folder that holds another source cannot stand for its own files: they are named folder by folder.
     outer = {top for top in tops.values() if any(storage.below(top, other) for other in tops.values())}
     globs = [
@@ -158,25 +151,25 @@ def _folders_joined(tree: Tree, place: str, finds: list[Find]) -> Iterator[Find]
         for find, top in tops.items()
         if top in outer
     ]
-    _refuse_partial_view(tree, globs)
+    _refuse_partial_view(sampled, globs)
     yield from globs
     yield from {top: find._replace(path=top) for find, top in reversed(tops.items()) if top not in outer}.values()
 
 
-def _top_folder(tree: Tree, place: str, folder: str) -> str:
+def _top_folder(sampled: set[str], place: str, folder: str) -> str:
     top = current = place
     for part in filter(None, (storage.below(place, folder) or "").split("/")):
-        if current in tree.sampled and not (split_in(part) or names_annotations(part)):
+        if current in sampled and not (split_in(part) or suggests_annotations(part)):
             return current
         current = storage.join(current, part)
-        if split_in(part) or names_annotations(part):
+        if split_in(part) or suggests_annotations(part):
             top = current
     return top
 
 
-def _refuse_partial_view(tree: Tree, finds: list[Find]) -> None:
-    """Where only some subfolders were looked into, the others may hold files like these."""
-    for folder in sorted(tree.sampled):
+def _refuse_partial_view(sampled: set[str], finds: list[Find]) -> None:
+    """Raises ConfigError if subfolders that were not looked into may hold files like these."""
+    for folder in sorted(sampled):
         inside = [relative for find in finds if "/" in (relative := storage.below(folder, find.path) or "")]
         if len({relative.partition("/")[0] for relative in inside}) > _ENOUGH_ALIKE:
             pattern = storage.join(folder, "*", inside[0].partition("/")[2])

@@ -1,1 +1,1 @@
-"""A parser for each input format."""
+"""Holds a parser for each input format."""

@@ -1,11 +1,11 @@
-"""CVAT's XML for images: one file for a task or a project. It is never held whole."""
+"""Reads CVAT's XML for images, with one file for a task or a project. The file is never held whole."""
 
 import re
 from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
-from boxwright.annotations.base import TextParser, refusing
+from boxwright.annotations.base import TextParser, refuse_if_unreadable
 from boxwright.annotations.boxes import BOXES_ONLY, shapeless
 from boxwright.annotations.listing import names_in
 from boxwright.annotations.markup import Element, line_of, plain_tag, root_tag, stream_children
@@ -29,7 +29,7 @@ class CvatParser(TextParser):
     def parse(self, path: str) -> Iterator[Fragment]:
         images, more_than_boxes, subset = 0, False, ""
         folders = set(names_in(self.source.images).folders)
-        with refusing(path):
+        with refuse_if_unreadable(path):
             for element in stream_children(read_blocks(path, self.encoding)):
                 if (tag := plain_tag(element.tag)) == "track":
                     raise UnreadableError(
@@ -72,15 +72,15 @@ class CvatParser(TextParser):
         label, angle = label_of(values.get("label")), values.get("rotation")
         match kind:
             case "box":
-                return self.boxes.turned(self.boxes.corners(label, given("xtl ytl xbr ybr"), line), angle)
+                return self.boxes.rotated(self.boxes.read("xyxy", label, given("xtl ytl xbr ybr"), line), angle)
             case "ellipse":
-                upright = self.boxes.centre_and_radii(label, given("cx cy rx ry"), line)
-                return self.boxes.turned(upright, angle, oval=True)
+                upright = self.boxes.read("radii", label, given("cx cy rx ry"), line)
+                return self.boxes.rotated(upright, angle, oval=True)
             case "polygon" | "polyline":
                 points = text_of(values.get("points")).strip(";")
                 return self.boxes.polygon(label, _BETWEEN_NUMBERS.split(points) if points else [], line)
             case "mask":
-                return self.boxes.corner_and_size(label, given("left top width height"), line)
+                return self.boxes.read("xywh", label, given("left top width height"), line)
             case "cuboid":
                 names = (
                     f"{axis}{corner}{face}" for face in "12" for corner in ("tl", "bl", "tr", "br") for axis in "xy"

@@ -1,4 +1,4 @@
-"""KITTI's object labels: one text file an image, one line an object."""
+"""Reads KITTI's object labels: a text file for each image, with a line for each object."""
 
 import re
 from collections.abc import Iterator
@@ -12,13 +12,15 @@ from boxwright.annotations.values import finite_or_none, label_of
 from boxwright.schemas.findings import Code
 from boxwright.schemas.fragments import Fragment
 from boxwright.schemas.objects import Annotation, Box
+from boxwright.schemas.splits import TRAINVAL, USUAL_SPLITS
 from boxwright.schemas.text import quoted
 
 # After the class come: truncated, occluded, alpha, the four corners, seven numbers in 3D, and perhaps a score.
 _NUMBERS = 14
 _COUNTS = (7, _NUMBERS, _NUMBERS + 1)  # Some tools stop after the corners.
 _LINE = re.compile(r"[^\W\d][^:\n]{0,60}?(?:[ \t]+[-+\d.,eE]+){14,15}")
-_SIDE_FILE = re.compile(r"(?:classes|labels|label_colors|readme.*|license|train|val|trainval|test)\.txt", re.IGNORECASE)
+_NOT_LABELS = ("classes", "labels", "label_colors", "readme.*", "license", *USUAL_SPLITS, TRAINVAL)
+_SIDE_FILE = re.compile(rf"(?:{'|'.join(_NOT_LABELS)})\.txt", re.IGNORECASE)
 
 
 class KittiParser(FilePerImageParser):
@@ -44,7 +46,7 @@ class KittiParser(FilePerImageParser):
             problem = f"The line {quoted(line)} has {len(values)} values after its class, not {_NUMBERS}."
             return faulty(label, at, Code.BOX_UNREADABLE, problem)
         return replace(
-            self.boxes.corners(label, values[3:7], at),
+            self.boxes.read("xyxy", label, values[3:7], at),
             truncated=(finite_or_none(values[0], ",") or 0) > 0,
             occluded=finite_or_none(values[1]) in (1, 2),  # 3 stands for unknown.
         )

@@ -1,4 +1,4 @@
-"""LabelMe's JSON, which AnyLabeling writes too: one file an image, which it may hold as well."""
+"""Reads LabelMe's JSON, which AnyLabeling writes too: a file for each image, which may hold the image as well."""
 
 import base64
 import math
@@ -44,8 +44,7 @@ class LabelMeParser(FilePerImageParser):
         about = with_plain_keys(decode_document(text))
         if not isinstance(about.get("shapes"), list):
             raise UnreadableError(
-                "The file has no `shapes` list, so it is not LabelMe's.",
-                "Move it out of the annotations folder.",
+                "The file has no `shapes` list, so it is not LabelMe's.", "Move it out of the annotations folder."
             )
         shapes = list(map(with_plain_keys, about["shapes"]))
         if any(_kind(shape) != "rectangle" for shape in shapes):
@@ -72,9 +71,8 @@ class LabelMeParser(FilePerImageParser):
             group = text_of(shape.get("group_id")) if _kind(shape) == "polygon" and not box.fault else ""
             if first := boxes.get(key := (box.label, group) if group else at):
                 xmin, ymin = min(first.xmin, box.xmin), min(first.ymin, box.ymin)
-                box = replace(
-                    first, xmin=xmin, ymin=ymin, xmax=max(first.xmax, box.xmax), ymax=max(first.ymax, box.ymax)
-                )
+                xmax, ymax = max(first.xmax, box.xmax), max(first.ymax, box.ymax)
+                box = replace(first, xmin=xmin, ymin=ymin, xmax=xmax, ymax=ymax)
             boxes[key] = box
         return tuple(boxes.values())
 
@@ -88,7 +86,7 @@ class LabelMeParser(FilePerImageParser):
         box = self.boxes.polygon(label, values, at)
         if kind == "circle" and len(points) == 2 and not box.fault:  # Its centre, and a point on its rim.
             radius = math.hypot(box.xmax - box.xmin, box.ymax - box.ymin)
-            box = self.boxes.centre_and_radii(label, [*points[0], radius, radius], at)
+            box = self.boxes.read("radii", label, [*points[0], radius, radius], at)
         elif kind in ("rotation", "oriented_rectangle") and not box.fault and _is_slanted(values):
             box = replace(box, fault=Fault(Code.BOX_ROTATED, "The rectangle's sides are not upright."))
         return replace(box, **flags_in(shape | with_plain_keys(shape.get("flags"))))

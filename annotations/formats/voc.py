@@ -1,4 +1,4 @@
-"""Pascal VOC: one XML file an image, as labelImg, roLabelImg, CVAT, Roboflow, Label Studio and VoTT write it."""
+"""Reads Pascal VOC's XML, as labelImg, roLabelImg, CVAT, Roboflow, Label Studio and VoTT write it."""
 
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
@@ -12,26 +12,19 @@ from boxwright.annotations.boxes import BOXES_ONLY, shapeless
 from boxwright.annotations.markup import Element, fields, line_of, parse_document, plain_tag, root_tag
 from boxwright.annotations.text import UnreadableError, decode_head
 from boxwright.annotations.values import is_set, label_of, text_of
-from boxwright.schemas.config import Source
 from boxwright.schemas.fragments import Fragment
 from boxwright.schemas.objects import Annotation, Box
 from boxwright.schemas.text import quoted
 
 _NESTED = frozenset({"bndbox", "robndbox", "polygon", "attributes"})
 _DESCRIPTION = ("name", "difficult", "truncated", "occluded", "pose")
-_USUAL = frozenset({"object", "bndbox", "xmin", "ymin", "xmax", "ymax", *_DESCRIPTION})
+_CORNERS = ("xmin", "ymin", "xmax", "ymax")
+_USUAL = frozenset({"object", "bndbox", *_CORNERS, *_DESCRIPTION})
 
 
 class VocParser(FilePerImageParser):
     suffixes = (".xml",)
-    options: ClassVar[Mapping[str, Any]] = {
-        **FilePerImageParser.options,
-        "one_based": {"type": "boolean"},
-    }
-
-    def __init__(self, source: Source) -> None:
-        super().__init__(source)
-        self.one_based = source.options.get("one_based", False)
+    options: ClassVar[Mapping[str, Any]] = {**FilePerImageParser.options, "one_based": {"type": "boolean"}}
 
     @classmethod
     def recognises(cls, path: str, head: bytes) -> bool:
@@ -43,7 +36,7 @@ class VocParser(FilePerImageParser):
         boxes: list[Box] = []
         for element in objects:
             boxes += self._usual_box(element) or self._boxes_of(element)
-        if self.one_based:
+        if self.source.options.get("one_based"):
             boxes = [replace(box, xmin=box.xmin - 1, ymin=box.ymin - 1) for box in boxes]
         if "<polygon" in text or ("segmented" in about and is_set(about["segmented"].text)):
             yield BOXES_ONLY
@@ -58,7 +51,7 @@ class VocParser(FilePerImageParser):
         )
 
     def _usual_box(self, element: Element) -> list[Box] | None:
-        """The short way for an object as labelImg writes it, with each tag once and plain numbers."""
+        """Returns the box quickly if the object is as labelImg writes it, with each tag once and plain numbers."""
         nodes = list(element.iter())
         values: dict[str, Any] = {node.tag: node.text for node in nodes}
         if len(values) != len(nodes) or not _USUAL.issuperset(values) or self.boxes.decimal == ",":
@@ -72,7 +65,7 @@ class VocParser(FilePerImageParser):
         return [Box(label, *corners, line, None, False, difficult, False, truncated, occluded, view)] if label else None
 
     def _boxes_of(self, element: Element) -> list[Box]:
-        """An object's box; some tools put several in one object. Those of its parts are left out."""
+        """Returns an object's boxes, of which some tools write several. The boxes of its parts are left out."""
         values: dict[str, str | None] = {}
         nested: dict[str, list[Element]] = {}
         for child in element:
@@ -95,26 +88,24 @@ class VocParser(FilePerImageParser):
     ) -> list[Box]:
         boxes = []
         for shape in map(fields, nested.get("robndbox", ())):
-            upright = self.boxes.centre_and_size(label, [shape.get(tag) for tag in ("cx", "cy", "w", "h")], line)
-            boxes.append(self.boxes.turned(upright, shape.get("angle"), radians=True))
+            upright = self.boxes.read("cxcywh", label, [shape.get(tag) for tag in ("cx", "cy", "w", "h")], line)
+            boxes.append(self.boxes.rotated(upright, shape.get("angle"), radians=True))
         if boxes:
             return boxes
         for shape in filter(None, map(fields, nested.get("bndbox", ()))):
-            box = self.boxes.corners(
-                label, (shape.get("xmin"), shape.get("ymin"), shape.get("xmax"), shape.get("ymax")), line
-            )
-            boxes.append(self.boxes.turned(box, values["rotation"]) if "rotation" in values else box)
+            box = self.boxes.read("xyxy", label, list(map(shape.get, _CORNERS)), line)
+            boxes.append(self.boxes.rotated(box, values["rotation"]) if "rotation" in values else box)
         if boxes:
             return boxes
         if "xmin" in values:
-            return [self.boxes.corners(label, [values.get(tag) for tag in ("xmin", "ymin", "xmax", "ymax")], line)]
+            return [self.boxes.read("xyxy", label, list(map(values.get, _CORNERS)), line)]
         outlines = nested.get("polygon", ())
         return [self.boxes.polygon(label, _points(outline), line) for outline in outlines] or [shapeless(label, line)]
 
 
 @lru_cache(maxsize=4096)
 def _described(*texts: str | None) -> tuple[str, bool, bool, bool, str]:
-    """From the texts of `_DESCRIPTION`."""
+    """Returns the values of the tags in `_DESCRIPTION`, given their texts."""
     name, difficult, truncated, occluded, pose = texts
     return label_of(name), is_set(difficult), is_set(truncated), is_set(occluded), label_of(pose)
 
@@ -140,7 +131,7 @@ def _objects_and_rest(root: Element) -> tuple[list[Element], dict[str, Element]]
 
 
 def _points(polygon: Element) -> list[str | None]:
-    """From <x1>, <y1>, <x2> and so on, or from <pt> elements with <x> and <y>."""
+    """Returns the numbers in <x1>, <y1>, <x2> and so on, or in <pt> elements with <x> and <y>."""
     axes: dict[str, list[str | None]] = {"x": [], "y": []}
     for element in polygon.iter():
         if (axis := plain_tag(element.tag).rstrip("0123456789")) in axes:

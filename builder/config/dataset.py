@@ -9,6 +9,7 @@ from boxwright.builder.config.settings import Setting
 from boxwright.builder.config.sources import completed
 
 
+@detect.listing_once()
 def open_dataset_config(dataset: str, settings: Sequence[Setting]) -> dict[str, Any]:
     """Returns sections that fit the schema: the sources that detection finds, with the settings applied."""
     formats = [each for each in settings if each.key in ("sources.format", "sources.0.format")]

@@ -19,7 +19,7 @@ _PASTED_SPACE = re.compile(r"^[ \xa0]+|(?<=[:,-])\xa0+", re.MULTILINE)
 
 
 class Bare(str):
-    """A scalar written without quotes. The schema decides whether it is text, a number or a flag."""
+    """Marks a scalar written without quotes. The schema decides whether it is text, a number or a flag."""
 
 
 def read_document(path: str) -> Any:
@@ -32,7 +32,7 @@ def read_document(path: str) -> Any:
 
 
 def parse_yaml(text: str, place: str) -> Any:
-    """`place` says in a message where the text comes from."""
+    """Returns the value of YAML text. `place` says in a message where the text comes from."""
     try:
         return yaml.load(_PASTED_SPACE.sub(lambda match: " " * len(match[0]), text), _Loader)
     except yaml.MarkedYAMLError as error:

@@ -1,1 +1,1 @@
-"""From annotation files and image folders to one `AnnotatedImage` for each image, as plain functions."""
+"""Turns annotation files and image folders into one `AnnotatedImage` for each image, without Beam."""

@@ -1,4 +1,4 @@
-"""YOLO takes an image with no label file for a background. That is believed only where nothing speaks against it."""
+"""Checks the images that YOLO takes for backgrounds because they have no label file."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -21,7 +21,7 @@ _FOR_BACKGROUNDS = re.compile(r"background|negative|empty|normal|(?<![a-z])(?:bg
 
 
 class StrayLabels:
-    """Label files of one stem that no source reads."""
+    """Holds the label files of one stem that no source reads."""
 
     def __init__(self, paths: Iterable[str]) -> None:
         self._by_folder: dict[str | None, str] = {}  # By the folder of the file's own image, or None if it has none.
@@ -35,9 +35,7 @@ class StrayLabels:
 
 
 def is_presumed_empty(image: AnnotatedImage) -> bool:
-    return image.file is not None and all(
-        annotation.presumed and not annotation.fault for annotation in image.annotations
-    )
+    return image.file is not None and all(each.presumed and not each.fault for each in image.annotations)
 
 
 def group_keys(image: AnnotatedImage) -> dict[str, str]:
@@ -57,7 +55,7 @@ def with_stray_labels(image: AnnotatedImage, file: str) -> AnnotatedImage:
 
 
 def unless_among_labelled(image: AnnotatedImage, labelled: Collection[str]) -> AnnotatedImage:
-    """`labelled` holds the `group_keys` of every image that has a label file."""
+    """Adds a fault unless `labelled`, the `group_keys` of all labelled images, has the image's split and folder."""
     for key, name in group_keys(image).items():
         if key not in labelled:
             return _with_fault(image, Fault(Code.SPLIT_UNLABELLED, f"No image of {name} has a label file."))
@@ -65,7 +63,7 @@ def unless_among_labelled(image: AnnotatedImage, labelled: Collection[str]) -> A
 
 
 def _has_boxes(path: str) -> bool:
-    if storage.is_dead_link(path) or (format := format_of_file(path, PARSERS.names())) is None:
+    if storage.is_dead_link(path) or (format := format_of_file(path)) is None:
         return False
     with suppress(ConfigError, DataError):
         fragments = PARSERS[format](Source(format, path, storage.parent(path))).parse(path)

@@ -1,9 +1,16 @@
-"""Which of the files that fit an annotation it means. In doubt it is none: a guess could misplace its boxes."""
+"""Chooses among the files that fit an annotation. In doubt it takes none, as a guess could misplace boxes."""
 
 from collections import Counter
 from collections.abc import Sequence
 
-from boxwright.annotations.naming import base_name, names_masks, split_in, stem_key, without_upload_prefix
+from boxwright.annotations.naming import (
+    base_name,
+    folder_name,
+    split_in,
+    stem_key,
+    suggests_masks,
+    without_upload_prefix,
+)
 from boxwright.pipelines.ingest.names import ListedFile, lie_apart, path_ends_with, path_parts
 from boxwright.pipelines.ingest.parsing import PendingAnnotation
 from boxwright.schemas.config import Source
@@ -12,9 +19,10 @@ from boxwright.schemas.objects import Annotation
 from boxwright.schemas.remedies import source_option
 from boxwright.schemas.text import quoted
 
-_MOST_RIVALS = 100  # Keeps the comparison linear where thousands of folders lead to one file.
+_MAX_RIVALS = 100  # Keeps the comparison linear where thousands of folders lead to one file.
 
 Match = tuple[PendingAnnotation, ListedFile]
+Unmatched = tuple[PendingAnnotation, Fault]
 
 
 def written_name(annotation: Annotation) -> str:
@@ -22,7 +30,7 @@ def written_name(annotation: Annotation) -> str:
 
 
 def candidates(entry: PendingAnnotation, sources: Sequence[Source]) -> tuple[ListedFile, ...]:
-    """The one file that the annotation means, or none, or the several that it could mean."""
+    """Returns the one file that the annotation means, or none, or the several that it could mean."""
     by_name, by_stem = _plausible(entry, entry.by_name), _plausible(entry, entry.by_stem)
     name, stem = entry.annotation.name, entry.annotation.stem
     if name is None or stem is None or by_name == by_stem:
@@ -52,16 +60,16 @@ def ambiguity(entry: PendingAnnotation, files: Sequence[ListedFile]) -> Fault:
     return Fault(Code.IMAGE_AMBIGUOUS, f"{quoted(written_name(annotation))} fits several files: {paths}.")
 
 
-def without_rivals(matches: list[Match]) -> tuple[list[Match], list[tuple[PendingAnnotation, Fault]]]:
-    """Of the matches of one file, the sure and the doubted: train/1 and val/1 cannot both mean the only 1.jpg."""
+def resolve_conflicts(matches: list[Match]) -> tuple[list[Match], list[Unmatched]]:
+    """Divides one file's matches into sure and doubted: train/1 and val/1 cannot both mean the only 1.jpg."""
     if len(matches) == 1:
         return matches, []
-    spellings = sorted({(entry.source, _telling_path(entry, file)) for entry, file in matches})[:_MOST_RIVALS]
+    spellings = sorted({(entry.source, _path_to_compare(entry, file)) for entry, file in matches})[:_MAX_RIVALS]
     prefixes = {(each.source, _upload_prefix(each, file)) for each, file in matches if not each.annotation.presumed}
     prefix_counts = Counter(source for source, _ in prefixes)
     sure, doubted = [], []
     for entry, file in matches:
-        path = _telling_path(entry, file)
+        path = _path_to_compare(entry, file)
         rivals = [other for source, other in spellings if source == entry.source and lie_apart(path, other)]
         if prefix_counts[entry.source] > 1 and _upload_prefix(entry, file):
             name = quoted(written_name(entry.annotation))
@@ -79,7 +87,7 @@ def without_rivals(matches: list[Match]) -> tuple[list[Match], list[tuple[Pendin
 
 
 def _plausible(entry: PendingAnnotation, files: tuple[ListedFile, ...] | None) -> tuple[ListedFile, ...]:
-    """Without the files that only a bare stem or name leads to, against all that the annotation's folders say."""
+    """Drops the files that only a bare stem or name leads to, against what the annotation's folders say."""
     name, stem = entry.annotation.name, entry.annotation.stem
     if not files or stem is None or not any("/" in file.relative for file in files):
         return files or ()
@@ -97,7 +105,7 @@ def _plausible(entry: PendingAnnotation, files: tuple[ListedFile, ...] | None) -
 
 def _is_like_a_mask(file: ListedFile, stem: str) -> bool:
     is_png = file.relative.lower().endswith(".png")
-    return is_png and names_masks(file.relative.rpartition("/")[0]) and not names_masks(stem.rpartition("/")[0])
+    return is_png and suggests_masks(file.relative.rpartition("/")[0]) and not suggests_masks(stem.rpartition("/")[0])
 
 
 def _upload_prefix(entry: PendingAnnotation, file: ListedFile) -> str:
@@ -111,13 +119,13 @@ def _has_name(file: ListedFile, name: str) -> bool:
 
 
 def _folder_split(path: str) -> str | None:
-    """Only if the file's own folder has a split's very name."""
-    folder = path.replace("\\", "/").rpartition("/")[0].rpartition("/")[2]
+    """Returns a split only if the file's own folder has exactly a split's name."""
+    folder = folder_name(path)
     return split_in(folder) if folder.isalpha() and (folder.islower() or folder.istitle()) else None
 
 
-def _telling_path(entry: PendingAnnotation, file: ListedFile) -> str:
-    """An annotation file's own folder tells something only if the images lie in folders too."""
+def _path_to_compare(entry: PendingAnnotation, file: ListedFile) -> str:
+    """Returns the annotation's path. Its file's own folder counts only if the images lie in folders too."""
     annotation = entry.annotation
     if annotation.stem is None:
         return annotation.path if "/" in file.relative and annotation.path else written_name(annotation)

@@ -1,10 +1,10 @@
-"""What a build reads: each source's parser and split lists, the images folders, and the folders to account for."""
+"""Lists what a build reads: annotation files, split lists, images, and the other files to account for."""
 
 from collections.abc import Callable, Iterator, Sequence
 
 from boxwright import storage
 from boxwright.annotations.base import TextParser
-from boxwright.annotations.listing import annotation_root, files_below, lies_in
+from boxwright.annotations.listing import annotation_root, files_below, lies_in, listing_once
 from boxwright.annotations.outputs import output_names
 from boxwright.annotations.parser import Parser
 from boxwright.annotations.registry import PARSERS
@@ -21,8 +21,9 @@ _NEVER_PICTURES = (".json", ".xml", ".txt", ".csv", ".yaml")  # A label file tha
 
 
 class Inputs:
-    """It is made in the launcher, where a wrong option must show, and pickled to the workers."""
+    """Holds each source's parser. It is made before the run, so that a wrong option shows, and then pickled."""
 
+    @listing_once()
     def __init__(self, sources: Sequence[Source], output: str) -> None:
         self.sources, self._output = sources, output
         self.folders = ImageFolders(sources)
@@ -47,18 +48,14 @@ class Inputs:
     def image_files(self, folder: int) -> Iterator[ListedFile]:
         is_input = self._input_filter(self.folders.paths[folder])
         for relative, entry in files_below(self.folders.paths[folder]):
-            if (
-                entry.size != storage.DEAD_LINK
-                and not relative.lower().endswith(_NEVER_PICTURES)
-                and is_input(entry.path)
-            ):
+            may_be_image = entry.size != storage.DEAD_LINK and not relative.lower().endswith(_NEVER_PICTURES)
+            if may_be_image and is_input(entry.path):
                 yield ListedFile(folder, relative, entry.size, entry.stamp)
 
     def list_lines(self, lists: int, collector: FindingCollector) -> Iterator[ListLine]:
         found = self.split_lists[lists]
-        collector.census.notes.add(
-            f"The splits are from {some([quoted(storage.name(each.path)) for each in found.lists])}."
-        )
+        names = [quoted(storage.name(each.path)) for each in found.lists]
+        collector.census.notes.add(f"The splits are from {some(names)}.")
         with about_source(next(self.sources[source].key for source, its in self.lists_of.items() if its == lists)):
             for each in found.lists:
                 file = storage.name(each.path)

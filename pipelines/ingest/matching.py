@@ -12,7 +12,7 @@ from boxwright import storage
 from boxwright.annotations.listing import is_image_name
 from boxwright.annotations.naming import split_in, stem_key
 from boxwright.pipelines.ingest import backgrounds
-from boxwright.pipelines.ingest.choosing import ambiguity, candidates, without_rivals, written_name
+from boxwright.pipelines.ingest.choosing import Match, Unmatched, ambiguity, candidates, resolve_conflicts, written_name
 from boxwright.pipelines.ingest.inputs import Inputs
 from boxwright.pipelines.ingest.membership import SplitListing
 from boxwright.pipelines.ingest.names import FilesByStem, ListedFile, ListLine
@@ -27,23 +27,24 @@ _SHARED_IMAGES = "Some images are labelled in several files or entries of one so
 
 
 class Claim(Struct, frozen=True, array_like=True, gc=False, tag="claim"):
-    """An annotation that went on to another key has a claim to the rows under this one."""
+    """Marks the rows under a key as taken by an annotation that went on to another key."""
 
     key: str
     to_images: bool = True  # It may mean the files, so they are not unannotated. If not, it took lines of split lists.
 
 
 class UnusedFile(Struct, frozen=True, array_like=True, gc=False, tag="unused"):
-    """A file that no source reads. If it holds labels, an image of its name is no background."""
+    """Names a file that no source reads. If it holds labels, an image of its name is no background."""
 
     path: str
 
 
 Row = PendingAnnotation | ListedFile | ListLine | Claim | UnusedFile
+_Found = tuple[ListedFile | None, list[PendingAnnotation]]  # The file is None for an embedded image.
 
 
 def has_two_keys(entry: PendingAnnotation) -> bool:
-    """Whether its own stem and the name inside it must be looked up apart. That is rare."""
+    """Returns whether the annotation file's stem and the name inside it must be looked up apart. That is rare."""
     name, stem = entry.annotation.name, entry.annotation.stem
     return name is not None and stem is not None and stem_key(name) != stem_key(stem)
 
@@ -67,7 +68,7 @@ def lookup_key(row: Row, sources: Sequence[Source]) -> str:
 
 
 class Bucket:
-    """All the rows of some stem keys."""
+    """Joins the annotations with the image files and the split lists, given all the rows of some stem keys."""
 
     def __init__(self, rows: Iterable[Row], inputs: Inputs, *, keeps_unlisted: bool = False) -> None:
         by_kind: dict[type, list[Any]] = defaultdict(list)
@@ -114,7 +115,7 @@ class Bucket:
             if image.file and backgrounds.is_presumed_empty(image):
                 labels = stray_labels.get(stem_key(image.filename)) or self._unused_labels(image.file.path)
             yield backgrounds.with_stray_labels(image, labels) if labels else image
-        by_name: dict[tuple[int, str, str], list[tuple[PendingAnnotation, Fault]]] = defaultdict(list)
+        by_name: dict[tuple[int, str, str], list[Unmatched]] = defaultdict(list)
         for entry, fault in lost:
             # The name inside a file-per-image annotation may be stale, so it cannot tell images apart.
             folder, annotation = self._folders.of_source[entry.source], entry.annotation
@@ -123,10 +124,10 @@ class Bucket:
         for (first, fault), *others in by_name.values():
             first = replace(first, annotation=replace(first.annotation, fault=first.annotation.fault or fault))
             annotations = self._split_lists.annotations([first, *(entry for entry, _ in others)])
-            yield AnnotatedImage(self._name(first), written_name(first.annotation), None, annotations)
+            yield AnnotatedImage(self._sources[first.source].name, written_name(first.annotation), None, annotations)
 
     def unannotated(self, *, surely: bool) -> list[ListedFile]:
-        """The image files that nothing names; with `surely`, not even wrongly, as a.png names a.jpg. After `images`."""
+        """Returns the files that `images` left over. `surely` omits near misses, such as a.jpg for a.png."""
         claimed = self._claimed | self._lost_keys if surely else self._claimed
         unused = {
             path: file
@@ -138,15 +139,13 @@ class Bucket:
         }
         return list(unused.values())
 
-    def _match(
-        self,
-    ) -> tuple[list[tuple[ListedFile | None, list[PendingAnnotation]]], list[tuple[PendingAnnotation, Fault]]]:
-        """Returns the entries of each image, with None for one that is embedded; and those that found none."""
+    def _match(self) -> tuple[list[_Found], list[Unmatched]]:
+        """Returns the entries of each image, and the entries that found none."""
         entries = [self._look_up_name(self._look_up_stem(m)) for m in sorted(self._entries, key=lambda m: m.order)]
         fitting = [candidates(entry, self._sources) for entry in entries]
         pairs = [(entry, files[0] if len(files) == 1 else None) for entry, files in zip(entries, fitting, strict=True)]
-        by_path: dict[str, list[tuple[PendingAnnotation, ListedFile]]] = defaultdict(list)
-        found: list[tuple[ListedFile | None, list[PendingAnnotation]]] = []
+        by_path: dict[str, list[Match]] = defaultdict(list)
+        found: list[_Found] = []
         lost = []
         for entry, files in zip(self._split_lists.with_lines(pairs), fitting, strict=True):
             if len(files) == 1:
@@ -160,7 +159,7 @@ class Bucket:
                 lost.append((entry, self._missing(entry)))
         self._used = set(by_path)
         for matches in by_path.values():
-            sure, doubted = without_rivals(matches)
+            sure, doubted = resolve_conflicts(matches)
             lost += doubted
             if sure:
                 found.append((sure[0][1], [entry for entry, _ in sure]))
@@ -170,21 +169,19 @@ class Bucket:
         first, annotations = entries[0], self._split_lists.annotations(entries)
         if file is None:
             return self._embedded(first, annotations)
+        source = self._sources[first.source]
         if len(entries) > 1 and _share_a_source(entries):
             stale = f" If the names inside those files are stale, use {source_option('match', 'stem')}"
             note = _SHARED_IMAGES + (stale if first.annotation.stem and first.annotation.name else "")
-            self.notes.add(for_source(note, self._sources[first.source].key))
-        annotations = with_folder_split(annotations, file, self._sources[first.source])
-        return AnnotatedImage(self._name(first), file.relative, self._folders.image_file(file), annotations)
+            self.notes.add(for_source(note, source.key))
+        annotations = with_folder_split(annotations, file, source)
+        return AnnotatedImage(source.name, file.relative, self._folders.image_file(file), annotations)
 
     def _unused_labels(self, image: str) -> str | None:
         """Returns the short name of a file that no source reads, and that may hold the labels of this image."""
         if (key := stem_key(image)) not in self._strays:
             self._strays[key] = backgrounds.StrayLabels(self._unused.get(key, ()))
         return self._strays[key].meant_for(image)
-
-    def _name(self, entry: PendingAnnotation) -> str:
-        return self._sources[entry.source].name
 
     def _among(self, entry: PendingAnnotation, name: str) -> FilesByStem:
         key = self._folders.of_source[entry.source], stem_key(name)
@@ -216,10 +213,9 @@ class Bucket:
         file = ImageFile(entry.path, size, stamp, self._sources[entry.source].format)
         # Named after the annotation file, which is unique, as the name inside need not be.
         written = written_name(annotation)
-        filename = (
-            annotation.stem + written[written.rfind(".") :] * is_image_name(written) if annotation.stem else written
-        )
-        return AnnotatedImage(self._name(entry), filename, file, annotations)
+        suffix = written[written.rfind(".") :] if is_image_name(written) else ""
+        filename = annotation.stem + suffix if annotation.stem else written
+        return AnnotatedImage(self._sources[entry.source].name, filename, file, annotations)
 
     def _missing(self, entry: PendingAnnotation) -> Fault:
         name = written_name(entry.annotation)

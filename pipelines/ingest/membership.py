@@ -9,19 +9,18 @@ from msgspec.structs import replace
 
 from boxwright.annotations.listing import is_image_name
 from boxwright.annotations.naming import base_name, split_in, stem_key
-from boxwright.annotations.split_lists import TRAINVAL
 from boxwright.pipelines.ingest.inputs import Inputs
 from boxwright.pipelines.ingest.names import ListedFile, ListLine, Parts, lie_apart, path_parts
 from boxwright.pipelines.ingest.parsing import UNLISTED, PendingAnnotation
 from boxwright.schemas.findings import Code, Fault
 from boxwright.schemas.objects import Annotation
-from boxwright.schemas.splits import TRAIN, split_name
+from boxwright.schemas.splits import TRAIN, TRAINVAL, VAL, split_name
 
 _DEEPEST = 6  # Folders of a path that are compared.
 
 
-class _Subject(NamedTuple):
-    """What a line may name: an image, or an annotation file. Both paths are without their extension."""
+class _Target(NamedTuple):
+    """Holds the paths, without extension, of an image or an annotation file that a line may name."""
 
     number: int  # Of its entry.
     relative: str  # Below its source's folder.
@@ -29,7 +28,7 @@ class _Subject(NamedTuple):
 
 
 class SplitListing:
-    """The lines of some stem keys. Those under the keys in `taken` went to entries that are elsewhere by now."""
+    """Applies the lines of some stem keys. Those under the keys in `taken` went to entries that are elsewhere."""
 
     def __init__(
         self, lines: Iterable[ListLine], taken: Collection[str], inputs: Inputs, *, keeps_unlisted: bool
@@ -39,14 +38,14 @@ class SplitListing:
 
     def with_lines(self, matches: Sequence[tuple[PendingAnnotation, ListedFile | None]]) -> list[PendingAnnotation]:
         """Returns each entry with the lines that name its file or its image, unless it has some already."""
-        subjects: dict[int, list[_Subject]] = defaultdict(list)
+        targets: dict[int, list[_Target]] = defaultdict(list)
         lines = defaultdict(list)
         for number, (entry, file) in enumerate(matches if self._lines else ()):
             if (lists := self._inputs.lists_of.get(entry.source)) is not None:
-                subjects[lists] += self._subjects(number, entry, file)
+                targets[lists] += self._targets(number, entry, file)
         used = set()
-        for lists, its in subjects.items():
-            for number, line in _lines_by_subject((line for line in self._lines if line.lists == lists), its):
+        for lists, its in targets.items():
+            for number, line in _lines_by_target((line for line in self._lines if line.lists == lists), its):
                 lines[number].append(line)
                 used.add(line)
         for name in {line.file for line in self._lines - used if stem_key(line.name) not in self._taken}:
@@ -77,27 +76,27 @@ class SplitListing:
                 annotations.append(replace(annotation, fault=UNLISTED))
         return tuple(annotations)
 
-    def _subjects(self, number: int, entry: PendingAnnotation, file: ListedFile | None) -> Iterator[_Subject]:
+    def _targets(self, number: int, entry: PendingAnnotation, file: ListedFile | None) -> Iterator[_Target]:
         stem, name = entry.annotation.stem, entry.annotation.name or ""
         if stem is not None:
-            yield _Subject(number, stem, posixpath.splitext(entry.path)[0])
+            yield _Target(number, stem, posixpath.splitext(entry.path)[0])
         if file:
-            yield _Subject(number, _without_suffix(file.relative), _without_suffix(self._inputs.folders.path(file)))
+            yield _Target(number, _without_suffix(file.relative), _without_suffix(self._inputs.folders.path(file)))
         elif stem is None:
-            yield _Subject(number, _without_suffix(name), _without_suffix(name))
+            yield _Target(number, _without_suffix(name), _without_suffix(name))
 
 
-def _lines_by_subject(lines: Iterable[ListLine], subjects: Sequence[_Subject]) -> Iterator[tuple[int, ListLine]]:
-    """Yields each line with the number of every subject whose path ends as the line does, for the most folders."""
-    by_ending: dict[Parts, list[_Subject]] = defaultdict(list)
-    for subject in subjects:
-        for ending in _endings(subject.whole):
-            by_ending[ending].append(subject)
+def _lines_by_target(lines: Iterable[ListLine], targets: Sequence[_Target]) -> Iterator[tuple[int, ListLine]]:
+    """Yields each line with the number of every target whose path ends as the line does, for the most folders."""
+    by_ending: dict[Parts, list[_Target]] = defaultdict(list)
+    for target in targets:
+        for ending in _endings(target.whole):
+            by_ending[ending].append(target)
     for line in lines:
         longest = next((by_ending[ending] for ending in _endings(line.name) if ending in by_ending), [])
-        fitting = [subject for subject in longest if not _contradicts(line.name, subject)]
-        exactly = [subject for subject in fitting if _parts(subject.relative) == _parts(line.name)]
-        yield from ((subject.number, line) for subject in exactly or fitting)
+        fitting = [target for target in longest if not _contradicts(line.name, target)]
+        exactly = [target for target in fitting if _parts(target.relative) == _parts(line.name)]
+        yield from ((target.number, line) for target in exactly or fitting)
 
 
 def _with_splits(annotation: Annotation, lines: Iterable[ListLine]) -> list[Annotation]:
@@ -107,19 +106,19 @@ def _with_splits(annotation: Annotation, lines: Iterable[ListLine]) -> list[Anno
     except ValueError as error:
         return [replace(annotation, fault=Fault(Code.ANNOTATION_UNREADABLE, str(error), "Rename its list."))]
     if TRAINVAL in splits:
-        splits = splits - {TRAINVAL} | ({TRAIN} if "val" not in splits else set())
+        splits = splits - {TRAINVAL} | ({TRAIN} if VAL not in splits else set())
     if not (declared := sorted(filter(None, splits))):
         return [annotation]
     first, *others = declared
     return [replace(annotation, split=first), *(replace(annotation, split=split, boxes=()) for split in others)]
 
 
-def _contradicts(name: str, subject: _Subject) -> bool:
-    """Whether the line's folders are others than the subject's: val/images/1 is not train/images/1."""
+def _contradicts(name: str, target: _Target) -> bool:
+    """Returns whether the line's folders are others than the target's: val/images/1 is not train/images/1."""
     if "/" not in name and "\\" not in name:
         return False
-    listed, own = (split_in("/".join(path_parts(path)[-3:-1])) for path in (name, subject.whole))
-    return lie_apart(name, subject.relative) or (None not in (listed, own) and listed != own)
+    listed, own = (split_in("/".join(path_parts(path)[-3:-1])) for path in (name, target.whole))
+    return lie_apart(name, target.relative) or (None not in (listed, own) and listed != own)
 
 
 def _without_suffix(name: str) -> str:

@@ -1,9 +1,10 @@
-"""Which files a written name fits."""
+"""Finds the files that a written name fits."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import islice
+from operator import ne
 
 from msgspec import Struct
 
@@ -13,7 +14,7 @@ from boxwright.annotations.naming import fold_path, without_upload_prefix
 from boxwright.schemas.config import Source
 from boxwright.schemas.objects import ImageFile
 
-MOST_CANDIDATES = 20  # Enough for a message; thousands of folders may each hold a 0001.jpg.
+MAX_CANDIDATES = 20  # Enough for a message; thousands of folders may each hold a 0001.jpg.
 
 Parts = tuple[str, ...]
 
@@ -26,7 +27,7 @@ class ListedFile(Struct, frozen=True, array_like=True, gc=False, tag="file"):
 
 
 class ListLine(Struct, frozen=True, array_like=True, gc=False, tag="line"):
-    """A line of a split list."""
+    """Holds a line of a split list."""
 
     lists: int  # Which of the build's sets of lists it is in.
     name: str  # Without its extension.
@@ -35,7 +36,7 @@ class ListLine(Struct, frozen=True, array_like=True, gc=False, tag="line"):
 
 
 class ImageFolders:
-    """The distinct images folders of the sources. Each is listed once."""
+    """Numbers the distinct images folders of the sources, so that each is listed once."""
 
     def __init__(self, sources: Sequence[Source]) -> None:
         real = [storage.real(source.images) for source in sources]
@@ -54,20 +55,18 @@ class ImageFolders:
 
 
 def path_ends_with(path: str, name: str) -> bool:
-    """By whole folder names, and with or without the path's image extension."""
+    """Compares by whole folder names, and with or without the path's image extension."""
     wanted, parts = path_parts(name), path_parts(path)
     return any(spelling[-len(wanted) :] == wanted for spelling in _spellings(parts))
 
 
 def lie_apart(first: str, second: str) -> bool:
-    """Whether two written paths name different folders, as train/1.jpg and val/1.jpg do."""
-    return any(
-        a != b for a, b in zip(reversed(path_parts(first)[:-1]), reversed(path_parts(second)[:-1]), strict=False)
-    )
+    """Returns whether two written paths name different folders, as train/1.jpg and val/1.jpg do."""
+    return any(map(ne, reversed(path_parts(first)[:-1]), reversed(path_parts(second)[:-1])))
 
 
 class FilesByStem:
-    """The files of one images folder that share a stem key."""
+    """Looks names up among the files of one images folder that share a stem key."""
 
     def __init__(self, files: Iterable[ListedFile]) -> None:
         self._exact = {file.relative: file for file in sorted(files, key=lambda file: file.relative)}
@@ -82,7 +81,7 @@ class FilesByStem:
         return list(islice(self._exact, count))
 
     def find(self, name: str) -> tuple[ListedFile, ...]:
-        """The files that fit best: none, the one, or several that fit equally."""
+        """Returns the files that fit best: none, the one, or several that fit equally."""
         if name in self._exact:
             return (self._exact[name],)
         if name not in self._found:
@@ -108,7 +107,7 @@ class FilesByStem:
 
 
 def _closest(name: str, files: Sequence[ListedFile]) -> tuple[ListedFile, ...]:
-    """Prefer the files that keep the name's letter case, then those that need no extension added."""
+    """Prefers the files that keep the name's letter case, then those that need no extension added."""
     written = "/" + name.replace("\\", "/")
 
     def distance(file: ListedFile) -> int:
@@ -116,7 +115,7 @@ def _closest(name: str, files: Sequence[ListedFile]) -> tuple[ListedFile, ...]:
         return next((rank for rank, path in enumerate(paths) if path.endswith(written) or written.endswith(path)), 2)
 
     best = min(map(distance, files), default=0)
-    return tuple(file for file in files if distance(file) == best)[:MOST_CANDIDATES]
+    return tuple(file for file in files if distance(file) == best)[:MAX_CANDIDATES]
 
 
 def _spellings(parts: Parts) -> tuple[Parts, ...]:

@@ -26,11 +26,11 @@ from boxwright.storage.threads import map_ahead
 
 UNLISTED = Fault(Code.IMAGE_UNLISTED, "It is in none of the split lists.")
 
-_REACHES_OTHERS = "\nThe setting reaches the source's other files too. If they differ, give each a source of its own."
+_SHARED_HINT = "\nThe setting reaches the source's other files too. If they differ, give each a source of its own."
 
 
 class PendingAnnotation(Struct, frozen=True, array_like=True, gc=False, tag="entry"):
-    """An annotation on its way to its image."""
+    """Holds an annotation whose image has yet to be found."""
 
     source: int
     path: str  # Of the annotation file.
@@ -46,7 +46,7 @@ class PendingAnnotation(Struct, frozen=True, array_like=True, gc=False, tag="ent
 
 
 class Attachment(Struct, frozen=True, array_like=True, gc=False, tag="attachment"):
-    """A fragment on its way to the annotation with its key."""
+    """Holds a fragment that has yet to be joined to the annotation with its key."""
 
     source: int
     file: str
@@ -55,7 +55,7 @@ class Attachment(Struct, frozen=True, array_like=True, gc=False, tag="attachment
 
 
 class Waiting(NamedTuple):
-    """A file that is parsed again when its source's dialect is settled."""
+    """Names a file that is parsed again when its source's dialect is settled."""
 
     path: str
 
@@ -68,8 +68,8 @@ def join_key(row: PendingAnnotation | Attachment) -> str | None:
 def parse_files(
     parser: Parser, source: int, root: str, paths: Iterable[str], collector: FindingCollector, clues: Counter[Clue]
 ) -> Iterator[PendingAnnotation | Attachment | Waiting]:
-    """`root` is the folder of the source's annotations. What the files say of their dialect is added to `clues`."""
-    for path, fragments in map_ahead(partial(_begin, parser), paths, storage.concurrency(root)):
+    """Yields the rows of some files below `root`, and adds what they say of their dialect to `clues`."""
+    for path, fragments in map_ahead(partial(_start_parsing, parser), paths, storage.concurrency(root)):
         file = _shown_name(path, parser.source.annotations, root)
         for position, fragment in enumerate(fragments):
             if isinstance(fragment, Annotation):
@@ -105,11 +105,11 @@ def _count(fragment: Fragment | DataError, index: int, source: Source, collector
     else:
         message = for_source(str(fragment), source.key)
         has_other_files = source.shares_key or f" {source.annotations}/" in message
-        collector.census.unreadable.add(message + _REACHES_OTHERS * (has_other_files and "--set" in message))
+        collector.census.unreadable.add(message + _SHARED_HINT * (has_other_files and "--set" in message))
 
 
-def _begin(parser: Parser, path: str) -> tuple[str, Iterator[Fragment | DataError]]:
-    """Parse a small file whole, which a thread can do ahead of time, and only the start of a large one."""
+def _start_parsing(parser: Parser, path: str) -> tuple[str, Iterator[Fragment | DataError]]:
+    """Parses a small file whole, which a thread can do ahead of time, and only the start of a large one."""
 
     def fragments() -> Iterator[Fragment | DataError]:
         try:
@@ -126,7 +126,7 @@ def _begin(parser: Parser, path: str) -> tuple[str, Iterator[Fragment | DataErro
 def join_fragments(
     rows: Iterable[PendingAnnotation | Attachment], sources: Sequence[Source], collector: FindingCollector
 ) -> Iterator[PendingAnnotation]:
-    """`rows` must hold every fragment of each key that it holds."""
+    """Yields each annotation with its attachments. `rows` must hold every fragment of each key that it holds."""
     entries: dict[str | None, list[PendingAnnotation]] = defaultdict(list)
     attachments: dict[str | None, list[Attachment]] = defaultdict(list)
     for row in rows:
@@ -161,9 +161,8 @@ def _joined(
         if not splits:
             yield replace(entry, annotation=annotation)
         for split in splits:  # Several are a leak, which the checks report.
-            yield replace(
-                entry, annotation=_declared(replace(annotation, split=split), annotation.file, entry.source, source)
-            )
+            declared = _declared(replace(annotation, split=split), annotation.file, entry.source, source)
+            yield replace(entry, annotation=declared)
             annotation = replace(annotation, boxes=())
 
 
@@ -187,7 +186,7 @@ def _declared(annotation: Annotation, file: str, index: int, source: Source) -> 
 
 
 def _shown_name(path: str, annotations: str, root: str) -> str:
-    """Short, and the same wherever the dataset lies."""
+    """Returns a short name for the file, which is the same wherever the dataset lies."""
     if path == annotations:
         return storage.name(path)
     return storage.below(storage.parent(root), path) or storage.name(path)

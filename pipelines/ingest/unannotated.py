@@ -1,4 +1,4 @@
-"""Image files that no source names."""
+"""Reports the image files that no source names, or turns them into negatives."""
 
 import heapq
 from collections import defaultdict
@@ -14,11 +14,11 @@ from boxwright.schemas.objects import AnnotatedImage, Annotation
 from boxwright.schemas.summary import FindingImage
 from boxwright.schemas.text import counted, quoted
 
-_MOST_EXAMPLES = 5
+_MAX_EXAMPLES = 5
 
 
 class Unannotated(NamedTuple):
-    """Of one images folder."""
+    """Counts the unannotated files of one images folder."""
 
     total: int
     examples: list[ListedFile]
@@ -39,7 +39,7 @@ def as_negative(file: ListedFile, folders: ImageFolders) -> AnnotatedImage:
 
 
 def report(parts: Sequence[Unannotated], folders: ImageFolders, collector: FindingCollector) -> None:
-    """One finding for all the parts of a folder."""
+    """Makes one finding for all the parts of a folder."""
     found = Unannotated(sum(part.total for part in parts), _first(file for part in parts for file in part.examples))
     source = folders.sources_of(found.examples[0].folder)[0]
     names = [file.relative for file in found.examples]
@@ -59,4 +59,4 @@ def report(parts: Sequence[Unannotated], folders: ImageFolders, collector: Findi
 
 
 def _first(files: Iterable[ListedFile]) -> list[ListedFile]:
-    return heapq.nsmallest(_MOST_EXAMPLES, files, key=lambda file: file.relative)
+    return heapq.nsmallest(_MAX_EXAMPLES, files, key=lambda file: file.relative)

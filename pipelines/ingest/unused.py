@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from enum import Enum
+from itertools import product, starmap
 from typing import NamedTuple
 
 from boxwright import storage
@@ -11,7 +12,7 @@ from boxwright.annotations import foreign, split_lists
 from boxwright.annotations.detect.kinds import spread_sample
 from boxwright.annotations.formats.yolo.data_file import DATA_SUFFIXES
 from boxwright.annotations.listing import files_below, is_image_name, lies_in, mentions_an_image
-from boxwright.annotations.registry import PARSERS, format_of_file
+from boxwright.annotations.registry import PARSERS, format_of_file, suffixes_of
 from boxwright.annotations.text import decode_head, read_head
 from boxwright.pipelines.statistics.collector import FindingCollector
 from boxwright.schemas.config import Source
@@ -25,7 +26,7 @@ _NUMBER = re.compile(r"(?<![\w.])\d+(?:\.\d+)?(?![\w.])")
 
 
 class Reason(Enum):
-    """Why files that hold no boxes of the dataset were not used. Each is one note."""
+    """Says why files that hold no boxes of the dataset were not used. Each reason is one note."""
 
     SIDE_FILE = "Passed over, because their names are those of results, or of labels other than boxes"
     LIST = "Not used as split lists"
@@ -36,7 +37,7 @@ class Reason(Enum):
 
 
 class Labels(NamedTuple):
-    """What is known of files that look like labels."""
+    """Describes files that look like labels."""
 
     what: str  # Completes "It is ...".
     remedy: str = ""
@@ -58,16 +59,15 @@ def possible_labels(folder: str, sources: Sequence[Source], collector: FindingCo
             yield entry.path
     used = {storage.real(source.images) for source in sources} | {source.images for source in sources}
     paths = {name: storage.join(folder, name).removesuffix("/") for name in sorted(pictures)}
-    if apart := [
-        n for n, path in paths.items() if not any(lies_in(u, p) for u in used for p in (path, storage.real(path)))
-    ]:
+    spellings = {name: (path, storage.real(path)) for name, path in paths.items()}
+    if apart := [name for name, own in spellings.items() if not any(starmap(lies_in, product(used, own)))]:
         places = some([f"{quoted(name or '.')} ({pictures[name]:,})" for name in apart])
         collector.census.notes.add(f"Pictures that lie outside the images folders were not used: {places}.")
 
 
 def label_suffixes() -> tuple[str, ...]:
     """Returns the endings of all formats' label files."""
-    return tuple({suffix for name in PARSERS.names() for suffix in PARSERS[name].suffixes} - set(DATA_SUFFIXES))
+    return tuple(set(suffixes_of()) - set(DATA_SUFFIXES))
 
 
 def report_unused(folder: str, paths: Sequence[str], collector: FindingCollector) -> None:
@@ -76,7 +76,7 @@ def report_unused(folder: str, paths: Sequence[str], collector: FindingCollector
     for path in sorted(set(paths)):
         groups[storage.parent(path), path.rpartition(".")[2]].append(path)
     sample = [path for group in groups.values() for path in spread_sample(group)]
-    kinds = dict(zip(sample, map_ahead(_look_into, sample, _READS_AT_ONCE), strict=True))
+    kinds = dict(zip(sample, map_ahead(_classify, sample, _READS_AT_ONCE), strict=True))
     others: dict[Reason, list[str]] = defaultdict(list)
     for group in groups.values():
         # The files that were not looked into are taken to be like most of the sample.
@@ -101,7 +101,7 @@ def _report_labels(labels: Labels, names: list[str], collector: FindingCollector
     )
 
 
-def _look_into(path: str) -> Labels | Reason | None:
+def _classify(path: str) -> Labels | Reason | None:
     """Returns None for a file that calls for no word, such as a README or a list of classes."""
     name = storage.name(path)
     if storage.is_dead_link(path):
@@ -109,15 +109,13 @@ def _look_into(path: str) -> Labels | Reason | None:
         return Labels("a link to a file that is not there", "Put that file back.") if is_labels else Reason.DEAD_LINK
     if name.lower().endswith(_OTHER_PICTURES):
         return Reason.PICTURE
-    if format := format_of_file(path, PARSERS.names()):
+    if format := format_of_file(path):
         if not PARSERS[format].is_side_file(name):
             return Labels(f"in the {format} format")
         may_be_true = format == "csv" and "sample" not in name.lower()  # Corrected predictions are.
         return Labels("a table that is named as a model's results are") if may_be_true else Reason.SIDE_FILE
     if kind := foreign.foreign_kind(path, head := read_head(path)):
-        return (
-            Labels(f"{kind.kind}, which boxwright does not read", kind.remedy) if kind.holds_labels else Reason.BINARY
-        )
+        return Labels(kind.description, kind.remedy) if kind.holds_labels else Reason.BINARY
     text = decode_head(head)
     has_numbers = len(_NUMBER.findall(text[:2000])) >= 4
     if mentions_an_image(text) and has_numbers and not name.lower().endswith(".txt"):

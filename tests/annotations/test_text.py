@@ -3,11 +3,13 @@ import os
 import pytest
 
 from boxwright.annotations import text
-from boxwright.annotations.listing import annotation_files
+from boxwright.annotations.listing import annotation_files, listing_once, names_in
+from boxwright.annotations.naming import split_in
 from boxwright.annotations.text import UnreadableError
 from boxwright.annotations.values import integer_of, is_set, label_of, number_of
 from boxwright.schemas.errors import ConfigError
 from boxwright.schemas.limits import MAX_ANNOTATION_BYTES
+from boxwright.schemas.splits import split_name
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
@@ -114,6 +116,33 @@ def test_labels_ids_and_flags():
     assert label_of("a\ud800") == "a\ufffd"
     assert [integer_of(value) for value in (7, 7.0, " 007", "7.5", True, 2**64)] == [7, 7, 7, None, None, None]
     assert [is_set(value) for value in (1, "True", " 1\n", "Unspecified", -1, None)] == [True] * 3 + [False] * 3
+
+
+def test_a_folder_is_listed_again_only_outside_listing_once(workspace):
+    folder = str(workspace.write("set/a.txt", "").parent)
+    with listing_once():
+        names_in(folder)
+        workspace.write("set/b.txt", "")
+        with listing_once():
+            assert names_in(folder).files == ["a.txt"]
+    assert names_in(folder).files == ["a.txt", "b.txt"]
+
+
+@pytest.mark.parametrize(
+    ("word", "declared", "in_a_path"),
+    [
+        ("Training", "train", "train"),
+        ("trainval", "trainval", "train"),
+        ("validate", "val", "val"),
+        ("testing", "testing", "test"),
+        ("eval", "eval", "val"),
+        ("minival", "minival", "val"),
+        ("dev", "dev", None),
+    ],
+)
+def test_what_a_word_means_as_a_split(word, declared, in_a_path):
+    assert split_name(word) == declared
+    assert split_in(f"labels/{word}") == in_a_path
 
 
 def test_clutter_and_older_outputs_are_passed_over(workspace):

@@ -1,4 +1,4 @@
-"""COCO's detection JSON, as COCO, LVIS, CVAT, Roboflow and Label Studio write it. The file is never held whole."""
+"""Streams COCO's detection JSON, as COCO, LVIS, CVAT, Roboflow and Label Studio write it."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import msgspec
 
 from boxwright import storage
-from boxwright.annotations.base import TextParser, refusing
+from boxwright.annotations.base import TextParser, refuse_if_unreadable
 from boxwright.annotations.foreign import foreign_kind
 from boxwright.annotations.formats.coco.entries import ENTRIES, EntryReader, id_of
 from boxwright.annotations.formats.coco.survey import BoxSurvey
@@ -21,6 +21,7 @@ from boxwright.annotations.values import text_of
 from boxwright.schemas.findings import Code, Fault
 from boxwright.schemas.fragments import Fragment, StrayFault
 from boxwright.schemas.objects import Annotation
+from boxwright.schemas.splits import TEST
 from boxwright.schemas.text import quoted
 
 _TAIL_BYTES = 2 << 20  # Room for LVIS's 1,203 categories.
@@ -57,13 +58,13 @@ class CocoParser(TextParser):
 
     @classmethod
     def images_folder(cls, annotations: str, options: Mapping[str, Any]) -> str | None:
-        """CVAT's folder for a subset of any name. Those of the usual splits are left to the search."""
+        """Returns CVAT's folder for a subset of any name. Those of the usual splits are left to the search."""
         match = _SUBSET_FILE.fullmatch(annotations)
         folder = f"{match[1]}/images/{match[2]}" if match and not split_in(match[2]) else None
         return folder if folder and storage.is_folder(folder) else None
 
     def parse(self, path: str) -> Iterator[Fragment]:
-        with refusing(path):
+        with refuse_if_unreadable(path):
             yield from self._read(path)
 
     def _read(self, path: str) -> Iterator[Fragment]:
@@ -104,7 +105,7 @@ class CocoParser(TextParser):
 
     def _is_unlabelled_test_set(self, path: str) -> bool:
         """Competitions list the test images, and keep their labels back."""
-        if self.source.split != "test" or not (entry := storage.stat(path)):
+        if self.source.split != TEST or not (entry := storage.stat(path)):
             return False
         ends = read_head(path) + storage.read(path, max(0, entry.size - _TAIL_BYTES))
         return _NO_ANNOTATIONS.search(ends) is not None and b'"image_id"' not in ends
@@ -115,19 +116,18 @@ class CocoParser(TextParser):
         if written == "":
             fault = Fault(Code.ANNOTATION_UNREADABLE, "An entry of `images` has no id.")
             return Annotation(name, fault=fault) if name else StrayFault(fault)
+        nameless = None if name else Fault(Code.ANNOTATION_UNREADABLE, f"Image {quoted(written)} has no file_name.")
         return Annotation(
             name=name or str(written),
             size=self.boxes.size(image.get("width"), image.get("height")),
             key=f"{scope}{written}",
             image_id=written if isinstance(written, int) else None,
-            fault=usual_fault
-            if name
-            else Fault(Code.ANNOTATION_UNREADABLE, f"Image {quoted(written)} has no file_name."),
+            fault=nameless or usual_fault,
             path=text_of(image["path"]) if "path" in image else "",
         )
 
     def _categories_ahead(self, path: str) -> list[Any]:
-        """The categories of a file that has them after its annotations, as COCO's own do."""
+        """Returns the categories of a file that has them after its annotations, as COCO's own do."""
         if self.encoding is None and (entry := storage.stat(path)):
             tail = storage.read(path, max(0, entry.size - _TAIL_BYTES))
             # Only from a key of the outermost object is the rest of the file a whole document.

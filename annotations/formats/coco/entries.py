@@ -26,7 +26,7 @@ _Id = Annotated[int, Meta(gt=-(10**18), lt=10**18)]
 
 
 class _CleanEntry(Struct, gc=False):
-    """An annotation as COCO's own files have it. A chunk with any other is read as plain values."""
+    """Holds an annotation as COCO's own files have it. A chunk with any other is read as plain values."""
 
     image_id: _Id
     category_id: _Id
@@ -72,9 +72,7 @@ class EntryReader:
                     by_image[entry.image_id].append(box)
                     continue
             entry = _as_plain(entry)
-            self.has_masks = (
-                self.has_masks or _is_filled(entry.get("segmentation")) or _is_filled(entry.get("keypoints"))
-            )
+            self.has_masks |= _is_filled(entry.get("segmentation")) or _is_filled(entry.get("keypoints"))
             at = None if (written := id_of(entry.get("id"))) == "" else written
             if (image := id_of(entry.get("image_id"))) == "":
                 yield StrayFault(Fault(Code.ANNOTATION_UNREADABLE, "An entry of `annotations` has no image_id."), at)
@@ -109,11 +107,12 @@ class EntryReader:
         area = finite_or_none(entry.get("area"), self.boxes.decimal)
         self.survey.has_cvat_crowds |= bool(attributes) and is_set(entry.get("iscrowd"))
         box = self._shape(entry, label, at)
+        box_area = (box.xmax - box.xmin) * (box.ymax - box.ymin)
         # Where the bbox breaks COCO's rules, the area may have been worked out from it all the same.
-        if area and (area <= 1 if self.normalized else self.order == "xyxy" and area > _area_of(box)):
+        if area and (area <= 1 if self.normalized else self.order == "xyxy" and area > box_area):
             area = None
         return replace(
-            self.boxes.turned(box, attributes.get("rotation")),
+            self.boxes.rotated(box, attributes.get("rotation")),
             area=area,
             crowd=self.reads_crowds and is_set(entry.get("iscrowd")),
             normalized=self.normalized,
@@ -125,16 +124,12 @@ class EntryReader:
         if not isinstance(bbox, list | tuple):
             return faulty(label, at, Code.BOX_UNREADABLE, f"The bbox {quoted(bbox)} is not a list of four numbers.")
         if any(bbox):
-            return self.boxes.in_order(self.order, label, bbox, at)
+            return self.boxes.read(self.order, label, bbox, at)
         if (points := outline_of(entry)) is None:
             return faulty(label, at, Code.BOX_UNREADABLE, "The annotation has a run-length mask, but no bbox.")
         if points:
             return self.boxes.polygon(label, points, at)
-        return self.boxes.corner_and_size(label, bbox, at) if bbox else shapeless(label, at)
-
-
-def _area_of(box: Box) -> float:
-    return (box.xmax - box.xmin) * (box.ymax - box.ymin)
+        return self.boxes.read("xywh", label, bbox, at) if bbox else shapeless(label, at)
 
 
 def _as_plain(entry: object) -> dict[str, Any]:
@@ -142,7 +137,7 @@ def _as_plain(entry: object) -> dict[str, Any]:
 
 
 def id_of(value: object) -> int | str:
-    """One form for every spelling of an id; empty if there is none."""
+    """Returns one form for every spelling of an id; empty if there is none."""
     whole = integer_of(value)
     return text_of(value) if whole is None else whole
 

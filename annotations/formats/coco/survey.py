@@ -6,16 +6,15 @@ from typing import Any
 
 from msgspec import Raw
 
-from boxwright.annotations.boxes import BoxReader, look_like_fractions
+from boxwright.annotations.boxes import BoxReader, refuse_fractions
 from boxwright.annotations.json_stream import decode_document
 from boxwright.annotations.orders import UNKNOWN_SIZE, Corners, order_clues, require_order
-from boxwright.annotations.text import UnreadableError
 from boxwright.annotations.values import finite_or_none, is_set
 from boxwright.schemas.fragments import Clue, Note
 from boxwright.schemas.objects import Box
 from boxwright.schemas.remedies import source_option
 
-_MOST_ENTRIES = 400
+_MAX_ENTRIES = 400
 
 
 class BoxSurvey:
@@ -35,26 +34,21 @@ class BoxSurvey:
     def add(self, entries: list[dict[str, Any]]) -> None:
         # A copy of the undecoded outline lets go of the chunk that it lies in.
         for entry in entries[:: self._step]:
-            outline = entry.get("segmentation")
-            self._entries.append(
-                entry | {"segmentation": outline.copy() if isinstance(outline, Raw) else outline, "keypoints": None}
-            )
-        if len(self._entries) > _MOST_ENTRIES:
+            outline = kept.copy() if isinstance(kept := entry.get("segmentation"), Raw) else kept
+            self._entries.append(entry | {"segmentation": outline, "keypoints": None})
+        if len(self._entries) > _MAX_ENTRIES:
             self._entries, self._step = self._entries[::2], self._step * 2
 
     def conclude(self) -> Iterator[Note]:
         """Raises UnreadableError if the boxes do not seem to be a corner and a size in pixels."""
         given = [entry for entry in self._entries if isinstance(entry.get("bbox"), list | tuple)]
         # Read as corners, the four numbers stay as they were written.
-        written = [(entry, self._boxes.corners("any", entry["bbox"], None)) for entry in given]
+        written = [(entry, self._boxes.read("xyxy", "any", entry["bbox"], None)) for entry in given]
         written = [(entry, box) for entry, box in written if not box.fault]
         order = self._options.get("bbox_order", "xywh")
-        boxes = (self._boxes.in_order(order, "any", entry["bbox"], None) for entry in given)
-        if "normalized" not in self._options and look_like_fractions(boxes):
-            raise UnreadableError(
-                "Its boxes lie between 0 and 1, and COCO counts in pixels.",
-                f"If they are fractions of the image, use {source_option('normalized', True)}",
-            )
+        boxes = (self._boxes.read(order, "any", entry["bbox"], None) for entry in given)
+        if "normalized" not in self._options:
+            refuse_fractions(boxes, "and COCO counts in pixels")
         if "bbox_order" not in self._options:
             require_order("xywh", clues := Counter(clue for entry, box in written for clue in self._clues(entry, box)))
             if clues["misses its outline", ""] > max(2, len(written) / 2):  # Outlines are often mere placeholders.

@@ -1,4 +1,4 @@
-"""Tables with a row a box. `table` cuts the text into cells, `headers` tells what they mean, `rows` reads them."""
+"""Reads tables with a row for each box. `table` cuts out cells, `headers` names them, and `rows` reads them."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any, ClassVar
 
 from boxwright import storage
-from boxwright.annotations.base import TextParser, refusing
+from boxwright.annotations.base import TextParser, refuse_if_unreadable
 from boxwright.annotations.formats.csv.headerless import confirmed
 from boxwright.annotations.formats.csv.headers import COLUMNS, find_layout
 from boxwright.annotations.formats.csv.layout import Layout
@@ -16,7 +16,7 @@ from boxwright.annotations.formats.csv.survey import TableSurvey
 from boxwright.annotations.formats.csv.table import Row, read_rows
 from boxwright.annotations.listing import mentions_an_image
 from boxwright.annotations.orders import ORDER_OPTION
-from boxwright.annotations.text import HEAD_BYTES, UnreadableError, decode_head, read_head, read_line_blocks
+from boxwright.annotations.text import UnreadableError, decode_head, read_head, read_line_blocks
 from boxwright.schemas.fragments import Fragment, Note
 
 _SIDE_FILE = re.compile(
@@ -52,14 +52,14 @@ class CsvParser(TextParser):
         return _SIDE_FILE.match(name) is not None
 
     def files(self) -> Iterator[str]:
-        """In a folder, a .txt file is taken only if it is a table."""
+        """Yields the tables. In a folder, a .txt file is taken only if it is one."""
         for path in super().files():
             is_named = not path.lower().endswith(".txt") or self.source.annotations != self.root
             if is_named or (storage.stat(path) and self.recognises(path, read_head(path))):
                 yield path
 
     def parse(self, path: str) -> Iterator[Fragment]:
-        with refusing(path):
+        with refuse_if_unreadable(path):
             layout = find_layout("".join(islice(read_line_blocks(path, self.encoding), 2)), self.source.options)
             survey = TableSurvey(layout, self._batches(path, layout))
             decimal = self.boxes.decimal or survey.decimal_mark()

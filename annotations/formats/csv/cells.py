@@ -1,4 +1,4 @@
-"""What a table's cells and rows look like, before it is known what they mean."""
+"""Tells what a table's cells and rows look like, before it is known what they mean."""
 
 import re
 
@@ -27,6 +27,6 @@ def is_data(cells: list[str]) -> bool:
 
 
 def is_comment(cells: list[str]) -> bool:
-    """A row of data may start with # too: with a file named #1.jpg, or a spreadsheet's #REF!."""
+    """Returns whether the row is a comment. Data may start with # too, as #1.jpg and a spreadsheet's #REF! do."""
     first = cells[0].lstrip()
     return first.startswith("#") and (first[1:2] in ("", " ", "#") or not (is_data(cells) or kind_of(first) == "i"))

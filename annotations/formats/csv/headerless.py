@@ -1,4 +1,4 @@
-"""Tables with no header. The kinds of the cells suggest a layout, and the values confirm it or find another."""
+"""Tells the layout of a table with no header. The kinds of the cells suggest one, and the values test it."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -81,13 +81,13 @@ def columns_option(columns: Mapping[str, int]) -> str:
 
 
 def _with_small_classes(fitting: list[dict[str, int]], rows: Sequence[Mapping[int, float]]) -> list[dict[str, int]]:
-    """Where several columns of numbers could be the class, it is the one that stays far below the others."""
+    """Keeps the arrangements whose class column stays far below the other columns that could be the class."""
     largest = {at: max(row.get(at, 0) for row in rows) for at in {columns["class"] for columns in fitting}}
     return [each for each in fitting if len(rows) < 2 or largest[each["class"]] <= 5 * (1 + min(largest.values()))]
 
 
 def _likeliest(fitting: list[dict[str, int]], rows: int) -> list[dict[str, int]]:
-    """Any numbers can be sizes, but only some are corners. Their usual order needs less proof than x, x, y, y."""
+    """Prefers corners, as any numbers can be sizes. Their usual order needs less proof than x, x, y, y."""
     corners = [columns for columns in fitting if "xmax" in columns]
     if usual := {(each["class"], each["xmin"]) for each in corners if each["ymin"] < each["xmax"]}:
         return [each for each in corners if (each["class"], each["xmin"]) in usual]

@@ -107,12 +107,8 @@ def _by_header(rows: list[Row], separator: str, chosen: Mapping[str, int | str])
         # Columns that were chosen by position fit a title or a broken row too.
         if is_data(cells) or not (columns := _header_columns(cells, chosen)):
             continue
-        shape = shape_of(columns)
-        if (
-            "filename" not in columns
-            or not shape
-            or any(kind_of(cells[columns[role]]) != "t" for role in SHAPES[shape])
-        ):
+        shape = shape_of(columns) if "filename" in columns else None
+        if not shape or any(kind_of(cells[columns[role]]) != "t" for role in SHAPES[shape]):
             continue
         names = list(map(_plain, cells))
         for at in set(columns.values()) - set(chosen.values()):
@@ -135,7 +131,7 @@ def _is_row_of(cells: list[str], columns: Mapping[str, int], shape: str) -> bool
 
 
 def _header_columns(cells: list[str], chosen: Mapping[str, int | str]) -> dict[str, int] | None:
-    """None if the row lacks a column that was chosen."""
+    """Returns the column of each role, or None if the row lacks a column that was chosen."""
     names = [_BOX_PREFIX.sub("", _plain(cell)) for cell in cells]
     if "x0" in names:
         names = [_NUMBERED_FROM_0.get(name, name) for name in names]

@@ -1,4 +1,4 @@
-"""Which column of a table holds what."""
+"""Describes which column of a table holds what."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple

@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from boxwright.annotations.boxes import BoxReader, faulty, look_like_fractions, shapeless
+from boxwright.annotations.boxes import BoxReader, faulty, refuse_fractions, shapeless
 from boxwright.annotations.formats.csv import via
 from boxwright.annotations.formats.csv.cells import ABSENT, is_comment
 from boxwright.annotations.formats.csv.layout import SHAPES, Layout
@@ -22,7 +22,6 @@ from boxwright.annotations.values import finite_or_none, is_set, label_of, text_
 from boxwright.schemas.findings import Code, Fault
 from boxwright.schemas.fragments import Clue, StrayFault
 from boxwright.schemas.objects import Annotation, Box
-from boxwright.schemas.remedies import source_option
 from boxwright.schemas.text import quoted
 
 _ENOUGH_TO_JUDGE = 12  # Boxes. Among so many real ones, some are narrower than their distance from the edge.
@@ -35,7 +34,7 @@ _READINGS = {**ORDERS, "vertices": "vertices", "via": "regions"}
 
 
 class RowReader:
-    """What the header leaves open is settled by the survey of all rows, or refused with UnreadableError."""
+    """Reads rows. The survey of all rows settles what the header leaves open, or UnreadableError is raised."""
 
     def __init__(
         self,
@@ -51,7 +50,7 @@ class RowReader:
         self.order: str = options.get("bbox_order", "xywh") if has_size else layout.shape
         self.box_columns = [self.columns[role] for role in SHAPES[layout.shape]]
         self.flags = {flag: self.columns[flag] for flag in _FLAGS if flag in self.columns}
-        self.classes_for_nothing = survey.classes_for_nothing()
+        self.negative_classes = survey.negative_classes()
         self.boxes = BoxReader(decimal)
         self.region_key = self._region_key(survey, options) if layout.shape == "via" else None
         self.normalized = self.plain_corners = False  # While the sample is judged.
@@ -81,12 +80,12 @@ class RowReader:
             parts.append(f"image size from {named('image_width', 'image_height')}")
         if "split" in self.columns:
             parts.append(f"split from {named('split')}")
-        if self.classes_for_nothing:
-            parts.append(f"no objects where the class is {' or '.join(map(quoted, sorted(self.classes_for_nothing)))}")
+        if self.negative_classes:
+            parts.append(f"no objects where the class is {' or '.join(map(quoted, sorted(self.negative_classes)))}")
         return f"{f'the {self.layout.name} layout; ' if self.layout.name else ''}{'; '.join(parts)}."
 
     def read(self, rows: list[Row]) -> Iterator[Annotation | StrayFault]:
-        """An annotation for each run of rows that say the same about their image."""
+        """Yields an annotation for each run of rows that say the same about their image."""
         whole: list[Row] = []
         # A spreadsheet pads AutoML's rows with no split at their end, so their length tells nothing.
         regular_width = None if self.layout.name == "AutoML" else self.layout.width
@@ -121,7 +120,7 @@ class RowReader:
                 )
 
     def _box(self, cells: list[str], line: int) -> Box | None:
-        """None for a row that only declares its image."""
+        """Returns the row's box, or None for a row that only declares its image."""
         written = cells[self.columns["class"]] if "class" in self.columns else None
         label = self.label if written is None else label_of(written)
         if self.plain_corners and label:  # The short way, for the commonest layouts.
@@ -134,13 +133,13 @@ class RowReader:
                 pass
         values = [cells[at] for at in self.box_columns]
         if values[0].strip().lower() in ABSENT and all(value.strip().lower() in ABSENT for value in values):
-            no_object = written is None or label.lower() in ABSENT or written in self.classes_for_nothing
+            no_object = written is None or label.lower() in ABSENT or written in self.negative_classes
             return None if no_object else shapeless(label, line)
         if self.class_names:
             label = self.class_names.get(label, label)
         box = self._shape(label, values, line)
         if "angle" in self.columns:
-            box = self.boxes.turned(box, cells[self.columns["angle"]].strip())
+            box = self.boxes.rotated(box, cells[self.columns["angle"]].strip())
         if self.normalized or self.flags:
             flags = {flag: is_set(cells[at]) for flag, at in self.flags.items()}
             box = replace(box, normalized=self.normalized, **flags)
@@ -150,15 +149,15 @@ class RowReader:
         if self.layout.shape == "cell":
             values = _ITEM.findall(values[0])
         if self.order in ORDERS:
-            return self.boxes.in_order(self.order, label, values, line)
+            return self.boxes.read(self.order, label, values, line)
         if self.order == "via":
             return via.region_box(self.boxes, via.region_label(label, self.region_key) or self.label, values[0], line)
         if any(map(text_of, values[2:4] + values[6:])):
             return self.boxes.polygon(label, values, line)
-        return self.boxes.corners(label, values[:2] + values[4:6], line)  # AutoML's two opposite vertices.
+        return self.boxes.read("xyxy", label, values[:2] + values[4:6], line)  # AutoML's two opposite vertices.
 
     def _aligned(self, cells: list[str]) -> list[str]:
-        """The row with the cells that its writer was free to leave out."""
+        """Returns the row with the cells that its writer was free to leave out."""
         if self.layout.name == "AutoML":
             cells = ["", *cells] if cells and ("/" in cells[0] or is_image_name(cells[0].strip())) else cells
         elif len(cells) <= max(self.box_columns):
@@ -169,10 +168,9 @@ class RowReader:
         return len(cells) >= self.layout.width and not any(map(text_of, cells[self.layout.width :]))
 
     def _broken(self, line: int, cells: list[str]) -> Annotation | StrayFault:
-        """Its cells may have moved, so the one that looks like an image's name is trusted over the column."""
-        problem = (
-            f"The row {quoted(self.layout.separator.join(cells))} has {len(cells)} cells, not {self.layout.width}."
-        )
+        """Reports a row of the wrong width. Cells may have moved, so any that looks like an image's name counts."""
+        row = quoted(self.layout.separator.join(cells))
+        problem = f"The row {row} has {len(cells)} cells, not {self.layout.width}."
         names = [text_of(part).strip('"') for cell in cells for part in cell.split(self.layout.separator)]
         in_column = names[self.columns["filename"] :][:1] if len(names) > 1 else []
         if name := next(filter(None, [*filter(is_image_name, in_column + names), *in_column]), None):
@@ -181,7 +179,7 @@ class RowReader:
         return _stray(line, problem)
 
     def _repeats_header(self, cells: list[str]) -> bool:
-        """As in files that were joined end to end."""
+        """Returns whether the row is the header again, as in files that were joined end to end."""
         header = self.layout.header
         return bool(header) and all(text_of(cells[at]) == text_of(header[at]) for at in self.box_columns)
 
@@ -195,25 +193,20 @@ class RowReader:
         numbers = [number for value in values if (number := finite_or_none(value, self.boxes.decimal)) is not None]
         declared = (cells[self.columns[role]] if role in self.columns else None for role in _ABOUT_IMAGE[1:3])
         size = (1.0, 1.0) if self.normalized else self.boxes.size(*declared)
-        return (
-            order_clues(self.order, numbers, size if min(size) > 0 else UNKNOWN_SIZE) if len(numbers) == 4 else iter(())
-        )
+        if len(numbers) == 4:
+            yield from order_clues(self.order, numbers, size if min(size) > 0 else UNKNOWN_SIZE)
 
     def _is_normalized(self, boxes: Sequence[Box]) -> bool:
         if self.layout.name == "AutoML":
             return True
         if self.layout.name == "Open Images":  # Its header is borrowed for pixels, too.
             return 2 * sum(box.xmax < 2 for box in boxes) >= len(boxes)
-        if look_like_fractions(boxes):
-            raise UnreadableError(
-                "Its boxes lie between 0 and 1, but its layout counts in pixels.",
-                f"If they are fractions of the image, use {source_option('normalized', True)}",
-            )
+        refuse_fractions(boxes, "but its layout counts in pixels")
         return False
 
 
 def _refuse_likely_corners(boxes: Sequence[Box], written: Sequence[str]) -> None:
-    """Read as x, y, width and height, every box is wider than its x and taller than its y only if they are corners."""
+    """Raises UnreadableError if every box is wider than its x and taller than its y, as misread corners are."""
     distinct = {(box.xmin, box.ymin, box.xmax, box.ymax) for box in boxes}
     telling = len(distinct) >= _ENOUGH_TO_JUDGE or any(map(_TWO_PAIRS.search, written))
     if telling and all(x1 >= 2 * x0 and y1 >= 2 * y0 for x0, y0, x1, y1 in distinct):

@@ -1,4 +1,4 @@
-"""A first pass over all of a table's rows, for what the header leaves open."""
+"""Makes a first pass over all of a table's rows, to settle what the header leaves open."""
 
 import re
 from collections.abc import Iterable
@@ -8,19 +8,17 @@ from boxwright.annotations.formats.csv.cells import ABSENT
 from boxwright.annotations.formats.csv.layout import SHAPES, Layout
 from boxwright.annotations.formats.csv.table import Row
 from boxwright.annotations.text import UnreadableError
-from boxwright.annotations.values import NAME_THE_MARK
+from boxwright.annotations.values import AMBIGUOUS_NUMBER, DECIMAL_REMEDY
 from boxwright.schemas.text import quoted
 
 _SAMPLE_ROWS = 5000
-_EITHER_WAY = re.compile(r"^ *[+-]?[1-9][.,]\d{3} *$", re.MULTILINE)
+_AMBIGUOUS_CELL = re.compile(rf"^ *{AMBIGUOUS_NUMBER.pattern} *$", re.MULTILINE)
 _DECIMAL = {
-    mark: re.compile(
-        rf"^(?! *[+-]?[1-9][.,]\d{{3}} *$)[-+\d .,'\xa0]*?[{mark}]\d+(?:[eE][-+]?\d+)? *(?:px)?$", re.MULTILINE
-    )
+    mark: re.compile(rf"(?m)^(?!{_AMBIGUOUS_CELL.pattern})[-+\d .,'\xa0]*?[{mark}]\d+(?:[eE][-+]?\d+)? *(?:px)?$")
     for mark in ".,"
 }
 # What tables call an image with no objects.
-_NOTHING = re.compile(
+_NEGATIVE_CLASS = re.compile(
     r"_*(?:no[ _-]?(?:finding|object|defect|label|annotation)s?|nothing|background|negative|normal|healthy|empty)_*",
     re.IGNORECASE,
 )
@@ -30,7 +28,7 @@ class TableSurvey:
     def __init__(self, layout: Layout, batches: Iterable[list[Row]]) -> None:
         self._layout, self._columns = layout, layout.columns
         self._marks: set[str] = set()
-        self._either_way: str | None = None  # A number whose mark may stand before decimals or between thousands.
+        self._ambiguous: str | None = None  # A number whose mark may stand before decimals or between thousands.
         self._step = 1
         self.sample: list[list[str]] = []  # Rows from all parts of the file, at even steps.
         self.class_cells: set[str] = set()  # The distinct ones.
@@ -42,14 +40,14 @@ class TableSurvey:
         """Raises UnreadableError if the file has a number that could mean two things, and nothing tells which."""
         if len(self._marks) == 1:
             return min(self._marks)
-        if self._either_way and (self._layout.separator in ";\t" or "," in self._either_way) and not self._marks:
-            problem = f"In {quoted(self._either_way)}, the mark may stand before decimals or between thousands."
-            raise UnreadableError(problem, NAME_THE_MARK)
+        if self._ambiguous and (self._layout.separator in ";\t" or "," in self._ambiguous) and not self._marks:
+            problem = f"In {quoted(self._ambiguous)}, the mark may stand before decimals or between thousands."
+            raise UnreadableError(problem, DECIMAL_REMEDY)
         return None
 
-    def classes_for_nothing(self) -> set[str]:
+    def negative_classes(self) -> set[str]:
         """Returns the class cells that say that an image has no objects, such as `No finding`, and never have a box."""
-        return {cell for cell in self.class_cells - self._classes_with_boxes if _NOTHING.fullmatch(cell.strip())}
+        return {cell for cell in self.class_cells - self._classes_with_boxes if _NEGATIVE_CLASS.fullmatch(cell.strip())}
 
     def _add(self, rows: list[list[str]]) -> None:
         self.sample += rows[:: self._step]
@@ -69,5 +67,5 @@ class TableSurvey:
     def _look_at_marks(self, numbers: str) -> None:
         present = [mark for mark in ".," if mark in numbers]
         self._marks.update(mark for mark in present if mark not in self._marks and _DECIMAL[mark].search(numbers))
-        if present and not (self._marks or self._either_way) and (found := _EITHER_WAY.search(numbers)):
-            self._either_way = found[0].strip()
+        if present and not (self._marks or self._ambiguous) and (found := _AMBIGUOUS_CELL.search(numbers)):
+            self._ambiguous = found[0].strip()

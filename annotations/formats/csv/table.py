@@ -7,13 +7,13 @@ from contextlib import suppress
 
 Row = tuple[int, list[str]]
 
-_MOST_LINES_IN_A_CELL = 50
-_FEWEST_COLUMNS = 5
-_WORTH_PANDAS = 1000  # Lines. A short file is read before pandas is imported.
+_MAX_LINES_IN_A_CELL = 50
+_MIN_COLUMNS = 5
+_MIN_LINES_FOR_PANDAS = 1000  # Lines. A short file is read before pandas is imported.
 
 
 def read_rows(blocks: Iterator[str], separator: str, first_line: int, width: int) -> Iterator[list[Row]]:
-    """The rows from `first_line` on, a batch for each block of whole lines."""
+    """Yields the rows from `first_line` on, a batch for each block of whole lines."""
     line = 1
     for block in blocks:
         if line < first_line:
@@ -24,18 +24,18 @@ def read_rows(blocks: Iterator[str], separator: str, first_line: int, width: int
         if block.count('"') % 2:  # It may end inside a cell.
             block += next(blocks, "")
         count = block.count("\n") + (not block.endswith("\n"))
-        regular = _regular_rows(block, separator, count) if count >= _WORTH_PANDAS else None
+        regular = _regular_rows(block, separator, count) if count >= _MIN_LINES_FOR_PANDAS else None
         yield list(enumerate(regular, line) if regular else split_rows(block, separator, line, width))
         line += count
 
 
-def split_rows(text: str, separator: str, first_line: int = 1, width: int = _FEWEST_COLUMNS) -> Iterator[Row]:
-    """Rows of any length. A quote that is never closed spoils its own line only."""
+def split_rows(text: str, separator: str, first_line: int = 1, width: int = _MIN_COLUMNS) -> Iterator[Row]:
+    """Yields rows of any length. A quote that is never closed spoils its own line only."""
     lines, index = text.split("\n"), 0
     while index < len(lines):
         line, taken = lines[index], 1
         if '"' in line:
-            cells, taken = _quoted_row(lines[index : index + _MOST_LINES_IN_A_CELL], separator, width)
+            cells, taken = _quoted_row(lines[index : index + _MAX_LINES_IN_A_CELL], separator, width)
         else:
             cells = line.split() if separator == " " else line.split(separator)
         if cells and line:
@@ -44,7 +44,7 @@ def split_rows(text: str, separator: str, first_line: int = 1, width: int = _FEW
 
 
 def _quoted_row(lines: list[str], separator: str, width: int) -> tuple[list[str], int]:
-    """The cells of the row that starts on the first line, and how many lines it takes."""
+    """Returns the cells of the row that starts on the first line, and how many lines it takes."""
     if lines[0].count('"') % 2:
         with suppress(csv.Error):
             reader = csv.reader(
@@ -60,7 +60,7 @@ def _quoted_row(lines: list[str], separator: str, width: int) -> tuple[list[str]
 
 
 def _regular_rows(block: str, separator: str, count: int) -> list[list[str]] | None:
-    """The rows, if each is one line with the same number of cells. pandas would hide any other."""
+    """Returns the rows, if each is one line with the same number of cells. pandas would hide any other."""
     import pandas
 
     width, ragged = divmod(block.count(separator), count)

@@ -1,4 +1,4 @@
-"""The VGG Image Annotator's cells: a JSON object for a region's shape, and one for its attributes."""
+"""Reads the VGG Image Annotator's cells: a JSON object for a region's shape, and one for its attributes."""
 
 from collections.abc import Iterable
 from itertools import zip_longest
@@ -14,7 +14,7 @@ from boxwright.schemas.remedies import source_option
 from boxwright.schemas.text import quoted, some
 
 _CLASS_KEYS = ("class", "label", "category", "name", "type")
-_GIVE_A_CLASS = f"Give it an attribute, or give all such regions one class, with {source_option('label', 'object')}"
+_NO_CLASS_REMEDY = f"Give it an attribute, or give all such regions one class, with {source_option('label', 'object')}"
 
 
 def class_key(cells: Iterable[str]) -> str | None:
@@ -48,13 +48,13 @@ def region_box(boxes: BoxReader, label: str, cell: str, line: int) -> Box:
     if kind == "point":
         return shapeless(label, line, "is a point")
     if not label:
-        return faulty("", line, Code.BOX_UNREADABLE, "The region has no class.", _GIVE_A_CLASS)
+        return faulty("", line, Code.BOX_UNREADABLE, "The region has no class.", _NO_CLASS_REMEDY)
     if kind == "rect":
-        return boxes.corner_and_size(label, [shape.get(key) for key in ("x", "y", "width", "height")], line)
+        return boxes.read("xywh", label, [shape.get(key) for key in ("x", "y", "width", "height")], line)
     if kind in ("circle", "ellipse"):
         radii = ("r", "r") if kind == "circle" else ("rx", "ry")
-        upright = boxes.centre_and_radii(label, [shape.get(key) for key in ("cx", "cy", *radii)], line)
-        return boxes.turned(upright, shape.get("theta"), radians=True, oval=True)
+        upright = boxes.read("radii", label, [shape.get(key) for key in ("cx", "cy", *radii)], line)
+        return boxes.rotated(upright, shape.get("theta"), radians=True, oval=True)
     if isinstance(xs, list) and isinstance(ys, list):
         return boxes.polygon(label, [value for point in zip_longest(xs, ys) for value in point], line)
     return faulty(label, line, Code.BOX_UNREADABLE, f"The region's shape {quoted(cell)} is not one of VIA's.")

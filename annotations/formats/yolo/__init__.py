@@ -1,4 +1,4 @@
-"""YOLO, in Darknet's and Ultralytics' layouts: one text file an image, in fractions, with classes by index."""
+"""Reads YOLO in Darknet's and Ultralytics' layouts: a text file for each image, with classes by index."""
 
 import posixpath
 import re
@@ -10,29 +10,14 @@ from itertools import islice
 from typing import Any, ClassVar, Self
 
 from boxwright import storage
-from boxwright.annotations.base import DialectParser, refusing
-from boxwright.annotations.formats.yolo import folders
-from boxwright.annotations.formats.yolo.data_file import (
-    DATA_SUFFIXES,
-    SPLIT_KEYS,
-    DataFile,
-    is_data_path,
-    keys_in,
-    read_data_file,
-)
+from boxwright.annotations import listing
+from boxwright.annotations.base import DialectParser, refuse_if_unreadable
+from boxwright.annotations.formats.yolo import data_file, folders
+from boxwright.annotations.formats.yolo.data_file import DATA_SUFFIXES, DataFile, is_data_path, read_data_file
 from boxwright.annotations.formats.yolo.labels import LabelReader
 from boxwright.annotations.formats.yolo.lines import has_label_lines
 from boxwright.annotations.formats.yolo.names import NAMES_FILE, NOTES_FILE, files_near
-from boxwright.annotations.listing import (
-    annotation_files,
-    annotation_root,
-    common_folder,
-    files_below,
-    is_image_name,
-    lies_in,
-    names_in,
-    selects,
-)
+from boxwright.annotations.listing import annotation_files, files_below, is_image_name, lies_in, names_in
 from boxwright.annotations.naming import stem_key
 from boxwright.annotations.orders import ORDER_OPTION
 from boxwright.annotations.text import decode_head, filled_lines
@@ -41,16 +26,16 @@ from boxwright.schemas.errors import DataError
 from boxwright.schemas.findings import Code, Fault
 from boxwright.schemas.fragments import Clue, Fragment, Note
 from boxwright.schemas.objects import Annotation
+from boxwright.schemas.splits import TRAINVAL
 from boxwright.schemas.text import quoted
 
-_SIDE_FILE = re.compile(
-    r"(?:readme.*|license|notes|requirements|predefined_classes|train|val|valid|test|trainval)\.txt", re.IGNORECASE
-)
+_NOT_LABELS = ("readme.*", "license", "notes", "requirements", "predefined_classes", *data_file.SPLIT_KEYS, TRAINVAL)
+_SIDE_FILE = re.compile(rf"(?:{'|'.join(_NOT_LABELS)})\.txt", re.IGNORECASE)
 _LINES_SAMPLED = 1000
 
 
 class YoloParser(DialectParser):
-    """Beside the label files, its tasks are the folders and lists of images: an image with no file is a negative."""
+    """Parses the label files, and also the folders and lists of images: an image with no label file is a negative."""
 
     suffixes = (".txt", *DATA_SUFFIXES)
     options: ClassVar[Mapping[str, Any]] = {
@@ -79,16 +64,16 @@ class YoloParser(DialectParser):
         self.lists = sorted({part.path for part in self.data.parts if not storage.is_folder(part.path)})
         if self.by_data_file:
             named = [part.path for part in self.data.parts if part.path not in self.lists]
-            self.image_folders = folders.narrowed(named, source.images)
+            self.image_folders = folders.within_images_folder(named, source.images)
         else:
-            self.image_folders = folders.described_by(self.root, source.images)
+            self.image_folders = folders.background_folders(self.root, source.images)
         self._stem_prefixes: dict[str, str | None] = {}
 
     @classmethod
     def recognises(cls, path: str, head: bytes) -> bool:
         if path.lower().endswith(DATA_SUFFIXES):
-            keys = keys_in(path, decode_head(head))
-            return bool(keys & {"names", "nc"} and keys.intersection(SPLIT_KEYS))
+            keys = data_file.keys_in(path, decode_head(head))
+            return bool(keys & {"names", "nc"} and keys.intersection(data_file.SPLIT_KEYS))
         return has_label_lines(head)
 
     @classmethod
@@ -98,19 +83,19 @@ class YoloParser(DialectParser):
     @classmethod
     def images_folder(cls, annotations: str, options: Mapping[str, Any]) -> str | None:
         if not is_data_path(annotations):
-            twin = folders.images_for(root := annotation_root(annotations))
+            twin = folders.images_for(root := listing.annotation_root(annotations))
             return None if twin == root else twin
         dataset, places = storage.parent(annotations), set()
         for path, _ in read_data_file(annotations, options.get("encoding")).parts:
             if storage.is_folder(path):
                 places.add(path)
                 continue
-            with refusing(path):
+            with refuse_if_unreadable(path):
                 sample = islice(folders.listed_images(path, dataset, options.get("encoding")), _LINES_SAMPLED)
                 listed = filter(storage.is_folder, set(map(storage.parent, sample)))
                 # The rest of the list may name any other folder of the dataset.
                 places.update(dataset if lies_in(dataset, folder) else folder for folder in listed)
-        return common_folder(places) if places else dataset
+        return listing.common_folder(places) if places else dataset
 
     def files(self) -> Iterator[str]:
         found = False
@@ -134,7 +119,7 @@ class YoloParser(DialectParser):
                 yield Note(f"{self.relative(path)} has no label files.")
             yield from self._declared(entry.path for _, entry in files_below(path) if is_image_name(entry.path))
         elif path in self.lists:
-            with refusing(path):
+            with refuse_if_unreadable(path):
                 images = folders.listed_images(path, storage.parent(self.data.path), self.encoding)
                 yield from self._declared(filter(self._in_scope, images), path)
         else:
@@ -142,7 +127,7 @@ class YoloParser(DialectParser):
 
     def settled(self, clues: Counter[Clue]) -> Self:
         parser = copy(self)
-        with refusing(self.source.annotations):
+        with refuse_if_unreadable(self.source.annotations):
             parser.labels = self.labels.settled(clues)
         return parser
 
@@ -152,7 +137,7 @@ class YoloParser(DialectParser):
             yield Note(f"{storage.name(self.data.path)} names {quoted(written)}, which is not there.")
 
     def stem(self, path: str) -> str:
-        """Its image's path below the images folder, if the two are paired by place."""
+        """Returns the path of the file's image below the images folder, if the two are paired by place."""
         folder, _, name = path.rpartition("/")
         if folder not in self._stem_prefixes:
             self._stem_prefixes[folder] = storage.below(self.source.images, folders.images_for(folder) + "/")
@@ -174,7 +159,7 @@ class YoloParser(DialectParser):
             yield from annotation_files(folder, (".txt",))
         stems: dict[str, set[str]] = defaultdict(set)
         for path in self.lists:
-            with refusing(path):
+            with refuse_if_unreadable(path):
                 for image in folders.listed_images(path, self.root, self.encoding):
                     stems[storage.parent(image)].add(stem_key(image))
         for images, wanted in stems.items():
@@ -208,8 +193,8 @@ class YoloParser(DialectParser):
             yield Annotation(name, split=next(splits, None), presumed=True)
 
     def _is_selected(self, image: str) -> bool:
-        """Whether a glob, or a single label file, would take this image's labels if it had any."""
+        """Returns whether a glob, or a single label file, would take this image's labels if it had any."""
         if self.by_data_file or self.source.annotations == self.root:
             return True
         stem = posixpath.splitext(storage.below(self.image_folders[0], image) or "")[0]
-        return selects(self.source.annotations, self.root, f"{stem}.txt")
+        return listing.selects(self.source.annotations, self.root, f"{stem}.txt")

@@ -1,11 +1,11 @@
-"""A list of class names, which YOLO's labels refer to by index."""
+"""Reads a list of class names, which YOLO's labels refer to by index."""
 
 import re
 from collections.abc import Collection, Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
-from boxwright.annotations.base import refusing
+from boxwright.annotations.base import refuse_if_unreadable
 from boxwright.annotations.json_stream import decode_document, with_plain_keys
 from boxwright.annotations.text import filled_lines, read_whole
 from boxwright.annotations.values import integer_of, label_of
@@ -27,7 +27,7 @@ class ClassList(NamedTuple):
         if not self.has_blank_lines:
             from_one = {index + 1: name for index, name in self.names.items()}
             if len(used) > 1 and set(used) == from_one.keys() and 0 in self.names:
-                raise self._doubt("The labels use each index from 1, and none is 0.", from_one, self.names)
+                raise self._unclear("The labels use each index from 1, and none is 0.", from_one, self.names)
             return by_line
         packed = ClassList(self.path, dict(enumerate(self.names.values())))
         named_by_line, named_packed = (sum(index in each.names for index in used) for each in (by_line, packed))
@@ -37,9 +37,9 @@ class ClassList(NamedTuple):
             return packed
         if 0 in self.names or not named_by_line:  # Darknet and labelImg count every line.
             return by_line
-        raise self._doubt("It starts with a blank line or a comment, which may be class 0.", self.names, packed.names)
+        raise self._unclear("It starts with a blank line or a comment, which may be class 0.", self.names, packed.names)
 
-    def _doubt(self, problem: str, later: Mapping[int, str], from_zero: Mapping[int, str]) -> DataError:
+    def _unclear(self, problem: str, later: Mapping[int, str], from_zero: Mapping[int, str]) -> DataError:
         return DataError(
             f"Cannot read {self.path}. {problem} If its first name is class {min(later)}, "
             f"use {source_option('names', later)} or else {source_option('names', from_zero)}"
@@ -48,7 +48,7 @@ class ClassList(NamedTuple):
 
 def read_class_list(path: str, encoding: str | None) -> ClassList:
     """Reads a name a line, with or without its index before it; or Label Studio's notes.json."""
-    with refusing(path):
+    with refuse_if_unreadable(path):
         text = read_whole(path, encoding)
         if path.lower().endswith(".json"):
             categories = with_plain_keys(decode_document(text)).get("categories")

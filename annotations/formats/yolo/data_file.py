@@ -1,4 +1,4 @@
-"""Ultralytics' data.yaml and Darknet's .data file, which name the classes and each split's images."""
+"""Reads Ultralytics' data.yaml and Darknet's .data file, which name the classes and each split's images."""
 
 import posixpath
 import re
@@ -7,22 +7,23 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from boxwright import storage
-from boxwright.annotations.base import refusing
+from boxwright.annotations.base import refuse_if_unreadable
 from boxwright.annotations.formats.yolo.classes import ClassList, numbered, read_class_list
 from boxwright.annotations.naming import same_split_folder
 from boxwright.annotations.text import UnreadableError, filled_lines, read_whole
 from boxwright.annotations.values import integer_of, text_of
+from boxwright.schemas.splits import Where, spellings
 from boxwright.schemas.text import quoted
 
 DATA_SUFFIXES = (".yaml", ".yml", ".data")
-SPLIT_KEYS = ("train", "val", "valid", "validation", "test")
+SPLIT_KEYS = tuple(spellings(Where.YOLO_KEY))
 _TOP_KEY = re.compile(r"^(\w+) *:", re.MULTILINE)
 _BLANK = re.compile("[\t\xa0]")  # What editors and web pages leave where YAML wants a space.
-_MOST_PARTS_TRIED = 12
+_MAX_PARTS_TRIED = 12
 
 
 class Part(NamedTuple):
-    """A folder of images, or a file that lists them."""
+    """Names a split's folder of images, or the file that lists them."""
 
     path: str
     split: str
@@ -41,8 +42,12 @@ def is_data_path(path: str) -> bool:
     return path.lower().endswith(DATA_SUFFIXES) and storage.stat(path) is not None
 
 
+def has_usual_name(path: str) -> bool:
+    return storage.name(path).lower().startswith("data")
+
+
 def keys_in(path: str, head: str) -> set[str]:
-    """The outermost keys, also of a file that is malformed or goes on past `head`."""
+    """Returns the outermost keys, also of a file that is malformed or goes on past `head`."""
     try:
         return set(_settings(path, head))
     except UnreadableError:
@@ -50,7 +55,7 @@ def keys_in(path: str, head: str) -> set[str]:
 
 
 def read_data_file(path: str, encoding: str | None) -> DataFile:
-    with refusing(path):
+    with refuse_if_unreadable(path):
         settings = _settings(path, read_whole(path, encoding))
     folder = storage.parent(path)
     # Darknet's paths start at the folder that it runs in, which is usually the one above, as with cfg/obj.data.
@@ -80,17 +85,17 @@ def _is_subset(key: str, value: object) -> bool:
     return is_own_list and key not in ("names", "classes", "labels", "minival")
 
 
-def tails(written: str) -> list[str]:
-    """A path from another machine, then ever shorter ends of it."""
+def path_endings(written: str) -> list[str]:
+    """Returns a path from another machine, then ever shorter ends of it."""
     parts = [part for part in written.replace("\\", "/").split("/") if part not in ("", ".", "..")]
-    return ["/".join(parts[start:]) for start in range(len(parts))[-_MOST_PARTS_TRIED:]]
+    return ["/".join(parts[start:]) for start in range(len(parts))[-_MAX_PARTS_TRIED:]]
 
 
 def _locate(folder: str, base: str, written: str) -> str | None:
-    """Data files travel with stale paths, so a place inside their own folder comes before the one they name."""
+    """Returns the place that a path means. Paths are often stale, so one inside the file's folder comes first."""
     base, written = base.replace("\\", "/"), written.replace("\\", "/")
-    ends = tails(posixpath.join(base, written)) if tails(written) else []
-    if len(tails(written)) > 1 and ends[-1].lower() == "images":  # That alone would fit any split.
+    ends = path_endings(posixpath.join(base, written)) if path_endings(written) else []
+    if len(path_endings(written)) > 1 and ends[-1].lower() == "images":  # That alone would fit any split.
         ends.pop()
     named = [storage.absolute(path, folder) for path in (posixpath.join(base, written), written) if "\0" not in path]
     inside = [storage.join(folder, end) for end in ends]
@@ -100,7 +105,7 @@ def _locate(folder: str, base: str, written: str) -> str | None:
 
 
 def _same_store(path: str, folder: str) -> bool:
-    """A data file cannot send the build to a bucket that the config did not name."""
+    """Returns whether both lie in one store. A data file must not lead to a bucket that the config did not name."""
     return storage.store_of(path) == storage.store_of(folder)
 
 

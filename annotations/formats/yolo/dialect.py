@@ -1,4 +1,4 @@
-"""What the numbers in a source's YOLO lines mean. One line seldom tells, so all of them are counted first.
+"""Decides what the numbers in a source's YOLO lines mean. One line seldom tells, so all are counted first.
 
 After the class, a line has a box or an outline. Keypoints may follow a box, and a score and a track's id either.
 """
@@ -47,10 +47,10 @@ def line_clues(values: Sequence[float], written: Sequence[str]) -> Iterator[Clue
         yield from [("marked", count)] * is_score_or_id
         yield from [("score first", count)] * (_is_box(values[1:]) and not _is_box(values))
     elif count > 5:
-        yield from ((kind, count) for kind, is_so in _looks(values, written).items() if is_so)
+        yield from ((kind, count) for kind, is_so in _shape_clues(values, written).items() if is_so)
 
 
-def _looks(values: Sequence[float], written: Sequence[str]) -> dict[str, bool]:
+def _shape_clues(values: Sequence[float], written: Sequence[str]) -> dict[str, bool]:
     """Returns what speaks for a box, and what for an outline, in a line that is long enough for either."""
     rest, is_box = values[4:], _is_box(values)
     ids = [word.removeprefix("-").isdecimal() for word in written[-2:]]
@@ -129,13 +129,13 @@ def _is_box(values: Sequence[float]) -> bool:
 
 
 def _has_visibilities(rest: Sequence[float]) -> bool:
-    """Whether every third value is a keypoint's 0, 1 or 2. Only a 2 is sure enough to let a score and an id follow."""
+    """Returns whether every third value is a keypoint's 0, 1 or 2. Only with a 2 may a score and an id follow."""
     marks = set(rest[2::3])
     return bool(marks) and marks <= {-1, 0, 1, 2} and (len(rest) % 3 == 0 or 2 in marks)
 
 
 def _are_keypoints(rest: Sequence[float], values: Sequence[float]) -> bool:
-    """Whether most of the points lie in or near the box, as pairs or with a confidence after each."""
+    """Returns whether most of the points lie in or near the box, as pairs or with a confidence after each."""
     x, y, width, height = values[:4]
     for step in (2, 3):
         points = [point for point in zip(rest[::step], rest[1::step], strict=False) if point[0] not in _NOT_MARKED]
@@ -146,7 +146,7 @@ def _are_keypoints(rest: Sequence[float], values: Sequence[float]) -> bool:
 
 
 def _has_size_apart(values: Sequence[float]) -> bool:
-    """Whether the second pair lies far from three or more others. A box's size does, and an outline's point not."""
+    """Returns whether the second pair lies far from three or more others, as a box's size does."""
     for axis in (0, 1) if len(values) >= 8 else ():
         others = [values[axis], *values[4 + axis :: 2]]
         if abs(values[2 + axis] - (max(others) + min(others)) / 2) > max(others) - min(others):
@@ -155,7 +155,7 @@ def _has_size_apart(values: Sequence[float]) -> bool:
 
 
 def _is_convex(values: Sequence[float]) -> bool:
-    """Whether four or more points go once round a convex shape, as a centre, a size and keypoints hardly ever do."""
+    """Returns whether four or more points form a convex shape, as a box and its keypoints hardly ever do."""
     points = [complex(x, y) for x, y in zip(values[::2], values[1::2], strict=True)]
     sides = [side for a, b in zip(points, [*points[1:], points[0]], strict=True) if (side := b - a)]
     if len(sides) < 4:

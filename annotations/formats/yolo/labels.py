@@ -12,32 +12,28 @@ from boxwright.annotations.formats.yolo.classes import ClassList, numbered
 from boxwright.annotations.formats.yolo.data_file import DataFile
 from boxwright.annotations.formats.yolo.dialect import Dialect, line_clues, settle_dialect
 from boxwright.annotations.formats.yolo.lines import box_of, lines_in
-from boxwright.annotations.formats.yolo.names import (
-    files_above,
-    files_in,
-    in_disagreement,
-    named_file,
-    nearest_names,
-    read_names,
-)
+from boxwright.annotations.formats.yolo.names import disagreement, files_above, files_in, nearest_names, read_names
+from boxwright.annotations.naming import folders_up
 from boxwright.annotations.text import UnreadableError
 from boxwright.schemas.config import Source
+from boxwright.schemas.errors import ConfigError
 from boxwright.schemas.fragments import ClassIds, Clue, Clues, Fragment, Note
 from boxwright.schemas.objects import Annotation
 from boxwright.schemas.remedies import source_option
+from boxwright.schemas.text import quoted
 
 _INDEX_IN = "index in "  # Starts the clue that an index is used. The path of its list of names follows.
-_MOST_NUMBERED_CLASSES = 10_000
+_MAX_NUMBERED_CLASSES = 10_000
 
 
 class LabelReader:
-    """`near` are the groups of files that may name the classes, the nearest first."""
+    """Reads label files. `near` holds the groups of files that may name the classes, the nearest first."""
 
     def __init__(self, source: Source, root: str, data: DataFile, near: list[list[str]]) -> None:
         self._options, self._root, self._data = source.options, root, data
         self._encoding: str | None = source.options.get("encoding")
         given = source.options.get("names")
-        near = [[named_file(given, root)]] if isinstance(given, str) else near
+        near = [[_named_file(given, root)]] if isinstance(given, str) else near
         self._classes = ClassList("", numbered(given))
         if not self._classes.names:
             self._classes = nearest_names(chain(near, files_above(root)), self._encoding) or ClassList()
@@ -46,7 +42,7 @@ class LabelReader:
         self._settled_lists: dict[str, ClassList] = {}
 
     def read(self, text: str, folder: str, stem: str) -> Iterator[Fragment]:
-        """Until it is settled, it yields the file's clues, and its boxes only if no dialect could change them."""
+        """Yields the file's boxes. Before `settled`, it yields clues, and boxes only if no dialect changes them."""
         lines, classes = list(lines_in(text)), self._classes_for(folder)
         if self._dialect is None:
             clues: list[Clue] = [
@@ -92,9 +88,9 @@ class LabelReader:
         classes = self._classes if path == self._classes.path else read_names(path, self._encoding)
         if classes.names or not used:
             return classes if "names" in self._options and not classes.has_blank_lines else classes.for_indexes(used)
-        if count := min(self._data.class_count, _MOST_NUMBERED_CLASSES):
+        if count := min(self._data.class_count, _MAX_NUMBERED_CLASSES):
             return ClassList("", {index: str(index) for index in range(count)})
-        indexes = {index: str(index) for index in sorted(used)[:_MOST_NUMBERED_CLASSES]}
+        indexes = {index: str(index) for index in sorted(used)[:_MAX_NUMBERED_CLASSES]}
         names = list(indexes.values()) if list(indexes) == list(range(len(indexes))) else indexes
         raise UnreadableError(
             "No data.yaml or classes.txt names its classes.",
@@ -102,14 +98,22 @@ class LabelReader:
         )
 
     def _classes_for(self, folder: str) -> ClassList:
-        """labelImg writes a classes.txt into each folder, in the order in which the classes came up there."""
+        """Returns a folder's classes. labelImg writes a classes.txt into each folder, each in its own order."""
         if "names" in self._options or not storage.below(self._root, folder):
             return self._classes
         if folder not in self._by_folder:
             above, own = self._classes_for(storage.parent(folder)), nearest_names(files_in(folder), self._encoding)
             if own and above is self._classes and self._data.classes.names:  # Trainers go by the data file.
                 if any(above.names.get(at) != name and name in above.names.values() for at, name in own.names.items()):
-                    raise in_disagreement([above.path, own.path])
+                    raise disagreement([above.path, own.path])
                 own = None
             self._by_folder[folder] = own or above
         return self._by_folder[folder]
+
+
+def _named_file(written: str, labels: str) -> str:
+    """Returns the file that the option `names` means."""
+    for folder in folders_up(labels):
+        if storage.stat(path := storage.absolute(written, folder)):
+            return path
+    raise ConfigError(f"The option `names` is {quoted(written)}, and there is no such file. Check the path.")

@@ -1,4 +1,4 @@
-"""One line of a YOLO label file: a class, and then numbers."""
+"""Reads the lines of a YOLO label file, each of which has a class and then numbers."""
 
 import math
 import re
@@ -18,7 +18,7 @@ from boxwright.schemas.objects import Box
 from boxwright.schemas.text import quoted
 
 _BOXES = BoxReader()
-_NAME_IT = (
+_ADD_NAME = (
     "List every class in data.yaml or classes.txt, or drop the box with --set validation.policy.label-unknown=drop_box"
 )
 
@@ -52,7 +52,7 @@ def has_label_lines(head: bytes) -> bool:
 
 
 def has_pixel_lines(head: bytes) -> bool:
-    """Whether the file starts as YOLO's would if nobody had divided by the picture's size."""
+    """Returns whether the file starts as YOLO's would if nobody had divided by the picture's size."""
     first = next(lines_in(decode_head(head)), None)
     return first is not None and first.numbers is not None and len(first.numbers) <= 5
 
@@ -62,12 +62,12 @@ def box_of(line: Line, names: Mapping[int, str], dialect: Dialect) -> Box:
     index = line.class_index
     label = label_of(written) if index is None else names.get(index)
     if label is None:
-        return faulty(written, at, Code.LABEL_UNKNOWN, f"The class index {quoted(written)} has no name.", _NAME_IT)
+        return faulty(written, at, Code.LABEL_UNKNOWN, f"The class index {quoted(written)} has no name.", _ADD_NAME)
     if index is None and (label not in names.values() if names else finite_or_none(written) is not None):
         return faulty("", at, Code.BOX_UNREADABLE, f"The line {quoted(_text(line))} starts with no class index.")
     shape = Shape.BOX if len(values) <= 4 else dialect.shapes.get(len(values))
     if shape is Shape.BOX:
-        box = _BOXES.in_order(dialect.order, label, values[:4], at)
+        box = _BOXES.read(dialect.order, label, values[:4], at)
     elif shape is Shape.OUTLINE:
         box = _BOXES.polygon(label, values[: len(values) - dialect.after_outline], at)
     else:
@@ -77,7 +77,7 @@ def box_of(line: Line, names: Mapping[int, str], dialect: Dialect) -> Box:
 
 
 def _words_of(line: str) -> list[str]:
-    """With spaces between the numbers, a comma in one marks its decimals."""
+    """Splits a line into values. With spaces between the numbers, a comma in one marks its decimals."""
     words = line.split()
     if "," not in line and ";" not in line:
         return words
