@@ -24,7 +24,7 @@ _DECLARATION = re.compile(rb"""\s*<\?xml[^>]*?encoding\s*=\s*["']([\w.:-]{1,40})
 # Windows writes these supersets under the names of the standards.
 _SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030", "shift_jis": "cp932", "euc_kr": "cp949", "ascii": "utf-8"}
 _NOT_FOR_FILES = ("idna", "punycode", "utf-7", "unicode-escape", "raw-unicode-escape")
-_MISREAD_LINE_END = re.compile("\0\n|\n\0[^\0]|\u0a00")  # UTF-16's, read as UTF-8 or in the wrong byte order.
+_MISREAD_LINE_END = re.compile("\0\n|\n\0(?!\0)|\u0a00")  # UTF-16's, read as UTF-8 or in the wrong byte order.
 
 
 class UnreadableError(Exception):

@@ -38,7 +38,7 @@ def test_a_false_declaration_has_to_be_corrected(workspace, named):
     assert "first line" in raised.value.remedy
 
 
-@pytest.mark.parametrize("content", ["猫\n狗\n", "猫\r\n", "刀\n叉\n"])  # The last starts with a zero byte.
+@pytest.mark.parametrize("content", ["猫\n狗\n", "猫\n", "猫\r\n", "刀\n叉\n"])  # The last starts with a zero byte.
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
 def test_utf_16_with_no_mark_and_no_ascii_at_its_start_is_not_misread(workspace, content, encoding):
     with pytest.raises(UnreadableError) as raised:
