@@ -3,11 +3,13 @@ import os
 import pytest
 
 from boxwright.annotations import text
-from boxwright.annotations.listing import annotation_files
+from boxwright.annotations.listing import annotation_files, listing_once, names_in
+from boxwright.annotations.naming import split_in
 from boxwright.annotations.text import UnreadableError
 from boxwright.annotations.values import integer_of, is_set, label_of, number_of
 from boxwright.schemas.errors import ConfigError
 from boxwright.schemas.limits import MAX_ANNOTATION_BYTES
+from boxwright.schemas.splits import split_name
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
@@ -20,11 +22,28 @@ def test_unicode_encodings_need_no_option_and_win_over_one(workspace, encoding):
 
 @pytest.mark.parametrize(
     ("declared", "saved", "named"),
-    [("gb2312", "gbk", None), ("utf-16", "utf-8", None), ("utf-8", "gbk", "gbk"), ("utf-8", "utf-8", "gbk")],
+    [("gb2312", "gbk", None), ("utf-16", "utf-8", None), ("ANSI", "gbk", "gbk"), ("utf-8", "utf-8", "gbk")],
 )
-def test_a_declaration_counts_where_it_fits(workspace, declared, saved, named):
+def test_a_declaration_wins_over_the_option_if_it_can_be_true(workspace, declared, saved, named):
     content = f'<?xml version="1.0" encoding="{declared}"?><a>镕炉</a>'  # GB2312 itself lacks the first character.
     assert text.read_whole(str(workspace.write("a.xml", content.encode(saved))), named) == content
+
+
+@pytest.mark.parametrize("named", [None, "gbk"])
+def test_a_false_declaration_has_to_be_corrected(workspace, named):
+    path = workspace.write("a.xml", '<?xml version="1.0" encoding="utf-8"?>\n<a>镕炉</a>'.encode("gbk"))
+    with pytest.raises(UnreadableError, match="not UTF-8") as raised:
+        text.read_whole(str(path), named)
+    assert raised.value.line == 2
+    assert "first line" in raised.value.remedy
+
+
+@pytest.mark.parametrize("content", ["猫\n狗\n", "猫\n", "猫\r\n", "刀\n叉\n"])  # The last starts with a zero byte.
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_with_no_mark_and_no_ascii_at_its_start_is_not_misread(workspace, content, encoding):
+    with pytest.raises(UnreadableError) as raised:
+        text.read_whole(str(workspace.write("classes.txt", content.encode(encoding))), None)
+    assert "Save it as UTF-8" in raised.value.remedy
 
 
 def test_a_legacy_encoding_is_never_guessed(workspace):
@@ -97,6 +116,33 @@ def test_labels_ids_and_flags():
     assert label_of("a\ud800") == "a\ufffd"
     assert [integer_of(value) for value in (7, 7.0, " 007", "7.5", True, 2**64)] == [7, 7, 7, None, None, None]
     assert [is_set(value) for value in (1, "True", " 1\n", "Unspecified", -1, None)] == [True] * 3 + [False] * 3
+
+
+def test_a_folder_is_listed_again_only_outside_listing_once(workspace):
+    folder = str(workspace.write("set/a.txt", "").parent)
+    with listing_once():
+        names_in(folder)
+        workspace.write("set/b.txt", "")
+        with listing_once():
+            assert names_in(folder).files == ["a.txt"]
+    assert names_in(folder).files == ["a.txt", "b.txt"]
+
+
+@pytest.mark.parametrize(
+    ("word", "declared", "in_a_path"),
+    [
+        ("Training", "train", "train"),
+        ("trainval", "trainval", "train"),
+        ("validate", "val", "val"),
+        ("testing", "testing", "test"),
+        ("eval", "eval", "val"),
+        ("minival", "minival", "val"),
+        ("dev", "dev", None),
+    ],
+)
+def test_what_a_word_means_as_a_split(word, declared, in_a_path):
+    assert split_name(word) == declared
+    assert split_in(f"labels/{word}") == in_a_path
 
 
 def test_clutter_and_older_outputs_are_passed_over(workspace):
