@@ -1,4 +1,4 @@
-"""What the built-in parsers share: the options for text, and what an unreadable file costs."""
+"""Holds what the built-in parsers share: the options for text, and the handling of unreadable files."""
 
 import posixpath
 from abc import abstractmethod
@@ -12,7 +12,7 @@ from boxwright.annotations.boxes import BoxReader
 from boxwright.annotations.foreign import foreign_kind
 from boxwright.annotations.listing import annotation_root
 from boxwright.annotations.parser import Parser
-from boxwright.annotations.text import HEAD_BYTES, UnreadableError, check_encoding, read_whole
+from boxwright.annotations.text import UnreadableError, check_encoding, read_head, read_whole
 from boxwright.schemas.config import Source
 from boxwright.schemas.errors import DataError
 from boxwright.schemas.findings import Code, Fault
@@ -21,12 +21,12 @@ from boxwright.schemas.objects import Annotation
 
 
 @contextmanager
-def refusing(path: str) -> Iterator[None]:
-    """Around the reading of a file that covers many images: part of it must not pass for the whole."""
+def refuse_if_unreadable(path: str) -> Iterator[None]:
+    """Raises DataError for a file that covers many images, so that a part of it never passes for the whole."""
     try:
         yield
     except UnreadableError as error:
-        if storage.stat(path) and (kind := foreign_kind(path, storage.read(path, 0, HEAD_BYTES))):
+        if storage.stat(path) and (kind := foreign_kind(path, read_head(path))):
             raise DataError(f"Cannot read {path}. {kind.message}") from None
         place = path if error.line is None else f"{path}, line {error.line}"
         remedy = error.remedy or "Correct the file, or export it again."
@@ -51,12 +51,12 @@ class TextParser(Parser):
         self.root = annotation_root(source.annotations)
 
     def relative(self, path: str) -> str:
-        """A file's path below the annotations folder."""
+        """Returns a file's path below the annotations folder."""
         return storage.below(self.root, path) or storage.name(path)
 
 
 class FilePerImageParser(TextParser):
-    """A format with one file an image, which is all that an unreadable file costs."""
+    """Reads a format with one file for each image. An unreadable file costs only its image."""
 
     file_per_image = True
     options: ClassVar[Mapping[str, Any]] = {
@@ -76,11 +76,11 @@ class FilePerImageParser(TextParser):
 
     @abstractmethod
     def read(self, text: str, path: str) -> Iterator[Fragment]:
-        """May raise UnreadableError before it yields the annotation."""
+        """Yields the fragments of one file's text. It may raise UnreadableError before it yields the annotation."""
 
 
 class DialectParser(FilePerImageParser):
-    """A format whose lines can mean two things, so that the meaning is decided once, from all of a source's files.
+    """Reads a format whose lines can mean two things. The meaning is decided once, from all of a source's files.
 
     At first it yields `Clues` for each file. The pipeline adds them up, and gives the files that had to wait to the
     parser that `settled` returns.

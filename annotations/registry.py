@@ -1,10 +1,10 @@
-"""The input formats, by name."""
+"""Finds the input formats by name, and the format of a file."""
 
 from collections.abc import Sequence
 
 from boxwright import storage
 from boxwright.annotations.parser import Parser
-from boxwright.annotations.text import HEAD_BYTES
+from boxwright.annotations.text import read_head
 from boxwright.schemas.objects import ImageFile
 from boxwright.schemas.registry import Registry
 
@@ -23,15 +23,20 @@ PARSERS: Registry[Parser] = Registry(
 )
 
 
-def format_of_file(path: str, formats: Sequence[str]) -> str | None:
-    """Returns the first of the formats that recognises the file."""
-    suited = [name for name in formats if path.lower().endswith(PARSERS[name].suffixes)]
-    head = storage.read(path, 0, HEAD_BYTES) if suited else b""
+def suffixes_of(formats: Sequence[str] = ()) -> tuple[str, ...]:
+    """Returns the endings of the files of these formats, or by default of all."""
+    return tuple(sorted({suffix for name in formats or PARSERS.names() for suffix in PARSERS[name].suffixes}))
+
+
+def format_of_file(path: str, formats: Sequence[str] = ()) -> str | None:
+    """Returns the first of these formats, or by default of all, that recognises the file."""
+    suited = [name for name in formats or PARSERS.names() if path.lower().endswith(PARSERS[name].suffixes)]
+    head = read_head(path) if suited else b""
     # A plug-in comes first: it knows a narrower kind of file than ours do.
     suited.sort(key=lambda name: name in PARSERS.built_in)
     return next((name for name in suited if PARSERS[name].recognises(path, head)), None)
 
 
 def read_image(file: ImageFile) -> bytes:
-    """An image's bytes, from its own file or from inside an annotation file."""
+    """Returns an image's bytes, from its own file or from inside an annotation file."""
     return PARSERS[file.embedded_by].embedded_image(file.path) if file.embedded_by else storage.read(file.path)
