@@ -47,7 +47,7 @@ class TextParser(Parser):
         super().__init__(source)
         self.encoding: str | None = source.options.get("encoding")
         check_encoding(self.encoding)
-        self.boxes = BoxReader(source.options.get("decimal"))
+        self.boxes = BoxReader(source.options.get("decimal"), source.include)
         self.root = annotation_root(source.annotations)
 
     def relative(self, path: str) -> str:

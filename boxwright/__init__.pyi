@@ -31,6 +31,7 @@ from .schemas.findings import Action as Action, Code as Code, Fault as Fault, Fi
 from .schemas.fragments import (
     ClassIds as ClassIds,
     Fragment as Fragment,
+    HasShapes as HasShapes,
     Membership as Membership,
     MoreBoxes as MoreBoxes,
     Note as Note,

@@ -9,7 +9,7 @@ from msgspec.structs import astuple
 
 from boxwright.records import shape_columns
 from boxwright.schemas.objects import CheckedBox, Record
-from boxwright.schemas.shapes import ShapeKind
+from boxwright.schemas.shapes import BOX_ATTRIBUTES, ShapeKind
 
 
 class Field(NamedTuple):
@@ -67,7 +67,7 @@ Row = dict[str, Any]  # A record without its pixels, by the names of its fields.
 
 _BOX_COLUMNS = (CLASS_NAME.name, *CheckedBox.__struct_fields__[1:])
 _DEFAULTS = {field.name: getattr(CheckedBox("", 0, 0, 0, 0, 0), field.name) for field in DETAILS if field.optional}
-_IF_ABSENT = _DEFAULTS | dict.fromkeys(shape_columns.BOX_ATTRIBUTES.values())
+_IF_ABSENT = _DEFAULTS | dict.fromkeys(BOX_ATTRIBUTES.values())
 
 
 def stored(fields: Sequence[Field], present: Collection[str]) -> list[Field]:

@@ -7,7 +7,7 @@ from typing import Any, TypedDict
 import msgspec
 
 from boxwright.schemas.objects import CheckedBox
-from boxwright.schemas.shapes import Attribute, Keypoints, Mask, ShapeKind
+from boxwright.schemas.shapes import BOX_ATTRIBUTES, Attribute, Keypoints, Mask, ShapeKind
 
 
 class _CocoRuns(TypedDict):
@@ -15,13 +15,6 @@ class _CocoRuns(TypedDict):
     counts: str
 
 
-# The attribute of `CheckedBox` that holds each kind of shape.
-BOX_ATTRIBUTES: dict[ShapeKind, str] = {
-    "masks": "mask",
-    "keypoints": "keypoints",
-    "rotation": "corners",
-    "attributes": "attributes",
-}
 _SEGMENTATION = msgspec.json.Decoder(list[list[float]] | _CocoRuns)
 _ATTRIBUTES = msgspec.json.Decoder(dict[str, Attribute])
 _KEYPOINT_COLUMNS, _CORNER_COLUMNS = ("keypoint_x", "keypoint_y", "keypoint_visibility"), ("corners_x", "corners_y")

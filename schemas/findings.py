@@ -229,7 +229,6 @@ RULES: Mapping[Code, Rule] = {
         Action.REJECT,
         (Action.ENCLOSE, Action.DROP_BOX),
         "Records hold upright boxes, which fit a turned object loosely.",
-        "To keep it turned, add rotation to --include. "
         "To take the upright box around it, use --set validation.policy.box-rotated=enclose",
     ),
     Code.BOX_CLIPPED: Rule(

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from boxwright.schemas.findings import Fault
 from boxwright.schemas.objects import Annotation, Box
+from boxwright.schemas.shapes import ShapeKind
 
 
 class MoreBoxes(Struct, frozen=True, array_like=True, gc=False, tag=1):
@@ -42,6 +43,12 @@ class Note(Struct, frozen=True):
     text: str
 
 
+class HasShapes(Struct, frozen=True):
+    """The source holds these kinds of shape. The summary says how to keep those that are not included."""
+
+    kinds: tuple[ShapeKind, ...]
+
+
 Clue = tuple[str, str | int]  # Something that was seen, and what it is about.
 
 
@@ -52,4 +59,4 @@ class Clues(Struct, frozen=True):
     waits: bool  # The file cannot be read before that is decided, and is parsed again afterwards.
 
 
-Fragment = Annotation | MoreBoxes | Membership | StrayFault | ClassIds | Note | Clues
+Fragment = Annotation | MoreBoxes | Membership | StrayFault | ClassIds | Note | HasShapes | Clues

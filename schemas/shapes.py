@@ -9,6 +9,13 @@ from msgspec import Struct
 
 ShapeKind = Literal["masks", "keypoints", "rotation", "attributes"]  # The values of `objects.include`.
 SHAPE_KINDS: tuple[ShapeKind, ...] = get_args(ShapeKind)
+# The attribute of a `Box` that holds each kind of shape.
+BOX_ATTRIBUTES: dict[ShapeKind, str] = {
+    "masks": "mask",
+    "keypoints": "keypoints",
+    "rotation": "corners",
+    "attributes": "attributes",
+}
 
 Attribute = bool | int | float | str
 Points = tuple[float, ...]  # x, y, x, y and so on.

@@ -74,8 +74,7 @@ class CvatParser(TextParser):
             case "box":
                 return self.boxes.rotated(self.boxes.read("xyxy", label, given("xtl ytl xbr ybr"), line), angle)
             case "ellipse":
-                upright = self.boxes.read("radii", label, given("cx cy rx ry"), line)
-                return self.boxes.rotated(upright, angle, oval=True)
+                return self.boxes.ellipse(label, given("cx cy rx ry"), line, angle)
             case "polygon" | "polyline":
                 points = text_of(values.get("points")).strip(";")
                 return self.boxes.polygon(label, _BETWEEN_NUMBERS.split(points) if points else [], line)

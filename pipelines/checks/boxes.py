@@ -11,10 +11,11 @@ from boxwright.pipelines.checks.frame import Frame
 from boxwright.pipelines.checks.shapes import ShapeChecker
 from boxwright.schemas import geometry
 from boxwright.schemas.config import Labels
-from boxwright.schemas.findings import Action, Code, Fault
+from boxwright.schemas.findings import RULES, Action, Code, Fault
 from boxwright.schemas.geometry import Corners
 from boxwright.schemas.objects import Box, CheckedBox, unchanged_values
-from boxwright.schemas.shapes import ShapeKind
+from boxwright.schemas.remedies import setting
+from boxwright.schemas.shapes import BOX_ATTRIBUTES, ShapeKind
 from boxwright.schemas.text import quoted
 
 _LARGEST_FLOAT32 = 3.4e38
@@ -33,6 +34,7 @@ class BoxChecker:
         self.kept: list[CheckedBox] = []
         self.ignored = 0  # Left out on purpose.
         self.faulty = 0
+        self.offered: set[ShapeKind] = set()  # The kinds of shape that the boxes have, included or not.
 
     def check(self, boxes: tuple[Box, ...], frame: Frame, report: Report) -> None:
         area_scale = frame.transform.area_scale
@@ -51,7 +53,7 @@ class BoxChecker:
         return box.label and self._labels.resolve(box.label)
 
     def _checked(self, box: Box, label: str, frame: Frame, area_scale: float, report: Report) -> CheckedBox | None:
-        if box.fault and not self._stays_rotated(box) and report(box.fault, box) not in _REPAIRS:
+        if box.fault and (fault := self._parsers_fault(box, box.fault)) and report(fault, box) not in _REPAIRS:
             return None
         if not label:
             report(Fault(Code.BOX_UNREADABLE, f"{_described(box)} has no class."), box)
@@ -79,6 +81,7 @@ class BoxChecker:
         area = area if has_own_area else (x1 - x0) * (y1 - y0) * area_scale
         checked, shape_hash = CheckedBox(label, *fractions, area, *unchanged_values(box)), box.shape_hash
         if self._include or box.mask or box.keypoints or box.corners or box.attributes is not None:
+            self.offered.update(kind for kind, name in BOX_ATTRIBUTES.items() if getattr(box, name))
             checker = ShapeChecker(box, corners, frame, partial(_repairs, box, report))
             if (shapes := checker.check(self._include)) is None:
                 return None
@@ -92,8 +95,14 @@ class BoxChecker:
         seen.add(shape_hash)
         return checked
 
-    def _stays_rotated(self, box: Box) -> bool:
-        return bool(box.fault and box.fault.code is Code.BOX_ROTATED and box.corners and "rotation" in self._include)
+    def _parsers_fault(self, box: Box, fault: Fault) -> Fault | None:
+        """Returns the fault that the parser gave the box, unless it is a rotation that the dataset keeps."""
+        if fault.code is not Code.BOX_ROTATED or not box.corners:
+            return fault
+        if "rotation" in self._include:
+            return None
+        to_keep = setting("objects.include", [*self._include, "rotation"])
+        return replace(fault, remedy=f"{RULES[fault.code].remedy} or keep it turned with {to_keep}")
 
 
 def _repairs(box: Box, report: Report, code: Code, problem: str) -> bool:

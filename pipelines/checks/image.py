@@ -35,6 +35,7 @@ def check_image(
     """Returns the image as it will be stored, or None if it is left out. The collector gets its findings."""
     checker = _ImageChecker(image, inspection or Inspection(), options)
     checked = checker.run()
+    collector.census.shapes.offered |= checker.boxes.offered
     if checker.faults:
         checker.report_to(collector)
     if checked and not checker.left_out:
@@ -66,6 +67,7 @@ class _ImageChecker:
         self.image, self.inspection, self.options = image, inspection, options
         self.faults: list[tuple[Fault, Annotation | None, Box | None, Frame | None]] = []
         self.left_out: set[Code] = set()  # Why it gets no record.
+        self.boxes = BoxChecker(options.labels, options.include)
         self._frames: list[tuple[Annotation, Frame]] = []
         self._size_actions: dict[Fault, Action] = {}
 
@@ -83,7 +85,7 @@ class _ImageChecker:
             self._report(Fault(Code.ANNOTATION_UNREADABLE, problem, "Cut it into tiles."))
             return None
         width, height = geometry.fitted(*inspection.upright_size, self.options.images.max_side)
-        boxes = self._check_boxes((width, height))
+        self._check_boxes((width, height))
         split = self._split()
         if self.left_out:
             return None
@@ -98,7 +100,7 @@ class _ImageChecker:
             image.file,
             inspection.sha256,
             rendition,
-            tuple(boxes.kept),
+            tuple(self.boxes.kept),
             split,
             next(ids, None),
             inspection.crc32c,
@@ -135,8 +137,8 @@ class _ImageChecker:
             self.left_out.add(fault.code)
         return action
 
-    def _check_boxes(self, size: tuple[int, int]) -> BoxChecker:
-        boxes = BoxChecker(self.options.labels, self.options.include)
+    def _check_boxes(self, size: tuple[int, int]) -> None:
+        boxes = self.boxes
         for annotation in self.image.annotations:
             frame, trusted = self._frame(annotation, size)
             self._frames.append((annotation, frame))
@@ -145,7 +147,7 @@ class _ImageChecker:
         if conflict := find_conflict(self._frames, self.options):
             self._report(conflict)
         if boxes.kept or self.left_out:
-            return boxes
+            return
         if boxes.faulty:
             self._report(
                 Fault(Code.BOXES_ALL_DROPPED, f"Faults took {counted(boxes.faulty, 'box')}, and none is left.")
@@ -153,7 +155,6 @@ class _ImageChecker:
         elif boxes.ignored:
             names = sorted({quoted(box.label) for annotation in self.image.annotations for box in annotation.boxes})
             self._report(Fault(Code.IMAGE_EMPTIED, f"It has only boxes of classes that are left out: {some(names)}."))
-        return boxes
 
     def _frame(self, annotation: Annotation, size: tuple[int, int]) -> tuple[Frame, bool]:
         """Returns the pixels that the boxes refer to, and whether that is sure enough to check them."""

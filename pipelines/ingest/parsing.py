@@ -17,7 +17,17 @@ from boxwright.pipelines.statistics.collector import FindingCollector
 from boxwright.schemas.config import Source
 from boxwright.schemas.errors import ConfigError, DataError
 from boxwright.schemas.findings import Code, Fault
-from boxwright.schemas.fragments import ClassIds, Clue, Clues, Fragment, Membership, MoreBoxes, Note, StrayFault
+from boxwright.schemas.fragments import (
+    ClassIds,
+    Clue,
+    Clues,
+    Fragment,
+    HasShapes,
+    Membership,
+    MoreBoxes,
+    Note,
+    StrayFault,
+)
 from boxwright.schemas.objects import Annotation
 from boxwright.schemas.remedies import for_source
 from boxwright.schemas.splits import split_name
@@ -100,6 +110,8 @@ def settle_dialect(parser: DialectParser, source: int, clues: Counter[Clue], col
 def _count(fragment: Fragment | DataError, index: int, source: Source, collector: FindingCollector) -> None:
     if isinstance(fragment, ClassIds):
         collector.census.class_ids.setdefault(index, set()).update(fragment.pairs)
+    elif isinstance(fragment, HasShapes):
+        collector.census.shapes.offered.update(fragment.kinds)
     elif isinstance(fragment, Note):
         collector.census.notes.add(for_source(fragment.text, source.key))
     else:

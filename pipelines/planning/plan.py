@@ -44,7 +44,7 @@ def make_plan(census: Census, config: Config, published_labels: Mapping[str, int
         labels,
         {name: SplitCounts(s.images, s.boxes, s.max_boxes, layouts[name].shards) for name, s in splits.items()},
         tuple(tallies),
-        (*sorted(census.notes), *shape_notes(shapes), *_warnings(census, config)),
+        (*sorted(census.notes), *shape_notes(census.shapes, shapes), *_warnings(census, config)),
         refusal(census, images, tallies, config),
         complete=not census.unreadable,
         shapes=shapes,

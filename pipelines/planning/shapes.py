@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from boxwright.pipelines.statistics.shape_census import Place, ShapeCensus
 from boxwright.schemas.findings import Code, Fault
 from boxwright.schemas.objects import CheckedBox
-from boxwright.schemas.shapes import DatasetShapes, Keypoints, ShapeKind, Skeleton
+from boxwright.schemas.shapes import SHAPE_KINDS, DatasetShapes, Keypoints, ShapeKind, Skeleton
 from boxwright.schemas.text import counted, quoted, some
 
 _Seen = list[tuple[Skeleton, Place]]
@@ -68,7 +68,10 @@ def shape_faults(census: ShapeCensus, include: tuple[ShapeKind, ...]) -> Iterato
             yield Fault(Code.ATTRIBUTE_MIXED, f"The attribute {quoted(name)} is {sides}."), places[-1]
 
 
-def shape_notes(shapes: DatasetShapes) -> Iterator[str]:
+def shape_notes(census: ShapeCensus, shapes: DatasetShapes) -> Iterator[str]:
+    if left_out := [kind for kind in SHAPE_KINDS if kind in census.offered and kind not in shapes.include]:
+        wanted = ",".join(kind for kind in SHAPE_KINDS if kind in left_out or kind in shapes.include)
+        yield f"The records leave out the labels' {' and '.join(left_out)}. To keep them, use --include {wanted}"
     for kind, found in (("keypoints", shapes.keypoint_count), ("attributes", shapes.attribute_types)):
         if kind in shapes.include and not found:
             yield f"`objects.include` names {kind}, but no object has any."

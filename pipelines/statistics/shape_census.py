@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from boxwright.schemas.objects import Annotation, CheckedImage
-from boxwright.schemas.shapes import Attribute, Skeleton
+from boxwright.schemas.shapes import Attribute, ShapeKind, Skeleton
 
 Key = TypeVar("Key")
 
@@ -21,6 +21,7 @@ class Place(NamedTuple):
 class ShapeCensus(Struct):
     """Keeps the least place for each key, so that the order in which images come does not matter."""
 
+    offered: set[ShapeKind] = set()  # The kinds that the sources hold, included or not.
     skeletons: dict[tuple[str, Skeleton], Place] = {}  # By class. A partial one is entered name by name.
     attribute_types: dict[tuple[str, str], Place] = {}  # By the attribute's name.
 
@@ -37,6 +38,7 @@ class ShapeCensus(Struct):
                 _keep_least(self.attribute_types, (name, _type_of(value)), place)
 
     def update(self, other: "ShapeCensus") -> None:
+        self.offered |= other.offered
         for skeleton, place in other.skeletons.items():
             _keep_least(self.skeletons, skeleton, place)
         for attribute_type, place in other.attribute_types.items():

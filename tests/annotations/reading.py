@@ -5,16 +5,17 @@ from collections import Counter, defaultdict
 from boxwright.annotations.base import DialectParser
 from boxwright.annotations.registry import PARSERS
 from boxwright.schemas.config import Source
-from boxwright.schemas.fragments import ClassIds, Clues, MoreBoxes, Note, StrayFault
+from boxwright.schemas.fragments import ClassIds, Clues, HasShapes, MoreBoxes, Note, StrayFault
 from boxwright.schemas.objects import Annotation
 
 
 class Reading:
     """Images go by their name, or their annotation file's stem, without the extension."""
 
-    def __init__(self, workspace, format, annotations, images="images", split=None, **options):
+    def __init__(self, workspace, format, annotations, images="images", split=None, include=(), **options):
         root, options = workspace.root, {name: value for name, value in options.items() if value is not None}
-        parser = PARSERS[format](Source(format, str(root / annotations), str(root / images), split, options=options))
+        source = Source(format, str(root / annotations), str(root / images), split, options=options, include=include)
+        parser = PARSERS[format](source)
         self.fragments = [fragment for path in sorted(parser.files()) for fragment in parser.parse(path)]
         if isinstance(parser, DialectParser):
             parser = parser.settled(sum((Counter(clues.counts) for clues in self.all(Clues)), Counter()))
@@ -22,6 +23,7 @@ class Reading:
             self.fragments += parser.summary()
         self.annotations, self.strays = self.all(Annotation), self.all(StrayFault)
         self.notes = {note.text for note in self.all(Note)}
+        self.shape_kinds = {kind for has in self.all(HasShapes) for kind in has.kinds}
         self.class_ids = dict(pair for ids in self.all(ClassIds) for pair in ids.pairs)
         self.objects, self.splits, self.faults = defaultdict(list), {}, {}
         by_key = {}

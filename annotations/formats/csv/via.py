@@ -53,8 +53,9 @@ def region_box(boxes: BoxReader, label: str, cell: str, line: int) -> Box:
         return boxes.read("xywh", label, [shape.get(key) for key in ("x", "y", "width", "height")], line)
     if kind in ("circle", "ellipse"):
         radii = ("r", "r") if kind == "circle" else ("rx", "ry")
-        upright = boxes.read("radii", label, [shape.get(key) for key in ("cx", "cy", *radii)], line)
-        return boxes.rotated(upright, shape.get("theta"), radians=True, oval=True)
+        return boxes.ellipse(
+            label, [shape.get(key) for key in ("cx", "cy", *radii)], line, shape.get("theta"), radians=True
+        )
     if isinstance(xs, list) and isinstance(ys, list):
         return boxes.polygon(label, [value for point in zip_longest(xs, ys) for value in point], line)
     return faulty(label, line, Code.BOX_UNREADABLE, f"The region's shape {quoted(cell)} is not one of VIA's.")

@@ -25,6 +25,7 @@ class Request(NamedTuple):
     runner: str | None
     no_cache: bool
     settings: tuple[str, ...]
+    include: tuple[str, ...]
     to: str | None = None
 
 
@@ -41,6 +42,12 @@ def job_options(command: Callable[..., int]) -> Callable[..., int]:
         click.option("--from", "source_format", metavar="FORMAT", help="A DATASET's annotation format."),
         click.option("--images", metavar="DIR", help="A DATASET's images folder."),
         click.option("--split", metavar="train=0.8,val=0.2", help="Ratios for images with no declared split."),
+        click.option(
+            "--include",
+            multiple=True,
+            metavar="masks,keypoints",
+            help="What to keep beside the boxes: masks, keypoints, rotation, attributes.",
+        ),
         click.option("--limit", type=click.IntRange(1), metavar="N", help="Take a seeded sample of N images."),
         click.option("--runner", metavar="NAME", help="direct, flink, dataflow, or another Beam runner."),
         click.option("--no-cache", is_flag=True, help="Inspect every image and write every shard again."),
@@ -111,6 +118,7 @@ def _flag_values(request: Request) -> dict[str, Any]:
         "output.formats": None if request.to is None else [name.strip() for name in request.to.split(",")],
         "output.cache": False if request.no_cache else None,
         "splits.ratios": None if request.split is None else _ratios(request.split),
+        "objects.include": ",".join(request.include).replace(",", " ").split() if request.include else None,
         "runner.name": request.runner or None,
     }
 

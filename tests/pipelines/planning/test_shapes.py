@@ -87,4 +87,11 @@ def test_an_attribute_with_two_types():
     shapes, faults, _ = planned(box(attributes={"age": 3, "kg": 4}), box(attributes={"age": "old", "kg": 4.5}))
     assert shapes.attribute_types == {"age": ("number", "text"), "kg": ("number",)}
     assert faults == [("The attribute 'age' is number in 0.jpg (0.json) and text in 1.jpg (1.json).", "1.jpg")]
-    assert list(shape_notes(shapes)) == ["`objects.include` names keypoints, but no object has any."]
+
+
+def test_the_summary_says_what_was_left_out_and_what_was_not_found():
+    census = ShapeCensus(offered={"rotation", "masks", "keypoints"})
+    assert list(shape_notes(census, plan_shapes(census, ("keypoints",)))) == [
+        "The records leave out the labels' masks and rotation. To keep them, use --include masks,keypoints,rotation",
+        "`objects.include` names keypoints, but no object has any.",
+    ]
