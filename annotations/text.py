@@ -8,7 +8,7 @@ import io
 import json
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from itertools import chain
 
@@ -62,7 +62,7 @@ def decode(head: bytes, named: str | None, rest: Iterable[bytes] = ()) -> Iterat
                 line += text.count("\n")
                 yield text
     except UnicodeError as error:
-        raise _undecodable(head, encoding, error, line) from None
+        raise _undecodable(encoding, error, line) from None
 
 
 def read_whole(path: str, named: str | None) -> str:
@@ -128,11 +128,11 @@ def _encoding_of(head: bytes, named: str | None) -> str:
 
 
 def _declared_in(head: bytes) -> str | None:
-    """Returns the encoding in an XML declaration. lxml cannot apply it, as it gets only text with no DOCTYPE."""
-    declaration = _DECLARATION.match(head)
-    declared = _codec(declaration[1].decode()) if declaration else None
-    # .NET declares UTF-16 in files that it then saves with one byte a letter.
-    return None if (declared or "").startswith(("utf-16", "utf-32")) else declared
+    """Returns the encoding in an XML declaration, unless it is stale: editors save in another one and leave it."""
+    if (declaration := _DECLARATION.match(head)) and (declared := _codec(declaration[1].decode())):
+        with suppress(UnicodeError):
+            return declared if "<?" in codecs.getincrementaldecoder(declared)().decode(head) else None
+    return None
 
 
 @lru_cache(maxsize=64)
@@ -146,7 +146,7 @@ def _codec(name: str) -> str | None:
     return None if canonical in _NOT_FOR_FILES else _SUPERSETS.get(canonical, canonical)
 
 
-def _undecodable(head: bytes, encoding: str, error: UnicodeError, line: int) -> UnreadableError:
+def _undecodable(encoding: str, error: UnicodeError, line: int) -> UnreadableError:
     seen = ""
     if isinstance(error, UnicodeDecodeError):
         line += error.object.count(b"\n", 0, error.start)
@@ -155,6 +155,4 @@ def _undecodable(head: bytes, encoding: str, error: UnicodeError, line: int) -> 
         f"Save it as UTF-8, or name its encoding, such as {source_option('encoding', 'cp1252')} for Western Europe "
         f"or {source_option('encoding', 'gbk')} for Chinese."
     )
-    if _declared_in(head):  # The option would not help.
-        remedy = 'Put its real encoding into its first line, such as encoding="cp1252" or encoding="gbk".'
     return UnreadableError(f"The file is not {encoding.removesuffix('-sig').upper()} text{seen}.", remedy, line)

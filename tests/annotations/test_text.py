@@ -29,13 +29,13 @@ def test_a_declaration_wins_over_the_option_if_it_can_be_true(workspace, declare
     assert text.read_whole(str(workspace.write("a.xml", content.encode(saved))), named) == content
 
 
-@pytest.mark.parametrize("named", [None, "gbk"])
-def test_a_false_declaration_has_to_be_corrected(workspace, named):
-    path = workspace.write("a.xml", '<?xml version="1.0" encoding="utf-8"?>\n<a>镕炉</a>'.encode("gbk"))
+def test_a_stale_declaration_gives_way_to_the_option(workspace):
+    content = '<?xml version="1.0" encoding="utf-8"?>\n<a>镕炉</a>'
+    path = str(workspace.write("a.xml", content.encode("gbk")))
+    assert text.read_whole(path, "gbk") == content
     with pytest.raises(UnreadableError, match="not UTF-8") as raised:
-        text.read_whole(str(path), named)
+        text.read_whole(path, None)
     assert raised.value.line == 2
-    assert "first line" in raised.value.remedy
 
 
 @pytest.mark.parametrize("content", ["猫\n狗\n", "猫\n", "猫\r\n", "刀\n叉\n"])  # The last starts with a zero byte.
