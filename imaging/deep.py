@@ -19,7 +19,7 @@ _JPEG2000_START = b"\xff\x4f\xff\x51"
 
 
 def is_deep(data: bytes, picture: Image.Image) -> bool:
-    """Here and in `read_samples`, `picture` is `data`, opened and not yet loaded."""
+    """Tells whether the image is deep. In this module, `picture` is `data`, opened and not yet loaded."""
     if isinstance(picture, tiff.TiffFile) and picture.layout:
         return True
     return picture.mode.startswith(("I", "F")) or _bits(data, picture) > 8

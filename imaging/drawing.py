@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from PIL import Image, ImageDraw
 
-from boxwright.imaging.fonts import Font, lettering
+from boxwright.imaging.fonts import Font, choose_font
 
 Corners = tuple[float, float, float, float]  # Pixel xmin, ymin, xmax, ymax.
 Colour = tuple[int, int, int]
@@ -28,7 +28,7 @@ class Palette:
 
 
 def draw_boxes(picture: Image.Image, labels: Sequence[str], boxes: Sequence[Corners], palette: Palette) -> Image.Image:
-    """An RGB copy of the same size. Lines and letters grow with the picture."""
+    """Returns an RGB copy of the same size. Lines and letters grow with the picture."""
     canvas = picture.convert("RGB")
     pen = ImageDraw.Draw(canvas)
     side = (canvas.width + canvas.height) / 2
@@ -39,12 +39,12 @@ def draw_boxes(picture: Image.Image, labels: Sequence[str], boxes: Sequence[Corn
     for label, frame in frames:  # Afterwards, so that no line crosses a name.
         if label:
             text = label if len(label) <= _LONGEST_LABEL else label[:_LONGEST_LABEL] + "..."
-            _draw_tag(pen, *lettering(text, letter), letter, palette[label], frame, canvas.width)
+            _draw_label(pen, *choose_font(text, letter), letter, palette[label], frame, canvas.width)
     return canvas
 
 
 def _frame(box: Corners, size: tuple[int, int]) -> tuple[int, int, int, int] | None:
-    """The outermost pixels of a box, which in others' records may be inverted, outside or not a number."""
+    """Returns the outermost pixels of a box, which in others' records may be inverted, outside or not a number."""
     if any(map(math.isnan, box)):
         return None
     left, right = sorted(round(min(max(x, 0), size[0])) for x in box[0::2])
@@ -52,10 +52,10 @@ def _frame(box: Corners, size: tuple[int, int]) -> tuple[int, int, int, int] | N
     return min(left, size[0] - 1), min(top, size[1] - 1), max(left, right - 1), max(top, bottom - 1)
 
 
-def _draw_tag(
+def _draw_label(
     pen: ImageDraw.ImageDraw, text: str, font: Font, letter: int, colour: Colour, frame: Corners, picture_width: int
 ) -> None:
-    """Above the box, or inside it where the picture ends."""
+    """Draws the label above the box, or inside it where the picture ends."""
     padding, height = round(letter * 0.3), round(letter * 1.35)
     width = round(pen.textlength(text, font)) + 2 * padding
     left = max(0, min(frame[0], picture_width - width))

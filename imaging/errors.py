@@ -1,4 +1,4 @@
-"""Tells a picture's faults from our own."""
+"""Tells errors that a picture causes from bugs in our own code."""
 
 import traceback
 
@@ -17,7 +17,7 @@ class UnsupportedError(ValueError):
         self.kind, self.remedy = kind, remedy
 
 
-def blames_the_file(error: Exception) -> bool:
+def is_caused_by_the_file(error: Exception) -> bool:
     """Decoders raise all kinds on damaged input, so what counts is whose code raised the error, not its class."""
     if isinstance(error, MemoryError):  # The machine's fault.
         return False

@@ -17,8 +17,8 @@ _IN_NO_FONT = "\U0010ffff"
 
 
 @lru_cache(1024)
-def lettering(text: str, size: int) -> tuple[str, Font]:
-    """The text and a font for it. Letters that no font has are spelled as escapes, which beats empty squares."""
+def choose_font(text: str, size: int) -> tuple[str, Font]:
+    """Returns the text and a font for it. Letters that no font has become escapes, not empty squares."""
     text = printable(text)
     for name in _candidates(text):
         with suppress(OSError):

@@ -21,7 +21,7 @@ def is_heif(data: bytes) -> bool:
 
 
 def decoder_version() -> str | None:
-    """Returns None without the extra. The decoder is slow to import, and most builds never need it."""
+    """Returns the version, or None without the extra. It does not import the decoder, which is slow to load."""
     with suppress(metadata.PackageNotFoundError):
         return metadata.version("pillow-heif") if find_spec("pillow_heif") else None
     return None

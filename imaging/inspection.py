@@ -1,4 +1,4 @@
-"""What an image file really holds. It depends on the bytes and a few settings alone, so it can be cached."""
+"""Finds out what an image file holds. That depends on the bytes and a few settings alone, so it can be cached."""
 
 import hashlib
 from collections.abc import Iterator
@@ -10,12 +10,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 from PIL import Image
 
-from boxwright.imaging import deep, jpeg, png_check, unreadable
-from boxwright.imaging.errors import DamagedError, blames_the_file
+from boxwright.imaging import deep, jpeg, png, unreadable
+from boxwright.imaging.errors import DamagedError, is_caused_by_the_file
 from boxwright.imaging.levels import Levels, measure
 from boxwright.imaging.orientation import read_orientation
-from boxwright.imaging.pictures import LONGEST_JPEG_SIDE, PIXEL_BUDGET, eight_bit, open_picture, reserve_pixels
-from boxwright.imaging.png import SIGNATURE, bit_depth, open_png
+from boxwright.imaging.pictures import LONGEST_JPEG_SIDE, PILLOW, PIXEL_BUDGET, eight_bit, open_picture, reserve_pixels
 from boxwright.schemas.findings import Code, Fault
 from boxwright.schemas.objects import Encoding
 
@@ -54,13 +53,13 @@ class _TooLargeError(Exception):
 
 def inspect_bytes(data: bytes, options: InspectionOptions) -> Inspection:
     sha256 = hashlib.sha256(data).hexdigest()
-    inspect = _jpeg if data.startswith(jpeg.SIGNATURE) else _png if data.startswith(SIGNATURE) else _other
+    inspect = _jpeg if data.startswith(jpeg.SIGNATURE) else _png if data.startswith(png.SIGNATURE) else _other
     try:
         return replace(inspect(data, options), sha256=sha256, crc32c=google_crc32c.value(data))
     except _TooLargeError as error:
         fault = Fault(Code.IMAGE_TOO_LARGE, str(error))
     except Exception as error:
-        if not blames_the_file(error):
+        if not is_caused_by_the_file(error):
             raise
         fault = unreadable.explain(data, error)
     return Inspection(sha256, fault=fault)
@@ -73,7 +72,7 @@ def _jpeg(data: bytes, options: InspectionOptions) -> Inspection:
         size = f"{header.width} × {header.height}"
         raise _TooLargeError(f"It is {size} pixels, and JPEG decoders read no side past {LONGEST_JPEG_SIDE:,}.")
     unsuitable = "a CMYK JPEG" if header.channels == 4 else "" if header.ordinary else "a JPEG of a rare kind"
-    orientation = read_orientation(open_picture(data)) if header.may_be_turned else 1
+    orientation = _jpeg_orientation(data) if header.may_have_orientation else 1
     found = Inspection("", header.width, header.height, min(header.channels, 3), orientation, "jpeg", unsuitable)
     reencoded = _will_be_reencoded(found, options)
     if options.decode or reencoded:
@@ -84,18 +83,24 @@ def _jpeg(data: bytes, options: InspectionOptions) -> Inspection:
     return found
 
 
+@PILLOW.applied()
+def _jpeg_orientation(data: bytes) -> int:
+    return read_orientation(open_picture(data))
+
+
+@PILLOW.applied()
 def _png(data: bytes, options: InspectionOptions) -> Inspection:
-    chunks = png_check.read_chunks(data)
+    chunks = png.read_chunks(data)
     orientation = 1
-    if metadata := png_check.turning_metadata(data, chunks):
+    if metadata := png.orientation_metadata(data, chunks):
         holder = Image.Image()  # The picture itself would be decoded in search of more.
         holder.info.update(metadata)
         orientation = read_orientation(holder)
-    with _decoding(data, open_png(data, chunks), options) as picture:
-        found = Inspection("", *picture.size, 3, orientation, "png", "a 16-bit PNG" * (bit_depth(data) == 16))
+    with _decoding(data, png.open_png(data, chunks), options) as picture:
+        found = Inspection("", *picture.size, 3, orientation, "png", "a 16-bit PNG" * (png.bit_depth(data) == 16))
         reencoded = _will_be_reencoded(found, options)
         if options.decode or reencoded:
-            png_check.decode(data, chunks)
+            png.verify(data, chunks)
         return _decode(data, picture, found) if reencoded else found
 
 

@@ -28,13 +28,13 @@ class JpegHeader(NamedTuple):
     channels: int
     bits: int
     coding: int  # The frame's marker.
-    may_be_turned: bool
+    may_have_orientation: bool
     tables: list[slice]  # The segments that decoding needs.
     scan: int  # Where the picture data starts.
 
     @property
     def ordinary(self) -> bool:
-        """Whether it has 8 bits and Huffman coding, which every trainer's decoder reads."""
+        """Tells whether it has 8 bits and Huffman coding, which every trainer's decoder reads."""
         return self.bits == 8 and self.coding in _HUFFMAN_FRAMES
 
     @property
@@ -43,8 +43,8 @@ class JpegHeader(NamedTuple):
 
 
 def read_header(data: bytes) -> JpegHeader:
-    """Raises DamagedError if the file is plainly incomplete. Ten times as fast as opening it with Pillow."""
-    frame, coding, may_be_turned, tables, position = b"", 0, False, [], 2
+    """Reads the header, ten times as fast as Pillow. Raises DamagedError if the file is plainly incomplete."""
+    frame, coding, may_have_orientation, tables, position = b"", 0, False, [], 2
     while (found := _MARKER.search(data, position)) and (marker := found[1][0]) not in (_START_OF_SCAN, _END_OF_IMAGE):
         position = body = found.end()
         if marker in _STANDALONE:
@@ -53,7 +53,7 @@ def read_header(data: bytes) -> JpegHeader:
         if marker in _FRAMES and not coding:  # Decoders go by the first.
             frame, coding = data[body + 2 : position], marker
         if marker == _APP1:
-            may_be_turned |= data.startswith(b"Exif", body + 2) or data.find(b"Orientation", body, position) > 0
+            may_have_orientation |= data.startswith(b"Exif", body + 2) or data.find(b"Orientation", body, position) > 0
         if marker not in _METADATA:
             tables.append(slice(found.start(), position))
     if not found or marker != _START_OF_SCAN or len(frame) < 6:
@@ -61,22 +61,22 @@ def read_header(data: bytes) -> JpegHeader:
     if data.rfind(b"\xff\xd9", found.end()) < 0:
         raise DamagedError("the JPEG is cut short before its end marker")
     height, width = int.from_bytes(frame[1:3]), int.from_bytes(frame[3:5])
-    return JpegHeader(width, height, frame[5], frame[0], coding, may_be_turned, tables, found.start())
+    return JpegHeader(width, height, frame[5], frame[0], coding, may_have_orientation, tables, found.start())
 
 
 def decode(data: bytes, header: JpegHeader) -> None:
-    """Decode at an eighth of the size, which still reads every coded bit. Raises if the picture is damaged."""
-    if _complaint(data, header) is None:
+    """Decodes at an eighth of the size, which still reads every coded bit. Raises if the picture is damaged."""
+    if _decoder_error(data, header) is None:
         return
-    # The decoder tells only its first complaint, and a harmless one about the metadata could hide a later one.
+    # The decoder tells only its first error, and a harmless one about the metadata could hide a later one.
     bare = b"".join((data[:2], *(data[table] for table in header.tables), data[header.scan :]))
-    if (complaint := _complaint(bare, header)) and _DATA_LOST.search(complaint):
-        raise DamagedError(f"picture data is missing or damaged ({complaint})")
+    if (error := _decoder_error(bare, header)) and _DATA_LOST.search(error):
+        raise DamagedError(f"picture data is missing or damaged ({error})")
     decode_leniently(data, header)
 
 
 def decode_leniently(data: bytes, header: JpegHeader) -> None:
-    """With Pillow, which reads more layouts but passes over missing data."""
+    """Decodes with Pillow, which reads more layouts but passes over missing data."""
     with open_picture(data) as picture:
         draft(picture, header, (1, 1))
         picture.load()
@@ -91,7 +91,7 @@ def draft(picture: Image.Image, header: JpegHeader, size: tuple[int, int]) -> tu
     return drafted[1] if drafted else None
 
 
-def _complaint(data: bytes, header: JpegHeader) -> str | None:
+def _decoder_error(data: bytes, header: JpegHeader) -> str | None:
     try:
         if header.lossless:  # It can be neither scaled, as in `draft`, nor converted to other colours.
             simplejpeg.decode_jpeg(data, {1: "GRAY", 4: "CMYK"}.get(header.channels, "RGB"))

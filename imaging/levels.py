@@ -37,7 +37,7 @@ class Levels(Struct, frozen=True, array_like=True, gc=False):
 
 
 def measure(samples: Samples) -> Levels | None:
-    """Returns None for a flat picture."""
+    """Returns the span of the values, or None for a flat picture."""
     ends = {colour: found for colour in range(samples.values.shape[2]) if (found := _ends(samples, colour))}
     if not ends:
         return None
@@ -94,7 +94,7 @@ def _white(samples: Samples) -> int:
 def _ends(samples: Samples, colour: int) -> Range | None:
     """Returns a colour's lowest and highest value, if it has any."""
     ends = [end for band in _known_values(samples, colour) for end in (band.min(), band.max())]
-    return (_plain(min(ends)), _plain(max(ends))) if ends else None
+    return (_shortest_float(min(ends)), _shortest_float(max(ends))) if ends else None
 
 
 def _main_values(samples: Samples, colour: int, ends: Range, extremes: Range) -> Range:
@@ -109,12 +109,12 @@ def _main_values(samples: Samples, colour: int, ends: Range, extremes: Range) ->
     inner = [band[(band > least) & (band < most)][::step].copy() for band in _known_values(samples, colour)]
     if not any(map(len, inner)):
         return ends
-    low, high = map(_plain, np.quantile(np.concatenate(inner), _MAIN_QUANTILES, method="nearest"))
+    low, high = map(_shortest_float, np.quantile(np.concatenate(inner), _MAIN_QUANTILES, method="nearest"))
     if low < high:
         return low, high
     # A plain area is told from what differs least from it.
     others = (band[band != low] for band in _known_values(samples, colour))
-    near = [_plain(band[np.abs(band - np.float64(low)).argmin()]) for band in others if band.size]
+    near = [_shortest_float(band[np.abs(band - np.float64(low)).argmin()]) for band in others if band.size]
     nearest = min(near, key=lambda value: abs(value - low), default=low)
     return min(low, nearest), max(low, nearest)
 
@@ -150,6 +150,6 @@ def _bands(values: NDArray[Any]) -> Iterator[NDArray[Any]]:
     return (values[top : top + step] for top in range(0, len(values), step))
 
 
-def _plain(value: np.generic) -> float:
+def _shortest_float(value: np.generic) -> float:
     """Returns the shortest number that stands for the value, so that a float32 reads 0.1 in a message."""
     return float(str(value))

@@ -6,7 +6,7 @@ from PIL import ExifTags, Image
 
 
 def read_orientation(picture: Image.Image) -> int:
-    """Returns 1 to 8."""
+    """Returns the orientation, from 1 (upright) to 8."""
     try:
         tag = picture.getexif().get(ExifTags.Base.Orientation, 1)
     except (SyntaxError, ValueError, TypeError, OSError, struct.error):  # Metadata that cannot be read turns nothing.

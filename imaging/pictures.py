@@ -1,16 +1,16 @@
-"""Decoding and re-encoding pictures within a memory budget."""
+"""Decodes and encodes pictures within a memory budget."""
 
 import io
 import threading
-import warnings
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 
 import numpy as np
 from PIL import Image
 
 from boxwright.imaging import deep, heif, png, tiff
 from boxwright.imaging.levels import Range, Samples, to_eight_bits
+from boxwright.imaging.patching import Patches, skip
 from boxwright.schemas.objects import Encoding
 
 JPEG_QUALITY = 95
@@ -19,10 +19,16 @@ LONGEST_JPEG_SIDE = 65_500  # libjpeg neither writes nor reads a longer one.
 _FORMATS = ("JPEG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "JPEG2000", "PPM")
 _PIXELS_AT_ONCE = 100_000_000
 
-# `images.max_pixels` is checked from the header before any decoding, and takes the place of Pillow's own guard.
-Image.MAX_IMAGE_PIXELS = None
-# Damaged metadata is not worth a line on the terminal for each image.
-warnings.filterwarnings("ignore", module=r"PIL\..*")
+# Pillow's limit and Python's warning filters belong to the whole program, so we bypass them for our own calls only.
+PILLOW = Patches(
+    {
+        # `images.max_pixels` is checked from the header before any decoding, and takes the place of this guard.
+        "PIL.Image:_decompression_bomb_check": skip,
+        # Damaged metadata is not worth a line on the terminal for each image.
+        "PIL.Image:warnings.warn": skip,
+        **{f"PIL.{kind}ImagePlugin:warnings.warn": skip for kind in ("Jpeg", "Png", "Tiff")},
+    }
+)
 
 
 class Budget:
@@ -49,8 +55,9 @@ class Budget:
 PIXEL_BUDGET = Budget(_PIXELS_AT_ONCE)
 
 
+@PILLOW.applied()
 def open_picture(data: bytes) -> Image.Image:
-    """Read the header only. Raises what Pillow raises, or a ValueError from `picture_errors`."""
+    """Reads the header only. Raises what Pillow raises, DamagedError or UnsupportedError."""
     if data.startswith(png.SIGNATURE):
         return png.open_png(data)
     if data.startswith(tiff.SIGNATURES):
@@ -67,20 +74,23 @@ def open_picture(data: bytes) -> Image.Image:
     return picture
 
 
-def reserve_pixels(data: bytes, picture: Image.Image) -> AbstractContextManager[None]:
-    """Waits until there is room in memory to decode the opened picture."""
+@contextmanager
+def reserve_pixels(data: bytes, picture: Image.Image) -> Iterator[None]:
+    """Waits until there is room in memory to decode the opened picture. Pillow's own limit is off in the block."""
     # An ordinary pixel takes up to 8 bytes on its way, and a deep one up to three times its own size.
     weight = 1 + deep.pixel_bytes(picture) // 3 if deep.is_deep(data, picture) else 1
-    return PIXEL_BUDGET.reserve(picture.width * picture.height * weight)
+    with PIXEL_BUDGET.reserve(picture.width * picture.height * weight), PILLOW.applied():
+        yield
 
 
 def in_range(data: bytes, picture: Image.Image, value_range: Range | None) -> Image.Image:
-    """As `eight_bit`, but with a range, which only a deep image has, those values become 0 and 255."""
+    """Returns the pixels in 8 bits. The ends of the range, which only a deep image has, become 0 and 255."""
     return to_eight_bits(deep.read_samples(data, picture), value_range) if value_range else eight_bit(picture)
 
 
+@PILLOW.applied()
 def eight_bit(picture: Image.Image) -> Image.Image:
-    """The pixels as 8-bit gray or RGB. Alpha is dropped, as trainers' decoders drop it."""
+    """Returns the pixels as 8-bit gray or RGB. Alpha is dropped, as trainers' decoders drop it."""
     if isinstance(picture, tiff.TiffFile) and deep.is_deep(picture.data, picture):
         return to_eight_bits(deep.tiff_samples(picture), None)
     picture.load()
@@ -92,7 +102,7 @@ def eight_bit(picture: Image.Image) -> Image.Image:
 
 
 def encode(picture: Image.Image, encoding: Encoding) -> bytes:
-    """Encode with no metadata, so with no turning tag."""
+    """Encodes with no metadata, so with no orientation tag."""
     picture.info = {}
     buffer = io.BytesIO()
     if encoding == "jpeg":

@@ -1,4 +1,4 @@
-"""A record's image as an array. Both decoders release the interpreter's lock, so threads decode side by side."""
+"""Decodes a record's image. Both decoders release the interpreter's lock, so threads decode side by side."""
 
 from contextlib import suppress
 
@@ -17,5 +17,5 @@ def decode_rgb(image: bytes, filename: str) -> NDArray[np.uint8]:
             return pixels
     from boxwright.imaging import pictures
 
-    with decoding(f"The image {quoted(filename)}"), pictures.open_picture(image) as picture:
+    with decoding(f"The image {quoted(filename)}"), pictures.PILLOW.applied(), pictures.open_picture(image) as picture:
         return np.array(pictures.eight_bit(picture).convert("RGB"))

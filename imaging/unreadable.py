@@ -14,6 +14,7 @@ from PIL.ExifTags import Base as Tag
 
 from boxwright.imaging import heif, jpeg, tiff
 from boxwright.imaging.errors import DamagedError, UnsupportedError
+from boxwright.imaging.pictures import PILLOW
 from boxwright.schemas.findings import Code, Fault
 from boxwright.schemas.text import counted, printable, quoted
 
@@ -55,8 +56,9 @@ _TIFF_COLOURS = {0: "gray", 1: "gray", 2: "RGB", 3: "palette", 4: "mask", 5: "CM
 _SENSOR_DATA = (32803, 34892)  # The photometric interpretations of camera raw files.
 
 
+@PILLOW.applied()
 def explain(data: bytes, error: Exception) -> Fault:
-    """`error` is what decoding raised."""
+    """Returns the fault for a file whose decoding raised `error`."""
     if isinstance(error, UnsupportedError):
         return Fault(Code.IMAGE_UNSUPPORTED, f"It is {error.kind}.", error.remedy)
     if kind := _other_format(data, error) or _rare_jpeg(data) or _rare_tiff(data):

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 import click
 
-from boxwright.pipelines.runners.beam_import import claim_process
+from boxwright.pipelines.runners.beam_import import allow_fast_import
 from boxwright.schemas.errors import BoxwrightError
 from boxwright.schemas.text import printable
 
@@ -70,7 +70,7 @@ def _prepare_process(debug: bool) -> None:
     import logging
     import warnings
 
-    claim_process()
+    allow_fast_import()
     logging.basicConfig(level=logging.INFO if debug else logging.CRITICAL)
     if not debug:
         warnings.simplefilter("ignore")

@@ -4,11 +4,10 @@ import importlib
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from boxwright.pipelines.runners.beam_import import import_beam
+from boxwright.pipelines.runners.beam_internals import patched
 from boxwright.pipelines.runners.checks import check
 from boxwright.pipelines.runners.failures import explained
 from boxwright.pipelines.runners.options import canonical_name, is_in_process
-from boxwright.pipelines.runners.quiet import quiet_beam
 from boxwright.schemas.config import Runner
 
 if TYPE_CHECKING:
@@ -18,12 +17,11 @@ __all__ = ["canonical_name", "check", "is_in_process", "run"]
 
 
 def run(construct: Callable[["beam.Pipeline"], None], runner: Runner) -> None:
-    """Run the graph that `construct` lays out, and wait for its end. Call `check` first.
+    """Runs the graph that `construct` lays out, and waits for its end. Call `check` first.
 
     A BoxwrightError on a worker is raised again here; any other failure is a RunnerError. Ctrl-C cancels the job.
     """
     name = canonical_name(runner.name)
-    import_beam(runs_locally=name == "direct")
-    launcher = importlib.import_module(f"{__name__}.{name if name in ('direct', 'flink') else 'remote'}")
-    with quiet_beam(), explained():
+    with explained(), patched(direct=name == "direct", in_process=is_in_process(runner)):
+        launcher = importlib.import_module(f"{__name__}.{name if name in ('direct', 'flink') else 'remote'}")
         launcher.run(construct, runner)

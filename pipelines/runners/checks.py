@@ -1,10 +1,11 @@
-"""What can be known to be wrong before a job is submitted."""
+"""Checks a runner's settings before a job is submitted."""
 
 import os
 import shutil
 from collections.abc import Mapping, Sequence
 
 from boxwright import storage
+from boxwright.pipelines.runners.beam_internals import LOGGING
 from boxwright.pipelines.runners.flink_master import FlinkMaster
 from boxwright.pipelines.runners.options import canonical_name, option
 from boxwright.schemas.config import Runner
@@ -17,7 +18,7 @@ _DATAFLOW_NEEDS = {"project": "my-project", "region": "us-central1", "temp_locat
 
 
 def check(runner: Runner, paths: Sequence[str]) -> None:
-    """`paths` are all that the job reads and writes.
+    """Checks that the runner can run a job that reads and writes `paths`.
 
     Raises ConfigError for a wrong setting, and RunnerError for a runner that cannot be started or reached.
     """
@@ -32,7 +33,8 @@ def check(runner: Runner, paths: Sequence[str]) -> None:
     elif name == "dataflow":
         _check_dataflow(runner, paths)
     elif name != "direct":
-        _check_known_to_beam(name)
+        with LOGGING.applied():
+            _check_known_to_beam(name)
     if name != "direct":
         from boxwright.pipelines.runners.shipping import find_plug_in
 
@@ -43,7 +45,7 @@ def check(runner: Runner, paths: Sequence[str]) -> None:
 
 
 def flink_environment(runner: Runner) -> str:
-    """Where Flink runs our code. Unless told: in the launcher if Flink is on this machine, else in Docker."""
+    """Returns where Flink runs our code: by default in the launcher if Flink is on this machine, else in Docker."""
     master = FlinkMaster.named_by(runner)
     nearby = master.is_on_this_machine() if master else not option(runner, "job_endpoint")
     return option(runner, "environment_type") or ("LOOPBACK" if nearby else "DOCKER")

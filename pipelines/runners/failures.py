@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from boxwright.pipelines.runners.beam_internals import original_error
 from boxwright.schemas.errors import BoxwrightError, RunnerError
 
 _TRACEBACK = "Traceback (most recent call last):"
@@ -13,31 +14,30 @@ _RAISED = re.compile(r"^(\S.*?)(?: \[while running '|\n+\tat |\s*\Z)", re.MULTIL
 
 @contextmanager
 def explained() -> Iterator[None]:
-    """Let only a BoxwrightError or an interruption out."""
+    """Lets only a BoxwrightError or an interruption out."""
     try:
         yield
     except Exception as error:
-        # In this process, Beam raises a copy of a step's exception with the step's name added to it.
-        cause = error.__context__ if hasattr(error, "_tagged_with_step") else error
+        cause = original_error(error)
         if isinstance(cause, BoxwrightError | KeyboardInterrupt):
             raise cause from cause.__cause__
         raise from_report(f"{type(cause).__name__}: {cause}") from error
 
 
 def from_report(report: str) -> BoxwrightError:
-    """The error that a worker in another process raised. Only the text of its traceback comes back."""
+    """Returns the error that a worker in another process raised. Only the text of its traceback comes back."""
     _, found, frames = report.rpartition(_TRACEBACK)
     raised = _RAISED.search(frames if found else report)
     # Beam wraps an exception that it cannot copy in a RuntimeError.
     reason = (raised[1] if raised else report).removeprefix("RuntimeError: ")
     name, _, message = reason.partition(": ")
-    for kind in _family(BoxwrightError):
+    for kind in _with_subclasses(BoxwrightError):
         if name == f"{kind.__module__}.{kind.__qualname__}":
             return kind.__new__(kind, message)  # Whatever its constructor takes, the message is all that there is.
     return RunnerError(f"The job failed: {reason}\nRun again with --debug for Beam's log.")
 
 
-def _family(kind: type[BoxwrightError]) -> Iterator[type[BoxwrightError]]:
+def _with_subclasses(kind: type[BoxwrightError]) -> Iterator[type[BoxwrightError]]:
     yield kind
     for child in kind.__subclasses__():
-        yield from _family(child)
+        yield from _with_subclasses(child)

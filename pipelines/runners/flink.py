@@ -8,10 +8,10 @@ from typing import Any
 from apache_beam.options.pipeline_options import FlinkRunnerOptions, GoogleCloudOptions, PortableOptions
 from apache_beam.runners.portability.flink_runner import FlinkJarJobServer, FlinkRunner
 
+from boxwright.pipelines.runners.beam_internals import loopback_workers
 from boxwright.pipelines.runners.checks import flink_environment
 from boxwright.pipelines.runners.flink_master import FlinkMaster
-from boxwright.pipelines.runners.job import Construct, cancelling, lay_out, run_to_end
-from boxwright.pipelines.runners.loopback import worker_pool
+from boxwright.pipelines.runners.job import Construct, make_pipeline, run_to_end, warn_if_not_cancelled
 from boxwright.pipelines.runners.options import option
 from boxwright.pipelines.runners.shipping import shipped
 from boxwright.schemas.config import Runner
@@ -27,10 +27,11 @@ def run(construct: Construct, runner: Runner) -> None:
         defaults = [f"--environment_type={environment}", *_defaults(runner, master)]
         if environment != "LOOPBACK":
             defaults += cleanup.enter_context(shipped(runner))
-        pipeline = lay_out(construct, _Runner(cleanup), runner, defaults)
+        pipeline = make_pipeline(construct, _Runner(cleanup), runner, defaults)
         if environment == "LOOPBACK":
             portable = pipeline.options.view_as(PortableOptions)
-            portable.environment_type, portable.environment_config = "EXTERNAL", cleanup.enter_context(worker_pool())
+            portable.environment_type = "EXTERNAL"
+            portable.environment_config = cleanup.enter_context(loopback_workers())
         naming = pipeline.options.view_as(GoogleCloudOptions)
         job_name = naming.job_name = f"{naming.job_name or 'boxwright'}-{secrets.token_hex(4)}"
         try:
@@ -38,7 +39,7 @@ def run(construct: Construct, runner: Runner) -> None:
         except BaseException:
             cleanup.close()  # First, so that the job server cannot submit the job after we have looked for it.
             if master:
-                with cancelling(job_name):
+                with warn_if_not_cancelled(job_name):
                     master.cancel(job_name)  # Beam's own cancel only stops its job server from waiting.
             raise
 

@@ -36,27 +36,27 @@ class FlinkMaster:
             return host == "localhost"
 
     def version(self) -> str:
-        """Such as 1.20."""
-        return ".".join(self._ask("overview", "flink-version").split(".")[:2])
+        """Returns the major and minor version, such as 1.20."""
+        return ".".join(self._request("overview", "flink-version").split(".")[:2])
 
     def slots(self) -> int:
-        """The free ones. None may be, where TaskManagers start on demand."""
-        return int(self._ask("overview", "slots-available"))
+        """Returns the number of free slots. It may be 0 where TaskManagers start on demand."""
+        return int(self._request("overview", "slots-available"))
 
     def cancel(self, job_name: str) -> None:
         """Returns when no job of this name is running. Raises RunnerError if one still is after half a minute."""
         deadline = time.monotonic() + _SECONDS_TO_CANCEL
         while time.monotonic() < deadline:
-            jobs = [job for job in self._ask("jobs/overview", "jobs") if job["name"] == job_name]
+            jobs = [job for job in self._request("jobs/overview", "jobs") if job["name"] == job_name]
             if all(job["state"] in _ENDED for job in jobs):
                 return
             for job in jobs:
                 if job["state"] not in (*_ENDED, "CANCELLING"):
-                    self._ask(f"jobs/{job['jid']}?mode=cancel", method="PATCH")
+                    self._request(f"jobs/{job['jid']}?mode=cancel", method="PATCH")
             time.sleep(0.5)
         raise RunnerError(f"Flink has not stopped it after {_SECONDS_TO_CANCEL} seconds.")
 
-    def _ask(self, resource: str, field: str | None = None, method: str = "GET") -> Any:
+    def _request(self, resource: str, field: str | None = None, method: str = "GET") -> Any:
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))  # As Flink's own client connects.
         try:
             request = urllib.request.Request(f"{self._url}/{resource}", method=method)

@@ -1,9 +1,8 @@
-"""What every runner does alike: turn the config into Beam's options, lay out the graph, and wait."""
+"""Does what all runners share: turns the config into Beam's options, lays out the graph, and waits."""
 
-import io
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stderr, suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -32,20 +31,18 @@ class _Options(PipelineOptions):
 _VIEWS: WeakKeyDictionary[_Options, dict[type, Any]] = WeakKeyDictionary()
 
 
-def lay_out(construct: Construct, engine: PipelineRunner, runner: Runner, defaults: Sequence[str] = ()) -> Any:
-    """The pipeline, ready to run. The user's options override `defaults`."""
+def make_pipeline(construct: Construct, engine: PipelineRunner, runner: Runner, defaults: Sequence[str] = ()) -> Any:
+    """Returns the pipeline, ready to run. The user's options override `defaults`."""
     # All our functions live in importable modules, so nothing of __main__ needs to travel.
     off = dict.fromkeys(["save_main_session", *switched_off(runner)], False)
     options = _Options([*defaults, *flags(runner)], **off)
-    complaint = io.StringIO()
     try:
-        with redirect_stderr(complaint):
-            options.get_all_options()
+        options.get_all_options()
         pipeline = beam.Pipeline(engine, options)
-    except SystemExit:  # argparse has printed its usage, then the reason.
-        raise _refused(complaint.getvalue().rpartition("error: ")[2]) from None
-    except ValueError as error:
-        raise _refused(str(error)) from error
+    except (ValueError, SystemExit) as error:  # If argparse exits, it has printed the reason.
+        reason = str(error).strip() if isinstance(error, ValueError) else "see above."
+        remedy = "Correct runner.options, or Beam's options on the command line."
+        raise ConfigError(f"Beam refuses its options: {reason}\n{remedy}") from error
     construct(pipeline)
     return pipeline
 
@@ -59,7 +56,7 @@ def run_to_end(pipeline: beam.Pipeline, job_name: str | None = None) -> None:
     try:
         state = result.wait_until_finish()
     except BaseException:
-        with cancelling(job_name) if job_name else suppress(Exception):
+        with warn_if_not_cancelled(job_name) if job_name else suppress(Exception):
             _cancel(result)
         raise
     if state not in (PipelineState.DONE, None):
@@ -67,7 +64,7 @@ def run_to_end(pipeline: beam.Pipeline, job_name: str | None = None) -> None:
 
 
 @contextmanager
-def cancelling(job_name: str) -> Iterator[None]:
+def warn_if_not_cancelled(job_name: str) -> Iterator[None]:
     """Warns if the block fails. It raises nothing, as that would hide the error or Ctrl-C that ended the wait."""
     try:
         yield
@@ -82,9 +79,3 @@ def _cancel(result: Any) -> None:
     except Exception:
         if not PipelineState.is_terminal(result.state):  # Some runners refuse to cancel a job that has ended.
             raise
-
-
-def _refused(reason: str) -> ConfigError:
-    return ConfigError(
-        f"Beam refuses its options: {reason.strip()}\nCorrect runner.options, or Beam's options on the command line."
-    )

@@ -1,4 +1,4 @@
-"""The runner's name and Beam's options, read without importing Beam."""
+"""Reads the runner's name and Beam's options without importing Beam."""
 
 import argparse
 import json
@@ -16,32 +16,32 @@ _OUR_NAMES = {
 
 
 def canonical_name(name: str) -> str:
-    """`direct`, `flink` or `dataflow` for any spelling of those; another runner's name as it is."""
+    """Returns `direct`, `flink` or `dataflow` for any spelling of those; and another runner's name as it is."""
     return _OUR_NAMES.get(name.lower().removesuffix("runner"), name)
 
 
 def is_in_process(runner: Runner) -> bool:
-    """Whether every step runs in the launching process."""
+    """Tells whether every step runs in the launching process."""
     return canonical_name(runner.name) == "direct" and not wants_processes(runner)
 
 
 def wants_processes(runner: Runner) -> bool:
-    """Whether the runner is to have a process for each core, by our setting or by Beam's."""
+    """Tells whether the runner is to have a process for each core, by our setting or by Beam's."""
     return runner.processes or option(runner, "direct_running_mode") == "multi_processing"
 
 
 def flags(runner: Runner) -> list[str]:
-    """The options as Beam's command line. Those after `--` come last, so they win."""
+    """Returns the options as Beam's command line. Those after `--` come last, so they win."""
     return [*(flag for name, value in runner.options.items() for flag in _flags(name, value)), *runner.arguments]
 
 
 def switched_off(runner: Runner) -> list[str]:
-    """The options set to false, for which a command line has no common spelling."""
+    """Returns the options set to false, for which a command line has no common spelling."""
     return [name for name, value in runner.options.items() if value is False and option(runner, name) is None]
 
 
 def option(runner: Runner, name: str) -> str | None:
-    """The value that Beam will see; "true" for a bare flag."""
+    """Returns the value that Beam will see; "true" for a bare flag."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument(f"--{name}", dest="value", nargs="?", const="true")
     value: str | None = parser.parse_known_args(flags(runner))[0].value

@@ -29,7 +29,7 @@ _PURE_WHEEL = "Wheel-Version: 1.0\nGenerator: boxwright\nRoot-Is-Purelib: true\n
 
 @contextmanager
 def shipped(runner: Runner) -> Iterator[list[str]]:
-    """Beam's flags that send boxwright and the plug-ins to the workers."""
+    """Yields Beam's flags that send boxwright and the plug-ins to the workers."""
     # A stock image gets this machine's library versions, and so writes the same bytes. The user's image keeps its own.
     pin = not (option(runner, "sdk_container_image") or option(runner, "environment_config"))
     with tempfile.TemporaryDirectory(prefix="boxwright-") as folder:
@@ -67,7 +67,7 @@ def _plug_in_files(plug_in: metadata.Distribution) -> dict[str, Path]:
 
 
 def _package_files(names: Iterable[str]) -> dict[str, Path]:
-    """The files of importable packages or modules, by their names in a wheel."""
+    """Returns the files of importable packages or modules, by their names in a wheel."""
     files = {}
     for name in names:
         spec = importlib.util.find_spec(name)
@@ -81,7 +81,7 @@ def _package_files(names: Iterable[str]) -> dict[str, Path]:
 
 
 def _requirements(package: metadata.Distribution, extras: list[str], pin: bool) -> Iterator[str]:
-    """Those that apply and are installed. Boxwright is left out: it arrives as a file, and must not be looked up."""
+    """Yields the installed requirements that apply, except boxwright: it arrives as a file, not from an index."""
     for requirement in map(Requirement, package.requires or ()):
         marker, requirement.marker = requirement.marker, None
         applies = marker is None or any(marker.evaluate({"extra": extra}) for extra in ("", *extras))

@@ -5,25 +5,24 @@ import os
 import sys
 import threading
 
-from boxwright.pipelines.runners.beam_import import claim_process, import_beam
+from boxwright.pipelines.runners.beam_import import allow_fast_import, import_beam
+from boxwright.pipelines.runners.beam_internals import run_worker
 
-SIDE_INPUT_CACHE = 100 << 20  # Bytes.
 
-
-def _exit_with_launcher() -> None:
-    os.read(sys.stdin.fileno(), 1)
+def _exit_with_launcher(pipe: int) -> None:
+    os.read(pipe, 1)
     os._exit(1)
 
 
 def main(control_address: str, worker_id: str, log_level: str) -> None:
-    threading.Thread(target=_exit_with_launcher, daemon=True).start()
+    # On Windows, a pending read of standard input blocks each library that asks about that stream as it loads.
+    pipe = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    threading.Thread(target=_exit_with_launcher, args=(pipe,), daemon=True).start()
     logging.basicConfig(level=log_level)
-    claim_process()
+    allow_fast_import()
     import_beam(runs_locally=True)
-
-    from apache_beam.runners.worker.sdk_worker import SdkHarness
-
-    SdkHarness(control_address, worker_id=worker_id, state_cache_size=SIDE_INPUT_CACHE).run()
+    run_worker(control_address, worker_id)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import base64
 import io
 import random
 import tracemalloc
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -269,8 +270,10 @@ def test_a_large_picture_is_read_and_measured_in_bands():
     ids=["gray", "PNG", "TIFF", "floats"],
 )
 def test_a_pixel_weighs_by_its_size(monkeypatch, data, weight):
-    monkeypatch.setattr(pictures.PIXEL_BUDGET, "reserve", lambda amount: amount)
-    assert pictures.reserve_pixels(data, pictures.open_picture(data)) == 80 * 40 * weight
+    reserved = []
+    monkeypatch.setattr(pictures.PIXEL_BUDGET, "reserve", lambda amount: nullcontext(reserved.append(amount)))
+    with pictures.reserve_pixels(data, pictures.open_picture(data)):
+        assert reserved == [80 * 40 * weight]
 
 
 @pytest.mark.parametrize("order", "<>")

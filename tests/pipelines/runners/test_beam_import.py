@@ -9,7 +9,7 @@ PROGRAM = """
 import sys
 from boxwright.pipelines.runners import beam_import
 if {ours}:
-    beam_import.claim_process()
+    beam_import.allow_fast_import()
 beam_import.import_beam(runs_locally={local})
 print([name in sys.modules for name in ("pandas", "google.cloud.bigquery")])
 import pandas, google.cloud.storage, boto3
