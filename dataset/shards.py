@@ -10,7 +10,7 @@ from boxwright import storage
 from boxwright.dataset.journal import require_settled
 from boxwright.dataset.manifest import Manifest, read_manifest
 from boxwright.records.format import ShardReader
-from boxwright.records.registry import FORMATS
+from boxwright.records.registry import FORMATS, make_format
 from boxwright.schemas.errors import ConfigError, DataError, MissingFileError
 from boxwright.schemas.manifest import MANIFEST_NAME, FileEntry
 from boxwright.schemas.objects import Record
@@ -23,7 +23,7 @@ _MOST_OPEN_SHARDS = 1024
 
 
 class Shards:
-    """It pickles, and serves many threads and forked processes. `entry` is always one of `entries`."""
+    """Reads the shards. It pickles, and serves threads and forked processes. `entry` is always one of `entries`."""
 
     def __init__(self, folder: str, manifest: Manifest, format_name: str | None = None) -> None:
         name = next(iter(manifest.formats), None) if format_name is None else format_name
@@ -35,7 +35,8 @@ class Shards:
         details = manifest.formats[name]
         self.folder, self.format_name, self._build = folder, name, manifest.build
         self._has_own_folder = bool(manifest.prefix)  # As on an object store: no other build writes there.
-        self.format = FORMATS[name](manifest.labels, details.get("options", {}), details.get("compression", "none"))
+        settings = details.get("options", {}), details.get("compression", "none"), details.get("optional_fields", ())
+        self.format = make_format(name, manifest.labels, *settings)
         self.entries = [entry for entry in manifest.files if entry.format == name]
         self._manifest_seen: storage.Entry | None = None
         # By process id. A forked child leaves its parent's readers alone: even closing them is not safe.
@@ -63,14 +64,14 @@ class Shards:
             raise self._miscounted(entry)
 
     def problems(self, entry: FileEntry) -> Iterator[str]:
-        """For `verify`: what is wrong with a shard that its checksum does not show."""
+        """Yields, for `verify`, the faults of a shard that its checksum does not show."""
         try:
             yield from self._counted_reader(entry).problems()
         except (DataError, MissingFileError) as error:
             yield str(error)
 
     def require_same_build(self) -> None:
-        """Any file that was opened before this call passes belongs to our build.
+        """Raises DataError if the folder was rebuilt. If it does not, every file opened so far is of our build.
 
         A build publishes between writing a journal and removing it, and replaces the manifest in that time.
         """
@@ -102,7 +103,7 @@ class Shards:
         return opened
 
     def _explained(self, reading: Callable[[], T]) -> T:
-        """A rebuild looks like damage to a reader, and calls for another remedy."""
+        """Reads, and on a failure first checks for a rebuild, which looks like damage but needs another remedy."""
         try:
             return reading()
         except (DataError, MissingFileError):
