@@ -13,11 +13,12 @@ from boxwright.builder.report import render_report
 from boxwright.dataset import journal, layout
 from boxwright.dataset.manifest import Manifest, read_manifest
 from boxwright.pipelines import runners
+from boxwright.pipelines.context import find_context, open_context
 from boxwright.pipelines.publishing import ownership, publish
 from boxwright.pipelines.publishing.destination import Published, look_at
 from boxwright.pipelines.publishing.input_guard import require_inputs_outside
 from boxwright.pipelines.publishing.publish import Outcome
-from boxwright.pipelines.spool import spooling
+from boxwright.pipelines.spool import Spool
 from boxwright.schemas.config import Config
 from boxwright.schemas.errors import ConfigError, DataError, MissingFileError, RunnerError
 from boxwright.schemas.summary import Summary
@@ -64,7 +65,9 @@ def _run_and_publish(config: Config, published: Published) -> Result:
     if outcome.destination.unchanged:
         publish.tidy(output, manifest := read_manifest(output))
         return _published(outcome, output, manifest, unchanged=True)
-    report = render_report(outcome.summary, outcome.report_data, _patterns(outcome), config.images.max_pixels)
+    report = render_report(
+        outcome.summary, outcome.report_data, _patterns(outcome), config.images.max_pixels, find_context(output)
+    )
     if not outcome.destination.findings_only:
         return _published(outcome, output, publish.publish_dataset(outcome, report, output, published))
     prefix = f"{layout.FAILED}/" if config.output.formats else f"{layout.CHECKED}/" * (published.stamp is not None)
@@ -89,12 +92,12 @@ def _inputs(config: Config) -> list[str]:
 def _sparing_requests(config: Config) -> Iterator[None]:
     """Steps that run in this process can use a listing made while Beam loads, and images fetched by another step."""
     remote = [path for path in _inputs(config) if storage.concurrency(path) > 1]
-    with ExitStack() as stack:
+    with open_context(config.output.path) as context, ExitStack() as stack:
         if remote and runners.is_in_process(config.runner):
             for path in remote:
                 stack.enter_context(storage.walking_ahead(path))
             if config.output.formats:
-                stack.enter_context(spooling())
+                context.spool = Spool()
         yield
 
 

@@ -23,7 +23,8 @@ class Patches:
     """Replaces functions for the threads that are inside `applied`. When the last one leaves, all is put back.
 
     A key is `module:function`, `module:Class.method`, or `module:imported.function` for only the calls that `module`
-    makes. One that no longer exists is passed over. A replacement takes the original, and then its arguments.
+    makes. One that no longer exists is passed over. A replacement function takes the original, and then its
+    arguments. A replacement class is used as it is.
     """
 
     def __init__(self, replacements: Mapping[str, Function], *, all_threads: bool = False) -> None:
@@ -57,9 +58,10 @@ class Patches:
         module = sys.modules.get(module_name) or import_module(module_name)
         owner = getattr(module, holder) if holder else module
         original = getattr(owner, name, None) or getattr(builtins, name)
+        ours = replacement if isinstance(replacement, type) else partial(replacement, original)
 
         def choose() -> Any:
-            return partial(replacement, original) if self._active.get() else original
+            return ours if self._active.get() else original
 
         if holder and isinstance(owner, ModuleType):
             # It chooses as the name is looked up: through a wrapper, a warning would seem to come from this module.

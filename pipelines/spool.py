@@ -1,13 +1,12 @@
-"""Keeps the images that this process fetched for inspection, so that writing and the report need not do it again."""
+"""Keeps the images that a build fetched for inspection, so that writing and the report need not do it again."""
 
 import shutil
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 
-from boxwright import storage
 from boxwright.annotations.registry import read_image
 from boxwright.schemas.objects import ImageFile
 from boxwright.storage import system
@@ -17,7 +16,7 @@ _BYTES_AHEAD = 128 << 20
 _SHARE_OF_FREE_DISK = 0.25
 
 
-class _Spool:
+class Spool:
     """One nameless file, which even a kill cannot leave behind. What does not fit is simply not kept."""
 
     def __init__(self) -> None:
@@ -43,28 +42,6 @@ class _Spool:
         return data
 
 
-_current: list[_Spool] = []
-
-
-@contextmanager
-def spooling() -> Iterator[None]:
-    """For a job whose steps all run in this process."""
-    _current.append(spool := _Spool())
-    try:
-        yield
-    finally:
-        _current.remove(spool)
-
-
 def room_for(files: Iterable[ImageFile]) -> int:
-    """How many of these may wait in memory at once."""
+    """Returns how many of these may wait in memory at once."""
     return _BYTES_AHEAD // max((file.size or 1 for file in files), default=1)
-
-
-def takes_a_request(file: ImageFile) -> bool:
-    return storage.concurrency(file.path) > 1 and not any(file in spool for spool in _current[:1])
-
-
-def fetch_image(file: ImageFile) -> bytes:
-    spool = next(iter(_current), None) if storage.concurrency(file.path) > 1 else None
-    return spool.read(file) if spool else read_image(file)

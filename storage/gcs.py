@@ -40,8 +40,6 @@ class GcsBackend(ObjectStore):
 
     def __init__(self) -> None:
         super().__init__()
-        # Otherwise the client asks about each bucket in the background, only to label traces.
-        os.environ.setdefault("DISABLE_GCS_PYTHON_CLIENT_OTEL_BUCKET_METADATA", "true")
         emulated = os.environ.get("STORAGE_EMULATOR_HOST")
         try:
             credentials = AnonymousCredentials() if emulated else google.auth.default(Client.SCOPE)[0]
@@ -51,6 +49,8 @@ class GcsBackend(ObjectStore):
         for scheme in ("http://", "https://"):
             self._session.mount(scheme, requests.adapters.HTTPAdapter(pool_maxsize=CONNECTIONS))
         self._client = Client(project=None, credentials=credentials, _http=self._session)
+        # With this cache, the client asks about each bucket in the background, only to label traces.
+        self._client._bucket_metadata_cache = None
 
     def _classify(self, error: Exception) -> ErrorKind:
         if isinstance(error, GoogleAPICallError):

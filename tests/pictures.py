@@ -9,8 +9,9 @@ from PIL import Image
 
 from boxwright.imaging.inspection import InspectionOptions, inspect_bytes
 from boxwright.imaging.render import render
+from boxwright.pipelines.checks.options import CheckOptions
 from boxwright.pipelines.checks.rendition import plan_rendition
-from boxwright.schemas.config import Config, Images, Output
+from boxwright.schemas.config import Images
 from tests.workspace import CAT, voc_xml
 
 FULL = InspectionOptions(True, 10**7, None)
@@ -28,8 +29,8 @@ def stored(data, **images):
     """The pixels that a record would hold, and each finding's message by its code."""
     found = inspect_bytes(data, FULL)
     assert found.fault is None
-    config = Config((), Output("/out"), images=Images(**images))
-    rendition, faults = plan_rendition(found, *found.upright_size, config, on_stored_pixels=False)
+    options = CheckOptions(images=Images(**images))
+    rendition, faults = plan_rendition(found, *found.upright_size, options, on_stored_pixels=False)
     pixels = np.asarray(Image.open(io.BytesIO(render(data, rendition))))
     return pixels, {fault.code: fault.message for fault in faults}
 

@@ -7,6 +7,7 @@ from collections import Counter
 import lxml.html
 
 from boxwright.builder.report import render_report
+from boxwright.pipelines.context import RunContext
 from boxwright.pipelines.statistics.report_data import describe_findings, describe_images, merge_report_data
 from boxwright.schemas.findings import RULES, Finding
 from boxwright.schemas.limits import MAX_PIXELS
@@ -55,7 +56,9 @@ def summarise(images, cases=(), labels=None, notes=(), refusal=None):
 class Report:
     def __init__(self, images=(), cases=(), patterns=None, max_pixels=MAX_PIXELS, **summary):
         report_data = merge_report_data([describe_images(images), describe_findings(cases)])
-        files = render_report(summarise(images, cases, **summary), report_data, patterns or {}, max_pixels)
+        files = render_report(
+            summarise(images, cases, **summary), report_data, patterns or {}, max_pixels, RunContext()
+        )
         self.html = files["report.html"]
         self.statistics = json.loads(files["statistics.json"])
         self.page = lxml.html.fromstring(self.html, parser=lxml.html.HTMLParser(encoding="utf-8", huge_tree=True))

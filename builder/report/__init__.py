@@ -6,16 +6,21 @@ import msgspec
 
 from boxwright.builder.report.page import render_page
 from boxwright.builder.report.statistics import compile_statistics
+from boxwright.pipelines.context import RunContext
 from boxwright.pipelines.statistics.report_data import ReportData
 from boxwright.schemas.summary import Summary
 
 
 def render_report(
-    summary: Summary, report_data: ReportData, patterns: Mapping[str, Mapping[str, str]], max_pixels: int
+    summary: Summary,
+    report_data: ReportData,
+    patterns: Mapping[str, Mapping[str, str]],
+    max_pixels: int,
+    context: RunContext,
 ) -> dict[str, bytes]:
     """Both files, by name. `patterns` gives the shards of each format and split, if any were written."""
     statistics = compile_statistics(summary, report_data.measures, patterns)
     return {
-        "report.html": render_page(statistics, summary.findings, report_data, max_pixels),
+        "report.html": render_page(statistics, summary.findings, report_data, max_pixels, context),
         "statistics.json": msgspec.json.format(msgspec.json.encode(statistics)) + b"\n",
     }

@@ -17,13 +17,18 @@ from boxwright.builder.report.findings import OUTCOMES, Concern, arrange_finding
 from boxwright.builder.report.gallery import choose_gallery
 from boxwright.builder.report.statistics import Statistics
 from boxwright.builder.report.thumbnails import Subject, Thumbnail, make_thumbnails
+from boxwright.pipelines.context import RunContext
 from boxwright.pipelines.statistics.report_data import ReportData
 from boxwright.schemas.summary import FindingCount
 from boxwright.schemas.text import counted
 
 
 def render_page(
-    statistics: Statistics, tallies: Sequence[FindingCount], report_data: ReportData, max_pixels: int
+    statistics: Statistics,
+    tallies: Sequence[FindingCount],
+    report_data: ReportData,
+    max_pixels: int,
+    context: RunContext,
 ) -> bytes:
     allowance = Allowance()
     made: dict[Subject, Thumbnail] = {}
@@ -32,7 +37,7 @@ def render_page(
         gallery = choose_gallery(report_data.samples, allowance.gallery_pictures)
         pictures = [picture for topic in topics for case in topic.cases for picture in case.pictures]
         subjects = [*map(subject_of, gallery), *map(subject_of, pictures)]
-        made |= make_thumbnails((subject for subject in subjects if subject not in made), max_pixels)
+        made |= make_thumbnails((subject for subject in subjects if subject not in made), max_pixels, context)
         urls = dict.fromkeys(made[subject].url for subject in subjects if made[subject].url)
         page = (
             _templates()

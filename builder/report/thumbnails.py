@@ -13,7 +13,7 @@ from boxwright.imaging import deep, jpeg
 from boxwright.imaging.levels import measure, to_eight_bits
 from boxwright.imaging.pictures import eight_bit, open_picture, reserve_pixels
 from boxwright.imaging.render import render, upright
-from boxwright.pipelines.spool import fetch_image, takes_a_request
+from boxwright.pipelines.context import RunContext
 from boxwright.schemas.errors import BoxwrightError
 from boxwright.schemas.limits import MAX_IMAGE_BYTES
 from boxwright.schemas.objects import ImageFile, Rendition
@@ -42,19 +42,19 @@ class Thumbnail(NamedTuple):
     excuse: str = ""  # Why there is no `url`.
 
 
-def make_thumbnails(subjects: Iterable[Subject], max_pixels: int) -> dict[Subject, Thumbnail]:
+def make_thumbnails(subjects: Iterable[Subject], max_pixels: int, context: RunContext) -> dict[Subject, Thumbnail]:
     distinct = list(dict.fromkeys(subjects))
-    remote = any(takes_a_request(subject.file) for subject in distinct)
+    remote = any(context.takes_a_request(subject.file) for subject in distinct)
     threads = _REMOTE_THREADS if remote else core_count() + 1
-    made = map_ahead(partial(_thumbnail, max_pixels=max_pixels), distinct, threads)
+    made = map_ahead(partial(_thumbnail, max_pixels=max_pixels, context=context), distinct, threads)
     return dict(zip(distinct, made, strict=True))
 
 
-def _thumbnail(subject: Subject, max_pixels: int) -> Thumbnail:
+def _thumbnail(subject: Subject, max_pixels: int, context: RunContext) -> Thumbnail:
     if subject.file.size > MAX_IMAGE_BYTES:
         return Thumbnail(excuse="Too large to show")
     try:
-        data = fetch_image(subject.file)
+        data = context.fetch_image(subject.file)
     except BoxwrightError:  # A missing illustration is no reason to lose the build.
         return Thumbnail(excuse="Could not be read")
     if subject.sha256 and hashlib.sha256(data).hexdigest() != subject.sha256:

@@ -12,9 +12,9 @@ from boxwright.dataset import layout
 from boxwright.imaging.inspection import INSPECTION_VERSION, Inspection, InspectionOptions, inspect_bytes
 from boxwright.imaging.pictures import Budget
 from boxwright.pipelines import cache
+from boxwright.pipelines.context import Count, RunContext, find_context
 from boxwright.pipelines.planning.versions import rendering_versions
-from boxwright.pipelines.progress import PROGRESS, Count
-from boxwright.pipelines.spool import FETCHES_AT_ONCE, fetch_image, room_for
+from boxwright.pipelines.spool import FETCHES_AT_ONCE, room_for
 from boxwright.schemas.config import Config
 from boxwright.schemas.findings import Code, Fault
 from boxwright.schemas.hashing import fingerprint
@@ -38,6 +38,7 @@ class Inspector:
     def __init__(self, config: Config) -> None:
         self.waits = storage.concurrency(*(source.images for source in config.sources)) > 1  # For each image.
         self._reuses, self._is_trial = config.output.cache, bool(config.limit)
+        self.output = config.output.path
         self._folder = layout.inspections(config.output.path)
         self._options = InspectionOptions(
             config.validation.decode == "full", config.images.max_pixels, config.images.max_side
@@ -61,17 +62,19 @@ class Inspector:
         saved = cache.load(path, _Saved) if self._has_earlier_work else None
         earlier = saved.inspections if saved and saved.key == self._key else {}
         found = {file: earlier[file] for file in files if file.stamp and file in earlier}
-        PROGRESS.add(Count.CACHED, len(found))
-        PROGRESS.add(Count.INSPECTED, len(found))
+        context = find_context(self.output)
+        context.add(Count.CACHED, len(found))
+        context.add(Count.INSPECTED, len(found))
 
         def save() -> None:
             # A trial sees only a sample, and must not make the next full build forget the rest.
             cache.store(path, _Saved(self._key, earlier | found if self._is_trial else found))
 
         waiting, saved_at = [file for file in files if file not in found], time.monotonic()
-        for file, inspection in zip(waiting, inspect_files(waiting, self._options, self._fetchers), strict=True):
+        inspections = inspect_files(waiting, self._options, context, self._fetchers)
+        for file, inspection in zip(waiting, inspections, strict=True):
             found[file] = inspection
-            PROGRESS.add(Count.INSPECTED)
+            context.add(Count.INSPECTED)
             if time.monotonic() - saved_at > _SECONDS_BETWEEN_SAVES:
                 save()
                 saved_at = time.monotonic()
@@ -86,7 +89,7 @@ class Inspector:
 
 
 def inspect_files(
-    files: Sequence[ImageFile], options: InspectionOptions, fetchers: Executor | None
+    files: Sequence[ImageFile], options: InspectionOptions, context: RunContext, fetchers: Executor | None
 ) -> Iterator[Inspection]:
     """Yields an inspection for each file, in order.
 
@@ -94,15 +97,15 @@ def inspect_files(
     """
     ahead = min(FETCHES_AT_ONCE, room_for(files))
     if fetchers is None or ahead <= 1:
-        yield from (inspect_file(file, options) for file in files)
+        yield from (inspect_file(file, options, context) for file in files)
         return
-    with closing(map_on(fetchers, fetch_image, files, ahead)) as fetched:
+    with closing(map_on(fetchers, context.fetch_image, files, ahead)) as fetched:
         yield from (inspect_bytes(data, options) for data in fetched)
 
 
-def inspect_file(file: ImageFile, options: InspectionOptions) -> Inspection:
+def inspect_file(file: ImageFile, options: InspectionOptions, context: RunContext) -> Inspection:
     if file.size > MAX_IMAGE_BYTES:
         problem = f"The file has {file.size:,} bytes, past the limit of {MAX_IMAGE_BYTES:,}."
         return Inspection(fault=Fault(Code.IMAGE_TOO_LARGE, problem, "Shrink or tile the image."))
     with _BYTES_AT_ONCE.reserve(file.size):
-        return inspect_bytes(fetch_image(file), options)
+        return inspect_bytes(context.fetch_image(file), options)

@@ -10,11 +10,11 @@ from msgspec import Struct
 from boxwright import storage
 from boxwright.dataset import layout
 from boxwright.imaging.render import render
+from boxwright.pipelines.context import Count, find_context
 from boxwright.pipelines.planning.plan import Plan, format_settings
 from boxwright.pipelines.planning.sharding import Placed, content_of
-from boxwright.pipelines.progress import PROGRESS, Count
 from boxwright.pipelines.publishing import leftovers, shard_cache
-from boxwright.pipelines.spool import FETCHES_AT_ONCE, fetch_image, room_for, takes_a_request
+from boxwright.pipelines.spool import FETCHES_AT_ONCE, room_for
 from boxwright.records.folder import FormatFolder
 from boxwright.records.format import RecordFormat, Shard, WrittenShard
 from boxwright.records.registry import FORMATS, make_format
@@ -58,8 +58,8 @@ def write_shard(rows: list[Placed], plan: Plan, folder: str, output: Output) -> 
     if folders := [FormatFolder(folder, format) for format in output.formats if format not in done]:
         _write(rows, shard, folders, plan, output)
     else:
-        PROGRESS.add(Count.KEPT, len(rows))
-        PROGRESS.add(Count.WRITTEN, len(rows))
+        find_context(output.path).add(Count.KEPT, len(rows))
+        find_context(output.path).add(Count.WRITTEN, len(rows))
     for place in folders:
         done[place.format] = WrittenShard(shard, place.close(shard.stem), place.note)
         shard_cache.store(paths[place.format], done[place.format])
@@ -101,13 +101,15 @@ def _write(rows: Sequence[Placed], shard: Shard, folders: Sequence[FormatFolder]
         for record in _records(rows, output.path):
             for add in writers:
                 add(record)
-            PROGRESS.add(Count.WRITTEN)
+            find_context(output.path).add(Count.WRITTEN)
 
 
 def _records(rows: Sequence[Placed], output: str) -> Iterator[Record]:
+    context = find_context(output)
+
     def load(row: Placed) -> Record:
         image, rendition = row.image, row.image.rendition
-        data = fetch_image(image.file)
+        data = context.fetch_image(image.file)
         if google_crc32c.value(data) != image.crc32c:
             leftovers.clear_inspections(output)  # Its stamp may not have changed with it.
             raise StorageError(f"{image.file.path} has changed since it was inspected. Run the build again.")
@@ -117,7 +119,7 @@ def _records(rows: Sequence[Placed], output: str) -> Iterator[Record]:
         return Record(*identity, encoded, rendition.encoding, sha256, *size, image.boxes, image)
 
     images = [row.image for row in rows]
-    if any(takes_a_request(image.file) for image in images):
+    if any(context.takes_a_request(image.file) for image in images):
         threads = FETCHES_AT_ONCE
     else:
         threads = core_count() if sum(image.rendition.reencode for image in images) * 20 > len(images) else 1

@@ -1,6 +1,6 @@
-"""All that we patch in Beam or take from its private parts. Importing this module does not import Beam.
+"""Holds all that we patch in Beam or take from its private parts. Importing this module does not import Beam.
 
-If a later Beam lacks a patch's target, jobs are slower or noisier. If it lacks what workers need, the error says so.
+Where a later Beam lacks a target, its own behaviour applies: jobs are slower or noisier, and use Beam's own workers.
 """
 
 import logging
@@ -16,7 +16,6 @@ from typing import Any
 from boxwright.imaging.patching import Function, Patches, skip
 from boxwright.pipelines.runners.beam_import import import_beam
 from boxwright.pipelines.runners.processes import WorkerPool
-from boxwright.schemas.errors import RunnerError
 
 _LOG = logging.getLogger("apache_beam")
 _WORKER, _PORTABILITY = "apache_beam.runners.worker", "apache_beam.runners.portability"
@@ -57,19 +56,20 @@ def _patch_helper_thread(init: Function, processor: Any, *args: Any, **kwargs: A
     init(processor, *args, **kwargs)
 
 
-def _logging_failure(make_thread: Function, *args: Any, **kwargs: Any) -> threading.Thread:
-    """Returns a thread that logs a lost connection, and does not print it."""
-    thread: threading.Thread = make_thread(*args, **kwargs)
+class _Thread(threading.Thread):
+    """Sees the patches of the thread that starts it, and logs a lost connection where Python would print it."""
 
-    def run(original: Function = thread.run) -> None:
+    def start(self) -> None:
+        vars(self)["run"] = partial(copy_context().run, self._run_and_log)
+        super().start()
+
+    def _run_and_log(self) -> None:
         try:
-            original()
+            super().run()
         except Exception:
-            _LOG.info("The thread %s failed.", thread.name, exc_info=True)
-
-    if thread.name.startswith(_CONNECTION_THREADS):
-        vars(thread)["run"] = run
-    return thread
+            if not self.name.startswith(_CONNECTION_THREADS):
+                raise
+            _LOG.info("The thread %s failed.", self.name, exc_info=True)
 
 
 # Beam would give the root logger a handler, and print where the program has none. Even its import does that.
@@ -107,11 +107,11 @@ DIRECT_RUNNER = Patches(
 CONNECTIONS = Patches(
     {
         f"{_WORKER}.sdk_worker:print": skip,
-        f"{_WORKER}.sdk_worker:threading.Thread": _logging_failure,
-        f"{_WORKER}.data_plane:threading.Thread": _logging_failure,
-        f"{_WORKER}.worker_pool_main:threading.Thread": _logging_failure,
-        f"{_PORTABILITY}.portable_runner:threading.Thread": _logging_failure,
-        f"{_PORTABILITY}.fn_api_runner.worker_handlers:threading.Thread": _logging_failure,
+        f"{_WORKER}.sdk_worker:threading.Thread": _Thread,
+        f"{_WORKER}.data_plane:threading.Thread": _Thread,
+        f"{_WORKER}.worker_pool_main:threading.Thread": _Thread,
+        f"{_PORTABILITY}.portable_runner:threading.Thread": _Thread,
+        f"{_PORTABILITY}.fn_api_runner.worker_handlers:threading.Thread": _Thread,
     },
     all_threads=True,
 )
@@ -138,19 +138,12 @@ def original_error(error: Exception) -> BaseException | None:
 
 
 @contextmanager
-def _needed_for(feature: str, remedy: str = "run without them") -> Iterator[None]:
-    try:
-        yield
-    except (ImportError, AttributeError, TypeError) as error:
-        advice = f"Install apache-beam 2.78, or {remedy}."
-        raise RunnerError(f"{feature} do not work with this version of Beam: {error}. {advice}") from error
-
-
-@contextmanager
 def process_environment(pool: WorkerPool) -> Iterator[Any]:
-    """Yields the environment that makes FnApiRunner use the pool's processes."""
-    with _needed_for("Worker processes"):
+    """Yields the environment that makes FnApiRunner use the pool's processes, or None if Beam lacks the parts."""
+    try:
         environment = _register_environment()
+    except (ImportError, AttributeError):
+        environment = None
     token = _POOL.set(pool)
     try:
         yield environment
@@ -162,6 +155,7 @@ def process_environment(pool: WorkerPool) -> Iterator[Any]:
 def _register_environment() -> Any:
     from apache_beam.portability.api import beam_fn_api_pb2
     from apache_beam.runners.portability.fn_api_runner.worker_handlers import GrpcWorkerHandler, WorkerHandler
+    from apache_beam.runners.worker.sdk_worker import SdkHarness  # noqa: F401  # For `run_worker`.
     from apache_beam.transforms.environments import SubprocessSDKEnvironment
 
     class Environment(SubprocessSDKEnvironment):
@@ -169,13 +163,11 @@ def _register_environment() -> Any:
             return _URN, b""
 
     class Handler(GrpcWorkerHandler):
-        @_needed_for("Worker processes")
         def __init__(self, payload: bytes, *args: object) -> None:
             super().__init__(*args)
             pool, connection = _POOL.get(), self.control_conn
             push, gone = connection.push, beam_fn_api_pb2.InstructionResponse(error="The worker has gone.")
 
-            @_needed_for("Worker processes")
             def watched_push(request: Any) -> Any:
                 if answer := push(request):
                     pool.expect(answer.is_done, partial(answer.set, gone))
@@ -195,26 +187,29 @@ def _register_environment() -> Any:
 
 def run_worker(control_address: str, worker_id: str) -> None:
     """Works for the launcher until the job ends."""
-    with _needed_for("Worker processes"):
-        from apache_beam.runners.worker.sdk_worker import SdkHarness
+    from apache_beam.runners.worker.sdk_worker import SdkHarness
 
-        run = SdkHarness(control_address, worker_id=worker_id, state_cache_size=_SIDE_INPUT_CACHE).run
-    run()
+    SdkHarness(control_address, worker_id=worker_id, state_cache_size=_SIDE_INPUT_CACHE).run()
 
 
 @contextmanager
-def loopback_workers() -> Iterator[str]:
-    """Serves workers on threads of this process. Yields the address for an EXTERNAL environment."""
-    with _needed_for("Workers in the launcher", "choose another runner.options.environment_type"):
+def loopback_workers() -> Iterator[str | None]:
+    """Serves workers on threads of this process. Yields their address, or None if Beam lacks the parts."""
+    try:
         import grpc
         from apache_beam.portability.api import beam_fn_api_pb2, beam_fn_api_pb2_grpc
         from apache_beam.runners.worker.worker_pool_main import BeamFnExternalWorkerPoolServicer
 
         workers = BeamFnExternalWorkerPoolServicer(state_cache_size=_SIDE_INPUT_CACHE)
-        # Every TaskManager numbers its workers alike, so Beam would stop another's. They end by themselves.
-        workers.StopWorker = lambda request, context: beam_fn_api_pb2.StopWorkerResponse()
-        server = grpc.server(ThreadPoolExecutor())
-        beam_fn_api_pb2_grpc.add_BeamFnExternalWorkerPoolServicer_to_server(workers, server)
+    except (ImportError, TypeError):
+        workers = None
+    if workers is None:
+        yield None
+        return
+    # Every TaskManager numbers its workers alike, so Beam would stop another's. They end by themselves.
+    workers.StopWorker = lambda request, context: beam_fn_api_pb2.StopWorkerResponse()
+    server = grpc.server(ThreadPoolExecutor())
+    beam_fn_api_pb2_grpc.add_BeamFnExternalWorkerPoolServicer_to_server(workers, server)
     port = server.add_insecure_port("localhost:0")
     server.start()
     try:

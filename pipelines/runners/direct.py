@@ -18,6 +18,6 @@ def run(construct: Construct, runner: Runner) -> None:
     count = runner.workers or core_count()
     with WorkerPool(count) as pool, process_environment(pool) as environment:
         pipeline = make_pipeline(construct, FnApiRunner(environment), runner, [f"--direct_num_workers={count}"])
-        # With a mode, Beam would warn about it, or put its own unwatched processes in the place of ours.
-        pipeline.options.view_as(DirectOptions).direct_running_mode = None
+        # With a mode, Beam puts its own unwatched processes in the place of ours.
+        pipeline.options.view_as(DirectOptions).direct_running_mode = None if environment else "multi_processing"
         run_to_end(pipeline)

@@ -28,10 +28,9 @@ def run(construct: Construct, runner: Runner) -> None:
         if environment != "LOOPBACK":
             defaults += cleanup.enter_context(shipped(runner))
         pipeline = make_pipeline(construct, _Runner(cleanup), runner, defaults)
-        if environment == "LOOPBACK":
+        if environment == "LOOPBACK" and (address := cleanup.enter_context(loopback_workers())):
             portable = pipeline.options.view_as(PortableOptions)
-            portable.environment_type = "EXTERNAL"
-            portable.environment_config = cleanup.enter_context(loopback_workers())
+            portable.environment_type, portable.environment_config = "EXTERNAL", address
         naming = pipeline.options.view_as(GoogleCloudOptions)
         job_name = naming.job_name = f"{naming.job_name or 'boxwright'}-{secrets.token_hex(4)}"
         try:

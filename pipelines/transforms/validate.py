@@ -10,8 +10,8 @@ from boxwright.imaging.inspection import Inspection
 from boxwright.pipelines.checks.image import check_image, needs_inspection
 from boxwright.pipelines.checks.inspector import Inspector
 from boxwright.pipelines.checks.options import CheckOptions
+from boxwright.pipelines.context import Count, find_context
 from boxwright.pipelines.planning.labels import similar_classes, similarity
-from boxwright.pipelines.progress import PROGRESS, Count
 from boxwright.pipelines.runners import is_in_process
 from boxwright.pipelines.statistics.collector import FindingCollector, picture_of
 from boxwright.pipelines.transforms.on_threads import OnThreads
@@ -51,7 +51,7 @@ class ValidateImages(Composite):
 def _inspect_images(images: beam.PCollection, steps: Steps, inspector: Inspector, runner: Runner) -> beam.PCollection:
     # Each bucket's cache costs requests, and one process needs few buckets to keep its threads busy.
     buckets = steps.buckets // 4 if inspector.waits and is_in_process(runner) else steps.buckets
-    groups = steps.shuffle("ByFile", images, partial(_by_file, buckets=buckets))
+    groups = steps.shuffle("ByFile", images, partial(_by_file, buckets=buckets, output=inspector.output))
     return as_lists(groups | "Inspect" >> beam.ParDo(_Inspect(inspector, runner, buckets)))
 
 
@@ -68,15 +68,15 @@ class _Inspect(OnThreads):
         self._inspector.close()
 
 
-def _by_file(image: AnnotatedImage, buckets: int) -> list[tuple[int, AnnotatedImage]]:
-    PROGRESS.add(Count.FOUND)
+def _by_file(image: AnnotatedImage, buckets: int, output: str) -> list[tuple[int, AnnotatedImage]]:
+    find_context(output).add(Count.FOUND)
     return [(spread(image.file.path if image.file else image.filename, buckets), image)]
 
 
 def _inspect(group: Group, inspector: Inspector, buckets: int) -> _Inspected:
     images = rows_of(group, AnnotatedImage)
     files = [image.file for image in images if needs_inspection(image)]
-    PROGRESS.add(Count.INSPECTED, len(images) - len(files))
+    find_context(inspector.output).add(Count.INSPECTED, len(images) - len(files))
     inspections = inspector.inspect(f"{group[0]}-of-{buckets}", files) if files else {}
     return [(image, inspections.get(image.file) if image.file else None) for image in images]
 

@@ -10,9 +10,9 @@ from apache_beam.pvalue import AsList, AsSingleton
 from boxwright import storage
 from boxwright.dataset import journal, layout
 from boxwright.dataset.manifest import Manifest
+from boxwright.pipelines.context import Count, find_context
 from boxwright.pipelines.planning.plan import Plan
 from boxwright.pipelines.planning.sharding import Placed, place
-from boxwright.pipelines.progress import PROGRESS, Count
 from boxwright.pipelines.publishing import leftovers, object_store
 from boxwright.pipelines.publishing.destination import (
     Destination,
@@ -88,7 +88,7 @@ class StageRecords(Composite):
 def _prepare(plan: Plan, output: Output, published: Published, locked: bool) -> Any:
     destination = choose_destination(plan, output, published)
     if not (destination.findings_only or destination.unchanged):
-        PROGRESS.add(Count.PLANNED, plan.summary.images.written)
+        find_context(output.path).add(Count.PLANNED, plan.summary.images.written)
         if storage.is_remote(output.path):
             object_store.claim(destination.folder)
         elif locked:

@@ -13,6 +13,7 @@ from PIL import Image
 from boxwright.builder.report.thumbnails import Subject, make_thumbnails
 from boxwright.imaging import levels, pictures
 from boxwright.imaging.inspection import inspect_bytes
+from boxwright.pipelines.context import RunContext
 from boxwright.schemas.objects import ImageFile
 from tests.pictures import FULL, GROUND, THING, add_image, png, scene, stored, tiff
 from tests.workspace import encoded
@@ -339,7 +340,7 @@ def test_a_rebuild_follows_the_range(workspace, decode):
 @pytest.mark.parametrize("data", [png(COLOUR), tiff(COLOUR.astype("f8"))], ids=["png", "tiff"])
 def test_a_finding_shows_a_deep_picture(workspace, data):
     subject = Subject(ImageFile(str(workspace.write("a", data))))
-    url = make_thumbnails([subject], 10**6)[subject].url
+    url = make_thumbnails([subject], 10**6, RunContext())[subject].url
     pixels = np.asarray(Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))))
     assert pixels[14, 24].tolist() == pytest.approx([255, 0, 0], abs=12)
 

@@ -41,7 +41,7 @@ def test_letters_that_no_font_has_are_spelled_out(monkeypatch, tmp_path):
     latin = tmp_path / "latin.ttf"
     latin.write_bytes(ImageFont.load_default(12).font_bytes)
     monkeypatch.setattr(fonts, "_candidates", lambda text: ["absent.ttf", str(latin)])
-    choose_font = fonts.lettering.__wrapped__
+    choose_font = fonts.choose_font.__wrapped__
     text, font = choose_font("a cat", 12)
     assert (text, font.path) == ("a cat", str(latin))
     assert choose_font("猫\n", 12)[0] == "\\u732b\\n"

@@ -13,6 +13,7 @@ from boxwright.imaging.inspection import InspectionOptions, inspect_bytes
 from boxwright.imaging.render import render
 from boxwright.pipelines.checks import inspector
 from boxwright.pipelines.checks.inspector import inspect_file
+from boxwright.pipelines.context import RunContext
 from boxwright.schemas.objects import ImageFile, Rendition
 from tests.workspace import encoded, picture
 
@@ -113,7 +114,7 @@ def test_header_mode_sees_a_cut_but_not_lost_pixels_unless_it_must_decode():
 def test_too_many_pixels_or_bytes_are_refused_unread():
     fault = inspect_bytes(png(b"", size=(50_000, 40_000)), FULL).fault
     assert (fault.code, "50000 × 40000" in fault.problem) == ("image-too-large", True)
-    assert inspect_file(ImageFile("/never/opened.jpg", size=2**31), FULL).fault.code == "image-too-large"
+    assert inspect_file(ImageFile("/never/opened.jpg", size=2**31), FULL, RunContext()).fault.code == "image-too-large"
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP"])
@@ -146,10 +147,11 @@ def test_other_encodings_become_rgb_and_lossless_stays_lossless(kind, mode, enco
 
 
 @pytest.mark.parametrize(("size", "by_fetchers"), [(1000, True), (100 << 20, False)])
-def test_fetchers_run_ahead_only_of_files_that_fit_in_memory_together(monkeypatch, size, by_fetchers):
+def test_fetchers_run_ahead_only_of_files_that_fit_in_memory_together(size, by_fetchers):
     fetched_by = set()
-    monkeypatch.setattr(inspector, "fetch_image", lambda f: fetched_by.add(current_thread()) or f.path.encode())
+    context = RunContext()
+    context.fetch_image = lambda file: fetched_by.add(current_thread()) or file.path.encode()
     with ThreadPoolExecutor(2) as fetchers:
-        found = inspector.inspect_files([ImageFile(name, size) for name in "abc"], FULL, fetchers)
+        found = inspector.inspect_files([ImageFile(name, size) for name in "abc"], FULL, context, fetchers)
         assert [each.sha256[:8] for each in found] == ["ca978112", "3e23e816", "2e7d2c03"]
     assert (current_thread() not in fetched_by) == by_fetchers

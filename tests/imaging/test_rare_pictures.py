@@ -10,6 +10,7 @@ from PIL import Image, PngImagePlugin
 from boxwright.builder.report.thumbnails import Subject, make_thumbnails
 from boxwright.imaging import inspection, jpeg
 from boxwright.imaging.inspection import inspect_bytes
+from boxwright.pipelines.context import RunContext
 from boxwright.schemas.objects import ImageFile
 from tests.pictures import (
     FULL,
@@ -40,7 +41,7 @@ BULKY = {
 
 def thumbnail(path):
     subject = Subject(ImageFile(str(path)))
-    return make_thumbnails([subject], 10**7)[subject]
+    return make_thumbnails([subject], 10**7, RunContext())[subject]
 
 
 def test_a_long_arithmetic_jpeg_is_converted():

@@ -11,7 +11,7 @@ from boxwright import storage
 from boxwright.builder import job
 from boxwright.builder.cli.terminal.progress import showing_progress
 from boxwright.builder.cli.terminal.summary import short_path, show_result
-from boxwright.pipelines.progress import PROGRESS
+from boxwright.pipelines.context import open_context
 from boxwright.schemas.config import Config
 from boxwright.schemas.errors import DataError
 from boxwright.schemas.text import printable
@@ -21,11 +21,10 @@ def run_and_show(config: Config) -> int:
     """Returns the exit status."""
     if storage.concurrency(*(source.images for source in config.sources)) > 1:
         sys.setswitchinterval(0.005)  # Python's default. With shorter turns, a hundred threads keep waking each other.
-    PROGRESS.reset()
     started = time.monotonic()
-    with showing_progress(_console(stderr=True), config.runner):
+    with open_context(config.output.path) as context, showing_progress(_console(stderr=True), config.runner, context):
         result = job.run(config)
-    show_result(_console(), result, time.monotonic() - started)
+    show_result(_console(), result, context, time.monotonic() - started)
     if result.summary.refusal is None:
         return 0
     console = _console(stderr=True)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from rich.console import Console
 
-from boxwright.pipelines.progress import PROGRESS, Count
+from boxwright.pipelines.context import Count, RunContext
 from boxwright.pipelines.runners import is_in_process
 from boxwright.schemas.config import Runner
 
@@ -23,14 +23,14 @@ class _Stage(NamedTuple):
 
 
 @contextmanager
-def showing_progress(console: Console, runner: Runner) -> Iterator[None]:
+def showing_progress(console: Console, runner: Runner, context: RunContext) -> Iterator[None]:
     stop, elsewhere = threading.Event(), _stage_elsewhere(runner)
 
     def watch() -> None:
         with _bar(console) if console.is_terminal else _lines(console) as show:
-            show(elsewhere or _stage())
+            show(elsewhere or _stage(context))
             while not stop.wait(_SECONDS_BETWEEN_LOOKS):
-                show(elsewhere or _stage())
+                show(elsewhere or _stage(context))
 
     watcher = threading.Thread(target=watch, daemon=True)
     watcher.start()
@@ -48,12 +48,12 @@ def _stage_elsewhere(runner: Runner) -> _Stage | None:
     return _Stage("Running on worker processes" if runner.name == "direct" else f"Running on {runner.name}")
 
 
-def _stage() -> _Stage:
-    if planned := PROGRESS[Count.PLANNED]:
-        written = PROGRESS[Count.WRITTEN]
+def _stage(context: RunContext) -> _Stage:
+    if planned := context.counts[Count.PLANNED]:
+        written = context.counts[Count.WRITTEN]
         return _Stage("Writing records", written, planned) if written < planned else _Stage("Publishing")
-    if inspected := PROGRESS[Count.INSPECTED]:
-        found = PROGRESS[Count.FOUND]
+    if inspected := context.counts[Count.INSPECTED]:
+        found = context.counts[Count.FOUND]
         return _Stage("Inspecting images", inspected, found) if inspected < found else _Stage("Planning")
     return _Stage("Reading annotations")
 

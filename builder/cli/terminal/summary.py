@@ -10,7 +10,7 @@ from rich.text import Text
 from boxwright import storage
 from boxwright.builder.job import REPORT, Result, patterns_by_format
 from boxwright.dataset import layout
-from boxwright.pipelines.progress import PROGRESS, Count
+from boxwright.pipelines.context import Count, RunContext
 from boxwright.records.label_map import LABEL_MAP_NAME
 from boxwright.schemas.findings import Action
 from boxwright.schemas.remedies import SETTING, shortened
@@ -21,7 +21,7 @@ _COLOURS = {Action.FAIL: "red", Action.REJECT: "red", Action.SKIP: "yellow", Act
 _LONGEST_MESSAGE = 500
 
 
-def show_result(console: Console, result: Result, seconds: float) -> None:
+def show_result(console: Console, result: Result, context: RunContext, seconds: float) -> None:
     summary = result.summary
     console.print(_headline(result, seconds), soft_wrap=True)
     if summary.splits and summary.refusal is None:
@@ -35,7 +35,7 @@ def show_result(console: Console, result: Result, seconds: float) -> None:
         console.print(Text.assemble("  ", (finding.code, f"bold {colour}"), f" × {tally.count:,}, {finding.action}"))
         example = f"{finding.place}: {finding.message}" if finding.place else finding.message
         _paragraph(console, shortened(example, _LONGEST_MESSAGE), indent=4, style="dim")
-    if notes := [*summary.notes, *_savings(result)]:
+    if notes := [*summary.notes, *_savings(result, context)]:
         console.print()
     for note in notes:
         _paragraph(console, f"Note: {note}", indent=2)
@@ -78,8 +78,8 @@ def _splits(summary: Summary, *, with_shards: bool) -> Table:
     return table
 
 
-def _savings(result: Result) -> list[str]:
-    cached, kept = PROGRESS[Count.CACHED], PROGRESS[Count.KEPT]
+def _savings(result: Result, context: RunContext) -> list[str]:
+    cached, kept = context.counts[Count.CACHED], context.counts[Count.KEPT]
     reused = [counted(count, noun) for count, noun in ((cached, "inspection"), (kept, "written record")) if count]
     return [f"Reused {' and '.join(reused)} from an earlier run."] if reused and not result.unchanged else []
 

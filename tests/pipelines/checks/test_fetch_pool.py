@@ -6,6 +6,7 @@ import pytest
 import boxwright
 from boxwright import storage
 from boxwright.pipelines.checks import inspector
+from tests.pipelines.fetching import replace_fetch
 from tests.workspace import VOC
 
 
@@ -21,7 +22,7 @@ def test_a_build_makes_one_pool_and_shuts_it_down(workspace, s3_bucket, monkeypa
     pools = []
     monkeypatch.setattr(inspector, "ThreadPoolExecutor", make_pool)
     if fails:
-        monkeypatch.setattr(inspector, "fetch_image", refuse)
+        replace_fetch(monkeypatch, inspector, refuse)
     for stem in "abcdefgh":
         storage.write(f"{s3_bucket}/{stem}.jpg", workspace.labelled(stem).read_bytes())
     with pytest.raises(boxwright.StorageError, match="is down") if fails else nullcontext():

@@ -9,6 +9,7 @@ import boxwright
 from boxwright import storage
 from boxwright.dataset.verify import verify
 from boxwright.pipelines.publishing import leftovers, object_store, ownership, publish, shard_writer
+from tests.pipelines.fetching import replace_fetch
 from tests.sample import EVERY_FORMAT
 from tests.stores import copy_tree
 from tests.workspace import CAT
@@ -50,7 +51,7 @@ def go_through_everything(workspace, out):
         workspace.build(output={"path": out})
     workspace.labelled("a")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(shard_writer, "fetch_image", lambda file: b"changed")
+        replace_fetch(patch, shard_writer, lambda file: b"changed")
         with pytest.raises(boxwright.StorageError, match="has changed"):
             workspace.build(output={"path": out})
     assert storage.children(f"{out}/_work/inspections").files == ["1-of-3", "notes.txt"]

@@ -16,6 +16,7 @@ from boxwright.pipelines import spool
 from boxwright.pipelines.checks import inspector
 from boxwright.pipelines.publishing import shard_writer
 from boxwright.records.registry import FORMATS
+from tests.pipelines.fetching import replace_fetch
 from tests.stores import copy_tree
 from tests.workspace import CAT, DOG, VOC
 
@@ -29,7 +30,7 @@ def reads(workspace, monkeypatch):
         workspace.labelled(str(number), [("cat", 8, 4, 85, 24)] if number == 0 else [CAT, DOG])
     seen = {inspector: [], shard_writer: []}
     for module, names in seen.items():
-        monkeypatch.setattr(module, "fetch_image", lambda f, names=names: names.append(f.path) or storage.read(f.path))
+        replace_fetch(monkeypatch, module, lambda f, names=names: names.append(f.path) or storage.read(f.path))
 
     def take():
         counts = tuple(map(len, seen.values()))
@@ -125,7 +126,7 @@ def test_a_change_that_keeps_size_and_time_is_seen(workspace, reads):
 
 def test_an_image_that_changes_during_the_build_reaches_no_shard(workspace, monkeypatch):
     workspace.labelled("a")
-    monkeypatch.setattr(shard_writer, "fetch_image", lambda file: storage.read(file.path)[:-1])
+    replace_fetch(monkeypatch, shard_writer, lambda file: storage.read(file.path)[:-1])
     with pytest.raises(boxwright.StorageError, match=r"a\.jpg has changed"):
         workspace.build()
     assert workspace.snapshot() == {}

@@ -1,9 +1,11 @@
 """Dataflow as far as it goes without Google: the graph, the options, the staged files and the job's life."""
 
 import _thread
+import io
 import json
 import signal
 import threading
+import zipfile
 
 import pytest
 
@@ -16,6 +18,7 @@ from tests.pipelines.runners.graphs import run_step
 from tests.sample import EVERY_FORMAT, sample_config, upload_sample
 from tests.stores import serving
 from tests.waiting import wait_for
+from tests.workspace import REPOSITORY
 
 WORKER_ERROR = """Error message from worker: Traceback (most recent call last):
   File "step.py", line 1, in process
@@ -53,10 +56,26 @@ def test_a_build_is_submitted_and_a_workers_error_comes_back(gcs_bucket):
     assert [name for name in staged if name.endswith(".whl")] == ["boxwright-0.1.0-py3-none-any.whl"]
 
 
-def test_a_job_that_is_done(gcs_bucket):
+def test_a_job_that_is_done_was_posted_with_its_graph_package_and_options(gcs_bucket):
+    from apache_beam.portability.api import beam_runner_api_pb2
+
     with serving(MockDataflow("DONE")) as dataflow:
-        run_step(print, Runner(**dataflow.runner(gcs_bucket)))
-    assert dataflow.job
+        run_step(repr, Runner(**dataflow.runner(gcs_bucket, job_name="two-numbers", machine_type="n2-standard-4")))
+    assert dataflow.job["name"] == "two-numbers"
+    options = dataflow.job["environment"]["sdkPipelineOptions"]["options"]
+    assert options["project"] == "my-project"
+    assert options["region"] == "europe-west4"
+    assert not options["save_main_session"]
+
+    graph = beam_runner_api_pb2.Pipeline.FromString(storage.read(options["pipelineUrl"])).components.transforms
+    steps = {step.unique_name: step for step in graph.values()}
+    assert list(steps["Map(repr)"].inputs.values()) == list(steps["Create"].outputs.values())
+
+    [pool] = dataflow.job["environment"]["workerPools"]
+    assert pool["machineType"] == "n2-standard-4"
+    [wheel] = [package["name"] for package in pool["packages"] if package["name"].endswith(".whl")]
+    staged = zipfile.ZipFile(io.BytesIO(storage.read(f"{options['staging_location']}/{wheel}")))
+    assert staged.read("boxwright/pipelines/context.py") == (REPOSITORY / "pipelines/context.py").read_bytes()
 
 
 def test_a_job_that_someone_else_cancels(gcs_bucket):

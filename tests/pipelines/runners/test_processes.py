@@ -6,6 +6,7 @@ import pytest
 from rich.console import Console
 
 from boxwright.builder.cli.terminal.progress import showing_progress
+from boxwright.pipelines.context import RunContext
 from boxwright.pipelines.transforms.on_threads import OnThreads
 from boxwright.schemas.config import Runner
 
@@ -28,6 +29,6 @@ def test_a_worker_process_has_one_thread(runner, threads):
 
 @pytest.mark.parametrize("runner", ON_PROCESSES)
 def test_progress_claims_no_stage_that_it_cannot_see(runner):
-    with showing_progress(Console(file=(shown := io.StringIO()), force_terminal=False), runner):
+    with showing_progress(Console(file=(shown := io.StringIO()), force_terminal=False), runner, RunContext()):
         pass
     assert shown.getvalue() == "Running on worker processes\n"

@@ -79,7 +79,8 @@ def test_a_store_is_listed_once_and_each_image_fetched_once(workspace, s3_bucket
     s3_server.reset()
     workspace.build({**VOC, "annotations": f"{s3_bucket}/annotations", "images": f"{s3_bucket}/images"})
     paths = [path for _, path in s3_server.requests]
-    assert 100 <= sum(".jpg" in path for path in paths) <= 100 + 60  # The report shows some.
+    fetched = [path.rpartition("/")[2] for path in paths if ".jpg" in path]
+    assert sorted(fetched) == [f"{number:04}.jpg" for number in range(100)]
     assert sum("prefix=images" in path and "max-keys=1000" in path for path in paths) == 1
 
 
