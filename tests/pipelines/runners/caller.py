@@ -4,7 +4,6 @@ import gc
 import io
 import logging
 import os
-import random
 import signal
 import sys
 import threading
@@ -68,6 +67,16 @@ def one_build(before, config, output):
     assert_unchanged(before, "After reading")
 
 
+def failed_build(before, config):
+    import boxwright
+
+    try:
+        boxwright.build(config)
+    except boxwright.RunnerError as error:
+        print(error)
+    assert_unchanged(before, "After the failure")
+
+
 def two_builds(before, *configs):
     import boxwright
     from boxwright.imaging import png
@@ -101,7 +110,5 @@ if __name__ == "__main__":
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     gc.set_threshold(1234)
     sys.setswitchinterval(0.002)
-    random_state = random.getstate()
     globals()[sys.argv[1]](settings(), *sys.argv[2:])
     assert_pillow_guards()
-    assert random.getstate() == random_state

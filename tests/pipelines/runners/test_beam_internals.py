@@ -23,6 +23,17 @@ def place_of(target):
     return (holder, last) if last and not isinstance(holder, type(sys)) else (module, first)
 
 
+def remove(monkeypatch, target):
+    module_name, _, path = target.partition(":")
+    holder, _, name = path.rpartition(".")
+    if holder:  # An empty class, as a deleted method might still be inherited.
+        monkeypatch.setattr(sys.modules[module_name], holder, type(holder, (), {}))
+    elif hasattr(sys.modules[module_name], name):
+        monkeypatch.delattr(sys.modules[module_name], name)
+    else:  # A built-in function.
+        monkeypatch.setitem(sys.modules, module_name, None)
+
+
 def elements_seen(folder, runner):
     run_step(lambda element: (folder / str(element)).touch(), runner)
     return sorted(path.name for path in folder.iterdir())
@@ -46,12 +57,7 @@ def test_a_job_runs_without_a_patch_whose_target_is_gone(target, tmp_path):
     with ExitStack() as stack:
         # This Beam needs the target, so it is gone only while the patches are put in place. The job reuses those.
         with pytest.MonkeyPatch.context() as removal:
-            if before is not None:
-                removal.delattr(owner, name)
-            elif isinstance(owner, type(sys)):
-                removal.setitem(sys.modules, owner.__name__, None)
-            else:
-                removal.delattr(target.replace(":", ".").rpartition(".")[0])
+            remove(removal, target)
             stack.enter_context(patched(direct=True, in_process=False))
         assert elements_seen(tmp_path, PORTABLE if target in CONNECTIONS.replacements else Runner()) == ["0", "1"]
     assert vars(owner).get(name) is before

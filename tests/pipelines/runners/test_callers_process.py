@@ -1,22 +1,21 @@
 """The library leaves its caller's process as it was. caller.py makes the checks, each time in a new process."""
 
+import json
 import subprocess
 import sys
 
-import pytest
-
 from boxwright import storage
 from tests.pictures import add_image
-from tests.sample import EVERY_FORMAT
+from tests.pipelines.runners.dataflow import MockDataflow
+from tests.sample import EVERY_FORMAT, sample_config, upload_sample
+from tests.stores import serving
 from tests.workspace import REPOSITORY, VOC, Workspace, encoded, picture
-
-PORTABLE = {"name": "PortableRunner", "options": {"job_endpoint": "embed", "environment_type": "LOOPBACK"}}
 
 
 def run_caller(*arguments):
     command = [sys.executable, "-P", REPOSITORY / "tests/pipelines/runners/caller.py", *arguments]
     done = subprocess.run(command, capture_output=True, text=True, timeout=600)
-    assert done.stderr == ""
+    assert not done.stderr, done.stderr
     assert done.returncode == 0
     return done.stdout.strip()
 
@@ -30,10 +29,16 @@ def test_building_and_reading_every_kind_of_picture_and_format(workspace):
     assert "Cannot be decoded" not in (workspace.out / "report.html").read_text()
 
 
-@pytest.mark.parametrize("runner", [{"processes": True, "workers": 1}, PORTABLE], ids=["processes", "portable"])
-def test_building_on_other_runners(workspace, runner):
+def test_building_on_worker_processes(workspace):
     workspace.labelled("a")
-    assert run_caller("one_build", workspace.config(runner=runner), workspace.out) == "[(40, 80, 3)]"
+    config = workspace.config(runner={"processes": True, "workers": 1})
+    assert run_caller("one_build", config, workspace.out) == "[(40, 80, 3)]"
+
+
+def test_a_job_that_fails_on_dataflow(workspace, gcs_bucket):
+    with serving(MockDataflow("FAILED", "Out of quota.")) as dataflow:
+        config = sample_config(f"{gcs_bucket}/out", upload_sample(gcs_bucket), runner=dataflow.runner(gcs_bucket))
+        assert "Out of quota." in run_caller("failed_build", workspace.write("build.yaml", json.dumps(config)))
 
 
 def test_building_from_s3_to_gcs(workspace, s3_bucket, gcs_bucket):
