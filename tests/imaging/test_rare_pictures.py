@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image, PngImagePlugin
 
-from boxwright.builder.report.thumbnails import Subject, make_thumbnails
+from boxwright.builder.report.thumbnails import ThumbnailSource, make_thumbnails
 from boxwright.imaging import inspection, jpeg
 from boxwright.imaging.inspection import inspect_bytes
 from boxwright.pipelines.context import RunContext
@@ -40,7 +40,7 @@ BULKY = {
 
 
 def thumbnail(path):
-    subject = Subject(ImageFile(str(path)))
+    subject = ThumbnailSource(ImageFile(str(path)))
     return make_thumbnails([subject], 10**7, RunContext())[subject]
 
 
@@ -65,7 +65,7 @@ def test_a_lossless_jpeg_is_converted_and_its_damage_is_found(ground, thing):
 
 def test_a_lossless_jpeg_is_not_scaled_by_the_decoder_for_a_thumbnail(workspace):
     made = thumbnail(workspace.write("a.jpg", lossless_jpeg(np.tile(GRAY, (1, 16)))))
-    assert (made.excuse, made.width, made.height) == ("", 320, 10)
+    assert (made.problem, made.width, made.height) == ("", 320, 10)
 
 
 @pytest.mark.parametrize("place", ["before", "after"])
