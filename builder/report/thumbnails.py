@@ -13,7 +13,7 @@ from boxwright.imaging import deep, jpeg
 from boxwright.imaging.levels import measure, to_eight_bits
 from boxwright.imaging.pictures import eight_bit, open_picture, reserve_pixels
 from boxwright.imaging.render import render, upright
-from boxwright.pipelines.spool import fetch_image, takes_a_request
+from boxwright.pipelines.context import RunContext
 from boxwright.schemas.errors import BoxwrightError
 from boxwright.schemas.limits import MAX_IMAGE_BYTES
 from boxwright.schemas.objects import ImageFile, Rendition
@@ -42,19 +42,21 @@ class Thumbnail(NamedTuple):
     problem: str = ""  # Why there is no `url`.
 
 
-def make_thumbnails(sources: Iterable[ThumbnailSource], max_pixels: int) -> dict[ThumbnailSource, Thumbnail]:
+def make_thumbnails(
+    sources: Iterable[ThumbnailSource], max_pixels: int, context: RunContext
+) -> dict[ThumbnailSource, Thumbnail]:
     distinct = list(dict.fromkeys(sources))
-    remote = any(takes_a_request(source.file) for source in distinct)
+    remote = any(context.takes_a_request(source.file) for source in distinct)
     threads = _REMOTE_THREADS if remote else core_count() + 1
-    made = map_ahead(partial(_thumbnail, max_pixels=max_pixels), distinct, threads)
+    made = map_ahead(partial(_thumbnail, max_pixels=max_pixels, context=context), distinct, threads)
     return dict(zip(distinct, made, strict=True))
 
 
-def _thumbnail(source: ThumbnailSource, max_pixels: int) -> Thumbnail:
+def _thumbnail(source: ThumbnailSource, max_pixels: int, context: RunContext) -> Thumbnail:
     if source.file.size > MAX_IMAGE_BYTES:
         return Thumbnail(problem="Too large to show")
     try:
-        data = fetch_image(source.file)
+        data = context.fetch_image(source.file)
     except BoxwrightError:  # A missing illustration is no reason to lose the build.
         return Thumbnail(problem="Could not be read")
     if source.sha256 and hashlib.sha256(data).hexdigest() != source.sha256:
