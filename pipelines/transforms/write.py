@@ -9,9 +9,9 @@ from apache_beam.pvalue import AsList, AsSingleton
 
 from boxwright.dataset import journal
 from boxwright.dataset.manifest import Manifest
+from boxwright.pipelines.context import Count, find_context
 from boxwright.pipelines.planning.plan import Plan
 from boxwright.pipelines.planning.sharding import Placed, place
-from boxwright.pipelines.progress import PROGRESS, Count
 from boxwright.pipelines.publishing.destination import Destination, Published
 from boxwright.pipelines.publishing.error_files import file_number, write_error_file
 from boxwright.pipelines.publishing.publish import Publisher, StagedBuild, open_output, prepare, publish, publisher_for
@@ -79,7 +79,7 @@ class StageRecords(Composite):
 def _prepare(plan: Plan, output: Output, publisher: Publisher) -> Any:
     destination = prepare(publisher, plan, is_check=not output.formats)
     if destination.needs_shards:
-        PROGRESS.add(Count.PLANNED, plan.summary.images.written)
+        find_context(output.path).add(Count.PLANNED, plan.summary.images.written)
     return _Target(plan, destination)
 
 

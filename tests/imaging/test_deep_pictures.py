@@ -4,14 +4,16 @@ import base64
 import io
 import random
 import tracemalloc
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from boxwright.builder.report.thumbnails import Subject, make_thumbnails
+from boxwright.builder.report.thumbnails import ThumbnailSource, make_thumbnails
 from boxwright.imaging import levels, pictures
 from boxwright.imaging.inspection import inspect_bytes
+from boxwright.pipelines.context import RunContext
 from boxwright.schemas.objects import ImageFile
 from tests.pictures import FULL, GROUND, THING, add_image, png, scene, stored, tiff
 from tests.workspace import encoded
@@ -269,8 +271,10 @@ def test_a_large_picture_is_read_and_measured_in_bands():
     ids=["gray", "PNG", "TIFF", "floats"],
 )
 def test_a_pixel_weighs_by_its_size(monkeypatch, data, weight):
-    monkeypatch.setattr(pictures.PIXEL_BUDGET, "reserve", lambda amount: amount)
-    assert pictures.reserve_pixels(data, pictures.open_picture(data)) == 80 * 40 * weight
+    reserved = []
+    monkeypatch.setattr(pictures.PIXEL_BUDGET, "reserve", lambda amount: nullcontext(reserved.append(amount)))
+    with pictures.reserve_pixels(data, pictures.open_picture(data)):
+        assert reserved == [80 * 40 * weight]
 
 
 @pytest.mark.parametrize("order", "<>")
@@ -335,8 +339,8 @@ def test_a_rebuild_follows_the_range(workspace, decode):
 
 @pytest.mark.parametrize("data", [png(COLOUR), tiff(COLOUR.astype("f8"))], ids=["png", "tiff"])
 def test_a_finding_shows_a_deep_picture(workspace, data):
-    subject = Subject(ImageFile(str(workspace.write("a", data))))
-    url = make_thumbnails([subject], 10**6)[subject].url
+    subject = ThumbnailSource(ImageFile(str(workspace.write("a", data))))
+    url = make_thumbnails([subject], 10**6, RunContext())[subject].url
     pixels = np.asarray(Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))))
     assert pixels[14, 24].tolist() == pytest.approx([255, 0, 0], abs=12)
 
