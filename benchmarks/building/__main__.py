@@ -23,7 +23,7 @@ CACHE = HERE.parent.parent / ".cache/bench"
 BOXWRIGHT = (sys.executable, "-m", "boxwright")
 SHARDS = 16
 OURS, FLOOR, GARDEN, DATUMARO = "boxwright", "the floor", "Model Garden", "Datumaro"
-PARTS = ("peers", "variants", "rebuilds", "startup", "large", "million")
+PARTS = ("peers", "variants", "rebuilds", "startup", "masks", "large", "million")
 
 
 class Bench:
@@ -48,15 +48,18 @@ class Bench:
         annotations = annotations or self.annotations
         format = {".json": "coco", ".csv": "csv"}.get(annotations.suffix, "voc")
         source = {"format": format, "annotations": str(annotations), "images": str(images or self.images)}
-        config = {"sources": [source], "output": {"path": str(self.out), "num_shards": SHARDS}, **sections}
+        output = {"path": str(self.out), "num_shards": SHARDS, **sections.get("output", {})}
+        config = {"sources": [source], **sections, "output": output}
         (path := self.scratch / "build.json").write_text(json.dumps(config))
         return *BOXWRIGHT, verb, path
 
-    def peers(self) -> dict[str, Callable[[], Run]]:
-        garden = (
+    def garden(self) -> tuple:
+        return (
             *(CACHE / "garden/bin/python", HERE / "garden.py", f"--image_dir={self.images}", f"--num_shards={SHARDS}"),
             *(f"--object_annotations_file={self.annotations}", f"--output_file_prefix={self.out}/train"),
         )
+
+    def peers(self) -> dict[str, Callable[[], Run]]:
         layout = self.scratch / "as-coco-2017"  # It insists on COCO's own folder names.
         shutil.rmtree(layout, ignore_errors=True)
         for link, target in {"annotations/instances_train.json": self.annotations, "images/train": self.images}.items():
@@ -67,7 +70,7 @@ class Bench:
             FLOOR: lambda: self.clean(
                 sys.executable, HERE / "floor.py", self.annotations, self.images, self.out, SHARDS
             ),
-            GARDEN: lambda: self.clean(*garden),
+            GARDEN: lambda: self.clean(*self.garden()),
             DATUMARO: lambda: self.clean(*datumaro),
         }
 
@@ -100,6 +103,17 @@ class Bench:
             "import apache_beam": lambda: measure((sys.executable, "-c", "import apache_beam")),
             "--help": lambda: measure((*BOXWRIGHT, "--help")),
             "show, on a shard": lambda: measure((*BOXWRIGHT, "show", min(self.out.glob("tfrecord/*.tfrecord")))),
+        }
+
+    def masks(self) -> dict[str, Callable[[], Run]]:
+        masks, parquet = {"include": ["masks"]}, {"formats": ["parquet"]}
+        crowded = datasets.make_crowded(self.scratch / "crowded")
+        return {
+            "with masks": lambda: self.clean(*self.ours(objects=masks)),
+            f"{GARDEN} with masks": lambda: self.clean(*self.garden(), "--include_masks"),
+            "to Parquet": lambda: self.clean(*self.ours(output=parquet)),
+            "to Parquet with masks": lambda: self.clean(*self.ours(output=parquet, objects=masks)),
+            "one large photo with 500 masks": lambda: self.clean(*self.ours(*crowded, objects=masks), records=1),
         }
 
     def large(self) -> dict[str, Callable[[], Run]]:
@@ -136,7 +150,7 @@ datumaro.Dataset.import_from(sys.argv[1], "coco_instances").export(sys.argv[2], 
 @click.option("--scratch", type=click.Path(path_type=Path), default=CACHE, help="Where the sets and outputs go.")
 @click.option("--chart", type=click.Path(path_type=Path), help="Write the peers' times as an SVG.")
 def main(parts, count, annotations, images, rounds, scratch, chart):
-    """Run PARTS, by default all but `large` (31 GB of disk) and `million` (1,100,000 files)."""
+    """Run PARTS, by default all but `masks`, `large` (31 GB of disk) and `million` (1,100,000 files)."""
     if bool(annotations) != bool(images):
         raise click.UsageError("Give both --annotations and --images.")
     (scratch := scratch.resolve()).mkdir(parents=True, exist_ok=True)

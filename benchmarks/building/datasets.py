@@ -7,6 +7,7 @@ import random
 from pathlib import Path
 
 import numpy as np
+import pycocotools.mask
 from PIL import Image
 
 PHOTO, TINY = (640, 480), (32, 32)
@@ -38,6 +39,22 @@ def make_coco(root: Path, count: int, *, tiny: bool = False) -> tuple[Path, Path
             file.write("]")
         file.write("}")
     return partial.rename(annotations), images
+
+
+def make_crowded(root: Path) -> tuple[Path, Path]:
+    """Gives one photo of 6000 x 4000 with 500 objects. Half have polygons, and half have run lengths."""
+    annotations, images, size, chance = root / "instances.json", root / "images", (6000, 4000), random.Random(0)
+    images.mkdir(parents=True, exist_ok=True)
+    Image.open(io.BytesIO(_picture(0, PHOTO))).resize(size).save(images / "crowded.jpg")
+    boxes = [_box(chance, size, 30) | {"id": number, "image_id": 1, "category_id": 1} for number in range(500)]
+    for box in boxes[::2]:
+        (runs,) = pycocotools.mask.frPyObjects(box["segmentation"], *size[::-1])
+        box["segmentation"] = runs | {"counts": runs["counts"].decode()}
+    image = {"id": 1, "file_name": "crowded.jpg", "width": size[0], "height": size[1]}
+    annotations.write_text(
+        json.dumps({"images": [image], "annotations": boxes, "categories": [{"id": 1, "name": "a"}]})
+    )
+    return annotations, images
 
 
 def as_voc_and_csv(coco: Path, root: Path) -> tuple[Path, Path]:

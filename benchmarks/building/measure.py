@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import psutil
+import pyarrow.parquet
 
 
 class Run(NamedTuple):
@@ -40,8 +41,8 @@ def measure(command: Sequence[object]) -> Run:
 
 
 def count_records(folder: Path) -> int:
-    """By the frames' lengths alone, with none of the code under test."""
-    count = 0
+    """Counts TFRecords by their frames and Parquet rows by their footers, with none of the code under test."""
+    count = sum(pyarrow.parquet.read_metadata(path).num_rows for path in folder.rglob("*.parquet"))
     for path in folder.rglob("*.tfrecord"):
         with path.open("rb") as file:
             while header := file.read(12):
