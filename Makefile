@@ -1,57 +1,56 @@
 PYTHON ?= python3
-BIN := .venv/bin
-INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python $(INSTALL_FLAGS)
 
-.PHONY: demo test lint test-browser test-flink test-install test-interruptions
+# Without bytecode, every process that a test starts would compile our source again.
+unexport PYTHONDONTWRITEBYTECODE
 
-demo: .venv/.package
+.PHONY: demo test lint pytest test-unit test-browser test-flink test-install test-interruptions
+
+demo: $(VENV)/.package
 	$(BIN)/boxwright build sample_data/build.yaml
 
-test: lint
-	$(BIN)/pytest -n auto
+test: lint pytest
 
-test-browser: .venv/.dev
-	$(BIN)/pytest -m browser
-
-# Fetches Flink into .cache/, and starts and stops a cluster. FLINK_VERSION chooses another release.
-test-flink: .venv/.dev
-	$(BIN)/pytest -m flink tests/pipelines/runners/flink
-
-test-install: .venv/.dev
-	$(BIN)/pytest -m install tests/pipelines/runners
-
-test-interruptions: .venv/.dev
-	$(BIN)/pytest -n auto -m interruptions tests/pipelines
-
-lint: .venv/.dev
+lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+pytest: $(VENV)/.dev
+	$(BIN)/pytest -n auto
+
+test-unit: $(VENV)/.dev
+	$(BIN)/pytest -n auto --unit
+
+# Each runs the tests that have its marker. pyproject.toml says what they need.
+test-browser test-flink test-install test-interruptions: test-%: $(VENV)/.dev
+	$(BIN)/pytest -m $*
+
 $(BIN)/uv:
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet uv
 
-.venv/.package: setup.py pyproject.toml | $(BIN)/uv
+$(VENV)/.package: setup.py pyproject.toml | $(BIN)/uv
 	$(INSTALL) --editable .
 	touch $@
 
-.venv/.dev: .venv/.package requirements/dev.txt requirements/dev-no-deps.txt
-	$(INSTALL) --editable '.[all,dataflow]' --requirement requirements/dev.txt
-	$(INSTALL) --no-deps --requirement requirements/dev-no-deps.txt
-	touch $@
+$(VENV)/.dev: setup.py pyproject.toml | $(BIN)/uv
+	$(INSTALL) --editable '.[all,dataflow]' --group dev
+	touch $@ $(VENV)/.package
 
 # Generated code loads on its own protobuf release and later ones, so this is the oldest that setup.py allows.
 .PHONY: protos
-protos: .venv/.package
+protos: $(VENV)/.package
 	$(BIN)/uv run --quiet --no-project --isolated --python 3.11 --with grpcio-tools==1.63.0 --with protobuf==5.26.1 \
 		python -m grpc_tools.protoc -I. --python_out=. --pyi_out=. boxwright/schemas/protos/*.proto
 
 # OneFlow and PyTorch take about 4 GB each, and OneFlow stops at Python 3.10: give a version or an interpreter's path.
 ONEFLOW_PYTHON ?= 3.10
 .PHONY: test-trainers
-test-trainers: .venv/.dev .cache/oneflow/.ready .cache/torch/.ready
+test-trainers: $(VENV)/.dev .cache/oneflow/.ready .cache/torch/.ready
 	$(BIN)/pytest -m trainers
 
 .cache/oneflow/.ready: | $(BIN)/uv
@@ -67,7 +66,7 @@ test-trainers: .venv/.dev .cache/oneflow/.ready .cache/torch/.ready
 
 # BENCH passes arguments: see `.venv/bin/python -m benchmarks.building --help`.
 .PHONY: bench
-bench: .venv/.dev .cache/bench/garden/.ready .cache/bench/datumaro/.ready
+bench: $(VENV)/.dev .cache/bench/garden/.ready .cache/bench/datumaro/.ready
 	$(BIN)/python -m benchmarks.building $(BENCH)
 
 .cache/bench/garden/.ready: | $(BIN)/uv

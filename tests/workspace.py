@@ -3,9 +3,11 @@
 import contextlib
 import io
 import json
+import os
 import random
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 from xml.sax.saxutils import escape
 
@@ -20,10 +22,14 @@ DOG = ("dog", 32, 16, 72, 36)
 SIZE = (80, 40)
 VOC = {"format": "voc", "annotations": "annotations", "images": "images"}
 REPOSITORY = Path(__file__).parent.parent
+_PYPROJECT = tomllib.loads((REPOSITORY / "pyproject.toml").read_text("utf-8"))
+LAYERS = _PYPROJECT["tool"]["importlinter"]["contracts"][0]["layers"]
+# Large downloads, which all clones share. .ci/run names the same folder.
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "boxwright-dev")
 
 
 def picture(seed, size=SIZE):
-    """Gray noise that differs by seed."""
+    """Returns gray noise that differs by seed."""
     noise = bytes(100 + byte // 5 for byte in random.Random(seed).randbytes(size[0] * size[1]))
     return Image.frombytes("L", size, noise).convert("RGB")
 
@@ -56,27 +62,27 @@ class Workspace:
         return path
 
     def image(self, name, size=SIZE):
-        """A JPEG or PNG, by the name's ending, whose bytes differ from every other name's."""
+        """Writes a JPEG or PNG, by the name's ending, whose bytes differ from every other name's."""
         return self.write(name, encoded(picture(name, size), "PNG" if name.endswith(".png") else "JPEG"))
 
     def labelled(self, stem, boxes=(CAT,), declared_size=SIZE):
-        """An image and its VOC file, where `VOC` expects them."""
+        """Writes an image and its VOC file, where `VOC` expects them."""
         self.write(f"annotations/{stem}.xml", voc_xml(f"{stem}.jpg", boxes, declared_size))
         return self.image(f"images/{stem}.jpg")
 
     def config(self, *sources, **sections):
-        """Write build.yaml. The source is `VOC` and the error budget off, unless they are given."""
+        """Writes build.yaml. The source is `VOC` and the error budget off, unless they are given."""
         config = {"sources": list(sources or [VOC]), **sections}
         config["validation"] = {"max_rejected": 1, **sections.get("validation", {})}
         config["output"] = {"path": "out", **sections.get("output", {})}
         return self.write("build.yaml", json.dumps(config, ensure_ascii=False))
 
     def build(self, *sources, **sections):
-        """Build in this process, and return the manifest."""
+        """Builds in this process, and returns the manifest."""
         return boxwright.build(self.config(*sources, **sections))
 
     def run(self, *arguments, status=0, **options):
-        """Run the command in a process of its own."""
+        """Runs the command in a process of its own."""
         command = [sys.executable, "-m", "boxwright", *map(str, arguments)]
         done = subprocess.run(command, cwd=self.root, capture_output=True, text=True, timeout=600, **options)
         assert done.returncode == status, done.stdout + done.stderr
@@ -88,14 +94,14 @@ class Workspace:
         return [json.loads(line) for path in files for line in path.read_bytes().splitlines()]
 
     def codes(self, folder="out"):
-        """Sorted (code, action, image)."""
+        """Returns each finding's (code, action, image), sorted."""
         return sorted((found["code"], found["action"], found.get("image")) for found in self.findings(folder))
 
     def items(self, folder="out"):
         return {item.filename: item for item in boxwright.open(self.root / folder)}
 
     def boxes(self, folder="out"):
-        """Each record's boxes as (class, xmin, ymin, xmax, ymax), to a hundredth of a pixel."""
+        """Returns each record's boxes as (class, xmin, ymin, xmax, ymax), to a hundredth of a pixel."""
         dataset = boxwright.open(self.root / folder)
         return {
             item.filename: [
@@ -106,15 +112,14 @@ class Workspace:
         }
 
     def snapshot(self, folder="out"):
-        """The bytes of every file but those in _work."""
+        """Returns the bytes of every file but those in _work."""
         root = self.root / folder
         files = (path for path in root.rglob("*") if path.is_file())
-        return {
-            name: path.read_bytes() for path in files if not (name := str(path.relative_to(root))).startswith("_work")
-        }
+        names = (path.relative_to(root).as_posix() for path in files)
+        return {name: (root / name).read_bytes() for name in names if not name.startswith("_work")}
 
     def command(self, *arguments, status=0):
-        """Run the command in this process, which is quicker. Its errors are raised, not printed."""
+        """Runs the command in this process, which is quicker. Its errors are raised, not printed."""
         with contextlib.chdir(self.root):
             done = CliRunner().invoke(
                 cli.boxwright, list(map(str, arguments)), standalone_mode=False, catch_exceptions=False

@@ -17,7 +17,7 @@ INVERTED = ("dog", 70, 10, 30, 30)
 
 
 def coco(workspace, images, boxes=(), name="coco.json"):
-    """`images` are (id, file name), and `boxes` the ids of images with a cat."""
+    """Writes a COCO file and its images. `images` are (id, file name), and `boxes` the ids of images with a cat."""
     data = {
         "annotations": [
             {"id": n, "image_id": i, "category_id": 3, "bbox": [8, 4, 32, 20]} for n, i in enumerate(boxes)
@@ -36,21 +36,22 @@ def copy(workspace, stem, new_stem, folder="annotations"):
 
 
 def schema(name):
-    return json.loads((REPOSITORY / f"schemas/json/{name}.schema.json").read_text())
+    return json.loads((REPOSITORY / f"schemas/json/{name}.schema.json").read_bytes())
 
 
 def test_output_fits_the_schemas_and_inputs_stay_as_they_were(workspace):
     shutil.copytree(REPOSITORY / "sample_data", workspace.root / "in", ignore=shutil.ignore_patterns("out"))
     before = workspace.snapshot("in")
     workspace.run("build", "in/build.yaml", "-o", "out", "--to", "tfrecord,yolo")
-    manifest, findings = json.loads((workspace.out / "manifest.json").read_text()), workspace.findings()
+    manifest, findings = json.loads((workspace.out / "manifest.json").read_bytes()), workspace.findings()
     jsonschema.validate(manifest, schema("manifest"))
     for finding in findings:
         jsonschema.validate(finding, schema("finding"))
     assert manifest["findings"] == Counter(finding["code"] for finding in findings) != {}
     assert workspace.snapshot("in") == before
     properties = schema("finding")["properties"]
-    assert (properties["code"]["enum"], properties["action"]["enum"]) == (list(boxwright.Code), list(boxwright.Action))
+    assert properties["code"]["enum"] == list(boxwright.Code)
+    assert properties["action"]["enum"] == list(boxwright.Action)
 
 
 def test_sources_merge_on_the_image_in_the_order_given(workspace):
@@ -60,10 +61,15 @@ def test_sources_merge_on_the_image_in_the_order_given(workspace):
     workspace.write("images/notes.txt", "")
     manifest = workspace.build(VOC, COCO | {"split": "Valid"})
     assert workspace.boxes() == {"a.jpg": [DOG, CAT], "b.jpg": []}
-    assert (manifest.labels, list(manifest.splits), manifest.images.read) == ({"cat": 1, "dog": 2}, ["val"], 2)
+    assert manifest.labels == {"cat": 1, "dog": 2}
+    assert list(manifest.splits) == ["val"]
+    assert manifest.images.read == 2
     orphan, unannotated = workspace.findings()
-    assert (orphan["code"], orphan["at"], "'99'" in orphan["message"]) == ("annotation-unreadable", 1, True)
-    assert (unannotated["code"], unannotated["related"]) == ("image-unannotated", ["sub/stray.png"])
+    assert orphan["code"] == "annotation-unreadable"
+    assert orphan["at"] == 1
+    assert "'99'" in orphan["message"]
+    assert unannotated["code"] == "image-unannotated"
+    assert unannotated["related"] == ["sub/stray.png"]
 
 
 @pytest.mark.parametrize(
@@ -90,7 +96,8 @@ def test_split_lists_and_backgrounds(workspace):
     workspace.write("ImageSets/Main/test.txt", "both\n")
     manifest = workspace.build(validation={"policy": {"image-unannotated": "negative"}})
     assert workspace.boxes() == {"a.jpg": [CAT], "both.jpg": [CAT], "sky.jpg": []}
-    assert (workspace.items()["both.jpg"].split, manifest.images.skipped) == ("test", 1)
+    assert workspace.items()["both.jpg"].split == "test"
+    assert manifest.images.skipped == 1
     assert manifest.findings == {"image-unlisted": 1, "image-unannotated": 1, "split-leak": 1}
 
 
@@ -108,7 +115,8 @@ def test_copies(workspace, policy, kept):
     for stem in "vw":
         copy(workspace, "a", stem, folder="val")
     manifest = workspace.build(VOC, VOC | {"annotations": "val", "split": "val"}, validation={"policy": policy})
-    assert (set(workspace.items()), manifest.images.skipped) == (kept, 4 - len(kept))
+    assert set(workspace.items()) == kept
+    assert manifest.images.skipped == 4 - len(kept)
     leak = next(found for found in workspace.findings() if found["code"] == "split-leak")
     assert sorted([leak["image"], *leak["related"]]) == ["a.jpg", "b.jpg", "v.jpg", "w.jpg"]
 
@@ -159,7 +167,8 @@ def test_an_output_among_the_inputs_is_not_read_back(workspace):
     workspace.labelled("a")
     for _ in range(2):
         manifest = workspace.build(VOC | {"images": "."}, output={"formats": ["yolo"]})
-        assert (manifest.images.written, manifest.findings) == (1, {})
+        assert manifest.images.written == 1
+        assert manifest.findings == {}
     with pytest.raises(boxwright.ConfigError, match="to be replaced"):
         workspace.build({"annotations": "out/yolo/data.yaml"})
 
@@ -177,7 +186,8 @@ def test_the_transforms_serve_in_a_users_own_pipeline(workspace):
     assert workspace.boxes() == {"b.jpg": [CAT, DOG]}
     assert (workspace.root / "seen.txt").read_text() == "bad.jpg"
     counters = {each.key.metric.name: each.result for each in pipeline.result.metrics().query()["counters"]}
-    assert (counters["images_written"], counters["box-inverted"]) == (1, 1)
+    assert counters["images_written"] == 1
+    assert counters["box-inverted"] == 1
 
 
 def test_splits_from_the_images_folders(workspace):

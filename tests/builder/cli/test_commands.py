@@ -2,8 +2,6 @@
 
 import json
 import os
-import pty
-import resource
 import signal
 import subprocess
 import sys
@@ -42,10 +40,8 @@ def test_check_writes_no_records_and_leaves_a_dataset_alone(workspace):
     workspace.config(validation={"max_rejected": 0})
     workspace.command("check", "build.yaml", status=1)
     after = workspace.snapshot()
-    assert (dataset.items() <= after.items(), set(after) - set(dataset)) == (
-        True,
-        {f"_checked/{n}" for n in findings_only},
-    )
+    assert dataset.items() <= after.items()
+    assert set(after) - set(dataset) == {f"_checked/{name}" for name in findings_only}
     workspace.build()
     assert workspace.snapshot() == dataset
 
@@ -101,10 +97,16 @@ def test_diff(workspace):
     assert found["labels"] == {"added": {"cat": 1}, "removed": {}, "renumbered": {"dog": [1, 2]}}
 
 
-def test_exit_statuses(workspace):
-    workspace.labelled("a")
+def test_a_wrong_call_exits_with_2(workspace):
     assert "absent.yaml" in workspace.run("build", "absent.yaml", status=2).stderr
     assert "--limt" in workspace.run("build", "build.yaml", "--limt", 3, status=2).stderr
+
+
+@pytest.mark.posix
+def test_a_write_that_finds_no_room_exits_with_3_and_keeps_the_dataset(workspace):
+    import resource
+
+    workspace.labelled("a")
     workspace.build()
     before = workspace.snapshot()
     workspace.labelled("b")
@@ -118,10 +120,14 @@ def test_exit_statuses(workspace):
 def test_debug_adds_a_traceback_and_keeps_the_status(workspace):
     command = [sys.executable, "-m", "boxwright", "verify", workspace.root, "--debug"]
     done = subprocess.run(command, capture_output=True, text=True)
-    assert (done.returncode, "Traceback" in done.stderr) == (2, True)
+    assert done.returncode == 2
+    assert "Traceback" in done.stderr
 
 
+@pytest.mark.posix
 def test_a_terminal_gets_a_live_display_and_ctrl_c_ends_it(workspace):
+    import pty
+
     workspace.labelled("a")
     workspace.config()
     signal.signal(signal.SIGINT, signal.default_int_handler)  # If it is ignored here, it is in the command too.
@@ -134,7 +140,8 @@ def test_a_terminal_gets_a_live_display_and_ctrl_c_ends_it(workspace):
             shown += os.read(ours, 4096)
         process.send_signal(signal.SIGINT)
     os.close(ours)
-    assert (process.returncode, b"\x1b[?25l" in shown) == (130, True)
+    assert process.returncode == 130
+    assert b"\x1b[?25l" in shown  # The live display hides the cursor.
     assert not (workspace.out / "manifest.json").exists()
 
 
@@ -143,7 +150,8 @@ def test_help_and_verify_import_no_beam(workspace):
     workspace.build()
     for arguments in (["--help"], ["verify", "out"]):
         imports = workspace.run(*arguments, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr
-        assert ("click" in imports, "apache_beam" in imports) == (True, False)
+        assert "click" in imports
+        assert "apache_beam" not in imports
 
 
 def test_the_cause_is_the_one_that_costs_most_images_and_a_lost_split_is_named(workspace):
@@ -153,4 +161,5 @@ def test_the_cause_is_the_one_that_costs_most_images_and_a_lost_split_is_named(w
         workspace.image(f"images/{name}.jpg")
     workspace.config({"annotations": "a.csv", "images": "images"}, validation={"max_rejected": 0.5})
     said = workspace.command("build", "build.yaml", status=1)
-    assert ("commonest cause is image-missing" in said, "'val' is empty" in said) == (True, True)
+    assert "commonest cause is image-missing" in said
+    assert "'val' is empty" in said

@@ -3,18 +3,18 @@
 import json
 import re
 import shlex
-from itertools import pairwise
 
 import numpy as np
 import pytest
 from PIL import Image
 
+from boxwright.builder.cli.commands import build
 from boxwright.builder.cli.commands.options import Request, config_for
 from boxwright.schemas.errors import BoxwrightError
 from boxwright.schemas.findings import RULES
 from boxwright.schemas.remedies import SETTING, for_source, setting, shortened
 from tests.folders import CAT_LINE, NAMES, file_of, lay_out
-from tests.workspace import CAT, DOG, REPOSITORY, encoded, picture, voc_xml
+from tests.workspace import CAT, DOG, LAYERS, REPOSITORY, encoded, picture, voc_xml
 
 A = {"a.jpg": None}
 TABLE = "image,class,xmin,ymin,xmax,ymax\n"
@@ -88,34 +88,48 @@ CASES = {
 }
 
 
-def said_by(workspace, *arguments):
-    """Everything that a build prints, whether or not it passes."""
+def said_by(workspace, *arguments, out="out"):
+    """Returns everything that a build prints, whether or not it passes."""
     try:
-        return workspace.command("build", *arguments, "-o", "out", status=None)
+        return workspace.command("build", *arguments, "-o", out, status=None)
     except BoxwrightError as error:
         return str(error)
 
 
 def loads(workspace, target, arguments):
-    settings = tuple(value for flag, value in pairwise(arguments) if flag == "--set")
-    return config_for(Request(str(workspace.root / target), (), "out", None, None, None, None, None, False, settings))
+    """Returns the config that `boxwright build` would run."""
+    options = build.command.make_context("build", [str(workspace.root / target), "-o", "out", *arguments]).params
+    return config_for(Request(**options))
 
 
-@pytest.mark.parametrize("target", ["set", "build.yaml"])
+def build_once(workspace, builds, target, arguments):
+    """Returns what a build printed, and its folder. Command lines that give the same config share one build."""
+    try:
+        config = repr(loads(workspace, target, arguments))
+    except BoxwrightError as error:
+        return str(error), None
+    if config not in builds:
+        out = f"out{len(builds)}"
+        builds[config] = said_by(workspace, target, *arguments, out=out), out
+    return builds[config]
+
+
 @pytest.mark.parametrize("name", CASES)
-def test_each_remedy_is_accepted_and_the_one_that_fits_works(workspace, name, target):
+def test_each_remedy_is_accepted_and_the_one_that_fits_works(workspace, name):
     files, arguments, part, boxes = CASES[name]
     lay_out(workspace, files)
     sources = [f"set/{n}.json" for n in "12"] if name == "two versions" else ["set"]
     workspace.write("build.yaml", json.dumps({"sources": [{"annotations": path} for path in sources]}))
-    said = said_by(workspace, target, *arguments.split())
-    offered = [shlex.split(match[0]) for match in SETTING.finditer(said)]
-    for remedy in offered:
-        assert remedy[1][-1] not in ".,;`" or remedy[1].endswith("=.")
-        loads(workspace, target, [*arguments.split(), *remedy])
-    fitting = next(remedy for remedy in offered if part in remedy[1])
-    workspace.command("build", target, "-o", "again", *arguments.split(), *fitting)
-    assert list(workspace.boxes("again").values()) == [boxes]
+    builds = {}
+    for target in ("build.yaml", "set"):
+        said, _ = build_once(workspace, builds, target, arguments.split())
+        offered = [shlex.split(match[0]) for match in SETTING.finditer(said)]
+        for remedy in offered:
+            assert remedy[1][-1] not in ".,;`" or remedy[1].endswith("=.")
+            loads(workspace, target, [*arguments.split(), *remedy])
+        fitting = next(remedy for remedy in offered if part in remedy[1])
+        _, out = build_once(workspace, builds, target, [*arguments.split(), *fitting])
+        assert list(workspace.boxes(out).values()) == [boxes]
 
 
 def test_every_rules_remedy_is_accepted_beside_all_the_others(workspace):
@@ -129,8 +143,7 @@ def test_every_rules_remedy_is_accepted_beside_all_the_others(workspace):
 
 def test_every_setting_that_the_source_spells_out_is_accepted(workspace):
     lay_out(workspace, voc(CAT))
-    layers = ("annotations", "builder", "pipelines", "records", "schemas")
-    source = "".join(path.read_text() for layer in layers for path in (REPOSITORY / layer).rglob("*.py"))
+    source = "".join(path.read_text("utf-8") for layer in LAYERS for path in (REPOSITORY / layer).rglob("*.py"))
     spelt_out = set(re.findall(r"--set ([a-z][\w.-]+=[\w.]+)[ \"]", source))
     assert len(spelt_out) > 20
     for each in spelt_out:

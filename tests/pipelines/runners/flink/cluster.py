@@ -37,7 +37,7 @@ class Cluster:
             _kill(process)
 
     def runner(self, **options):
-        """The config's `runner` section. Each TaskManager starts a Python worker of its own."""
+        """Returns the config's `runner` section. Each TaskManager starts a Python worker of its own."""
         return {
             "name": "flink",
             "options": {
@@ -51,7 +51,7 @@ class Cluster:
         }
 
     def fill_up(self):
-        """Start TaskManagers until there are two, and wait for their slots."""
+        """Starts TaskManagers until there are two, and waits for their slots."""
         while len(self.task_managers) < 2:
             self.start_task_manager()
         wait_for(self._is_ready)
@@ -69,11 +69,11 @@ class Cluster:
             return json.load(answer)
 
     def jobs(self):
-        """The oldest first."""
+        """Returns the cluster's jobs, the oldest first."""
         return sorted(self.ask("jobs/overview")["jobs"], key=lambda job: job["start-time"])
 
     def task_managers_that_ran(self, step):
-        """Those on which a step of the last job gave any output."""
+        """Returns the names of the TaskManagers on which a step of the last job gave any output."""
         job = f"jobs/{self.jobs()[-1]['jid']}"
         return {
             task["taskmanager-id"]
@@ -129,7 +129,7 @@ class Cluster:
 
 
 def _kill(process):
-    """With all that it started, as when its machine goes."""
+    """Kills a process and all that it started, as when its machine fails."""
     with suppress(ProcessLookupError):
         os.killpg(process.pid, signal.SIGKILL)
     process.wait()

@@ -1,4 +1,4 @@
-"""Downloads Flink and Beam's job server into .cache/, once."""
+"""Downloads Flink and Beam's job server into the cache folder, once."""
 
 import shutil
 import subprocess
@@ -8,17 +8,17 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from tests.workspace import REPOSITORY
+from tests.workspace import CACHE
 
 BEAM = "2.77.0"  # The job server need not be as new as the Python package.
 _MAIN_CLASS = "org.apache.beam.runners.flink.FlinkJobServerDriver"
 
 
 def fetch(version):
-    """A folder with Flink's bin/, conf/ and lib/, and job-server.jar."""
-    home = REPOSITORY / ".cache" / f"flink-{version}-beam-{BEAM}"
+    """Returns a folder with Flink's bin/, conf/ and lib/, and job-server.jar."""
+    home = CACHE / f"flink-{version}-beam-{BEAM}"
     if not home.exists():
-        home.parent.mkdir(exist_ok=True)
+        home.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=home.parent) as scratch:
             (unfinished := Path(scratch, "home")).mkdir()
             _fetch_flink(version, Path(scratch), unfinished)
