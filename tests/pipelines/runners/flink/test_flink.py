@@ -12,13 +12,14 @@ from boxwright import storage
 from boxwright.pipelines.runners.options import flags
 from boxwright.schemas.config import Runner
 from boxwright.schemas.errors import StorageError
+from tests.installing import install_with_our_libraries, make_packages, run
 from tests.pipelines.runners.flink.cluster import Cluster
 from tests.pipelines.runners.flink.fetch import fetch
 from tests.pipelines.runners.graphs import raising, run_step
 from tests.sample import EVERY_FORMAT, build_sample, contents, sample_config, upload_sample
 from tests.waiting import wait_for
 
-pytestmark = pytest.mark.flink
+pytestmark = [pytest.mark.flink, pytest.mark.posix]
 
 
 @pytest.fixture(scope="module")
@@ -42,8 +43,13 @@ def write_config(workspace, *arguments, **sections):
     return workspace.write("build.yaml", json.dumps(sample_config(*arguments, **sections)))
 
 
-def test_every_format_is_as_on_one_machine_and_both_task_managers_write(workspace, cluster, expected):
-    done = workspace.run("build", write_config(workspace, "out", formats=EVERY_FORMAT, runner=cluster.runner()))
+def test_an_installed_wheel_writes_every_format_on_both_task_managers(workspace, cluster, expected, tmp_path_factory):
+    programs = install_with_our_libraries(workspace.root, make_packages(tmp_path_factory.mktemp("clone"))["wheel"])
+    loaded = run(programs / "python", "-c", "import boxwright; print(boxwright.__file__)", cwd=workspace.root)
+    assert loaded.stdout.startswith(str(programs.parent))
+    config = write_config(workspace, "out", formats=EVERY_FORMAT, runner=cluster.runner())
+    done = run(programs / "boxwright", "build", config, cwd=workspace.root)
+    assert "Traceback" not in done.stderr
     assert contents(str(workspace.out)) == expected
     assert "apache" not in done.stderr
     for step in ("{ValidateImages", "WriteShards"):  # As Flink names the fused steps that inspect and write.
