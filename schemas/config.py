@@ -32,7 +32,7 @@ class Labels(Struct, frozen=True):
     keep: frozenset[str] | None = None
 
     def resolve(self, written: str) -> str | None:
-        """The class's name after renaming, or None if it is left out on purpose."""
+        """Returns the class's name after renaming, or None if it is left out on purpose."""
         name = self.rename.get(written, written)
         return None if name in self.ignore or (self.keep is not None and name not in self.keep) else name
 
@@ -88,7 +88,3 @@ class Config(Struct, frozen=True):
     validation: Validation = Validation()
     runner: Runner = Runner()
     limit: int | None = None
-
-    def source(self, index: int) -> Source:
-        """Returns a blank one past the end: in a pipeline of their own, users may bring images from another config."""
-        return self.sources[index] if index < len(self.sources) else Source("", "", "")
