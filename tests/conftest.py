@@ -44,6 +44,15 @@ def pytest_collection_modifyitems(config, items):
     items[:] = sorted((item for item in items if item not in foreign), key=lambda item: item.path not in long_files)
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """Fails a test that skips itself, so that a passing run has checked all that it selected."""
+    report = yield
+    if report.skipped and not item.config.getoption("unit"):
+        report.outcome, report.longrepr = "failed", f"A test may not be skipped. Give it a marker. {report.longrepr}"
+    return report
+
+
 @pytest.fixture
 def workspace(tmp_path):
     return Workspace(tmp_path)

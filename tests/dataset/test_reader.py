@@ -114,6 +114,7 @@ def test_an_edited_export_is_named(out, name, path, old, new):
         boxwright.open(out, format=name)[0]
 
 
+@pytest.mark.posix
 def test_reading_tfrecords_imports_nothing_heavy_and_a_fork_with_lance_is_refused(out):
     script = """
 import os, sys, boxwright

@@ -14,6 +14,7 @@ from tests.workspace import VOC
 
 
 @pytest.mark.parametrize("name", [b"caf\xe9", b"a\tb"])
+@pytest.mark.linux
 def test_every_format_in_a_folder_with_an_odd_name(workspace, name):
     pixels = workspace.labelled("a").read_bytes()
     out = workspace.root / os.fsdecode(name)

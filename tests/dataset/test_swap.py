@@ -13,6 +13,8 @@ from boxwright.dataset import journal
 from boxwright.storage import system
 from tests.intercepting import intercepted
 
+pytestmark = pytest.mark.posix
+
 OLD = dict.fromkeys(["manifest.json", "a/1.shard", "a/2.shard", "a/deep/1.idx", "gone/1.idx", "bare/1.idx"], "old")
 NEW = dict.fromkeys(["manifest.json", "a/1.shard", "a/3.shard", "a/deep/1.idx", "fresh/1.idx"], "new")
 MINE = dict.fromkeys(["notes", "a/notes", "a/deep/notes", "a/locked/notes", "gone/notes"], "mine")

@@ -214,6 +214,7 @@ def test_obstore_need_not_be_installed(s3, monkeypatch):
     assert s3.clients() == ["boto3"]
 
 
+@pytest.mark.linux
 def test_a_forked_child_can_read(s3):
     def read_twice():
         assert [on_a_thread(storage.read, f"{s3.root}/a") for _ in range(2)] == [DATA, DATA]

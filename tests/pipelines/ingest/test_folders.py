@@ -305,6 +305,7 @@ def test_no_note_is_lost_among_many(workspace):
     assert build(workspace).count(".csv: image from") == 25
 
 
+@pytest.mark.posix
 def test_a_dead_link_is_no_background(workspace):
     lay_out(workspace, {**PHOTOS, "labels/a.txt": CAT_LINE, "classes.txt": NAMES})
     (workspace.root / "set/labels/b.txt").symlink_to("gone.txt")

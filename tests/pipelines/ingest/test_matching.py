@@ -117,6 +117,7 @@ def test_own_stem_against_the_name_inside(workspace):
     assert workspace.boxes() == {"named.jpg": [CAT], "right.jpg": [DOG]}
 
 
+@pytest.mark.linux
 def test_a_name_that_is_not_utf8_is_still_read(workspace):
     stem = b"caf\xe9".decode(errors="surrogateescape")
     workspace.write(f"annotations/{stem}.xml", voc_xml("x.jpg", [CAT]))

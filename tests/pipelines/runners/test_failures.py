@@ -49,6 +49,7 @@ def test_the_last_exception_of_a_report_counts(ending):
     assert (type(error), str(error).splitlines()[0]) == (RunnerError, "The job failed: KeyError: 1")
 
 
+@pytest.mark.posix
 def test_a_killed_worker_ends_the_job_while_another_is_busy(capfd):
     def step(element):
         if element == 1:
@@ -76,6 +77,7 @@ def test_a_dying_workers_last_output_is_in_the_error(capfd):
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.posix
 def test_a_worker_that_cannot_start_ends_the_job(monkeypatch):
     monkeypatch.setattr(sys, "executable", "false")
     with pytest.raises(RunnerError, match="exited with status 1"):
@@ -87,8 +89,10 @@ def test_an_interruption_inside_a_step_stays_one():
         run_step(raising(KeyboardInterrupt()), Runner())
 
 
-@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGKILL], ids=["interrupted", "killed"])
-def test_workers_go_with_their_launcher(tmp_path, sent):
+@pytest.mark.posix
+@pytest.mark.parametrize("name", ["SIGINT", "SIGKILL"])  # By name, as Windows has no SIGKILL.
+def test_workers_go_with_their_launcher(tmp_path, name):
+    sent = signal.Signals[name]
     script = f"""
 import pathlib, signal, sys
 from tests.pipelines.runners.test_failures import PROCESSES, run_step
