@@ -44,7 +44,7 @@ def package_files(wheel):
 
 def installed_files(programs):
     """Returns the bytes of each installed file, except those in which the installer notes where and when it worked."""
-    site, notes = site_packages(programs), ("RECORD", "direct_url.json", "uv_cache.json")
+    site, notes = site_packages(programs), ("RECORD", "direct_url.json", "uv_build.json", "uv_cache.json")
     files = (path for path in site.rglob("*") if path.is_file() and path.name not in notes)
     return {path.relative_to(site).as_posix(): path.read_bytes() for path in files}
 
