@@ -46,6 +46,7 @@ class Cluster:
                 "job_server_jvm_properties": _SMALL_JVM,
                 "environment_type": "PROCESS",
                 "environment_config": json.dumps({"command": str(self.folder / "boot")}),
+                "environment_cache_millis": 30_000,  # Or else each stage starts a new worker.
                 **options,
             },
         }
@@ -106,6 +107,7 @@ class Cluster:
             "restart-strategy.fixed-delay.attempts": 5,
             "restart-strategy.fixed-delay.delay": "3s",
             "heartbeat.interval": "1s",
+            "classloader.resolve-order": "parent-first",
             "env.java.opts.all": " ".join([java_options, *_SMALL_JVM]),
             **dict.fromkeys(("env.log.dir", "env.pid.dir", "io.tmp.dirs"), str(self.folder)),
         }
@@ -117,11 +119,13 @@ class Cluster:
         (self.folder / "boot").chmod(0o755)
 
     def _start(self, script, name, *options):
+        # Beam keeps a worker between stages only if Flink itself has loaded Beam. HADOOP_CLASSPATH takes any jars.
+        jars = [str(jar) for jar in self.home.glob("beam/*.jar") if not jar.name.startswith(("flink-", "slf4j-"))]
         with open(self.folder / f"{name}.log", "wb") as log:
             return subprocess.Popen(
                 [self.home / "bin" / f"{script}.sh", "start-foreground", *options],
                 cwd=self.folder,
-                env={**os.environ, "FLINK_CONF_DIR": str(self.folder / "conf")},
+                env={**os.environ, "FLINK_CONF_DIR": str(self.folder / "conf"), "HADOOP_CLASSPATH": ":".join(jars)},
                 stdout=log,
                 stderr=subprocess.STDOUT,
                 start_new_session=True,
