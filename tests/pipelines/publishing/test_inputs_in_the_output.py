@@ -49,6 +49,7 @@ def yolo(annotations="copy/yolo/labels", **options):
         (yolo(names="alias/label_map.pbtxt"), {"alias": "out"}),
     ],
 )
+@pytest.mark.posix
 def test_a_local_input_is_refused(built, source, links):
     for name, target in links.items():
         (built.root / name).parent.mkdir(parents=True, exist_ok=True)
@@ -94,6 +95,7 @@ def test_a_check_may_read_the_dataset(built):
     built.command("check", "build.yaml")
 
 
+@pytest.mark.posix
 def test_a_link_to_files_that_are_no_inputs_stops_nothing(workspace, replay):
     workspace.labelled("a")
     replay(workspace.out)

@@ -71,6 +71,7 @@ def test_files_in_every_working_folder(workspace, any_folder):
     assert storage.children(f"{out}/_failed").files == ["notes.txt"]
 
 
+@pytest.mark.posix
 def test_links_and_empty_folders(workspace):
     names = [name.removeprefix("_work") for name in NAMES if name.startswith("_work")]
     files = [workspace.write(f"other{name}", TEXT) for name in names]
@@ -89,6 +90,7 @@ def test_links_and_empty_folders(workspace):
     assert {name: os.readlink(workspace.root / name) for name in links} == links
 
 
+@pytest.mark.posix
 def test_a_link_to_the_findings_of_another_output(workspace, replay):
     workspace.labelled("a")
     replay(workspace.out)
@@ -114,6 +116,7 @@ def test_a_file_where_a_build_must_work_stops_it_but_not_verify(workspace, repla
     assert mine.read_text() == '["mine"]\n'
 
 
+@pytest.mark.posix
 def test_a_folder_in_the_place_of_a_file_and_a_link_in_the_place_of_a_folder(workspace, replay):
     mine = workspace.write("out/report.html/notes.txt", "mine")
     with pytest.raises(boxwright.ConfigError, match=r"out/report\.html is in the way"):
@@ -206,6 +209,7 @@ def test_a_file_that_a_reader_takes_for_ours_is_in_the_way(workspace, replay, na
 
 
 @pytest.mark.parametrize("name", ["_work", "_work/.staging"])
+@pytest.mark.posix
 def test_staging_on_another_file_system_is_refused_before_the_build(workspace, monkeypatch, name):
     workspace.labelled("a")
     (other := workspace.root / "other").mkdir()

@@ -146,6 +146,7 @@ def test_a_refused_rebuild_leaves_the_dataset_and_the_next_build_clears_its_find
     assert not (workspace.out / "_failed").exists()
 
 
+@pytest.mark.posix
 def test_other_peoples_files_stay_where_they_are(workspace):
     workspace.labelled("a")
     workspace.build(output={"formats": ["tfrecord", "yolo"]})
