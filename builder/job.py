@@ -13,9 +13,10 @@ from boxwright.builder.report import render_report
 from boxwright.dataset import layout
 from boxwright.dataset.manifest import Manifest
 from boxwright.pipelines import runners
+from boxwright.pipelines.context import find_context, open_context
 from boxwright.pipelines.publishing.destination import Published
 from boxwright.pipelines.publishing.publish import StagedBuild, open_output, publish
-from boxwright.pipelines.spool import spooling
+from boxwright.pipelines.spool import Spool
 from boxwright.schemas.config import Config
 from boxwright.schemas.errors import DataError, MissingFileError, RunnerError
 from boxwright.schemas.summary import Summary
@@ -50,7 +51,9 @@ def run(config: Config) -> Result:
         destination = staged.destination
         if not destination.unchanged:
             patterns = patterns_by_format({each.name: each.details for each in staged.formats}, destination.prefix)
-            report = render_report(staged.summary, staged.report_data, patterns, config.images.max_pixels)
+            report = render_report(
+                staged.summary, staged.report_data, patterns, config.images.max_pixels, find_context(output)
+            )
         manifest = publish(publisher, staged, report)
     folder = storage.join(output, (manifest or destination).prefix).rstrip("/")
     return Result(staged.summary, folder, manifest, destination.unchanged)
@@ -73,12 +76,12 @@ def _inputs(config: Config) -> list[str]:
 def _reusing_remote_reads(config: Config) -> Iterator[None]:
     """Lets steps in this process use a listing made while Beam loads, and images that another step fetched."""
     remote = [path for path in _inputs(config) if storage.concurrency(path) > 1]
-    with ExitStack() as stack:
+    with open_context(config.output.path) as context, ExitStack() as stack:
         if remote and runners.is_in_process(config.runner):
             for path in remote:
                 stack.enter_context(storage.walking_ahead(path))
             if config.output.formats:
-                stack.enter_context(spooling())
+                context.spool = Spool()
         yield
 
 
