@@ -5,8 +5,10 @@ import os
 import posixpath
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
+from itertools import chain, islice
 from typing import BinaryIO
 
 from boxwright.schemas.errors import ConfigError
@@ -19,6 +21,8 @@ __all__ = ["DEAD_LINK", "Children", "Entry"]
 
 _LOCAL = LocalBackend()
 _CONNECTING = threading.Lock()
+_FILES_AHEAD = 20_000
+_EARLY_LISTINGS: dict[tuple[Backend, str], Future[Iterator[Entry]]] = {}  # A forked child has other backends.
 # Scheme: the extra and our module of the same name, the client that it needs, and our class.
 _OBJECT_STORES = {"s3": ("s3", "boto3", "S3Backend"), "gs": ("gcs", "google.cloud.storage", "GcsBackend")}
 
@@ -91,15 +95,25 @@ def open_ranged(path: str) -> ReadRange:
 
 
 def walk(folder: str) -> Iterator[Entry]:
-    return backend(folder).walk(folder)
+    """Yields every file below the folder, without the dead links that `walk_inputs` gives."""
+    return (entry for entry in walk_inputs(folder, "lost+found".__eq__) if entry.size != DEAD_LINK)
 
 
 def walk_inputs(folder: str, is_clutter: Callable[[str], bool]) -> Iterator[Entry]:
-    return backend(folder).walk_inputs(folder, is_clutter)
+    early = _EARLY_LISTINGS.pop((store := backend(folder), folder), None)
+    return early.result() if early else store.walk(folder, is_clutter)
 
 
-def walking_ahead(folder: str) -> AbstractContextManager[None]:
-    return backend(folder).walking_ahead(folder)
+@contextmanager
+def walking_ahead(folder: str) -> Iterator[None]:
+    """Begins a slow listing now, in the background, for the first walk of the folder inside the block."""
+    entries, lister = (store := backend(folder)).walk(folder, lambda _: False), ThreadPoolExecutor(1)
+    _EARLY_LISTINGS[store, folder] = lister.submit(lambda: chain(list(islice(entries, _FILES_AHEAD)), entries))
+    lister.shutdown(wait=False)
+    try:
+        yield
+    finally:
+        _EARLY_LISTINGS.pop((store, folder), None)
 
 
 def children(folder: str, most: int | None = None) -> Children:
@@ -127,7 +141,9 @@ def create(path: str, *, durable: bool = True) -> AbstractContextManager[BinaryI
 
 
 def replace(path: str, data: bytes, stamp: str | None) -> bool:
-    return backend(path).replace(path, data, stamp)
+    """Writes only if the file still has this stamp, or with None is still absent. Tells whether it did."""
+    current = stat(path)
+    return (current and current.stamp) == stamp and backend(path).write_if_unchanged(path, data, stamp)
 
 
 def delete(path: str) -> None:

@@ -28,7 +28,6 @@ class Backend(Protocol):
 
     concurrency: int  # How many files are worth reading at once. More than 1 means that each request has to wait.
     can_rename: bool  # Files and folders can be renamed in one step, and a folder can be locked.
-    is_shared: bool  # Other machines see the same files.
 
     def local_path(self, path: str) -> str | None:
         """Returns the operating system's name for the file, for a library that needs one, or else None."""
@@ -36,14 +35,8 @@ class Backend(Protocol):
     def open_ranged(self, path: str) -> ReadRange:
         """Returns a reader for many threads at once. It goes on reading the same file if a rebuild replaces that."""
 
-    def walk(self, folder: str) -> Iterator[Entry]:
-        """Yields every file below the folder, in no particular order, or nothing if there is no such folder."""
-
-    def walk_inputs(self, folder: str, is_clutter: Callable[[str], bool]) -> Iterator[Entry]:
-        """Yields what `walk` does, and dead links too. It need not enter a folder whose name `is_clutter`."""
-
-    def walking_ahead(self, folder: str) -> AbstractContextManager[None]:
-        """Where listing is slow, begins it now, for the first `walk` of the folder inside the block."""
+    def walk(self, folder: str, is_clutter: Callable[[str], bool]) -> Iterator[Entry]:
+        """Yields any files and dead links below the folder, unordered. It may skip a folder whose name `is_clutter`."""
 
     def children(self, folder: str, most: int | None = None) -> Children:
         """Returns the sorted names directly in the folder. With `most`, it may stop at that many files."""
@@ -62,8 +55,8 @@ class Backend(Protocol):
     def create(self, path: str, *, durable: bool = True) -> AbstractContextManager[BinaryIO]:
         """Yields a stream that need not seek. The file appears, whole, only if the block raises nothing."""
 
-    def replace(self, path: str, data: bytes, stamp: str | None) -> bool:
-        """Writes only if the file still has this stamp, or with None is still absent. Tells whether it did."""
+    def write_if_unchanged(self, path: str, data: bytes, stamp: str | None) -> bool:
+        """Writes, and tells whether it did. The caller has just seen `stamp`, as not every store honours conditions."""
 
     def duplicate(self, source: str, target: str) -> None:
         """Gives the file a second name, without passing its bytes through this process where possible."""

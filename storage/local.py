@@ -7,7 +7,7 @@ import shutil
 import stat
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 from boxwright.schemas.errors import MissingFileError, StorageError
@@ -38,11 +38,16 @@ def explained(verb: str, path: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise _explain(error, verb, path) from error
+        other = f" ({as_text(str(error.filename))})" if verb == "list" and error.filename else ""
+        problem = f"Cannot {verb} {path}: {error.strerror or error}{other}."
+        if verb == "read" and system.is_absent(error):
+            raise MissingFileError(f"{problem} Put the file back, then run the command again.") from error
+        remedy = _REMEDIES.get(error.errno or 0, "Check the path and its permissions")
+        raise StorageError(f"{problem} {remedy}, then try again.") from error
 
 
 class LocalBackend:
-    concurrency, can_rename, is_shared = 1, True, False
+    concurrency, can_rename = 1, True
 
     def local_path(self, path: str) -> str:
         return system.from_native(as_native(path))  # Not every library knows the prefix for long paths.
@@ -55,16 +60,10 @@ class LocalBackend:
         weakref.finalize(read, (file := self.open(path)).close)
         return read
 
-    def walk(self, folder: str) -> Iterator[Entry]:
-        return (entry for entry in self.walk_inputs(folder, "lost+found".__eq__) if entry.size != DEAD_LINK)
-
-    def walk_inputs(self, folder: str, is_clutter: Callable[[str], bool]) -> Iterator[Entry]:
+    def walk(self, folder: str, is_clutter: Callable[[str], bool]) -> Iterator[Entry]:
         with explained("list", folder):
             if status := _status(native := as_native(folder)):
                 yield from _walk(native, is_clutter, frozenset({system.identity(native, status)}))
-
-    def walking_ahead(self, folder: str) -> AbstractContextManager[None]:
-        return nullcontext()
 
     def children(self, folder: str, most: int | None = None) -> Children:
         folders, files, native = [], [], as_native(folder)
@@ -86,13 +85,10 @@ class LocalBackend:
         return os.path.isdir(as_native(path))
 
     def read(self, path: str, start: int = 0, length: int | None = None) -> bytes:
-        try:
-            with open(as_native(path), "rb", buffering=0 if length is None else -1) as file:
-                if start:
-                    file.seek(start)
-                return file.read(-1 if length is None else length)
-        except OSError as error:
-            raise _explain(error, "read", path) from error
+        with explained("read", path), open(as_native(path), "rb", buffering=0 if length is None else -1) as file:
+            if start:
+                file.seek(start)
+            return file.read(-1 if length is None else length)
 
     def open(self, path: str) -> BinaryIO:
         with explained("read", path):
@@ -106,11 +102,8 @@ class LocalBackend:
                 file.flush()
                 os.fsync(file.fileno())
 
-    def replace(self, path: str, data: bytes, stamp: str | None) -> bool:
-        """It is atomic only under the output folder's lock."""
-        current = self.stat(path)
-        if (current and current.stamp) != stamp:
-            return False
+    def write_if_unchanged(self, path: str, data: bytes, stamp: str | None) -> bool:
+        """Always writes: here only the output folder's lock keeps other writers away."""
         with self.create(path) as file:
             file.write(data)
         return True
@@ -174,12 +167,3 @@ def _status(path: str) -> os.stat_result | None:
 def _entry(path: str, status: os.stat_result) -> Entry:
     """On Windows `st_ctime` is the time of creation, so an edit that keeps the size and `st_mtime` keeps the stamp."""
     return Entry(path, status.st_size, f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}-{status.st_ino}")
-
-
-def _explain(error: OSError, verb: str, path: str) -> StorageError:
-    other = f" ({as_text(str(error.filename))})" if verb == "list" and error.filename else ""
-    problem = f"Cannot {verb} {path}: {error.strerror or error}{other}."
-    if verb == "read" and system.is_absent(error):
-        return MissingFileError(f"{problem} Put the file back, then run the command again.")
-    remedy = _REMEDIES.get(error.errno or 0, "Check the path and its permissions")
-    return StorageError(f"{problem} {remedy}, then try again.")

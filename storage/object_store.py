@@ -10,7 +10,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from enum import Enum, auto
 from functools import partial
-from itertools import chain, islice
 from typing import BinaryIO, ClassVar, NamedTuple, Protocol, TypeVar, cast
 
 from boxwright.schemas.errors import MissingFileError, StorageError
@@ -25,7 +24,6 @@ CONNECT_SECONDS, READ_SECONDS = 10, 60
 PAUSES = (0.2, 0.5, 1, 2, 4, 8, 8)  # The longest wait before each retry, in seconds.
 PART_SIZE = 16 << 20  # S3 takes 10,000 parts, so a file may have 156 GiB.
 _BUCKET_CHECK_SECONDS = 5  # For this long after it answered, a bucket is taken to exist.
-_PAGES_AHEAD = 20
 _FOLDER_MARKERS = ("/", "_$folder$")  # Empty objects that consoles and Hadoop create to stand for a folder.
 
 
@@ -70,19 +68,6 @@ class Upload(Protocol):
     def abort(self) -> None: ...
 
 
-class _EarlyListing:
-    """A listing that fetches its first pages in the background."""
-
-    def __init__(self, pages: Iterator[Page]) -> None:
-        lister, self._rest = ThreadPoolExecutor(1), pages
-        self.first = lister.submit(pages.__next__)
-        self._next: Future[list[Page]] = lister.submit(list, islice(pages, _PAGES_AHEAD - 1))
-        lister.shutdown(wait=False)
-
-    def __iter__(self) -> Iterator[Page]:
-        return chain([self.first.result()], self._next.result(), self._rest)
-
-
 class _RequestError(StorageError):
     kind = ErrorKind.OTHER
 
@@ -93,11 +78,10 @@ class ObjectStore(ABC):
     access_advice: ClassVar[str]
     parts_at_once: ClassVar[int]  # How many parts of one upload may be sent at once.
 
-    concurrency, can_rename, is_shared = 64, False, True
+    concurrency, can_rename = 64, False
 
     def __init__(self) -> None:
         self._answered_at: dict[str, float] = {}  # By bucket.
-        self._early_listings: dict[str, _EarlyListing] = {}  # By folder.
 
     @abstractmethod
     def _classify(self, error: Exception) -> ErrorKind: ...
@@ -131,21 +115,10 @@ class ObjectStore(ABC):
     def open_ranged(self, path: str) -> ReadRange:
         return partial(self.read, path)  # No handle is needed: a build's files are never overwritten here.
 
-    def walk(self, folder: str) -> Iterator[Entry]:
+    def walk(self, folder: str, is_clutter: Callable[[str], bool]) -> Iterator[Entry]:
         root = store_of(folder) + "/"
-        for page in self._early_listings.pop(folder, None) or self._pages(folder):
+        for page in self._pages(folder):
             yield from (entry._replace(path=root + entry.path) for entry in _files(page))
-
-    def walk_inputs(self, folder: str, is_clutter: Callable[[str], bool]) -> Iterator[Entry]:
-        return self.walk(folder)
-
-    @contextmanager
-    def walking_ahead(self, folder: str) -> Iterator[None]:
-        self._early_listings[folder] = _EarlyListing(self._pages(folder))
-        try:
-            yield
-        finally:
-            self._early_listings.pop(folder, None)
 
     def children(self, folder: str, most: int | None = None) -> Children:
         start = len(_prefix(folder).name)
@@ -172,8 +145,6 @@ class ObjectStore(ABC):
         return None if entry.size == 0 and self.is_folder(path) else entry  # Some folder markers have no slash.
 
     def is_folder(self, path: str) -> bool:
-        if (early := self._early_listings.get(path)) and early.first.result().objects:
-            return True
         return any(page.objects for page in self._pages(path, most=1)) or not Key.of(path).name
 
     def read(self, path: str, start: int = 0, length: int | None = None, *, stamp: str | None = None) -> bytes:
@@ -215,10 +186,7 @@ class ObjectStore(ABC):
                     upload.abort()
             raise
 
-    def replace(self, path: str, data: bytes, stamp: str | None) -> bool:
-        current = self.stat(path)  # Some stores that imitate S3 and GCS ignore the condition.
-        if (current and current.stamp) != stamp:
-            return False
+    def write_if_unchanged(self, path: str, data: bytes, stamp: str | None) -> bool:
         try:
             self._request("write", path, lambda: self._put(Key.of(path), data, if_stamp=stamp or ""))
         except _RequestError as error:

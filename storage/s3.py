@@ -1,8 +1,6 @@
 """Amazon S3, and stores that speak its protocol. Credentials and the endpoint come from AWS's usual settings."""
 
 import os
-from contextlib import suppress
-from datetime import datetime
 from typing import Any
 
 import boto3
@@ -11,7 +9,6 @@ import urllib3
 from boto3.s3.transfer import TransferConfig
 from botocore import exceptions
 from botocore.config import Config
-from botocore.utils import parse_timestamp
 
 from boxwright.schemas.errors import StorageError
 from boxwright.storage.backend import Entry
@@ -43,7 +40,8 @@ class S3Backend(ObjectStore):
         )
         try:
             session = botocore.session.get_session()
-            session.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=_parse_time)
+            # Parsing dates would take most of a listing's time. We use none, and credentials accept theirs as text.
+            session.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=str)
             self._client = boto3.Session(botocore_session=session).client("s3", config=config)
             ca_bundle = session.get_config_variable("ca_bundle") or os.environ.get("REQUESTS_CA_BUNDLE")
             self._shortcut = Shortcut(self._client, session.get_credentials(), has_ca_bundle=bool(ca_bundle))
@@ -116,14 +114,6 @@ class _MultipartUpload:
 
     def abort(self) -> None:
         self._client.abort_multipart_upload(**self._upload)
-
-
-def _parse_time(value: Any) -> Any:
-    """Parses a timestamp quickly. botocore's own parser would take most of a listing's time."""
-    if isinstance(value, str) and value.endswith("Z"):
-        with suppress(ValueError):
-            return datetime.fromisoformat(value)
-    return parse_timestamp(value)
 
 
 def _location(key: Key) -> dict[str, str]:

@@ -3,10 +3,7 @@
 import io
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from _typeshed import ReadableBuffer, WriteableBuffer
+from typing import Any
 
 _FIRST_WINDOW, _LARGEST_WINDOW = 256 << 10, 16 << 20
 
@@ -31,7 +28,7 @@ class RangeReader(io.RawIOBase):
         self._position = position
         return position
 
-    def readinto(self, buffer: "WriteableBuffer", /) -> int:
+    def readinto(self, buffer: Any, /) -> int:
         target = memoryview(buffer).cast("B")
         data = self._take(len(target))
         target[: len(data)] = data
@@ -72,7 +69,7 @@ class PartWriter(io.RawIOBase):
     def tell(self) -> int:
         return self._written
 
-    def write(self, data: "ReadableBuffer", /) -> int:
+    def write(self, data: Any, /) -> int:
         view = memoryview(data)
         self._pending += view
         self._written += view.nbytes

@@ -16,7 +16,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from boxwright.schemas.errors import ConfigError
 
@@ -30,6 +30,8 @@ WINDOWS_PATHS = os.sep == "\\"
 NOT_IN_NAMES = re.compile(r"[\0\\:]" if WINDOWS_PATHS else r"\0")  # Windows would see a folder, a drive or a stream.
 # An open file cannot be renamed or deleted, nor can a folder above it be renamed. Nor can a read-only file be deleted.
 PROTECTS_FILES = sys.platform == "win32"
+# With these arguments to Popen, Ctrl-C does not reach the child. 0x200 is CREATE_NEW_PROCESS_GROUP.
+OWN_PROCESS_GROUP: dict[str, Any] = {"creationflags": 0x200} if os.name == "nt" else {"start_new_session": True}
 
 _LONG_PREFIX = re.compile(r"^//\?/(?:UNC(?=/)|(?=.:))")
 _DEVICE = re.compile(r"(?<=/)(?:con|prn|aux|nul|com[1-9]|lpt[1-9])(?= *(?:[./]|$))", re.IGNORECASE)

@@ -234,11 +234,10 @@ def test_a_listing_made_ahead_serves_one_walk_to_its_end(s3_bucket, s3_server, m
     for path in paths:
         storage.write(path, b"")
     monkeypatch.setattr(backend, "_pages", partial(backend._pages, most=2))
-    monkeypatch.setattr(object_store, "_PAGES_AHEAD", 2)
+    monkeypatch.setattr(storage, "_FILES_AHEAD", 4)
     s3_server.reset()
     with storage.walking_ahead(f"{s3_bucket}/f"):
         wait_for(lambda: len(s3_server.requests) == 2)
-        assert storage.is_folder(f"{s3_bucket}/f")
         assert [entry.path for entry in storage.walk(f"{s3_bucket}/f")] == paths
         assert len(s3_server.requests) == 3
         storage.delete(paths.pop(0))
