@@ -5,20 +5,16 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
-import msgspec
-
 from boxwright import storage
 from boxwright.builder.config.load import ConfigLike, load_config
 from boxwright.builder.report import render_report
 from boxwright.dataset import layout
 from boxwright.dataset.manifest import Manifest
 from boxwright.pipelines import runners
-from boxwright.pipelines.context import find_context, open_context
-from boxwright.pipelines.publishing.destination import Published
-from boxwright.pipelines.publishing.publish import StagedBuild, open_output, publish
-from boxwright.pipelines.spool import Spool
+from boxwright.pipelines.context import Spool, find_context, open_context
+from boxwright.pipelines.publishing.publish import Publisher, StagedBuild, open_output, publish
 from boxwright.schemas.config import Config
-from boxwright.schemas.errors import DataError, MissingFileError, RunnerError
+from boxwright.schemas.errors import DataError
 from boxwright.schemas.summary import Summary
 
 REPORT = "report.html"
@@ -47,7 +43,7 @@ def run(config: Config) -> Result:
     output = config.output.path
     runners.check(config.runner, [output, *_inputs(config)])
     with open_output(config, [REPORT], locked=True) as publisher, _reusing_remote_reads(config):
-        staged, report = _stage(config, publisher.before), {}
+        staged, report = _stage(config, publisher), {}
         destination = staged.destination
         if not destination.unchanged:
             patterns = patterns_by_format({each.name: each.details for each in staged.formats}, destination.prefix)
@@ -85,20 +81,12 @@ def _reusing_remote_reads(config: Config) -> Iterator[None]:
         yield
 
 
-def _stage(config: Config, published: Published) -> StagedBuild:
+def _stage(config: Config, publisher: Publisher) -> StagedBuild:
+    def construct(pipeline: Any) -> Any:
+        from boxwright.pipelines.transforms import read, validate, write
+
+        checked = pipeline | read.ReadAnnotations(config) | validate.ValidateImages(config)
+        return checked | write.StageRecords(config, publisher)
+
     path = storage.join(config.output.path, layout.JOB_RESULTS, secrets.token_hex(8))
-
-    def construct(pipeline: Any) -> None:
-        from boxwright.pipelines.transforms import graph
-
-        graph.construct(pipeline, config, published, path)
-
-    runners.run(construct, config.runner)
-    try:
-        staged = msgspec.msgpack.decode(storage.read(path), type=StagedBuild)
-    except MissingFileError:
-        raise RunnerError(
-            f"The job ended, but its result is not at {path}. Use an output path that the workers share."
-        ) from None
-    storage.delete(path)
-    return staged
+    return runners.run_for_result(construct, config.runner, path, StagedBuild)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable
 
-from boxwright import storage
 from boxwright.schemas.errors import ConfigError
 from boxwright.storage.local import PARTIAL_PREFIX
 
@@ -21,10 +20,6 @@ STAMPS_DIGEST = f"{WORK}/boxwright-seal"  # It is overwritten unread, so its nam
 STAGING = f"{WORK}/.staging"
 PUBLISHING = ".publishing"
 PARTIAL = re.compile(re.escape(PARTIAL_PREFIX) + "[0-9a-f]{16}")  # The name of a local file while it is written.
-
-
-def inspections(output: str) -> str:
-    return storage.join(output, INSPECTIONS)
 
 
 def top_names(paths: Iterable[str]) -> set[str]:

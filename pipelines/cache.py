@@ -52,7 +52,7 @@ def clear(folder: str, pattern: str, keeping: Collection[str] = (), header: int 
 
 
 def clear_inspections(output: str) -> None:
-    clear(layout.inspections(output), r"\d+-of-\d+")
+    clear(storage.join(output, layout.INSPECTIONS), r"\d+-of-\d+")
 
 
 def _digest(path: str, body: bytes) -> bytes:

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 import click
 
-from boxwright.pipelines.runners.beam_import import allow_fast_import
+from boxwright.pipelines.runners.beam_internals import allow_fast_import
 from boxwright.schemas.errors import BoxwrightError
 from boxwright.schemas.text import printable
 

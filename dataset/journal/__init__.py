@@ -46,29 +46,23 @@ def locked(output: str) -> Iterator[None]:
 def settle(output: str) -> None:
     """Finishes a publish that was cut off, or waits for one that is under way."""
     with explained("read", storage.join(output, layout.PUBLISHING)):
-        while storage.backend(output).can_rename and _journal(output).our_files():
+        while storage.backend(output).can_rename and JournalFiles(output).our_files():
             with suppress(BusyError), locked(output):
                 return
             time.sleep(0.05)
 
 
 def require_settled(output: str) -> None:
-    if storage.backend(output).can_rename and (_journal(output).new / MANIFEST_NAME).exists():
+    if storage.backend(output).can_rename and (JournalFiles(output).new / MANIFEST_NAME).exists():
         raise DataError(
             f"{output} is between two builds: publishing is under way, or was cut off. "
             "Run `boxwright verify` on the folder, which finishes it."
         )
 
 
-def require_vacant(output: str) -> None:
-    """Raises ConfigError if someone else's file is where a publish keeps its journal. Needs the lock."""
-    if storage.backend(output).can_rename:
-        _journal(output).require_vacant()
-
-
 def commit(output: str, staged: str, replaced: Iterable[str]) -> None:
     """Moves the files below `staged` into `output`, and deletes `replaced`. Other files stay. Needs the lock."""
-    journal, paths = _journal(output), sorted(map(as_native, replaced))
+    journal, paths = JournalFiles(output), sorted(map(as_native, replaced))
     with explained("publish to", output):
         journal.require_vacant()
         for name in layout.top_names(paths).union(os.listdir(as_native(staged))):
@@ -83,12 +77,8 @@ def commit(output: str, staged: str, replaced: Iterable[str]) -> None:
             _finish(output)
 
 
-def _journal(output: str) -> JournalFiles:
-    return JournalFiles(storage.join(output, layout.PUBLISHING))
-
-
 def _finish(output: str) -> None:
-    journal = _journal(output)
+    journal = JournalFiles(output)
     with explained("publish to", output):
         if is_folder(journal.new) and (replaced := journal.read(JournalFiles.REPLACED)) is not None:
             _carry_out(journal, replaced)

@@ -19,8 +19,8 @@ class JournalFiles:
     LINKED = "linked.json"  # Other people's files that have a second name in `new`.
     _LISTS = (LINKED, ARRIVING, REPLACED)
 
-    def __init__(self, folder: str) -> None:
-        self.folder = Path(as_native(folder))
+    def __init__(self, output: str, name: str = layout.PUBLISHING) -> None:
+        self.folder = Path(as_native(storage.join(output, name)))
         self.new, self.old = self.folder / "new", self.folder / "old"
 
     def write(self, name: str, paths: list[str]) -> None:

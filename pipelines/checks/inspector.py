@@ -12,9 +12,8 @@ from boxwright.dataset import layout
 from boxwright.imaging.inspection import INSPECTION_VERSION, Inspection, InspectionOptions, inspect_bytes
 from boxwright.imaging.pictures import Budget
 from boxwright.pipelines import cache
-from boxwright.pipelines.context import Count, RunContext, find_context
+from boxwright.pipelines.context import FETCHES_AT_ONCE, Count, RunContext, find_context, room_for
 from boxwright.pipelines.planning.versions import rendering_versions
-from boxwright.pipelines.spool import FETCHES_AT_ONCE, room_for
 from boxwright.schemas.config import Config
 from boxwright.schemas.findings import Code, Fault
 from boxwright.schemas.hashing import fingerprint
@@ -39,7 +38,7 @@ class Inspector:
         self.waits = storage.concurrency(*(source.images for source in config.sources)) > 1  # For each image.
         self._reuses, self._is_trial = config.output.cache, bool(config.limit)
         self.output = config.output.path
-        self._folder = layout.inspections(config.output.path)
+        self._folder = storage.join(config.output.path, layout.INSPECTIONS)
         self._options = InspectionOptions(
             config.validation.decode == "full", config.images.max_pixels, config.images.max_side
         )

@@ -1,14 +1,12 @@
 """Converts and repartitions record files. Shards are staged, and appear in the destination once all are written."""
 
-import os
 import re
 import secrets
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
-
-import msgspec
 
 from boxwright import storage
 from boxwright.annotations.listing import is_clutter
@@ -18,11 +16,11 @@ from boxwright.records.containers.files import Container, RecordFile
 from boxwright.schemas.config import Runner
 from boxwright.schemas.errors import ConfigError, StorageError
 from boxwright.schemas.text import quoted, some
+from boxwright.storage.folders import remove_if_empty
 from boxwright.storage.threads import for_each
 
 _STAGING = ".converting"  # Hidden, so that no reader's glob finds what a killed run left there.
 _ATTEMPT = re.compile("[0-9a-f]{16}")
-_PUBLISHING_THREADS = 16
 
 
 def convert(
@@ -33,17 +31,15 @@ def convert(
     _require_empty(destination)
     staging = storage.join(destination, _STAGING)
     attempt = storage.join(staging, secrets.token_hex(8))
-    result_path = storage.join(attempt, "result.json")
 
-    def construct(pipeline: Any) -> None:
+    def construct(pipeline: Any) -> Any:
         from boxwright.pipelines.transforms.convert import add_conversion
 
-        add_conversion(pipeline, files, target, shards, attempt, result_path)
+        return add_conversion(pipeline, files, target, shards, attempt)
 
     existed = storage.is_folder(destination)
     try:
-        runners.run(construct, runner)
-        written = msgspec.json.decode(storage.read(result_path), type=Written)
+        written = runners.run_for_result(construct, runner, storage.join(attempt, "result"), Written)
         _require_empty(destination)  # Again: the job may have taken hours.
         _publish(attempt, destination, list(written.shards))
     except BaseException:
@@ -78,7 +74,7 @@ def _publish(attempt: str, destination: str, names: list[str]) -> None:
         storage.duplicate(storage.join(attempt, name), storage.join(destination, name))
 
     try:
-        for_each(publish, names, _PUBLISHING_THREADS)
+        for_each(publish, names, storage.concurrency(destination))
     except BaseException:  # A reader would take some of the shards for all of them.
         for name in names:
             with suppress(StorageError):
@@ -94,6 +90,4 @@ def _remove(folder: str, *if_empty: str) -> None:
         else:
             for entry in list(storage.walk(folder)):
                 storage.delete(entry.path)
-    for local in filter(None, map(storage.local_path, if_empty)):
-        with suppress(OSError):
-            os.rmdir(local)
+    remove_if_empty(*map(Path, filter(None, map(storage.local_path, if_empty))))

@@ -25,15 +25,6 @@ class Checkpoint(NamedTuple):
     offset: int = 0
 
 
-class Scan(NamedTuple):
-    position: int  # The file's place in the order of all files.
-    file: RecordFile
-    stamp: storage.Entry | None
-    records: int
-    checkpoints: list[Checkpoint]
-    plain_kinds: dict[str, Kind]
-
-
 class FileRange(NamedTuple):
     """The records of a file from `first` on."""
 
@@ -41,6 +32,14 @@ class FileRange(NamedTuple):
     stamp: storage.Entry | None
     first: int = 0
     checkpoint: Checkpoint = Checkpoint()  # The last one that is not after `first`.
+
+
+class Scan(NamedTuple):
+    position: int  # The file's place in the order of all files.
+    whole: FileRange
+    records: int
+    checkpoints: list[Checkpoint]
+    plain_kinds: dict[str, Kind]
 
 
 class Task(NamedTuple):
@@ -59,7 +58,7 @@ class Written(NamedTuple):
 def scan(numbered: tuple[int, RecordFile], target: Container) -> Scan:
     """Reads a whole file, so that damage is found before anything is written."""
     position, file = numbered
-    stamp = storage.stat(file.path)
+    whole = FileRange(file, storage.stat(file.path))
     records, checkpoints = 0, [Checkpoint()]
     kinds: dict[str, Kind] = {}
     for offset, payload in file.payloads():
@@ -77,7 +76,7 @@ def scan(numbered: tuple[int, RecordFile], target: Container) -> Scan:
         if file.compression == "none" and offset - checkpoints[-1].offset >= _BYTES_BETWEEN_CHECKPOINTS:
             checkpoints.append(Checkpoint(records, offset))
         records += 1
-    return Scan(position, file, stamp, records, checkpoints, kinds)
+    return Scan(position, whole, records, checkpoints, kinds)
 
 
 def plan(scans: Iterable[Scan], target: Container, shards: int | None) -> Iterator[Task]:
@@ -99,9 +98,8 @@ def plan(scans: Iterable[Scan], target: Container, shards: int | None) -> Iterat
     # decompressed again for each of its shards.
     for (index, checkpoint), group in groupby(range(count), file_and_checkpoint):
         members = list(group)
-        first, *later = files[index : bisect_left(starts, first_record(members[-1] + 1))]
-        ranges = [FileRange(first.file, first.stamp, first_record(members[0]) - starts[index], checkpoint)]
-        ranges += (FileRange(scanned.file, scanned.stamp) for scanned in later)
+        first, *later = (scanned.whole for scanned in files[index : bisect_left(starts, first_record(members[-1] + 1))])
+        ranges = [first._replace(first=first_record(members[0]) - starts[index], checkpoint=checkpoint), *later]
         sizes = {_shard_name(target, shard, count): first_record(shard + 1) - first_record(shard) for shard in members}
         yield Task(ranges, sizes, kinds)
 
@@ -118,6 +116,11 @@ def write(task: Task, target: Container, folder: str) -> Written:
         if storage.stat(part.file.path) != part.stamp:
             raise StorageError(f"{part.file.path} changed while it was converted. Try again once it is complete.")
     return Written(task.shards, sorted(transcoder.retyped))
+
+
+def merge(parts: list[Written]) -> Written:
+    shards = dict(sorted(shard for part in parts for shard in part.shards.items()))
+    return Written(shards, sorted({change for part in parts for change in part.retyped}))
 
 
 def _transcoded(ranges: list[FileRange], transcoder: Transcoder) -> Iterator[list[bytes]]:
@@ -137,8 +140,9 @@ def _merge_kinds(scans: list[Scan]) -> dict[str, Kind]:
             try:
                 widen_kind(kinds, key, kind)
             except RecordError as error:
+                path = scanned.whole.file.path
                 raise DataError(
-                    f"Cannot convert {scanned.file.path}: with the files before it, {error}. Give it one type in all."
+                    f"Cannot convert {path}: with the files before it, {error}. Give it one type in all."
                 ) from None
     return kinds
 

@@ -66,16 +66,15 @@ def remember_stamps(output: str, manifest: Manifest) -> None:
         cache.store(storage.join(output, layout.STAMPS_DIGEST), _digest_stamps(output, manifest))
 
 
-def require_staged(folder: str, files: Collection[FileEntry]) -> bool:
-    """Raises StorageError unless each file is in the folder, with its size. Tells whether others are there too."""
+def require_staged(folder: str, files: Collection[FileEntry]) -> None:
+    """Raises StorageError unless each file is in the folder, with its size."""
     sizes = {storage.below(folder, entry.path): entry.size for entry in storage.walk(folder)}
     for file in files:
-        if sizes.pop(file.path, None) != file.bytes:
+        if sizes.get(file.path) != file.bytes:
             raise StorageError(
                 f"{storage.join(folder, file.path)} is not as the workers wrote it. Check that they see the same "
                 "storage as this machine and that no other build is clearing the folder, then run the build again."
             )
-    return bool(sizes)
 
 
 def concurrent_publish(output: str) -> StorageError:

@@ -33,6 +33,8 @@ class LocalPublisher(Struct, frozen=True):
 
     def require_usable(self) -> None:
         """Raises ConfigError if a file is in the place of a folder that a build works in, or staging is elsewhere."""
+        if self.locked:  # Otherwise the journal may be that of a running build.
+            JournalFiles(self.output).require_vacant()
         for path in map(self._path, (*_WORK_FOLDERS, layout.STAGING)):
             if os.path.lexists(as_native(path)) and not storage.is_folder(path):
                 raise layout.in_the_way(path)
@@ -85,7 +87,7 @@ class LocalPublisher(Struct, frozen=True):
         for folder in self._staging_folders():
             _clear_staging(folder)
         with suppress(OSError):
-            JournalFiles(self._path(f"{layout.STAGING}/journal")).clear()  # Earlier versions drafted the journal here.
+            JournalFiles(self.output, f"{layout.STAGING}/journal").clear()  # Release 0.1 drafted the journal here.
         cache.clear(self._path(layout.JOB_RESULTS), "[0-9a-f]{16}", header=0)
         for folder in map(self._path, _WORK_FOLDERS):
             for name in filter(layout.PARTIAL.fullmatch, storage.children(folder).files):
@@ -102,14 +104,14 @@ class LocalPublisher(Struct, frozen=True):
     def _check(self, staging: str, files: list[FileEntry], ours: set[str]) -> set[str]:
         """Leaves only the build's files in `staging`, and returns those to replace. Raises if one is in the way."""
         arriving = {file.path: file for file in walk_files(staging, files)}
-        if destination.require_staged(staging, arriving.values()):
-            with explained("list", staging):
-                strays = [path for path, is_folder in _tree(staging).items() if not is_folder and path not in arriving]
-            for path in strays:
-                if ownership.is_build_file(path):
-                    storage.delete(storage.join(staging, path))
-                elif not is_clutter(path):
-                    raise layout.in_the_way(storage.join(staging, path))
+        destination.require_staged(staging, arriving.values())
+        with explained("list", staging):
+            strays = [path for path, is_folder in _tree(staging).items() if not is_folder and path not in arriving]
+        for path in strays:
+            if ownership.is_build_file(path):
+                storage.delete(storage.join(staging, path))
+            elif not is_clutter(path):
+                raise layout.in_the_way(storage.join(staging, path))
         return ownership.replaceable_files(self.output, arriving, ours, lambda top: self._files_at(top, arriving))
 
     def _files_at(self, top: str, arriving: Collection[str]) -> list[str]:

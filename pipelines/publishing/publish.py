@@ -1,10 +1,10 @@
 """The steps around a job, in order: `open_output`, `prepare` and `publish`.
 
-What depends on the kind of storage is left to a publisher. The two kinds have the same methods.
+What depends on the kind of storage is left to a publisher.
 """
 
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from operator import call
 
@@ -43,12 +43,6 @@ class StagedBuild(Struct, frozen=True):
     error_files: tuple[FileEntry, ...]
 
 
-def publisher_for(output: str, before: Published, *, locked: bool) -> Publisher:
-    if storage.backend(output).can_rename:
-        return LocalPublisher(output, before, locked)
-    return StorePublisher(output, before)
-
-
 @contextmanager
 def open_output(config: Config, extras: Collection[str] = (), *, locked: bool) -> Iterator[Publisher]:
     """Finishes a publish that was cut off, and raises if the build may not use the folder.
@@ -59,19 +53,18 @@ def open_output(config: Config, extras: Collection[str] = (), *, locked: bool) -
     output = config.output.path
     if storage.stat(output):
         raise ConfigError(f"The output path {output} is a file. Give a folder.")
-    with ExitStack() as stack:
-        if locked:
-            stack.enter_context(journal.locked(output))
-            journal.require_vacant(output)
-        else:
-            journal.settle(output)
+    if not locked:
+        journal.settle(output)
+    with journal.locked(output) if locked else nullcontext():
         stamp, manifest = destination.current_manifest(output)
         before = Published(stamp)
         if manifest:
             untouched = config.output.cache and destination.is_untouched(output, manifest, extras)
             before = Published(stamp, manifest.build, manifest.prefix, manifest.labels, untouched)
-        publisher = publisher_for(output, before, locked=locked)
-        publisher.require_usable()
+        publisher: Publisher = StorePublisher(output, before)
+        if storage.backend(output).can_rename:
+            publisher = LocalPublisher(output, before, locked)
+            publisher.require_usable()
 
         def list_replaced() -> list[str]:
             findings = [storage.join(output, path) for path in ownership.all_findings_files(output)]

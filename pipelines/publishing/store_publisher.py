@@ -29,9 +29,6 @@ class StorePublisher(Struct, frozen=True):
     # Builds of the same content share a prefix, though not their reports. The other may have published it already.
     keeps_first_report = True
 
-    def require_usable(self) -> None:
-        """Refuses nothing, because no object can be in the way of a folder."""
-
     def replaced_places(self, manifest: Manifest | None) -> list[str]:
         """Returns the folders of all builds, published or not. This build or the next deletes each."""
         markers = (storage.join(self.output, prefix + _MARKER) for prefix in self._prefixes())
@@ -128,8 +125,8 @@ class StorePublisher(Struct, frozen=True):
 
 
 def _mark(place: Destination) -> None:
-    if not storage.stat(path := storage.join(place.folder, _MARKER)):
-        storage.write(path, b"")
+    """Writes an empty marker, but never over the one that a build of the same content has just filled."""
+    storage.replace(storage.join(place.folder, _MARKER), b"", None)
 
 
 def _list(folder: str) -> list[str]:

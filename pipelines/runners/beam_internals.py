@@ -3,18 +3,21 @@
 Where a later Beam lacks a target, its own behaviour applies: jobs are slower or noisier, and use Beam's own workers.
 """
 
+import gc
+import importlib
 import logging
 import random
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from contextvars import ContextVar, copy_context
+from contextvars import copy_context
 from functools import cache, partial
 from typing import Any
+from weakref import WeakValueDictionary
 
 from boxwright.imaging.patching import Function, Patches, skip
-from boxwright.pipelines.runners.beam_import import import_beam
 from boxwright.pipelines.runners.processes import WorkerPool
 
 _LOG = logging.getLogger("apache_beam")
@@ -23,8 +26,11 @@ _WORKER, _PORTABILITY = "apache_beam.runners.worker", "apache_beam.runners.porta
 _CONNECTION_THREADS = ("beam_control_read", "read_grpc_client_inputs", "read_state", "run_worker", "wait_until_finish")
 _SIDE_INPUT_CACHE = 100 << 20  # Bytes.
 _URN = "boxwright:env:watched_process:v1"
-_POOL: ContextVar[WorkerPool] = ContextVar("pool")  # Beam constructs the handlers, and passes them nothing of ours.
+_POOLS = WeakValueDictionary[bytes, WorkerPool]()  # By id: Beam passes our handlers nothing of ours but bytes.
 _RANDOM = random.Random()
+# Beam does not require these, yet loads them if they are installed, which doubles the time.
+_OPTIONAL = ("apitools", "boto3", "google.api_core", "google.auth", "google.cloud", "pandas")
+_fast_import = False
 
 
 def _raise_usage_error(error: Function, parser: object, message: str) -> None:
@@ -117,6 +123,28 @@ CONNECTIONS = Patches(
 )
 
 
+def allow_fast_import() -> None:
+    """Declares that the process is ours: no other pipeline will run in it, so none can miss Beam's connectors."""
+    global _fast_import
+    _fast_import = True
+
+
+def import_beam(*, runs_locally: bool) -> None:
+    """Imports Beam, which on a small dataset takes longer than the work. Only our own processes take shortcuts."""
+    if not _fast_import:
+        importlib.import_module("apache_beam")
+        return
+    hidden = [name for name in _OPTIONAL if runs_locally and name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]  # They seem not to be installed.
+    gc.disable()  # A quarter of the time would go into looking for garbage that is not there.
+    try:
+        importlib.import_module("apache_beam")
+    finally:
+        gc.enable()
+        for name in hidden:
+            del sys.modules[name]
+
+
 @contextmanager
 def patched(*, direct: bool, in_process: bool) -> Iterator[None]:
     """Imports Beam, and applies the patches for one job."""
@@ -137,18 +165,13 @@ def original_error(error: Exception) -> BaseException | None:
     return error.__context__ if hasattr(error, "_tagged_with_step") else error
 
 
-@contextmanager
-def process_environment(pool: WorkerPool) -> Iterator[Any]:
-    """Yields the environment that makes FnApiRunner use the pool's processes, or None if Beam lacks the parts."""
+def process_environment(pool: WorkerPool) -> Any:
+    """Returns the environment that makes FnApiRunner use the pool's processes, or None if Beam lacks the parts."""
+    _POOLS[key := b"%d" % id(pool)] = pool
     try:
-        environment = _register_environment()
+        return _register_environment()(key.decode())
     except (ImportError, AttributeError):
-        environment = None
-    token = _POOL.set(pool)
-    try:
-        yield environment
-    finally:
-        _POOL.reset(token)
+        return None
 
 
 @cache
@@ -160,12 +183,12 @@ def _register_environment() -> Any:
 
     class Environment(SubprocessSDKEnvironment):
         def to_runner_api_parameter(self, context: object) -> tuple[str, bytes]:
-            return _URN, b""
+            return _URN, self.command_string.encode()
 
     class Handler(GrpcWorkerHandler):
         def __init__(self, payload: bytes, *args: object) -> None:
             super().__init__(*args)
-            pool, connection = _POOL.get(), self.control_conn
+            pool, connection = _POOLS[payload], self.control_conn
             push, gone = connection.push, beam_fn_api_pb2.InstructionResponse(error="The worker has gone.")
 
             def watched_push(request: Any) -> Any:
@@ -182,7 +205,7 @@ def _register_environment() -> Any:
             super().close()
 
     WorkerHandler.register_environment(_URN, bytes)(Handler)
-    return Environment("")
+    return Environment
 
 
 def run_worker(control_address: str, worker_id: str) -> None:

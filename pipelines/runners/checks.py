@@ -108,5 +108,5 @@ def _settings(options: Mapping[str, object]) -> str:
 
 def _require_remote(paths: Sequence[str], reason: str, remedy: str) -> None:
     for path in paths:
-        if not storage.backend(path).is_shared:
+        if storage.local_path(path):
             raise ConfigError(f"{reason}, and cannot see the local path {quoted(path)}. {remedy}")

@@ -70,16 +70,12 @@ class _Runner(FlinkRunner):
         server = super().default_job_server(options)
         if options.view_as(FlinkRunnerOptions).flink_submit_uber_jar:
             return server
-        return _JobServer(options, self._cleanup)
+        self._cleanup.callback((server := _JobServer(options)).stop)
+        return server
 
 
 class _JobServer(FlinkJarJobServer):
-    def __init__(self, options: Any, cleanup: ExitStack) -> None:
-        super().__init__(options)
-        self._cleanup = cleanup
-
     def start(self) -> Any:
-        self._cleanup.callback(self._stop_if_started)
         try:
             return super().start()
         except Exception as error:
@@ -88,6 +84,6 @@ class _JobServer(FlinkJarJobServer):
                 "runner.options.flink_job_server_jar. Run again with --debug for its log."
             ) from error
 
-    def _stop_if_started(self) -> None:
-        with suppress(AttributeError):
-            self.stop()
+    def stop(self) -> None:
+        with suppress(AttributeError):  # It was never started.
+            super().stop()

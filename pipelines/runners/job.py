@@ -1,21 +1,33 @@
-"""Does what all runners share: turns the config into Beam's options, lays out the graph, and waits."""
+"""Turns the config into Beam's options, lays out the graph, runs it and waits. Only Flink needs more than this."""
 
+import secrets
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import apache_beam as beam
-from apache_beam.options.pipeline_options import PipelineOptions
-from apache_beam.runners.runner import PipelineRunner, PipelineState
+from apache_beam.options.pipeline_options import DirectOptions, GoogleCloudOptions, PipelineOptions
+from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+from apache_beam.runners.runner import PipelineRunner, PipelineState, create_runner
 
-from boxwright.pipelines.runners.options import flags, switched_off
+from boxwright.pipelines.runners.beam_internals import process_environment
+from boxwright.pipelines.runners.options import flags, is_in_process, option
+from boxwright.pipelines.runners.processes import WorkerPool
 from boxwright.schemas.config import Runner
-from boxwright.schemas.errors import ConfigError, RunnerError
+from boxwright.schemas.errors import BoxwrightError, ConfigError, RunnerError
 from boxwright.schemas.text import printable, quoted
+from boxwright.storage.system import core_count
 
-Construct = Callable[[beam.Pipeline], None]
+Construct = Callable[[beam.Pipeline], object]
+
+
+class DryRunError(BoxwrightError):
+    """Ends a dry run that went well. It is an exception because there is no dataset to return."""
+
+    exit_status = 0
 
 
 class _Options(PipelineOptions):
@@ -31,11 +43,38 @@ class _Options(PipelineOptions):
 _VIEWS: WeakKeyDictionary[_Options, dict[type, Any]] = WeakKeyDictionary()
 
 
+def run_on_this_machine(construct: Construct, runner: Runner) -> None:
+    """Names Beam's engine outright: left to choose, Beam downloads another and runs that."""
+    if is_in_process(runner):
+        run_to_end(make_pipeline(construct, FnApiRunner(), runner))
+        return
+    count = runner.workers or core_count()
+    with WorkerPool(count) as pool:
+        environment = process_environment(pool)
+        pipeline = make_pipeline(construct, FnApiRunner(environment), runner, [f"--direct_num_workers={count}"])
+        # With a mode, Beam puts its own unwatched processes in the place of ours.
+        pipeline.options.view_as(DirectOptions).direct_running_mode = None if environment else "multi_processing"
+        run_to_end(pipeline)
+
+
+def run_remotely(construct: Construct, runner: Runner) -> None:
+    """Runs the job on Dataflow, or on any other runner that Beam knows by name."""
+    from boxwright.pipelines.runners.shipping import shipped  # A local build need not wait for its imports.
+
+    name = f"--job_name=boxwright-{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(2)}"
+    with shipped(runner) as packages:
+        pipeline = make_pipeline(construct, create_runner(runner.name), runner, [name, *packages])
+        run_to_end(pipeline, pipeline.options.view_as(GoogleCloudOptions).job_name)
+    if option(runner, "dry_run"):  # Beam takes any value for true.
+        raise DryRunError("Dry run: Beam accepts the job and its options. Nothing was submitted or built.")
+
+
 def make_pipeline(construct: Construct, engine: PipelineRunner, runner: Runner, defaults: Sequence[str] = ()) -> Any:
     """Returns the pipeline, ready to run. The user's options override `defaults`."""
+    # A command line has no common spelling for false.
+    off = [name for name, value in runner.options.items() if value is False and option(runner, name) is None]
     # All our functions live in importable modules, so nothing of __main__ needs to travel.
-    off = dict.fromkeys(["save_main_session", *switched_off(runner)], False)
-    options = _Options([*defaults, *flags(runner)], **off)
+    options = _Options([*defaults, *flags(runner)], **dict.fromkeys(["save_main_session", *off], False))
     try:
         options.get_all_options()
         pipeline = beam.Pipeline(engine, options)

@@ -2,22 +2,18 @@
 
 import argparse
 import json
-from collections.abc import Iterator
 
 from boxwright.schemas.config import Runner
 
-_OUR_NAMES = {
-    "direct": "direct",
-    "switchingdirect": "direct",
-    "fnapi": "direct",
-    "flink": "flink",
-    "dataflow": "dataflow",
-}
+_DIRECT = ("direct", "switchingdirect", "fnapi")
 
 
 def canonical_name(name: str) -> str:
     """Returns `direct`, `flink` or `dataflow` for any spelling of those; and another runner's name as it is."""
-    return _OUR_NAMES.get(name.lower().removesuffix("runner"), name)
+    plain = name.lower().removesuffix("runner")
+    if plain in _DIRECT:
+        return "direct"
+    return plain if plain in ("flink", "dataflow") else name
 
 
 def is_in_process(runner: Runner) -> bool:
@@ -32,12 +28,15 @@ def wants_processes(runner: Runner) -> bool:
 
 def flags(runner: Runner) -> list[str]:
     """Returns the options as Beam's command line. Those after `--` come last, so they win."""
-    return [*(flag for name, value in runner.options.items() for flag in _flags(name, value)), *runner.arguments]
-
-
-def switched_off(runner: Runner) -> list[str]:
-    """Returns the options set to false, for which a command line has no common spelling."""
-    return [name for name, value in runner.options.items() if value is False and option(runner, name) is None]
+    words = []
+    for name, value in runner.options.items():
+        if value is True:
+            words.append(f"--{name}")
+        elif isinstance(value, dict):
+            words.append(f"--{name}={json.dumps(value)}")
+        elif value is not None and value is not False:
+            words += [f"--{name}={item}" for item in (value if isinstance(value, list | tuple) else [value])]
+    return [*words, *runner.arguments]
 
 
 def option(runner: Runner, name: str) -> str | None:
@@ -46,14 +45,3 @@ def option(runner: Runner, name: str) -> str | None:
     parser.add_argument(f"--{name}", dest="value", nargs="?", const="true")
     value: str | None = parser.parse_known_args(flags(runner))[0].value
     return value
-
-
-def _flags(name: str, value: object) -> Iterator[str]:
-    if value is True:
-        yield f"--{name}"
-    elif isinstance(value, list | tuple):
-        yield from (f"--{name}={item}" for item in value)
-    elif isinstance(value, dict):
-        yield f"--{name}={json.dumps(value)}"
-    elif value is not None and value is not False:
-        yield f"--{name}={value}"

@@ -8,16 +8,17 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable
-from contextlib import nullcontext
-from typing import IO, Self
+from contextlib import AbstractContextManager, nullcontext
+from typing import IO
 
 from boxwright.schemas.errors import RunnerError
 from boxwright.schemas.remedies import setting
+from boxwright.storage import system
 
 _LAST_BYTES, _LAST_LINES = 4000, 10  # Of a dead worker's standard error.
 
 
-class WorkerPool:
+class WorkerPool(AbstractContextManager["WorkerPool"]):
     """One job's workers. If one of them dies, the `with` block ends with a RunnerError."""
 
     def __init__(self, size: int) -> None:
@@ -27,9 +28,6 @@ class WorkerPool:
         self._death: str | None = None  # The message about the first worker that died.
         self._stopping = False
         self._lock = threading.Lock()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self.stop()
@@ -46,9 +44,7 @@ class WorkerPool:
             env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
             stdin=subprocess.PIPE,  # Closes when this process ends, however it ends.
             stderr=log,
-            # Ctrl-C is for the launcher to handle. Each system ignores the other's argument.
-            start_new_session=True,
-            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+            **system.OWN_PROCESS_GROUP,  # Ctrl-C is for the launcher to handle.
         )
         self._processes.append(process)
         threading.Thread(target=self._watch, args=(process, log), daemon=True).start()

@@ -106,18 +106,12 @@ def _pack(package: metadata.Distribution, files: Mapping[str, Path], requirement
         f"{stem}.dist-info/WHEEL": wheel.encode(),
         f"{stem}.dist-info/entry_points.txt": (package.read_text("entry_points.txt") or "").encode(),
     }
-    path = folder / f"{stem}-{tag}.whl"
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+    record = csv.writer(text := io.StringIO())
+    with zipfile.ZipFile(path := folder / f"{stem}-{tag}.whl", "w", zipfile.ZIP_DEFLATED) as archive:
         for name, data in members.items():
             archive.writestr(name, data)
-        archive.writestr(f"{stem}.dist-info/RECORD", _record(members, f"{stem}.dist-info/RECORD"))
+            digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()
+            record.writerow([name, f"sha256={digest}", len(data)])
+        record.writerow([f"{stem}.dist-info/RECORD", "", ""])
+        archive.writestr(f"{stem}.dist-info/RECORD", text.getvalue())
     return path
-
-
-def _record(members: Mapping[str, bytes], own_name: str) -> str:
-    table = csv.writer(text := io.StringIO())
-    for name, data in members.items():
-        digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()
-        table.writerow([name, f"sha256={digest}", len(data)])
-    table.writerow([own_name, "", ""])
-    return text.getvalue()

@@ -5,8 +5,7 @@ import os
 import sys
 import threading
 
-from boxwright.pipelines.runners.beam_import import allow_fast_import, import_beam
-from boxwright.pipelines.runners.beam_internals import run_worker
+from boxwright.pipelines.runners.beam_internals import allow_fast_import, import_beam, run_worker
 
 
 def _exit_with_launcher(pipe: int) -> None:

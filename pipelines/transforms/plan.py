@@ -35,8 +35,8 @@ class Planned(TypedDict):
 
 class PlanDataset(Composite):
     def __init__(self, config: Config, published_labels: Mapping[str, int]) -> None:
-        super().__init__()
-        self._config, self._published_labels = config, published_labels
+        super().__init__(config)
+        self._published_labels = published_labels
 
     def expand(self, stream: Stream) -> Planned:
         config, steps = self._config, Steps(self._config, stream)

@@ -1,4 +1,4 @@
-"""From the sources to one element for each image."""
+"""The stages from the sources to one element for each image: list, parse and match."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -42,14 +42,10 @@ _File = tuple[str, int, str]  # _FILES and its source, or _ACCOUNT and the folde
 
 
 class ReadAnnotations(Composite):
-    """Parse every source and find each annotation's image. Apply it to the pipeline.
+    """Parses every source and finds each annotation's image. Apply it to the pipeline.
 
     The stream's `images` are `AnnotatedImage`s: one for each image that any source names.
     """
-
-    def __init__(self, config: Config) -> None:
-        super().__init__()
-        self._config = config
 
     def expand(self, begin: beam.pvalue.PBegin) -> Stream:
         steps, work = Steps(self._config), _Work(self._config)
@@ -62,7 +58,7 @@ class ReadAnnotations(Composite):
         matched = steps.run("Match", by_image, work.match, routes=[_UNANNOTATED, _PRESUMED, _LABELLED])
         steps.run("Unannotated", gather("ByFolder", matched[_UNANNOTATED]), work.report_unannotated)
         images = matched[MAIN]
-        if work.has_dialects:
+        if work.dialects:
             presumed = steps.run("Backgrounds", matched[_PRESUMED], _check_backgrounds, AsList(matched[_LABELLED]))
             images = (images, presumed[MAIN]) | "WithBackgrounds" >> beam.Flatten()
         return steps.stream(images)
@@ -78,7 +74,7 @@ def _parse(batches: beam.PCollection, steps: Steps, work: "_Work") -> tuple[list
     routes = [_KEYED, _EARLY, _READY, _UNUSED, _CLUES, _WAITING]
     parsed = steps.run("Parse", grouped("ByFile", batches), work.parse, routes=routes)
     results = [parsed, steps.run("Join", gather("ByKey", parsed[_KEYED]), work.join, routes=[_EARLY, _READY])]
-    if work.has_dialects:
+    if work.dialects:
         clues = AsDict(steps.run("Settle", gather("BySource", parsed[_CLUES]), work.settle)[MAIN])
         waiting = grouped("ByWaitingFile", parsed[_WAITING])
         results.append(steps.run("ParseWaiting", waiting, work.parse_waiting, clues, routes=[_EARLY, _READY]))
@@ -98,7 +94,7 @@ class _Work:
     def __init__(self, config: Config) -> None:
         self._validation, self._buckets = config.validation, bucket_count(config.runner)
         self._inputs = inputs = Inputs(config.sources, config.output.path)
-        self.has_dialects = any(isinstance(parser, DialectParser) for parser in inputs.parsers.values())
+        self.dialects = {source: each for source, each in inputs.parsers.items() if isinstance(each, DialectParser)}
         self.has_folders_to_account_for = bool(inputs.to_account_for)
         self.fetches_many_files = any(
             storage.concurrency(inputs.roots[source]) > 1 and parser.file_per_image
@@ -109,12 +105,9 @@ class _Work:
         inputs = self._inputs
         collector.census.unreadable |= inputs.unreadable
         tasks = [(_FILES, source) for source in inputs.parsers]
-        for kind, things in (
-            (_LISTING, inputs.folders.paths),
-            (_LINES, inputs.split_lists),
-            (_ACCOUNT, inputs.to_account_for),
-        ):
-            tasks += [(kind, index) for index in range(len(things))]
+        tasks += [(_LISTING, index) for index in range(len(inputs.folders.paths))]
+        tasks += [(_LINES, index) for index in range(len(inputs.split_lists))]
+        tasks += [(_ACCOUNT, index) for index in range(len(inputs.to_account_for))]
         return (Send(_TASKS, number, task) for number, task in enumerate(tasks))
 
     def list_files(self, task: Group, collector: FindingCollector) -> Iterator[Send]:
@@ -141,14 +134,14 @@ class _Work:
             collector.census.read_sources.add(source)
             clues: Counter[Clue] = Counter()
             yield from self._parsed(self._inputs.parsers[source], source, paths, collector, clues)
-            if isinstance(self._inputs.parsers[source], DialectParser):
+            if source in self.dialects:
                 yield Send(_CLUES, source, list(clues.items()))
 
     def settle(self, group: Group, collector: FindingCollector) -> Iterator[tuple[int, Counter[Clue]]]:
         clues: Counter[Clue] = Counter()
         for clue, count in chain.from_iterable(rows_of(group, list[tuple[Clue, int]])):
             clues[clue] += count
-        if settle_dialect(self._dialect_parser(group[0]), group[0], clues, collector):
+        if settle_dialect(self.dialects[group[0]], group[0], clues, collector):
             yield group[0], clues
 
     def parse_waiting(
@@ -156,15 +149,12 @@ class _Work:
     ) -> Iterator[Send]:
         for source, paths in _by_source(rows_of(group, _File)).items():
             if source in clues:  # Otherwise the build is refused.
-                yield from self._parsed(
-                    self._dialect_parser(source).settled(clues[source]), source, paths, collector, Counter()
-                )
+                parser = self.dialects[source].settled(clues[source])
+                yield from self._parsed(parser, source, paths, collector, Counter())
 
     def join(self, group: Group, collector: FindingCollector) -> Iterator[Send]:
-        return map(
-            self._to_listing,
-            join_fragments(rows_of(group, PendingAnnotation | Attachment), self._inputs.sources, collector),
-        )
+        rows = rows_of(group, PendingAnnotation | Attachment)
+        return map(self._to_listing, join_fragments(rows, self._inputs.sources, collector))
 
     def look_up_stems(self, group: Group) -> Iterator[tuple[int, Row]]:
         return ((self._bucket_of(row), row) for row in self._bucket(group).with_stems_looked_up())
@@ -175,7 +165,7 @@ class _Work:
     def match(self, group: Group, collector: FindingCollector) -> Iterator[AnnotatedImage | Send]:
         bucket, labelled = self._bucket(group), set[str]()
         for image in bucket.images():
-            if not self.has_dialects:
+            if not self.dialects:
                 yield image
             elif backgrounds.is_presumed_empty(image):
                 yield Send(_PRESUMED, group[0], image)
@@ -206,11 +196,6 @@ class _Work:
                 yield Send(_KEYED, spread(key, self._buckets), row)
             elif isinstance(row, PendingAnnotation):
                 yield self._to_listing(row)
-
-    def _dialect_parser(self, source: int) -> DialectParser:
-        parser = self._inputs.parsers[source]
-        assert isinstance(parser, DialectParser)
-        return parser
 
     def _to_listing(self, entry: PendingAnnotation) -> Send:
         return Send(_EARLY if has_two_keys(entry) else _READY, self._bucket_of(entry), entry)

@@ -4,11 +4,9 @@ Rows are encoded, gathered by a number, and sent through GroupByKey as (number, 
 """
 
 import pickle
-import struct
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sized
-from functools import cache
 from typing import Any
 
 import apache_beam as beam
@@ -21,8 +19,6 @@ from boxwright.storage.system import core_count
 _BUFFER_BYTES = 8 << 20
 _ROW_BYTES = 500
 _SMALL_GROUP_BYTES = 64 << 10
-_ARRAY_HEADER = struct.Struct(">BI")
-_MSGPACK_ARRAY32 = 0xDD
 
 Batch = tuple[int, bytes]
 Group = tuple[int, Iterable[bytes]]  # All batches of one number.
@@ -47,7 +43,7 @@ def gather(label: str, *batches: beam.PCollection) -> beam.PCollection:
 
 def rows_of(group: Group, kind: Any) -> list[Any]:
     """Returns the rows in no particular order. `kind` is the rows' type, or a union of tagged types."""
-    decode = _decoder(kind).decode
+    decode = msgspec.msgpack.Decoder(list[kind]).decode
     return [row for batch in group[1] for row in decode(batch)]
 
 
@@ -84,15 +80,12 @@ class Coalesce(beam.DoFn):
     def process(self, group: Any) -> Iterator[Any]:
         self._batches += group[1]
         if sum(map(len, self._batches)) > _SMALL_GROUP_BYTES:
-            yield self._release()
+            yield 0, self._batches
+            self._batches = []
 
     def finish_bundle(self) -> Iterator[Any]:
         if self._batches:
-            yield GlobalWindows.windowed_value(self._release())
-
-    def _release(self) -> Group:
-        batches, self._batches = self._batches, []
-        return 0, batches
+            yield GlobalWindows.windowed_value((0, self._batches))
 
 
 class Outbox:
@@ -100,24 +93,16 @@ class Outbox:
 
     def __init__(self) -> None:
         self._encode = msgspec.msgpack.Encoder().encode
-        self._waiting: dict[tuple[str, int], list[bytes]] = defaultdict(list)
+        self._waiting: dict[tuple[str, int], list[msgspec.Raw]] = defaultdict(list)
         self._size = 0
 
     def add(self, route: str, number: int, row: object) -> bool:
         """Returns whether it is time to flush."""
         encoded = self._encode(row)
-        self._waiting[route, number].append(encoded)
+        self._waiting[route, number].append(msgspec.Raw(encoded))
         self._size += len(encoded)
         return self._size > _BUFFER_BYTES
 
     def flush(self) -> list[tuple[str, Batch]]:
         waiting, self._waiting, self._size = self._waiting, defaultdict(list), 0
-        return [
-            (route, (number, _ARRAY_HEADER.pack(_MSGPACK_ARRAY32, len(rows)) + b"".join(rows)))
-            for (route, number), rows in waiting.items()
-        ]
-
-
-@cache
-def _decoder(kind: Any) -> msgspec.msgpack.Decoder[list[Any]]:
-    return msgspec.msgpack.Decoder(list[kind])
+        return [(route, (number, self._encode(rows))) for (route, number), rows in waiting.items()]

@@ -1,10 +1,11 @@
-"""The one shape that our steps take.
+"""The parts that all stages are built from.
 
 Beam spends milliseconds on each DoFn before any data flows, and microseconds on each element. So a step does
 all its routing and batching itself, in one DoFn, and the work inside is a plain generator.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from functools import partial
 from typing import Any, NamedTuple, TypedDict
 
@@ -13,9 +14,11 @@ from apache_beam.pvalue import TaggedOutput
 from apache_beam.transforms.window import GlobalWindows
 from apache_beam.typehints.decorators import IOTypeHints
 
+from boxwright.pipelines.runners.options import wants_processes
 from boxwright.pipelines.statistics.collector import FindingCollector
-from boxwright.pipelines.transforms.shuffle import Batch, Outbox, bucket_count, gather
-from boxwright.schemas.config import Config, Validation
+from boxwright.pipelines.transforms.shuffle import Group, Outbox, bucket_count, gather
+from boxwright.schemas.config import Config, Runner, Validation
+from boxwright.storage.system import core_count
 
 MAIN = "main"
 _FINDINGS, _CENSUS, _SHUFFLED = "findings", "census", "shuffled"
@@ -31,6 +34,10 @@ class Stream(TypedDict):
 
 class Composite(beam.PTransform):
     """A transform that takes or gives a dictionary of PCollections, such as a `Stream`."""
+
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self._config = config
 
     def default_type_hints(self) -> Any:
         """Returns none. Beam would read them from `expand`, and log a warning each time that it meets a dictionary."""
@@ -62,17 +69,14 @@ class Steps:
         `work` yields plain rows, which go to `MAIN`, and `Send`s. What it gives the collector joins the findings
         and the census.
         """
-        outputs = self._apply(
-            label, inputs, _Step(work, self._validation, counts=True), side, routes, (_FINDINGS, _CENSUS)
-        )
+        outputs = self._add(label, inputs, work, side, routes)
         self.findings.append(outputs[_FINDINGS])
         self.census.append(outputs[_CENSUS])
         return outputs
 
     def scatter(self, label: str, inputs: beam.PCollection, pairs: Callable[..., Any], *side: Any) -> beam.PCollection:
         """Adds a step in which `pairs(element, *side)` yields (number, row). Returns the batches, for `gather`."""
-        step = _Step(partial(_sending, pairs), self._validation, counts=False)
-        return self._apply(label, inputs, step, side, (_SHUFFLED,), ())[_SHUFFLED]
+        return self._add(label, inputs, partial(_sending, pairs), side, [_SHUFFLED])[_SHUFFLED]
 
     def shuffle(self, label: str, inputs: beam.PCollection, pairs: Callable[..., Any], *side: Any) -> beam.PCollection:
         return gather(f"{label}/Group", self.scatter(label, inputs, pairs, *side))
@@ -84,19 +88,14 @@ class Steps:
             census=self.census | "Census" >> beam.Flatten(),
         )
 
-    @staticmethod
-    def _apply(
-        label: str,
-        inputs: beam.PCollection,
-        step: "_Step",
-        side: Sequence[Any],
-        routes: Sequence[str],
-        tags: Sequence[str],
+    def _add(
+        self, label: str, inputs: beam.PCollection, work: Callable[..., Any], side: Sequence[Any], routes: Sequence[str]
     ) -> dict[str, beam.PCollection]:
-        outputs = inputs | label >> beam.ParDo(step, *side).with_outputs(*routes, *tags, main=MAIN)
+        tags = (*routes, _FINDINGS, _CENSUS)
+        outputs = inputs | label >> beam.ParDo(_Step(work, self._validation), *side).with_outputs(*tags, main=MAIN)
         for route in routes:
             outputs[route].element_type = beam.typehints.KV[int, bytes]
-        return {tag: outputs[tag] for tag in (MAIN, *routes, *tags)}
+        return {tag: outputs[tag] for tag in (MAIN, *tags)}
 
 
 def _sending(
@@ -106,8 +105,8 @@ def _sending(
 
 
 class _Step(beam.DoFn):
-    def __init__(self, work: Callable[..., Any], validation: Validation, *, counts: bool) -> None:
-        self._work, self._validation, self._counts = work, validation, counts
+    def __init__(self, work: Callable[..., Any], validation: Validation) -> None:
+        self._work, self._validation = work, validation
 
     def start_bundle(self) -> None:
         self._outbox, self._collector = Outbox(), FindingCollector(self._validation)
@@ -123,8 +122,37 @@ class _Step(beam.DoFn):
             yield TaggedOutput(_FINDINGS, finding)
 
     def finish_bundle(self) -> Iterator[Any]:
-        last: list[tuple[str, Batch | object]] = [*self._outbox.flush()]
-        if self._counts:
-            last.append((_CENSUS, self._collector.close()))
-        for tag, value in last:
+        for tag, value in (*self._outbox.flush(), (_CENSUS, self._collector.close())):
             yield TaggedOutput(tag, GlobalWindows.windowed_value(value))
+
+
+class OnThreads(beam.DoFn):
+    """Maps `Group`s, in no fixed order, on a thread for each core. It suits work that waits or runs in C."""
+
+    def __init__(self, work: Callable[..., Any], runner: Runner, *, at_least: int = 1) -> None:
+        self._work, self._at_least = work, at_least
+        self._cores = 1 if wants_processes(runner) else runner.workers  # None: those of the worker's machine.
+
+    def start_bundle(self) -> None:
+        self._threads = max(self._cores or core_count(), self._at_least)
+        self._pool = ThreadPoolExecutor(self._threads)
+        self._pending: set[Future[Any]] = set()
+
+    def process(self, element: Any, *side: Any) -> Iterator[Any]:
+        group: Group = element[0], list(element[1])  # A runner's lazy iterable is good only in this call.
+        self._pending.add(self._pool.submit(self._work, group, *side))
+        yield from self._results(leaving=2 * self._threads)  # Some wait, so that no thread idles while we emit.
+
+    def finish_bundle(self) -> Iterator[Any]:
+        yield from map(GlobalWindows.windowed_value, self._results(leaving=0))
+        self._pool.shutdown()
+
+    def _results(self, leaving: int) -> Iterator[Any]:
+        try:
+            while len(self._pending) > leaving:
+                done, self._pending = wait(self._pending, return_when=FIRST_COMPLETED)
+                yield from (future.result() for future in done)
+        except BaseException as error:
+            # No thread may go on writing after a failure is reported. Ctrl-C does not wait: the process ends.
+            self._pool.shutdown(wait=isinstance(error, Exception), cancel_futures=True)
+            raise

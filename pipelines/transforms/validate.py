@@ -14,10 +14,9 @@ from boxwright.pipelines.context import Count, find_context
 from boxwright.pipelines.planning.labels import similar_classes, similarity
 from boxwright.pipelines.runners import is_in_process
 from boxwright.pipelines.statistics.collector import FindingCollector, picture_of
-from boxwright.pipelines.transforms.on_threads import OnThreads
 from boxwright.pipelines.transforms.shuffle import Group, as_lists, rows_of, spread
-from boxwright.pipelines.transforms.steps import MAIN, Composite, Steps, Stream
-from boxwright.schemas.config import Config, Labels, Runner
+from boxwright.pipelines.transforms.steps import MAIN, Composite, OnThreads, Steps, Stream
+from boxwright.schemas.config import Labels, Runner
 from boxwright.schemas.findings import Action, Code
 from boxwright.schemas.hashing import seeded
 from boxwright.schemas.objects import AnnotatedImage, CheckedImage, RecordKey
@@ -28,14 +27,10 @@ _Inspected = list[tuple[AnnotatedImage, Inspection | None]]
 
 
 class ValidateImages(Composite):
-    """Decode every image and check its boxes against its pixels. Apply it to the stream of `ReadAnnotations`.
+    """Decodes every image and checks its boxes against its pixels. Apply it to the stream of `ReadAnnotations`.
 
     The stream's `images` become `CheckedImage`s. Those that the policy leaves out are only counted.
     """
-
-    def __init__(self, config: Config) -> None:
-        super().__init__()
-        self._config = config
 
     def expand(self, stream: Stream) -> Stream:
         config, steps, images = self._config, Steps(self._config, stream), stream["images"]

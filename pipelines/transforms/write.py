@@ -1,4 +1,4 @@
-"""From checked images to a published dataset."""
+"""The stages from checked images to a published dataset."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -12,15 +12,14 @@ from boxwright.dataset.manifest import Manifest
 from boxwright.pipelines.context import Count, find_context
 from boxwright.pipelines.planning.plan import Plan
 from boxwright.pipelines.planning.sharding import Placed, place
-from boxwright.pipelines.publishing.destination import Destination, Published
+from boxwright.pipelines.publishing.destination import Destination
 from boxwright.pipelines.publishing.error_files import file_number, write_error_file
-from boxwright.pipelines.publishing.publish import Publisher, StagedBuild, open_output, prepare, publish, publisher_for
+from boxwright.pipelines.publishing.publish import Publisher, StagedBuild, open_output, prepare, publish
 from boxwright.pipelines.publishing.shard_writer import StagedFormat, StagedShard, finish_format, write_shard
 from boxwright.pipelines.statistics.report_data import ReportData
-from boxwright.pipelines.transforms.on_threads import OnThreads
 from boxwright.pipelines.transforms.plan import PlanDataset, Planned
 from boxwright.pipelines.transforms.shuffle import Group, rows_of
-from boxwright.pipelines.transforms.steps import Composite, Steps, Stream
+from boxwright.pipelines.transforms.steps import Composite, OnThreads, Steps, Stream
 from boxwright.schemas.config import Config, Output
 from boxwright.schemas.errors import DataError
 from boxwright.schemas.findings import Finding
@@ -41,22 +40,18 @@ class WriteRecords(Composite):
     Its output is the one `Manifest`. If the data is refused, the job fails with the reason.
     """
 
-    def __init__(self, config: Config) -> None:
-        super().__init__()
-        self._config = config
-
     def expand(self, stream: Stream) -> beam.PCollection:
         with open_output(self._config, locked=False) as publisher:
-            staged = stream | StageRecords(self._config, publisher.before, locked=False)
+            staged = stream | StageRecords(self._config, publisher)
         return staged | "Publish" >> beam.Map(_publish, publisher)
 
 
 class StageRecords(Composite):
     """Writes every file of the build where no reader looks yet. Its output is the one `StagedBuild`."""
 
-    def __init__(self, config: Config, published: Published, *, locked: bool) -> None:
-        super().__init__()
-        self._config, self._publisher = config, publisher_for(config.output.path, published, locked=locked)
+    def __init__(self, config: Config, publisher: Publisher) -> None:
+        super().__init__(config)
+        self._publisher = publisher
 
     def expand(self, stream: Stream) -> beam.PCollection:
         config, output = self._config, self._config.output

@@ -7,10 +7,10 @@ import pytest
 
 PROGRAM = """
 import sys
-from boxwright.pipelines.runners import beam_import
+from boxwright.pipelines.runners import beam_internals
 if {ours}:
-    beam_import.allow_fast_import()
-beam_import.import_beam(runs_locally={local})
+    beam_internals.allow_fast_import()
+beam_internals.import_beam(runs_locally={local})
 print([name in sys.modules for name in ("pandas", "google.cloud.bigquery")])
 import pandas, google.cloud.storage, boto3
 """

@@ -5,7 +5,8 @@ import pytest
 
 from boxwright import storage
 from boxwright.pipelines import runners
-from boxwright.pipelines.runners.options import flags, option, switched_off
+from boxwright.pipelines.runners import job
+from boxwright.pipelines.runners.options import flags, option
 from boxwright.schemas.config import Runner
 from boxwright.schemas.errors import ConfigError, RunnerError
 from tests.pipelines.runners.graphs import run_step
@@ -36,7 +37,12 @@ def test_options_become_flags_and_the_command_line_wins():
         "b",
     ]
     assert [option(runner, name) for name in ("region", "on", "off", "reg")] == ["b", "true", None, None]
-    assert switched_off(runner) == ["off"]
+
+
+def test_an_option_that_is_on_by_default_can_be_switched_off():
+    runner = Runner(options={"pipeline_type_check": False})
+    pipeline = job.make_pipeline(lambda _: None, job.FnApiRunner(), runner)
+    assert pipeline.options.get_all_options()["pipeline_type_check"] is False
 
 
 @pytest.mark.parametrize(

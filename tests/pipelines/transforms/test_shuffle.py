@@ -9,4 +9,5 @@ def test_small_groups_are_merged_and_none_is_lost(monkeypatch):
     released = [[batches for _, batches in step.process((n, iter(group)))] for n, group in enumerate(groups)]
     assert released == [[], [], [[b"a", b"b", b"c", b"d"]], [[b"large"]], []]
     assert [last.value[1] for last in step.finish_bundle()] == [[b"e"]]
+    step.start_bundle()
     assert list(step.finish_bundle()) == []
