@@ -1,9 +1,9 @@
 """Reads XML. The parser never sees a document type, so it has no entity to expand or fetch."""
 
 import re
-import threading
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import chain
 from typing import Any, cast
 
 from lxml import etree
@@ -24,7 +24,6 @@ _PROLOG = re.compile(r"(?:[\s\ufeff]++|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^>\[]*+>)*
 _START_TAG = re.compile(r"<(?:[\w.-]+:)?([\w.-]+)")
 _BARE_AMPERSAND = re.compile(r"&(?!#?[\w.-]++;)")
 _PLACE = re.compile(r", line \d+, column \d+.*", re.DOTALL)
-_per_thread = threading.local()
 
 
 @lru_cache(maxsize=1024)
@@ -49,13 +48,11 @@ def root_tag(head: str) -> str:
 
 
 def parse_document(text: str) -> Element:
-    if not hasattr(_per_thread, "parser"):
-        _per_thread.parser = etree.XMLParser(**_SETTINGS)
     text = _without_prolog(text).rstrip("\0\x1a")
     if "&" in text and "<![CDATA[" not in text:  # VoTT, and scripts like it, paste names into a template.
         text = _BARE_AMPERSAND.sub("&amp;", text)
     try:
-        return etree.fromstring(text.encode(), _per_thread.parser)
+        return etree.fromstring(text.encode(), etree.XMLParser(**_SETTINGS))
     except etree.XMLSyntaxError as error:
         raise _malformed(error) from None
 
@@ -63,10 +60,9 @@ def parse_document(text: str) -> Element:
 def stream_children(blocks: Iterator[str]) -> Iterator[Element]:
     """Yields each child of the root, whole. It is freed when the next is asked for."""
     parser: Any = etree.XMLPullParser(("start", "end"), **_SETTINGS)
-    block: str | None = _without_prolog(next(blocks, ""))
     depth = 0
     try:
-        while block is not None:
+        for block in chain([_without_prolog(next(blocks, ""))], blocks):
             parser.feed(block.encode())
             for event, element in parser.read_events():
                 depth += 1 if event == "start" else -1
@@ -75,7 +71,6 @@ def stream_children(blocks: Iterator[str]) -> Iterator[Element]:
                     element.clear()
                     while element.getprevious() is not None:
                         del element.getparent()[0]
-            block = next(blocks, None)
         parser.close()
     except etree.XMLSyntaxError as error:
         raise _malformed(error) from None

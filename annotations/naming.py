@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import partial
 from urllib.parse import unquote
 
 from boxwright import storage
@@ -11,9 +12,6 @@ from boxwright.storage.local import as_text
 
 _SPLITS = spellings(Where.PATH)
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_ANNOTATIONS = re.compile(r"ann(?:s|o|os|ot|ots|otations?)?|labels?|xmls?|jsons?|gt")
-_IMAGES = re.compile(r"(?:jpeg|png)?images?|imgs?|photos|pictures|frames")
-_MASKS = re.compile(r"masks?|trimaps?|seg(?:s|maps?|mentations?)?|panoptic|semantic|stuff|depth")
 _URL_QUERY = re.compile(r"^.*/\?d=|(?<=[^/])\?[^/]*=.*$")  # Label Studio's `?d=path`, or a signature.
 # Label Studio puts eight hexadecimal digits before the name of an upload. A date is not such a prefix.
 _UPLOAD_PREFIX = re.compile(r"^(?:(?!(?:19|20)\d\d[01]\d[0-3]\d)[0-9a-f]{8}-)+(?=.)")
@@ -60,17 +58,16 @@ def split_in(relative: str) -> str | None:
     return None
 
 
-def suggests_annotations(folder: str) -> bool:
-    return any(map(_ANNOTATIONS.fullmatch, _words(folder)))
+def _has_word(pattern: re.Pattern[str], folder: str) -> bool:
+    return any(map(pattern.fullmatch, _words(folder)))
 
 
-def suggests_images(folder: str) -> bool:
-    return any(map(_IMAGES.fullmatch, _words(folder)))
-
-
-def suggests_masks(folder: str) -> bool:
-    """Returns whether the folder's pictures are likely masks or depth maps, which have the stems of the photos."""
-    return any(map(_MASKS.fullmatch, _words(folder)))
+suggests_annotations = partial(_has_word, re.compile(r"ann(?:s|o|os|ot|ots|otations?)?|labels?|xmls?|jsons?|gt"))
+suggests_images = partial(_has_word, re.compile(r"(?:jpeg|png)?images?|imgs?|photos|pictures|frames"))
+# Masks and depth maps have the stems of the photos.
+suggests_masks = partial(
+    _has_word, re.compile(r"masks?|trimaps?|seg(?:s|maps?|mentations?)?|panoptic|semantic|stuff|depth")
+)
 
 
 def same_split_folder(path: str) -> str | None:

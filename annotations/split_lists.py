@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from boxwright import storage
 from boxwright.annotations.base import refuse_if_unreadable
-from boxwright.annotations.listing import IMAGE_SUFFIXES, annotation_root, is_clutter, listing_once, names_in
+from boxwright.annotations.listing import IMAGE_SUFFIXES, annotation_root, is_clutter, names_in
 from boxwright.annotations.naming import (
     fold_path,
     folders_up,
@@ -73,7 +73,6 @@ class SplitLists(NamedTuple):
     encoding: str | None
 
 
-@listing_once()
 def find_split_lists(source: Source) -> SplitLists | None:
     """Returns the nearest lists that name some of the source's images, unless its config says otherwise."""
     parser = PARSERS[source.format]

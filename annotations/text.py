@@ -9,7 +9,6 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import lru_cache
 from itertools import chain
 
 from boxwright import storage
@@ -124,18 +123,15 @@ def _following_links(path: str) -> Iterator[None]:
 
 def _encoding_of(head: bytes, named: str | None) -> str:
     found = json.detect_encoding(head)  # It says UTF-8 where it sees no byte-order mark and no zero bytes.
-    return found if found != "utf-8" else _declared_in(head) or _codec(named or found) or found
-
-
-def _declared_in(head: bytes) -> str | None:
-    """Returns the encoding in an XML declaration, unless it is stale: editors save in another one and leave it."""
+    if found != "utf-8":
+        return found
     if (declaration := _DECLARATION.match(head)) and (declared := _codec(declaration[1].decode())):
-        with suppress(UnicodeError):
-            return declared if "<?" in codecs.getincrementaldecoder(declared)().decode(head) else None
-    return None
+        with suppress(UnicodeError):  # An XML declaration may be stale: editors save in another encoding and leave it.
+            if "<?" in codecs.getincrementaldecoder(declared)().decode(head):
+                return declared
+    return (named and _codec(named)) or found
 
 
-@lru_cache(maxsize=64)
 def _codec(name: str) -> str | None:
     """Returns the codec to use for an encoding's name, or None if files are not saved in one of that name."""
     try:

@@ -11,8 +11,9 @@ from boxwright.builder.report import render_report
 from boxwright.dataset import layout
 from boxwright.dataset.manifest import Manifest
 from boxwright.pipelines import runners
-from boxwright.pipelines.context import Spool, find_context, open_context
+from boxwright.pipelines.context import find_context, open_context
 from boxwright.pipelines.publishing.publish import Publisher, StagedBuild, open_output, publish
+from boxwright.pipelines.spool import Spool
 from boxwright.schemas.config import Config
 from boxwright.schemas.errors import DataError
 from boxwright.schemas.summary import Summary

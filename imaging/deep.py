@@ -12,7 +12,6 @@ from PIL import ExifTags, Image, ImageFile
 from boxwright.imaging import png, tiff
 from boxwright.imaging.errors import DamagedError, UnsupportedError
 from boxwright.imaging.levels import Samples
-from boxwright.imaging.orientation import read_orientation
 
 _GDAL_NO_DATA = 42113
 _JPEG2000_START = b"\xff\x4f\xff\x51"
@@ -52,7 +51,7 @@ def tiff_samples(picture: tiff.TiffFile) -> Samples:
     tags, no_data = picture.tag_v2, None
     with suppress(ValueError):
         no_data = float(str(tags.get(_GDAL_NO_DATA)))
-    values = tiff.read_values(picture, read_orientation(picture)) if picture.layout else np.asarray(picture)
+    values = tiff.read_values(picture) if picture.layout else np.asarray(picture)
     white = {8: 255, 12: 4095}.get(tiff.number(tags, ExifTags.Base.BitsPerSample, 16))
     inverted = tiff.number(tags, ExifTags.Base.PhotometricInterpretation, 1) == tiff.WHITE_IS_ZERO
     return Samples(np.atleast_3d(values), white, no_data, inverted)
@@ -61,7 +60,7 @@ def tiff_samples(picture: tiff.TiffFile) -> Samples:
 def _bits(data: bytes, picture: Image.Image) -> int:
     """Returns the bits of a sample, for the formats of which Pillow gives deep colour as 8-bit."""
     if picture.format == "PNG":
-        return png.bit_depth(data)
+        return data[png.BIT_DEPTH_AT]
     if picture.format == "PPM":
         return _maxval(picture).bit_length()
     if picture.format == "JPEG2000" and (start := data.find(_JPEG2000_START)) >= 0:
@@ -78,7 +77,7 @@ def _png_colours(data: bytes) -> NDArray[Any]:
             picture.tile = [tile._replace(args=raw_mode) for tile in picture.tile]
             return np.asarray(picture)
 
-    colours = {2: "RGB", 6: "RGBA"}.get(png.colour_type(data))
+    colours = {2: "RGB", 6: "RGBA"}.get(data[png.COLOUR_TYPE_AT])
     if not colours:  # Gray and alpha are four bytes, as 8-bit RGBA is.
         return decoded("RGBA").view(">u2")[..., :1].astype(np.uint16)
     return decoded(f"{colours};16B")[..., :3].astype(np.uint16) << 8 | decoded(f"{colours};16L")[..., :3]

@@ -2,6 +2,8 @@
 
 import traceback
 
+from boxwright.schemas.findings import Code, Fault
+
 _DECODERS = ("PIL", "pillow_heif", "simplejpeg")
 
 
@@ -10,11 +12,11 @@ class DamagedError(ValueError):
 
 
 class UnsupportedError(ValueError):
-    """The picture may be sound, but we cannot read it."""
+    """The picture may be sound, but it is of a kind that we cannot read, or too large."""
 
-    def __init__(self, kind: str, remedy: str = "") -> None:
-        super().__init__(f"It is {kind}. {remedy}".strip())
-        self.kind, self.remedy = kind, remedy
+    def __init__(self, what: str, remedy: str = "", code: Code = Code.IMAGE_UNSUPPORTED) -> None:
+        super().__init__(f"It is {what}. {remedy}".strip())
+        self.fault = Fault(code, f"It is {what}.", remedy)
 
 
 def is_caused_by_the_file(error: Exception) -> bool:

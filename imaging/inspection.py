@@ -1,8 +1,6 @@
 """Finds out what an image file holds. That depends on the bytes and a few settings alone, so it can be cached."""
 
 import hashlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import NamedTuple
 
 import google_crc32c
@@ -11,7 +9,7 @@ from msgspec.structs import replace
 from PIL import Image
 
 from boxwright.imaging import deep, jpeg, png, unreadable
-from boxwright.imaging.errors import DamagedError, is_caused_by_the_file
+from boxwright.imaging.errors import DamagedError, UnsupportedError, is_caused_by_the_file
 from boxwright.imaging.levels import Levels, measure
 from boxwright.imaging.orientation import read_orientation
 from boxwright.imaging.pictures import LONGEST_JPEG_SIDE, PILLOW, PIXEL_BUDGET, eight_bit, open_picture, reserve_pixels
@@ -47,45 +45,35 @@ class Inspection(Struct, frozen=True, array_like=True, gc=False):
         return (self.height, self.width) if self.orientation >= 5 else (self.width, self.height)
 
 
-class _TooLargeError(Exception):
-    pass
-
-
 def inspect_bytes(data: bytes, options: InspectionOptions) -> Inspection:
     sha256 = hashlib.sha256(data).hexdigest()
     inspect = _jpeg if data.startswith(jpeg.SIGNATURE) else _png if data.startswith(png.SIGNATURE) else _other
     try:
         return replace(inspect(data, options), sha256=sha256, crc32c=google_crc32c.value(data))
-    except _TooLargeError as error:
-        fault = Fault(Code.IMAGE_TOO_LARGE, str(error))
     except Exception as error:
         if not is_caused_by_the_file(error):
             raise
-        fault = unreadable.explain(data, error)
-    return Inspection(sha256, fault=fault)
+        return Inspection(sha256, fault=unreadable.explain(data, error))
 
 
 def _jpeg(data: bytes, options: InspectionOptions) -> Inspection:
     header = jpeg.read_header(data)
     pixels = _count_pixels(header.width, header.height, options)
     if max(header.width, header.height) > LONGEST_JPEG_SIDE:
-        size = f"{header.width} × {header.height}"
-        raise _TooLargeError(f"It is {size} pixels, and JPEG decoders read no side past {LONGEST_JPEG_SIDE:,}.")
-    unsuitable = "a CMYK JPEG" if header.channels == 4 else "" if header.ordinary else "a JPEG of a rare kind"
-    orientation = _jpeg_orientation(data) if header.may_have_orientation else 1
+        what = f"{header.width} × {header.height} pixels, and JPEG decoders read no side past {LONGEST_JPEG_SIDE:,}"
+        raise UnsupportedError(what, code=Code.IMAGE_TOO_LARGE)
+    ordinary = header.bits == 8 and header.coding in jpeg.HUFFMAN_FRAMES  # Every trainer's decoder reads these.
+    unsuitable = "a CMYK JPEG" if header.channels == 4 else "" if ordinary else "a JPEG of a rare kind"
+    orientation = 1
+    if header.may_have_orientation:
+        with PILLOW.applied():
+            orientation = read_orientation(open_picture(data))
     found = Inspection("", header.width, header.height, min(header.channels, 3), orientation, "jpeg", unsuitable)
     reencoded = _will_be_reencoded(found, options)
     if options.decode or reencoded:
         with PIXEL_BUDGET.reserve(pixels):
-            jpeg.decode(data, header)
-            if reencoded:  # Pillow will do that, so it must be able to.
-                jpeg.decode_leniently(data, header)
+            jpeg.decode(data, header, with_pillow=reencoded)  # Pillow will re-encode it, so it must be able to.
     return found
-
-
-@PILLOW.applied()
-def _jpeg_orientation(data: bytes) -> int:
-    return read_orientation(open_picture(data))
 
 
 @PILLOW.applied()
@@ -96,8 +84,9 @@ def _png(data: bytes, options: InspectionOptions) -> Inspection:
         holder = Image.Image()  # The picture itself would be decoded in search of more.
         holder.info.update(metadata)
         orientation = read_orientation(holder)
-    with _decoding(data, png.open_png(data, chunks), options) as picture:
-        found = Inspection("", *picture.size, 3, orientation, "png", "a 16-bit PNG" * (png.bit_depth(data) == 16))
+    with _within_limit(png.open_png(data, chunks), options) as picture, reserve_pixels(data, picture):
+        unsuitable = "a 16-bit PNG" if data[png.BIT_DEPTH_AT] == 16 else ""
+        found = Inspection("", *picture.size, 3, orientation, "png", unsuitable)
         reencoded = _will_be_reencoded(found, options)
         if options.decode or reencoded:
             png.verify(data, chunks)
@@ -105,20 +94,16 @@ def _png(data: bytes, options: InspectionOptions) -> Inspection:
 
 
 def _other(data: bytes, options: InspectionOptions) -> Inspection:
-    with _decoding(data, open_picture(data), options) as picture:
+    with _within_limit(open_picture(data), options) as picture, reserve_pixels(data, picture):
         lossy = picture.format in _LOSSY and not _is_lossless_webp(data)
         encoding: Encoding = "jpeg" if lossy else "png"
         found = Inspection("", 0, 0, 3, read_orientation(picture), encoding, f"in {picture.format} format")
         return _decode(data, picture, found)
 
 
-@contextmanager
-def _decoding(data: bytes, picture: Image.Image, options: InspectionOptions) -> Iterator[Image.Image]:
-    """Refuses a picture that is too large, waits for room for another, and closes it afterwards."""
-    with picture:
-        _count_pixels(*picture.size, options)
-        with reserve_pixels(data, picture):
-            yield picture
+def _within_limit(picture: Image.Image, options: InspectionOptions) -> Image.Image:
+    _count_pixels(*picture.size, options)
+    return picture
 
 
 def _decode(data: bytes, picture: Image.Image, found: Inspection) -> Inspection:
@@ -145,7 +130,8 @@ def _is_lossless_webp(data: bytes) -> bool:
 
 def _count_pixels(width: int, height: int, options: InspectionOptions) -> int:
     if width * height > options.max_pixels:
-        raise _TooLargeError(f"It is {width} × {height} pixels, past the limit of {options.max_pixels:,}.")
+        what = f"{width} × {height} pixels, past the limit of {options.max_pixels:,}"
+        raise UnsupportedError(what, code=Code.IMAGE_TOO_LARGE)
     if not width * height:
         raise DamagedError(f"its header gives the size {width} × {height}")
     return width * height

@@ -11,11 +11,11 @@ from boxwright.imaging.pictures import open_picture
 
 SIGNATURE = b"\xff\xd8\xff"
 JPEG_LS = 0xF7
+HUFFMAN_FRAMES = (0xC0, 0xC1, 0xC2)
 _MARKER = re.compile(rb"\xff([^\x00\xff])")
 _START_OF_SCAN, _END_OF_IMAGE, _APP1, _ADOBE, _COMMENT = 0xDA, 0xD9, 0xE1, 0xEE, 0xFE
 _STANDALONE = frozenset({0x01, *range(0xD0, 0xD9)})
 _FRAMES = frozenset({*range(0xC0, 0xD0), JPEG_LS}) - {0xC4, 0xC8, 0xCC}
-_HUFFMAN_FRAMES = (0xC0, 0xC1, 0xC2)
 _LOSSLESS_FRAMES = (0xC3, 0xC7, 0xCB, 0xCF)
 _METADATA = frozenset({*range(0xE0, 0xF0), _COMMENT}) - {_ADOBE}
 # The decoder's words for lost picture data. Its other warnings, such as spare bytes before a marker, are harmless.
@@ -31,11 +31,6 @@ class JpegHeader(NamedTuple):
     may_have_orientation: bool
     tables: list[slice]  # The segments that decoding needs.
     scan: int  # Where the picture data starts.
-
-    @property
-    def ordinary(self) -> bool:
-        """Tells whether it has 8 bits and Huffman coding, which every trainer's decoder reads."""
-        return self.bits == 8 and self.coding in _HUFFMAN_FRAMES
 
     @property
     def lossless(self) -> bool:
@@ -64,22 +59,17 @@ def read_header(data: bytes) -> JpegHeader:
     return JpegHeader(width, height, frame[5], frame[0], coding, may_have_orientation, tables, found.start())
 
 
-def decode(data: bytes, header: JpegHeader) -> None:
+def decode(data: bytes, header: JpegHeader, *, with_pillow: bool) -> None:
     """Decodes at an eighth of the size, which still reads every coded bit. Raises if the picture is damaged."""
-    if _decoder_error(data, header) is None:
-        return
-    # The decoder tells only its first error, and a harmless one about the metadata could hide a later one.
-    bare = b"".join((data[:2], *(data[table] for table in header.tables), data[header.scan :]))
-    if (error := _decoder_error(bare, header)) and _DATA_LOST.search(error):
-        raise DamagedError(f"picture data is missing or damaged ({error})")
-    decode_leniently(data, header)
-
-
-def decode_leniently(data: bytes, header: JpegHeader) -> None:
-    """Decodes with Pillow, which reads more layouts but passes over missing data."""
-    with open_picture(data) as picture:
-        draft(picture, header, (1, 1))
-        picture.load()
+    if error := _decoder_error(data, header):
+        # The decoder tells only its first error, and a harmless one about the metadata could hide a later one.
+        bare = b"".join((data[:2], *(data[table] for table in header.tables), data[header.scan :]))
+        if (later := _decoder_error(bare, header)) and _DATA_LOST.search(later):
+            raise DamagedError(f"picture data is missing or damaged ({later})")
+    if error or with_pillow:  # Pillow reads more layouts, but passes over missing data.
+        with open_picture(data) as picture:
+            draft(picture, header, (1, 1))
+            picture.load()
 
 
 def draft(picture: Image.Image, header: JpegHeader, size: tuple[int, int]) -> tuple[float, float, float, float] | None:

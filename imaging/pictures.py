@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from boxwright.imaging import deep, heif, png, tiff
-from boxwright.imaging.levels import Range, Samples, to_eight_bits
+from boxwright.imaging.levels import Samples, to_eight_bits
 from boxwright.imaging.patching import Patches, skip
 from boxwright.schemas.objects import Encoding
 
@@ -81,11 +81,6 @@ def reserve_pixels(data: bytes, picture: Image.Image) -> Iterator[None]:
     weight = 1 + deep.pixel_bytes(picture) // 3 if deep.is_deep(data, picture) else 1
     with PIXEL_BUDGET.reserve(picture.width * picture.height * weight), PILLOW.applied():
         yield
-
-
-def in_range(data: bytes, picture: Image.Image, value_range: Range | None) -> Image.Image:
-    """Returns the pixels in 8 bits. The ends of the range, which only a deep image has, become 0 and 255."""
-    return to_eight_bits(deep.read_samples(data, picture), value_range) if value_range else eight_bit(picture)
 
 
 @PILLOW.applied()

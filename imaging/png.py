@@ -12,6 +12,7 @@ from PIL import Image
 from boxwright.imaging.errors import DamagedError
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
+BIT_DEPTH_AT, COLOUR_TYPE_AT = 24, 25  # Offsets in the file.
 _TEXT_CHUNKS = (b"tEXt", b"zTXt", b"iTXt")
 _LEFT_OUT = frozenset({b"iCCP", *_TEXT_CHUNKS})
 _LENGTH_AND_KIND = struct.Struct(">I4s").unpack_from
@@ -52,14 +53,6 @@ def open_png(data: bytes, chunks: list[Chunk] | None = None) -> Image.Image:
     return Image.open(io.BytesIO(b"".join([*kept, view[position:]]) if kept else data), formats=["PNG"])
 
 
-def bit_depth(data: bytes) -> int:
-    return data[24]
-
-
-def colour_type(data: bytes) -> int:
-    return data[25]
-
-
 def read_chunks(data: bytes) -> list[Chunk]:
     """Returns the chunks. Raises DamagedError if the file is plainly incomplete."""
     chunks = _list_chunks(data)
@@ -98,7 +91,11 @@ def verify(data: bytes, places: list[Chunk]) -> None:
 
     Pillow's decoder is not enough: it leaves missing rows black, and ignores the checksums of the picture data.
     """
-    chunks = list(_checked_bodies(data, places))
+    view = memoryview(data)
+    for _, start, end in places:
+        if zlib.crc32(view[start + 4 : end - 4]) != int.from_bytes(data[end - 4 : end]):
+            raise DamagedError(f"the PNG's checksum is wrong at byte {start}")
+    chunks = [(kind, view[start + 8 : end - 4]) for kind, start, end in places]
     kinds = [kind for kind, _ in chunks]
     width, height, depth, colour, _, _, interlaced = struct.unpack(">IIBBBBB", chunks[0][1])
     if colour not in _CHANNELS or kinds.count(b"IHDR") > 1:
@@ -108,51 +105,33 @@ def verify(data: bytes, places: list[Chunk]) -> None:
     if b"IDAT" not in kinds or (colour == _PALETTE and b"PLTE" not in kinds[: kinds.index(b"IDAT")]):
         raise DamagedError("the PNG lacks its picture data or its palette")
     # Decoders stop at the first other chunk.
-    rows = _Inflater(body for _, body in takewhile(lambda chunk: chunk[0] == b"IDAT", chunks[kinds.index(b"IDAT") :]))
+    pixel_chunks = takewhile(lambda chunk: chunk[0] == b"IDAT", chunks[kinds.index(b"IDAT") :])
+    blocks, block = _inflated(body for _, body in pixel_chunks), b""
     for column, row, across, down in _INTERLACED if interlaced else _PLAIN:
-        columns, remaining = len(range(column, width, across)), len(range(row, height, down))
-        stride = 1 + (columns * _CHANNELS[colour] * depth + 7) // 8
-        while columns and remaining:
-            count = min(remaining, 1 + _STEP // stride)
-            if max(rows.read(count * stride)[::stride]) > _LAST_FILTER:
-                raise DamagedError("a row of the PNG has an unknown filter")
-            remaining -= count
-    rows.finish()
-
-
-def _checked_bodies(data: bytes, chunks: list[Chunk]) -> Iterator[tuple[bytes, memoryview]]:
-    view = memoryview(data)
-    for kind, start, end in chunks:
-        if zlib.crc32(view[start + 4 : end - 4]) != int.from_bytes(data[end - 4 : end]):
-            raise DamagedError(f"the PNG's checksum is wrong at byte {start}")
-        yield kind, view[start + 8 : end - 4]
-
-
-class _Inflater:
-    def __init__(self, bodies: Iterator[memoryview]) -> None:
-        self._pieces = (body[start : start + _STEP] for body in bodies for start in range(0, len(body), _STEP))
-        self._stream = zlib.decompressobj()
-
-    def read(self, size: int) -> bytes:
-        blocks = []
-        while size:
-            if self._stream.eof:
+        columns = len(range(column, width, across))
+        stride = 1 + (columns * _CHANNELS[colour] * depth + 7) // 8  # A row starts with the number of its filter.
+        remaining = stride * len(range(row, height, down)) if columns else 0
+        while remaining:
+            if not (block := block or next(blocks, b"")):
                 raise DamagedError("rows of the PNG are missing")
-            blocks.append(self._inflate(size))
-            size -= len(blocks[-1])
-        return b"".join(blocks)
+            if max(block[remaining % stride : remaining : stride], default=0) > _LAST_FILTER:
+                raise DamagedError("a row of the PNG has an unknown filter")
+            block, remaining = block[remaining:], max(0, remaining - len(block))
+    if not block:  # This reads on to the stream's own checksum. Spare rows are harmless.
+        next(blocks, None)
 
-    def finish(self) -> None:
-        """Reads on to the stream's own checksum. Spare rows are harmless."""
-        while not self._stream.eof and not self._inflate(_STEP):
-            pass
 
-    def _inflate(self, most: int) -> bytes:
-        piece = self._stream.unconsumed_tail or next(self._pieces, b"")
+def _inflated(bodies: Iterator[memoryview]) -> Iterator[bytes]:
+    """Yields the picture data in blocks that are neither empty nor large."""
+    pieces = (body[start : start + _STEP] for body in bodies for start in range(0, len(body), _STEP))
+    stream = zlib.decompressobj()
+    while not stream.eof:
+        piece = stream.unconsumed_tail or next(pieces, b"")
         try:
-            block = self._stream.decompress(piece, most)
+            block = stream.decompress(piece, _STEP)
         except zlib.error as error:
             raise DamagedError(str(error)) from None
-        if not (piece or block or self._stream.eof):
+        if block:
+            yield block
+        elif not (piece or stream.eof):
             raise DamagedError("the PNG's picture data is cut short")
-        return block

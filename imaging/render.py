@@ -2,7 +2,9 @@
 
 from PIL import Image
 
-from boxwright.imaging.pictures import encode, in_range, open_picture, reserve_pixels
+from boxwright.imaging.deep import read_samples
+from boxwright.imaging.levels import to_eight_bits
+from boxwright.imaging.pictures import eight_bit, encode, open_picture, reserve_pixels
 from boxwright.schemas.geometry import Transform
 from boxwright.schemas.objects import Rendition
 
@@ -23,7 +25,7 @@ def render(data: bytes, rendition: Rendition) -> bytes:
     if not rendition.reencode:
         return data
     with open_picture(data) as stored, reserve_pixels(data, stored):
-        picture = in_range(data, stored, rendition.range)
+        picture = to_eight_bits(read_samples(data, stored), rendition.range) if rendition.range else eight_bit(stored)
         orientation = 1 if stored.format == "TIFF" else rendition.orientation  # Pillow turns a TIFF as it loads.
         transform = Transform(*picture.size, orientation, scaled=(rendition.width, rendition.height))
         return encode(transformed(picture, transform), rendition.encoding)

@@ -15,6 +15,7 @@ from PIL import Image, TiffImagePlugin
 from PIL.ExifTags import Base as Tag
 
 from boxwright.imaging.errors import DamagedError, UnsupportedError
+from boxwright.imaging.orientation import read_orientation
 
 SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0")
 WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB = 0, 1, 2
@@ -91,9 +92,9 @@ def _deep_layout(tags: TiffImagePlugin.ImageFileDirectory_v2) -> _Layout | None:
     return None
 
 
-def read_values(picture: TiffFile, orientation: int) -> NDArray[Any]:
+def read_values(picture: TiffFile) -> NDArray[Any]:
     """Returns rows, columns and one or three colours, turned upright as Pillow turns every TIFF."""
-    data, tags, layout = picture.data, picture.tag_v2, picture.layout
+    data, tags, layout, orientation = picture.data, picture.tag_v2, picture.layout, read_orientation(picture)
     assert layout
     premultiplied = number(tags, Tag.ExtraSamples, 0) == _PREMULTIPLIED and layout.samples > layout.colours
     if number(tags, Tag.PlanarConfiguration, 1) == 2:

@@ -60,7 +60,7 @@ _SENSOR_DATA = (32803, 34892)  # The photometric interpretations of camera raw f
 def explain(data: bytes, error: Exception) -> Fault:
     """Returns the fault for a file whose decoding raised `error`."""
     if isinstance(error, UnsupportedError):
-        return Fault(Code.IMAGE_UNSUPPORTED, f"It is {error.kind}.", error.remedy)
+        return error.fault
     if kind := _other_format(data, error) or _rare_jpeg(data) or _rare_tiff(data):
         return Fault(Code.IMAGE_UNSUPPORTED, f"It is {kind}, which boxwright cannot read.")
     if not data:

@@ -1,14 +1,13 @@
 """label_map.pbtxt: class names and ids in protobuf's text form, as the TensorFlow Object Detection API reads them."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
 from boxwright.schemas.text import printable, quoted
 
 LABEL_MAP_NAME = "label_map.pbtxt"
-_NEEDS_ESCAPE = re.compile(r'[\\"\x00-\x1f\x7f]')
-_ESCAPES = {"\\": r"\\", '"': r"\"", "\n": r"\n"}
+_OCTAL_ESCAPES = {chr(code): f"\\{code:03o}" for code in (*range(0x20), 0x7F)}
+_ESCAPES = str.maketrans(_OCTAL_ESCAPES | {"\\": r"\\", '"': r"\"", "\n": r"\n"})
 
 _MESSAGES = """
     message_type {
@@ -28,8 +27,8 @@ def class_indices(labels: Mapping[str, int]) -> dict[str, int]:
 
 def encode_label_map(labels: Mapping[str, int]) -> bytes:
     """Returns only ids and names, in raw UTF-8, because some readers parse the file with a regular expression."""
-    items = (f'item {{\n  id: {labels[name]}\n  name: "{_escaped(name)}"\n}}\n' for name in class_indices(labels))
-    return "".join(items).encode()
+    item = 'item {\n  id: %d\n  name: "%s"\n}\n'
+    return "".join(item % (labels[name], name.translate(_ESCAPES)) for name in class_indices(labels)).encode()
 
 
 def parse_label_map(text: str) -> dict[str, int]:
@@ -51,10 +50,6 @@ def parse_label_map(text: str) -> dict[str, int]:
     if not labels:
         raise ValueError('It names no class. Write each one as: item { id: 1 name: "cat" }')
     return labels
-
-
-def _escaped(name: str) -> str:
-    return _NEEDS_ESCAPE.sub(lambda match: _ESCAPES.get(match[0], f"\\{ord(match[0]):03o}"), name)
 
 
 def _items(text: str) -> Any:

@@ -1,6 +1,7 @@
 """Random access to a file of records, through an index of offsets in the form that NVIDIA DALI reads."""
 
 from array import array
+from itertools import accumulate
 
 from boxwright import storage
 from boxwright.records.containers.framing import MAX_RECORD_BYTES, damaged
@@ -13,11 +14,7 @@ OFFSETS_FOLDER = ".offsets"
 
 def encode_offsets(sizes: list[int]) -> bytes:
     """Returns a line for each record, with its offset and its size. `sizes` are in the order of the file."""
-    lines, offset = [], 0
-    for size in sizes:
-        lines.append(b"%d %d\n" % (offset, size))
-        offset += size
-    return b"".join(lines)
+    return b"".join(b"%d %d\n" % line for line in zip(accumulate(sizes, initial=0), sizes, strict=False))
 
 
 class HeldFile:
@@ -39,7 +36,12 @@ class IndexedReader(ShardReader):
 
     def __init__(self, path: str, index_path: str) -> None:
         self.path, self._index_path = path, index_path
-        self._index = _read_offsets(index_path)
+        try:
+            self._index: array[int] | None = array("Q", map(int, storage.read(index_path).split()))
+        except MissingFileError:
+            self._index = None
+        except (OverflowError, ValueError):
+            raise DataError(f"{index_path} is damaged: it is not a list of offsets. Build the dataset again.") from None
         self._file = HeldFile(path)
 
     def count(self) -> int:
@@ -55,12 +57,3 @@ class IndexedReader(ShardReader):
         if self._index is None:
             raise DataError(f"{self._index_path} is missing. Restore the file, or build the dataset again.")
         return self._index
-
-
-def _read_offsets(path: str) -> "array[int] | None":
-    try:
-        return array("Q", map(int, storage.read(path).split()))
-    except MissingFileError:
-        return None
-    except (OverflowError, ValueError):
-        raise DataError(f"{path} is damaged: it is not a list of offsets. Build the dataset again.") from None

@@ -3,9 +3,11 @@
 import atexit
 import gc
 import importlib
+import logging
 import os
 import signal
 import sys
+import warnings
 from typing import NoReturn
 
 import click
@@ -67,9 +69,6 @@ def main() -> NoReturn:
 
 
 def _prepare_process(debug: bool) -> None:
-    import logging
-    import warnings
-
     allow_fast_import()
     logging.basicConfig(level=logging.INFO if debug else logging.CRITICAL)
     if not debug:

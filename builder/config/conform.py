@@ -77,7 +77,12 @@ def _typed(value: Any, schema: Schema, depth: int) -> Any:
     if types == {"array"} and not isinstance(value, list | tuple | set | frozenset):
         value = [value]
     if isinstance(value, Mapping):
-        return _typed_mapping(value, schema, depth)
+        known, others = schema.get("properties", {}), schema.get("additionalProperties")
+        return {
+            str(key): _typed(item, known.get(key, others if isinstance(others, Mapping) else {}), depth + 1)
+            for key, item in value.items()
+            if not (key in known and is_null(item))
+        }
     if isinstance(value, set | frozenset):
         value = sorted(value, key=str)
     if isinstance(value, list | tuple):
@@ -87,15 +92,6 @@ def _typed(value: Any, schema: Schema, depth: int) -> Any:
     if "enum" in schema and isinstance(value, str):
         return next((word for word in schema["enum"] if str(word).lower() == value.lower()), str(value))
     return _scalar(value, types) if types else value
-
-
-def _typed_mapping(mapping: Mapping[Any, Any], schema: Schema, depth: int) -> dict[str, Any]:
-    known, others = schema.get("properties", {}), schema.get("additionalProperties")
-    return {
-        str(key): _typed(item, known.get(key, others if isinstance(others, Mapping) else {}), depth + 1)
-        for key, item in mapping.items()
-        if not (key in known and is_null(item))
-    }
 
 
 def _scalar(value: Any, types: set[str]) -> Any:

@@ -27,8 +27,10 @@ def read_document(path: str) -> Any:
     try:
         # JSON first, because YAML allows neither its tabs nor its surrogate pairs.
         return json.loads(text, parse_int=Bare, parse_float=Bare, object_pairs_hook=_without_repeats)
-    except (ValueError, RecursionError):
+    except (json.JSONDecodeError, RecursionError):
         return parse_yaml(text, path)
+    except ValueError as error:
+        raise ConfigError(f"{path} cannot be read as a config: {error}") from None
 
 
 def parse_yaml(text: str, place: str) -> Any:

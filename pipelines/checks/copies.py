@@ -1,7 +1,7 @@
 """Finds the same bytes under several names, and in several splits."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from boxwright.pipelines.statistics.collector import FindingCollector, picture_of
 from boxwright.schemas.findings import Action, Code, Fault
@@ -37,7 +37,8 @@ def _report(
     code: Code, where: str, copies: list[CheckedImage], keep: int, collector: FindingCollector
 ) -> list[CheckedImage]:
     """Makes one finding for all the copies. Keeps the first `keep` of them. The policy decides about the others."""
-    names = _names(copies)
+    one_source = len({image.source for image in copies}) == 1
+    names = [image.filename if one_source else f"{image.source}/{image.filename}" for image in copies]
     listed = some([f"{name} ({image.split})" for name, image in zip(names, copies, strict=True)])
     action = collector.report(
         Fault(code, f"The same bytes are {where}: {listed}."),
@@ -51,8 +52,3 @@ def _report(
     for image in copies[keep:]:
         collector.leave_out([code], image.sha256, [image.split])
     return copies[:keep]
-
-
-def _names(copies: Sequence[CheckedImage]) -> list[str]:
-    one_source = len({image.source for image in copies}) == 1
-    return [image.filename if one_source else f"{image.source}/{image.filename}" for image in copies]

@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import closing
-from functools import cached_property
 from typing import NamedTuple
 
 from boxwright import storage
@@ -12,8 +11,9 @@ from boxwright.dataset import layout
 from boxwright.imaging.inspection import INSPECTION_VERSION, Inspection, InspectionOptions, inspect_bytes
 from boxwright.imaging.pictures import Budget
 from boxwright.pipelines import cache
-from boxwright.pipelines.context import FETCHES_AT_ONCE, Count, RunContext, find_context, room_for
+from boxwright.pipelines.context import Count, RunContext, find_context
 from boxwright.pipelines.planning.versions import rendering_versions
+from boxwright.pipelines.spool import FETCHES_AT_ONCE, room_for
 from boxwright.schemas.config import Config
 from boxwright.schemas.findings import Code, Fault
 from boxwright.schemas.hashing import fingerprint
@@ -35,7 +35,7 @@ class Inspector:
     """Serves one worker for one job, between `open` and `close`. Many threads may inspect at once."""
 
     def __init__(self, config: Config) -> None:
-        self.waits = storage.concurrency(*(source.images for source in config.sources)) > 1  # For each image.
+        self.waits = storage.concurrency(*(source.images for source in config.sources)) > 1  # For a store's answers.
         self._reuses, self._is_trial = config.output.cache, bool(config.limit)
         self.output = config.output.path
         self._folder = storage.join(config.output.path, layout.INSPECTIONS)
@@ -47,6 +47,8 @@ class Inspector:
     def open(self) -> None:
         """Runs on the worker. The threads that fetch remote images are shared by all buckets."""
         self._key = fingerprint(self._options, INSPECTION_VERSION, rendering_versions())
+        # On a first build, this one request takes the place of one for each bucket.
+        self._has_earlier_work = self._reuses and storage.is_folder(self._folder)
         if self.waits:
             self._fetchers = ThreadPoolExecutor(max(FETCHES_AT_ONCE, 16 * core_count()), "fetch-images")
 
@@ -80,11 +82,6 @@ class Inspector:
         if waiting:
             save()
         return found
-
-    @cached_property
-    def _has_earlier_work(self) -> bool:
-        """On a first build, this one request takes the place of one for each bucket."""
-        return self._reuses and storage.is_folder(self._folder)
 
 
 def inspect_files(

@@ -1,7 +1,5 @@
 """Decides how an image file becomes the picture in a record."""
 
-from functools import cache
-
 from boxwright.imaging.inspection import Inspection
 from boxwright.imaging.levels import Levels, Range, gray_levels
 from boxwright.imaging.pictures import LONGEST_JPEG_SIDE
@@ -80,7 +78,7 @@ def _short(value: float) -> float:
 
 
 def _too_large(inspection: Inspection, width: int, height: int, formats: tuple[str, ...]) -> Fault | None:
-    limits = list(_format_limits(formats))
+    limits = [(side, f"the {name} format can hold") for name in formats if (side := FORMATS[name].longest_side)]
     if inspection.encoding == "jpeg":
         limits.append((LONGEST_JPEG_SIDE, "a JPEG can hold"))
         if width * height * inspection.channels >= _TENSORFLOW_JPEG_BYTES:
@@ -90,9 +88,3 @@ def _too_large(inspection: Inspection, width: int, height: int, formats: tuple[s
     side, reason = min(limits)
     problem = f"At {width} × {height} pixels it is more than {reason}."
     return Fault(Code.IMAGE_TOO_LARGE, problem, f"Shrink it with {setting('images.max_side', side)}")
-
-
-@cache
-def _format_limits(formats: tuple[str, ...]) -> tuple[tuple[int, str], ...]:
-    """Returns the longest side of each record format that has one, and the words for it."""
-    return tuple((side, f"the {name} format can hold") for name in formats if (side := FORMATS[name].longest_side))

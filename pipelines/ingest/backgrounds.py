@@ -1,6 +1,8 @@
 """Checks the images that YOLO takes for backgrounds because they have no label file."""
 
+import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 
@@ -8,7 +10,7 @@ from msgspec.structs import replace
 
 from boxwright import storage
 from boxwright.annotations.formats.yolo.folders import has_image, images_for
-from boxwright.annotations.naming import split_in
+from boxwright.annotations.naming import split_in, stem_key
 from boxwright.annotations.registry import PARSERS, format_of_file
 from boxwright.schemas.config import Source
 from boxwright.schemas.errors import ConfigError, DataError
@@ -21,17 +23,20 @@ _FOR_BACKGROUNDS = re.compile(r"background|negative|empty|normal|(?<![a-z])(?:bg
 
 
 class StrayLabels:
-    """Holds the label files of one stem that no source reads."""
+    """Holds files that no source reads. It opens one only when an image of the same stem lacks labels."""
 
     def __init__(self, paths: Iterable[str]) -> None:
-        self._by_folder: dict[str | None, str] = {}  # By the folder of the file's own image, or None if it has none.
-        for path in filter(_has_boxes, paths):
-            folder = storage.real(images_for(storage.parent(path))) if has_image(path) else None
-            self._by_folder.setdefault(folder, "/".join(path.split("/")[-2:]))
+        self._unopened = defaultdict(list)
+        for path in sorted(paths):
+            self._unopened[stem_key(posixpath.splitext(path)[0])].append(path)
+        self._names: dict[tuple[str, str | None], str] = {}  # By stem, and the folder of the file's own image if any.
 
     def meant_for(self, image: str) -> str | None:
         """Returns the short name of a file that may hold the labels of the image at this path."""
-        return self._by_folder.get(storage.parent(image)) or self._by_folder.get(None)
+        for path in filter(_has_boxes, self._unopened.pop(key := stem_key(image), ())):
+            folder = storage.real(images_for(storage.parent(path))) if has_image(path) else None
+            self._names.setdefault((key, folder), "/".join(path.split("/")[-2:]))
+        return self._names.get((key, storage.parent(image))) or self._names.get((key, None))
 
 
 def is_presumed_empty(image: AnnotatedImage) -> bool:

@@ -3,6 +3,7 @@
 import posixpath
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 from msgspec import Struct
@@ -50,7 +51,7 @@ def has_two_keys(entry: PendingAnnotation) -> bool:
 
 
 def lookup_key(row: Row, sources: Sequence[Source]) -> str:
-    """Returns the stem key under which the row has to meet the listing next."""
+    """Returns the stem key by which the row is joined with the list of image files next."""
     if isinstance(row, ListedFile):
         return stem_key(row.relative)
     if isinstance(row, ListLine):
@@ -80,14 +81,11 @@ class Bucket:
         self._claimed = {claim.key for claim in by_kind[Claim] if claim.to_images}
         self._taken = {claim.key for claim in by_kind[Claim] if not claim.to_images}
         self._split_lists = SplitListing(by_kind[ListLine], self._taken, inputs, keeps_unlisted=keeps_unlisted)
-        self._unused: dict[str, list[str]] = defaultdict(list)
-        for file in sorted(by_kind[UnusedFile], key=lambda file: file.path):
-            self._unused[lookup_key(file, self._sources)].append(file.path)
-        self._files: dict[tuple[int, str], list[ListedFile]] = defaultdict(list)
+        self._strays = backgrounds.StrayLabels(file.path for file in by_kind[UnusedFile])
+        files = defaultdict(list)
         for file in self._listed if self._entries else ():
-            self._files[file.folder, stem_key(file.relative)].append(file)
-        self._by_stem: dict[tuple[int, str], FilesByStem] = {}
-        self._strays: dict[str, backgrounds.StrayLabels] = {}
+            files[file.folder, stem_key(file.relative)].append(file)
+        self._by_stem = {key: FilesByStem(same_stem) for key, same_stem in files.items()}
         self._used: set[str] = set()
         self._lost_keys: set[str] = set()
         self.notes = self._split_lists.notes
@@ -113,7 +111,7 @@ class Bucket:
             image = self._image(entries, file)
             labels = None
             if image.file and backgrounds.is_presumed_empty(image):
-                labels = stray_labels.get(stem_key(image.filename)) or self._unused_labels(image.file.path)
+                labels = stray_labels.get(stem_key(image.filename)) or self._strays.meant_for(image.file.path)
             yield backgrounds.with_stray_labels(image, labels) if labels else image
         by_name: dict[tuple[int, str, str], list[Unmatched]] = defaultdict(list)
         for entry, fault in lost:
@@ -135,7 +133,7 @@ class Bucket:
             if (path := self._folders.path(file)) not in self._used
             and is_image_name(path)
             and stem_key(path) not in claimed
-            and not (surely and self._unused_labels(path))
+            and not (surely and self._strays.meant_for(path))
         }
         return list(unused.values())
 
@@ -177,24 +175,15 @@ class Bucket:
         annotations = with_folder_split(annotations, file, source)
         return AnnotatedImage(source.name, file.relative, self._folders.image_file(file), annotations)
 
-    def _unused_labels(self, image: str) -> str | None:
-        """Returns the short name of a file that no source reads, and that may hold the labels of this image."""
-        if (key := stem_key(image)) not in self._strays:
-            self._strays[key] = backgrounds.StrayLabels(self._unused.get(key, ()))
-        return self._strays[key].meant_for(image)
-
     def _among(self, entry: PendingAnnotation, name: str) -> FilesByStem:
-        key = self._folders.of_source[entry.source], stem_key(name)
-        if key not in self._by_stem:
-            self._by_stem[key] = FilesByStem(self._files.get(key, ()))
-        return self._by_stem[key]
+        return self._by_stem.get((self._folders.of_source[entry.source], stem_key(name))) or FilesByStem(())
 
     def _look_up_stem(self, entry: PendingAnnotation) -> PendingAnnotation:
         stem, name = entry.annotation.stem, entry.annotation.name
         if stem is None or entry.by_stem is not None:
             return entry
         same_stem = self._among(entry, stem)
-        if name and name.rpartition(".")[0] == stem and name in same_stem:  # The usual case.
+        if name and name.rpartition(".")[0] == stem and name in same_stem.files:  # The usual case.
             return replace(entry, by_stem=same_stem.find(name))
         return replace(entry, by_stem=same_stem.find(stem) or same_stem.find(storage.name(stem)))
 
@@ -219,8 +208,8 @@ class Bucket:
 
     def _missing(self, entry: PendingAnnotation) -> Fault:
         name = written_name(entry.annotation)
-        similar = self._among(entry, name).first(3)
-        hint = f" Files of a similar name: {some([quoted(path) for path in similar])}." if similar else ""
+        similar = [quoted(path) for path in islice(self._among(entry, name).files, 3)]
+        hint = f" Files of a similar name: {some(similar)}." if similar else ""
         folder = storage.name(self._sources[entry.source].images)
         return Fault(Code.IMAGE_MISSING, f"No file in the folder {quoted(folder)} fits {quoted(name, 300)}.{hint}")
 

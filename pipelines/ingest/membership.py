@@ -57,8 +57,6 @@ class SplitListing:
 
     def annotations(self, entries: Sequence[PendingAnnotation]) -> tuple[Annotation, ...]:
         """Returns the annotations of one image, with their splits."""
-        if not self._inputs.lists_of:
-            return tuple([entry.annotation for entry in entries])
         listed = {entry.source for entry in entries if entry.lines}
         annotations = []
         for entry in entries:

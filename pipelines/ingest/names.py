@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import islice
 from operator import ne
 
 from msgspec import Struct
@@ -69,21 +68,15 @@ class FilesByStem:
     """Looks names up among the files of one images folder that share a stem key."""
 
     def __init__(self, files: Iterable[ListedFile]) -> None:
-        self._exact = {file.relative: file for file in sorted(files, key=lambda file: file.relative)}
+        self.files = {file.relative: file for file in sorted(files, key=lambda file: file.relative)}
         self._by_path: dict[Parts, list[ListedFile]] = defaultdict(list)
         self._by_ending: dict[Parts, list[ListedFile]] = defaultdict(list)
         self._found: dict[str, tuple[ListedFile, ...]] = {}
 
-    def __contains__(self, relative: str) -> bool:
-        return relative in self._exact
-
-    def first(self, count: int) -> list[str]:
-        return list(islice(self._exact, count))
-
     def find(self, name: str) -> tuple[ListedFile, ...]:
         """Returns the files that fit best: none, the one, or several that fit equally."""
-        if name in self._exact:
-            return (self._exact[name],)
+        if name in self.files:
+            return (self.files[name],)
         if name not in self._found:
             *folders, base = parts = path_parts(name)
             files = self._fitting(parts) or self._fitting((*folders, without_upload_prefix(base)))
@@ -91,19 +84,16 @@ class FilesByStem:
         return self._found[name]
 
     def _fitting(self, parts: Parts) -> Sequence[ListedFile]:
-        if not self._by_path:
-            self._index()
+        if not self._by_path:  # Most names are exact, and need no index.
+            for relative, file in self.files.items():
+                for spelling in _spellings(path_parts(relative)):
+                    self._by_path[spelling].append(file)
+                    for start in range(1, len(spelling)):
+                        self._by_ending[spelling[start:]].append(file)
         if files := self._by_path.get(parts) or self._by_ending.get(parts):
             return files
         endings = (parts[start:] for start in range(1, len(parts)))
         return next((self._by_path[ending] for ending in endings if ending in self._by_path), ())
-
-    def _index(self) -> None:
-        for relative, file in self._exact.items():
-            for parts in _spellings(path_parts(relative)):
-                self._by_path[parts].append(file)
-                for start in range(1, len(parts)):
-                    self._by_ending[parts[start:]].append(file)
 
 
 def _closest(name: str, files: Sequence[ListedFile]) -> tuple[ListedFile, ...]:

@@ -40,22 +40,22 @@ def as_negative(file: ListedFile, folders: ImageFolders) -> AnnotatedImage:
 
 def report(parts: Sequence[Unannotated], folders: ImageFolders, collector: FindingCollector) -> None:
     """Makes one finding for all the parts of a folder."""
-    found = Unannotated(sum(part.total for part in parts), _first(file for part in parts for file in part.examples))
-    source = folders.sources_of(found.examples[0].folder)[0]
-    names = [file.relative for file in found.examples]
+    total, examples = sum(part.total for part in parts), _first(file for part in parts for file in part.examples)
+    source = folders.sources_of(examples[0].folder)[0]
+    names = [file.relative for file in examples]
     problem = (
-        f"No annotation names {counted(found.total, 'image')} in the folder {quoted(storage.name(source.images))}: "
-        f"{', '.join(map(quoted, names))}{', …' * (found.total > len(names))}."
+        f"No annotation names {counted(total, 'image')} in the folder {quoted(storage.name(source.images))}: "
+        f"{', '.join(map(quoted, names))}{', …' * (total > len(names))}."
     )
     action = collector.report(
         Fault(Code.IMAGE_UNANNOTATED, problem),
         source=source.name,
         related=tuple(names),
-        pictures=tuple(FindingImage(file.relative, folders.image_file(file)) for file in found.examples[:4]),
+        pictures=tuple(FindingImage(file.relative, folders.image_file(file)) for file in examples[:4]),
     )
     if action in (Action.REJECT, Action.FAIL):
-        collector.census.rejected += found.total
-        collector.census.left_out_by[Code.IMAGE_UNANNOTATED] += found.total
+        collector.census.rejected += total
+        collector.census.left_out_by[Code.IMAGE_UNANNOTATED] += total
 
 
 def _first(files: Iterable[ListedFile]) -> list[ListedFile]:

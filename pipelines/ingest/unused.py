@@ -3,7 +3,6 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from enum import Enum
 from itertools import product, starmap
 from typing import NamedTuple
 
@@ -25,17 +24,6 @@ _OTHER_PICTURES = (".dcm", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".jxl", ".exr
 _NUMBER = re.compile(r"(?<![\w.])\d+(?:\.\d+)?(?![\w.])")
 
 
-class Reason(Enum):
-    """Says why files that hold no boxes of the dataset were not used. Each reason is one note."""
-
-    SIDE_FILE = "Passed over, because their names are those of results, or of labels other than boxes"
-    LIST = "Not used as split lists"
-    UNKNOWN = "Not recognised as labels"
-    PICTURE = "Pictures of a kind that cannot be read"
-    BINARY = "Archives, records and other binary files are not opened"
-    DEAD_LINK = "Links that lead nowhere"
-
-
 class Labels(NamedTuple):
     """Describes files that look like labels."""
 
@@ -50,7 +38,7 @@ def folders_to_account_for(sources: Sequence[Source]) -> list[str]:
 
 def possible_labels(folder: str, sources: Sequence[Source], collector: FindingCollector) -> Iterator[str]:
     """Yields each file below the folder that may hold labels, and notes the pictures that lie in no images folder."""
-    suffixes = label_suffixes() + foreign.SUFFIXES + split_lists.SUFFIXES + _OTHER_PICTURES
+    suffixes = _label_suffixes() + foreign.SUFFIXES + split_lists.SUFFIXES + _OTHER_PICTURES
     pictures: Counter[str] = Counter()
     for relative, entry in files_below(folder):
         if is_image_name(relative):
@@ -65,7 +53,7 @@ def possible_labels(folder: str, sources: Sequence[Source], collector: FindingCo
         collector.census.notes.add(f"Pictures that lie outside the images folders were not used: {places}.")
 
 
-def label_suffixes() -> tuple[str, ...]:
+def _label_suffixes() -> tuple[str, ...]:
     """Returns the endings of all formats' label files."""
     return tuple(set(suffixes_of()) - set(DATA_SUFFIXES))
 
@@ -77,7 +65,7 @@ def report_unused(folder: str, paths: Sequence[str], collector: FindingCollector
         groups[storage.parent(path), path.rpartition(".")[2]].append(path)
     sample = [path for group in groups.values() for path in spread_sample(group)]
     kinds = dict(zip(sample, map_ahead(_classify, sample, _READS_AT_ONCE), strict=True))
-    others: dict[Reason, list[str]] = defaultdict(list)
+    others: dict[str, list[str]] = defaultdict(list)
     for group in groups.values():
         # The files that were not looked into are taken to be like most of the sample.
         ((usual, _),) = Counter(kinds[path] for path in group if path in kinds).most_common(1)
@@ -90,7 +78,7 @@ def report_unused(folder: str, paths: Sequence[str], collector: FindingCollector
             elif kind:
                 others[kind] += names
     for reason, names in others.items():
-        collector.census.notes.add(f"{reason.value}: {some(list(map(quoted, names)))}.")
+        collector.census.notes.add(f"{reason}: {some(list(map(quoted, names)))}.")
 
 
 def _report_labels(labels: Labels, names: list[str], collector: FindingCollector) -> None:
@@ -101,26 +89,29 @@ def _report_labels(labels: Labels, names: list[str], collector: FindingCollector
     )
 
 
-def _classify(path: str) -> Labels | Reason | None:
-    """Returns None for a file that calls for no word, such as a README or a list of classes."""
+def _classify(path: str) -> Labels | str | None:
+    """Returns the kind of labels, or else why the file was not used. A README or a list of classes needs no reason."""
     name = storage.name(path)
     if storage.is_dead_link(path):
-        is_labels = name.lower().endswith(label_suffixes())
-        return Labels("a link to a file that is not there", "Put that file back.") if is_labels else Reason.DEAD_LINK
+        if name.lower().endswith(_label_suffixes()):
+            return Labels("a link to a file that is not there", "Put that file back.")
+        return "Links that lead nowhere"
     if name.lower().endswith(_OTHER_PICTURES):
-        return Reason.PICTURE
+        return "Pictures of a kind that cannot be read"
     if format := format_of_file(path):
         if not PARSERS[format].is_side_file(name):
             return Labels(f"in the {format} format")
-        may_be_true = format == "csv" and "sample" not in name.lower()  # Corrected predictions are.
-        return Labels("a table that is named as a model's results are") if may_be_true else Reason.SIDE_FILE
+        if format == "csv" and "sample" not in name.lower():  # It may hold predictions that someone corrected.
+            return Labels("a table that is named as a model's results are")
+        return "Passed over, because their names are those of results, or of labels other than boxes"
     if kind := foreign.foreign_kind(path, head := read_head(path)):
-        return Labels(kind.description, kind.remedy) if kind.holds_labels else Reason.BINARY
+        not_opened = "Archives, records and other binary files are not opened"
+        return Labels(kind.description, kind.remedy) if kind.holds_labels else not_opened
     text = decode_head(head)
     has_numbers = len(_NUMBER.findall(text[:2000])) >= 4
     if mentions_an_image(text) and has_numbers and not name.lower().endswith(".txt"):
         return Labels("in no format that is known, though it has images' names and numbers")
     if split_lists.is_named_like_a_list(path) and not name.lower().endswith(".json"):
-        return Reason.LIST
+        return "Not used as split lists"
     is_known = any(PARSERS[format].is_side_file(name) for format in PARSERS.names())
-    return None if is_known or not text.strip() else Reason.UNKNOWN
+    return None if is_known or not text.strip() else "Not recognised as labels"

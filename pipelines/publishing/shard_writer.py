@@ -9,10 +9,11 @@ from msgspec import Struct
 
 from boxwright.imaging.render import render
 from boxwright.pipelines import cache
-from boxwright.pipelines.context import FETCHES_AT_ONCE, Count, find_context, room_for
+from boxwright.pipelines.context import Count, find_context
 from boxwright.pipelines.planning.plan import Plan, format_settings
 from boxwright.pipelines.planning.sharding import Placed, content_of
 from boxwright.pipelines.publishing import shard_cache
+from boxwright.pipelines.spool import FETCHES_AT_ONCE, room_for
 from boxwright.records.folder import FormatFolder
 from boxwright.records.format import RecordFormat, Shard, WrittenShard
 from boxwright.records.registry import FORMATS, make_format

@@ -5,7 +5,6 @@ all its routing and batching itself, in one DoFn, and the work inside is a plain
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from functools import partial
 from typing import Any, NamedTuple, TypedDict
 
@@ -14,11 +13,9 @@ from apache_beam.pvalue import TaggedOutput
 from apache_beam.transforms.window import GlobalWindows
 from apache_beam.typehints.decorators import IOTypeHints
 
-from boxwright.pipelines.runners.options import wants_processes
 from boxwright.pipelines.statistics.collector import FindingCollector
-from boxwright.pipelines.transforms.shuffle import Group, Outbox, bucket_count, gather
-from boxwright.schemas.config import Config, Runner, Validation
-from boxwright.storage.system import core_count
+from boxwright.pipelines.transforms.shuffle import Outbox, bucket_count, gather
+from boxwright.schemas.config import Config, Validation
 
 MAIN = "main"
 _FINDINGS, _CENSUS, _SHUFFLED = "findings", "census", "shuffled"
@@ -124,35 +121,3 @@ class _Step(beam.DoFn):
     def finish_bundle(self) -> Iterator[Any]:
         for tag, value in (*self._outbox.flush(), (_CENSUS, self._collector.close())):
             yield TaggedOutput(tag, GlobalWindows.windowed_value(value))
-
-
-class OnThreads(beam.DoFn):
-    """Maps `Group`s, in no fixed order, on a thread for each core. It suits work that waits or runs in C."""
-
-    def __init__(self, work: Callable[..., Any], runner: Runner, *, at_least: int = 1) -> None:
-        self._work, self._at_least = work, at_least
-        self._cores = 1 if wants_processes(runner) else runner.workers  # None: those of the worker's machine.
-
-    def start_bundle(self) -> None:
-        self._threads = max(self._cores or core_count(), self._at_least)
-        self._pool = ThreadPoolExecutor(self._threads)
-        self._pending: set[Future[Any]] = set()
-
-    def process(self, element: Any, *side: Any) -> Iterator[Any]:
-        group: Group = element[0], list(element[1])  # A runner's lazy iterable is good only in this call.
-        self._pending.add(self._pool.submit(self._work, group, *side))
-        yield from self._results(leaving=2 * self._threads)  # Some wait, so that no thread idles while we emit.
-
-    def finish_bundle(self) -> Iterator[Any]:
-        yield from map(GlobalWindows.windowed_value, self._results(leaving=0))
-        self._pool.shutdown()
-
-    def _results(self, leaving: int) -> Iterator[Any]:
-        try:
-            while len(self._pending) > leaving:
-                done, self._pending = wait(self._pending, return_when=FIRST_COMPLETED)
-                yield from (future.result() for future in done)
-        except BaseException as error:
-            # No thread may go on writing after a failure is reported. Ctrl-C does not wait: the process ends.
-            self._pool.shutdown(wait=isinstance(error, Exception), cancel_futures=True)
-            raise

@@ -14,8 +14,9 @@ from boxwright.pipelines.context import Count, find_context
 from boxwright.pipelines.planning.labels import similar_classes, similarity
 from boxwright.pipelines.runners import is_in_process
 from boxwright.pipelines.statistics.collector import FindingCollector, picture_of
+from boxwright.pipelines.transforms.on_threads import OnThreads
 from boxwright.pipelines.transforms.shuffle import Group, as_lists, rows_of, spread
-from boxwright.pipelines.transforms.steps import MAIN, Composite, OnThreads, Steps, Stream
+from boxwright.pipelines.transforms.steps import MAIN, Composite, Steps, Stream
 from boxwright.schemas.config import Labels, Runner
 from boxwright.schemas.findings import Action, Code
 from boxwright.schemas.hashing import seeded

@@ -17,9 +17,10 @@ from boxwright.pipelines.publishing.error_files import file_number, write_error_
 from boxwright.pipelines.publishing.publish import Publisher, StagedBuild, open_output, prepare, publish
 from boxwright.pipelines.publishing.shard_writer import StagedFormat, StagedShard, finish_format, write_shard
 from boxwright.pipelines.statistics.report_data import ReportData
+from boxwright.pipelines.transforms.on_threads import OnThreads
 from boxwright.pipelines.transforms.plan import PlanDataset, Planned
 from boxwright.pipelines.transforms.shuffle import Group, rows_of
-from boxwright.pipelines.transforms.steps import Composite, OnThreads, Steps, Stream
+from boxwright.pipelines.transforms.steps import Composite, Steps, Stream
 from boxwright.schemas.config import Config, Output
 from boxwright.schemas.errors import DataError
 from boxwright.schemas.findings import Finding

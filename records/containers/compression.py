@@ -4,14 +4,15 @@ import io
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, BinaryIO, cast
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, BinaryIO
 
 from boxwright import storage
 from boxwright.records.containers.feature import RecordError
 from boxwright.schemas.config import Compression
 
 if TYPE_CHECKING:
-    from _typeshed import ReadableBuffer, WriteableBuffer
+    from _typeshed import SupportsWrite, WriteableBuffer
 
 SUFFIXES: dict[Compression, str] = {"none": "", "gzip": ".gz", "zlib": ".zz"}
 # zlib writes the gzip header too, with no name and no time in it, so the bytes are the same in every run.
@@ -20,14 +21,14 @@ _BLOCK = 1 << 16
 
 
 @contextmanager
-def compressing(file: BinaryIO, compression: Compression) -> Iterator[BinaryIO]:
+def compressing(file: BinaryIO, compression: Compression) -> Iterator["SupportsWrite[bytes]"]:
     """Yields a stream that compresses into `file`, and leaves it open."""
     if compression == "none":
         yield file
         return
-    stream = _Deflating(file, compression)
-    yield cast(BinaryIO, stream)
-    stream.finish()
+    deflater = zlib.compressobj(wbits=WINDOW_BITS[compression])
+    yield SimpleNamespace(write=lambda data: file.write(deflater.compress(data)))
+    file.write(deflater.flush())
 
 
 @contextmanager
@@ -35,21 +36,6 @@ def open_decompressed(path: str, compression: Compression) -> Iterator[BinaryIO]
     """Yields a stream that can seek only if the file is not compressed. Reading a damaged one raises RecordError."""
     with storage.open(path) as file:
         yield file if compression == "none" else io.BufferedReader(_Inflating(file, compression), _BLOCK)
-
-
-class _Deflating(io.RawIOBase):
-    def __init__(self, file: BinaryIO, compression: Compression) -> None:
-        self._file, self._deflater = file, zlib.compressobj(wbits=WINDOW_BITS[compression])
-
-    def writable(self) -> bool:
-        return True
-
-    def write(self, data: "ReadableBuffer", /) -> int:
-        self._file.write(self._deflater.compress(data))
-        return memoryview(data).nbytes
-
-    def finish(self) -> None:
-        self._file.write(self._deflater.flush())
 
 
 class _Inflating(io.RawIOBase):

@@ -4,6 +4,7 @@ import re
 import zlib
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Literal
 
 from msgspec import Struct
@@ -77,13 +78,10 @@ def _read_head(path: str) -> tuple[bytes, Compression]:
     head = storage.read(path, 0, _HEAD_BYTES)
     if not _container_of(head):  # First, because a record's length can look like a compressed stream's header.
         for compression, bits in WINDOW_BITS.items():
-            try:
+            with suppress(zlib.error):
                 inflater = zlib.decompressobj(bits)
-                inflated = inflater.decompress(head, _HEAD_BYTES)
-            except zlib.error:
-                continue
-            if inflated or inflater.eof:
-                return inflated, compression
+                if (inflated := inflater.decompress(head, _HEAD_BYTES)) or inflater.eof:
+                    return inflated, compression
     return head, "none"
 
 

@@ -2,42 +2,39 @@
 
 import io
 import struct
-from abc import ABC, abstractmethod
 from codecs import BOM_UTF8
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 import google_crc32c
 
 from boxwright.records.containers.feature import RecordError
 from boxwright.schemas.errors import DataError
 
+if TYPE_CHECKING:
+    from _typeshed import SupportsWrite
+
 MAX_RECORD_BYTES = (1 << 31) - 1  # The largest message that protobuf parses.
 _LENGTH = struct.Struct("<Q")
 
 
-class Framing(ABC):
+class Framing(NamedTuple):
     """A frame is a record's bytes, its payload, with what surrounds them. Reading a damaged one raises DataError."""
 
-    @abstractmethod
-    def _frame(self, pieces: Sequence[bytes]) -> Sequence[bytes]:
-        """Returns the pieces of a payload with what goes before and after them."""
+    frame: Callable[[Sequence[bytes]], Sequence[bytes]]  # Adds what goes before and after the pieces of a payload.
+    read: Callable[[BinaryIO], tuple[bytes, int] | None]  # Gives the next payload and its frame's size, if any.
 
-    @abstractmethod
-    def _read(self, file: BinaryIO) -> tuple[bytes, int] | None:
-        """Returns the next payload and the size of its frame, or None at the end. Raises RecordError."""
-
-    def write(self, file: BinaryIO, pieces: Sequence[bytes]) -> int:
+    def write(self, file: "SupportsWrite[bytes]", pieces: Sequence[bytes]) -> int:
         """Writes one record without joining its pieces, and returns the size of its frame."""
-        for piece in (frame := self._frame(pieces)):
+        for piece in (frame := self.frame(pieces)):
             file.write(piece)
         return sum(map(len, frame))
 
     def stream(self, file: BinaryIO, path: str, offset: int = 0) -> Iterator[tuple[int, bytes]]:
         """Yields the offset and the payload of each record. `offset` is the file's current position."""
         try:
-            while frame := self._read(file):
+            while frame := self.read(file):
                 yield offset, frame[0]
                 offset += frame[1]
         except RecordError as error:
@@ -50,51 +47,43 @@ class Framing(ABC):
         raise damaged(path, offset, "the file ends before this record")
 
 
-class _TFRecordFraming(Framing):
-    def _frame(self, pieces: Sequence[bytes]) -> Sequence[bytes]:
-        length = _LENGTH.pack(sum(map(len, pieces)))
-        return length + _checksum(length), *pieces, _checksum(*pieces)
-
-    def _read(self, file: BinaryIO) -> tuple[bytes, int] | None:
-        if not (header := file.read(12)):
-            return None
-        if not is_tfrecord_header(_require_size(header, 12)):
-            raise RecordError("the record's length does not match its checksum")
-        payload = _read_payload(file, header)
-        if _require_size(file.read(4), 4) != _checksum(payload):
-            raise RecordError("the record does not match its checksum")
-        return payload, len(payload) + 16
+def _tfrecord_frame(pieces: Sequence[bytes]) -> Sequence[bytes]:
+    length = _LENGTH.pack(sum(map(len, pieces)))
+    return length + _checksum(length), *pieces, _checksum(*pieces)
 
 
-class _OFRecordFraming(Framing):
-    def _frame(self, pieces: Sequence[bytes]) -> Sequence[bytes]:
-        return _LENGTH.pack(sum(map(len, pieces))), *pieces
-
-    def _read(self, file: BinaryIO) -> tuple[bytes, int] | None:
-        if not (header := file.read(8)):
-            return None
-        # With no checksum, this is all that tells a run of zeros from records.
-        if not (payload := _read_payload(file, _require_size(header, 8))):
-            raise RecordError("the record's length is 0")
-        return payload, len(payload) + 8
-
-
-class _LineFraming(Framing):
-    def _frame(self, pieces: Sequence[bytes]) -> Sequence[bytes]:
-        return *pieces, b"\n"
-
-    def _read(self, file: BinaryIO) -> tuple[bytes, int] | None:
-        size = 0
-        while line := file.readline(MAX_RECORD_BYTES):
-            size += len(line)
-            if payload := line.removeprefix(BOM_UTF8).strip():
-                return payload, size
+def _read_tfrecord(file: BinaryIO) -> tuple[bytes, int] | None:
+    if not (header := file.read(12)):
         return None
+    if not is_tfrecord_header(_require_size(header, 12)):
+        raise RecordError("the record's length does not match its checksum")
+    payload = _read_payload(file, header)
+    if _require_size(file.read(4), 4) != _checksum(payload):
+        raise RecordError("the record does not match its checksum")
+    return payload, len(payload) + 16
 
 
-TFRECORD: Framing = _TFRecordFraming()
-OFRECORD: Framing = _OFRecordFraming()
-LINES: Framing = _LineFraming()  # A blank line belongs to the frame of the record after it.
+def _read_ofrecord(file: BinaryIO) -> tuple[bytes, int] | None:
+    if not (header := file.read(8)):
+        return None
+    # With no checksum, this is all that tells a run of zeros from records.
+    if not (payload := _read_payload(file, _require_size(header, 8))):
+        raise RecordError("the record's length is 0")
+    return payload, len(payload) + 8
+
+
+def _read_line(file: BinaryIO) -> tuple[bytes, int] | None:
+    size = 0  # A blank line belongs to the frame of the record after it.
+    while line := file.readline(MAX_RECORD_BYTES):
+        size += len(line)
+        if payload := line.removeprefix(BOM_UTF8).strip():
+            return payload, size
+    return None
+
+
+TFRECORD = Framing(_tfrecord_frame, _read_tfrecord)
+OFRECORD = Framing(lambda pieces: (_LENGTH.pack(sum(map(len, pieces))), *pieces), _read_ofrecord)
+LINES = Framing(lambda pieces: (*pieces, b"\n"), _read_line)
 
 
 def is_tfrecord_header(start: bytes) -> bool:

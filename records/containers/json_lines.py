@@ -9,7 +9,7 @@ import json
 import math
 import re
 import struct
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -31,7 +31,7 @@ _UNSAFE_UNESCAPED = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udff
 
 
 def encode_line(features: Mapping[str, Feature]) -> list[bytes]:
-    fields = {key: {_TAG_OF_KIND[feature[0]]: _values_to_json(feature)} for key, feature in features.items()}
+    fields = {key: {_TAG_OF_KIND[kind]: _values_to_json(kind, values)} for key, (kind, values) in features.items()}
     return [dump_json(fields).encode()]
 
 
@@ -47,7 +47,10 @@ def dump_json(value: Any) -> str:
 
 def parse_line(line: bytes) -> dict[str, Any]:
     try:
-        fields = _parse_json(line)
+        try:
+            fields = msgspec.json.decode(line)
+        except msgspec.DecodeError:  # Slower, but it takes the bare NaN and Infinity that Python writes.
+            fields = json.loads(line, parse_float=_finite)
     except (ValueError, RecursionError) as error:
         raise RecordError(f"the line is not a whole JSON object ({error})") from None
     if not isinstance(fields, dict):
@@ -92,19 +95,12 @@ def decode_value(key: str, value: Any, plain_kind: Kind | None) -> Feature:
     decoded = []
     for item in values:
         try:
-            decoded.append(_READERS[kind](item))
+            decoded.append(_value_from_json(kind, item))
         except (ValueError, TypeError, KeyError, OverflowError, struct.error):
             raise RecordError(
                 f"feature {quoted(key)} holds {_quoted_json(item)}, which its {_TAG_OF_KIND[kind]} cannot hold"
             ) from None
     return kind, decoded
-
-
-def _parse_json(line: bytes) -> Any:
-    try:
-        return msgspec.json.decode(line)
-    except msgspec.DecodeError:  # Slower, but it takes the bare NaN and Infinity that Python writes.
-        return json.loads(line, parse_float=_finite)
 
 
 def _finite(text: str) -> float:
@@ -128,8 +124,7 @@ def _quoted_json(value: Any) -> str:
     return quoted(json.dumps(value, ensure_ascii=False), 60)
 
 
-def _values_to_json(feature: Feature) -> Any:
-    kind, values = feature
+def _values_to_json(kind: Kind | None, values: Sequence[Any]) -> Any:
     if kind == "bytes":
         return [_bytes_to_json(value) for value in values]
     return [number_to_json(value) for value in values] if kind in ("float", "double") else values
@@ -142,8 +137,15 @@ def _bytes_to_json(data: bytes) -> str | dict[str, str]:
     return {"base64": base64.b64encode(data).decode()}
 
 
-def _read_bytes(item: Any) -> bytes:
-    return item.encode() if isinstance(item, str) else base64.b64decode(item["base64"], validate=True)
+def _value_from_json(kind: Kind | None, item: Any) -> bytes | float:
+    if kind == "bytes":
+        return item.encode() if isinstance(item, str) else base64.b64decode(item["base64"], validate=True)
+    if kind in ("float", "double"):
+        return _read_number(item, _FLOAT if kind == "float" else _DOUBLE)
+    limit = 1 << 31 if kind == "int32" else 1 << 63
+    if kind is None or not isinstance(item, int) or not -limit <= item < limit:  # An untyped list must be empty.
+        raise ValueError(item)
+    return int(item)
 
 
 def _read_number(item: Any, layout: struct.Struct) -> float:
@@ -154,19 +156,3 @@ def _read_number(item: Any, layout: struct.Struct) -> float:
     if isinstance(item, int) and number != item:
         raise ValueError(item)
     return number
-
-
-def _read_integer(item: Any, bits: int) -> int:
-    if not isinstance(item, int) or not -(1 << bits - 1) <= item < 1 << bits - 1:
-        raise ValueError(item)
-    return int(item)
-
-
-# An untyped list has no reader, as it must be empty.
-_READERS: dict[Kind | None, Callable[[Any], Any]] = {
-    "bytes": _read_bytes,
-    "float": lambda item: _read_number(item, _FLOAT),
-    "double": lambda item: _read_number(item, _DOUBLE),
-    "int32": lambda item: _read_integer(item, 32),
-    "int64": lambda item: _read_integer(item, 64),
-}

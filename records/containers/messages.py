@@ -5,7 +5,7 @@ image, which is slow for large ones. docs/performance.md has the figures.
 """
 
 import struct
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -82,7 +82,7 @@ def _encode_entries(features: Mapping[str, Feature], fields: Mapping[Kind | None
     small: list[bytes] = []
     for key, (kind, values) in features.items():
         if kind != "bytes":
-            packed = _PACKERS[kind](values) if kind else b""
+            packed = _packed(kind, values)
             small += _numbers_header(key, fields[kind], len(packed)), packed
         elif len(values) == 1 and len(values[0]) >= _LARGE_VALUE:
             header = _header(1, len(values[0]))
@@ -128,7 +128,9 @@ def _varints(values: Iterable[int]) -> bytes:
     return bytes(packed)
 
 
-def _pack_integers(values: Sequence[int]) -> bytes:
+def _packed(kind: Kind | None, values: Sequence[Any]) -> bytes:
+    if kind in ("float", "double"):
+        return struct.pack(f"<{len(values)}{'f' if kind == 'float' else 'd'}", *values)
     try:
         packed = bytes(values)
     except ValueError:
@@ -142,9 +144,3 @@ def _field_numbers(feature: type[Message]) -> dict[Kind | None, int]:
 
 _EXAMPLE_FIELDS = _field_numbers(example_pb2.Feature)
 _OFRECORD_FIELDS = _field_numbers(ofrecord_pb2.Feature)
-_PACKERS: dict[Kind, Callable[[Sequence[Any]], bytes]] = {
-    "float": lambda values: struct.pack(f"<{len(values)}f", *values),
-    "double": lambda values: struct.pack(f"<{len(values)}d", *values),
-    "int32": _pack_integers,
-    "int64": _pack_integers,
-}

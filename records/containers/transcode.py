@@ -2,7 +2,7 @@
 
 import math
 import struct
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from boxwright.records.containers.feature import Features, Kind, RecordError
 from boxwright.records.containers.files import Container
@@ -16,23 +16,22 @@ _NEAREST_IN_EXAMPLE: dict[Kind | None, Kind] = {"double": "float", "int32": "int
 
 class Transcoder:
     def __init__(self, source: Container, target: Container, plain_kinds: Mapping[str, Kind]) -> None:
-        self._same_container = source == target
-        decoders: dict[Container, Callable[[bytes], Features]] = {
-            "tfrecord": lambda payload: decode_example(payload, exact=True),
-            "ofrecord": lambda payload: decode_ofrecord(payload, exact=True),
-            "jsonl": lambda payload: decode_line(payload, plain_kinds),
-        }
-        encoders: dict[Container, Callable[[Features], list[bytes]]] = {
-            "tfrecord": self._to_example,
-            "ofrecord": _to_ofrecord,
-            "jsonl": encode_line,
-        }
-        self._decode, self._encode = decoders[source], encoders[target]
+        self._source, self._target, self._plain_kinds = source, target, plain_kinds
         self.retyped: set[tuple[str, Kind, Kind]] = set()  # Features that kept their values but not their type.
 
     def __call__(self, payload: bytes) -> list[bytes]:
         """Returns the pieces of the new record. Raises RecordError."""
-        return [payload] if self._same_container else self._encode(self._decode(payload))
+        if self._source == self._target:
+            return [payload]
+        if self._source == "jsonl":
+            features = decode_line(payload, self._plain_kinds)
+        else:
+            features = (decode_example if self._source == "tfrecord" else decode_ofrecord)(payload, exact=True)
+        if self._target == "ofrecord":
+            if not features:
+                raise RecordError("it has no features, and an OFRecord must not be empty")
+            return encode_ofrecord(features)
+        return encode_line(features) if self._target == "jsonl" else self._to_example(features)
 
     def _to_example(self, features: Features) -> list[bytes]:
         for key, (kind, values) in features.items():
@@ -44,12 +43,6 @@ class Transcoder:
                 features[key] = nearest, values
                 self.retyped.add((key, kind, nearest))
         return encode_example(features)
-
-
-def _to_ofrecord(features: Features) -> list[bytes]:
-    if not features:
-        raise RecordError("it has no features, and an OFRecord must not be empty")
-    return encode_ofrecord(features)
 
 
 def _needs_double(number: float) -> bool:

@@ -112,7 +112,7 @@ def test_an_orientation_is_found_in_much_metadata(name, place):
 
 @pytest.mark.parametrize("kind", [TypeError, ValueError, OSError, MemoryError])
 def test_our_own_bug_is_raised_and_not_called_damage(monkeypatch, kind):
-    def fail(*arguments):
+    def fail(*arguments, **options):
         raise kind("a bug")
 
     monkeypatch.setattr(jpeg, "decode", fail)

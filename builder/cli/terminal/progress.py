@@ -2,8 +2,9 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import groupby
 from typing import NamedTuple
 
 from rich.console import Console
@@ -24,15 +25,9 @@ class _Stage(NamedTuple):
 
 @contextmanager
 def showing_progress(console: Console, runner: Runner, context: RunContext) -> Iterator[None]:
-    stop, elsewhere = threading.Event(), _stage_elsewhere(runner)
-
-    def watch() -> None:
-        with _bar(console) if console.is_terminal else _lines(console) as show:
-            show(elsewhere or _stage(context))
-            while not stop.wait(_SECONDS_BETWEEN_LOOKS):
-                show(elsewhere or _stage(context))
-
-    watcher = threading.Thread(target=watch, daemon=True)
+    stop = threading.Event()
+    show = _show_bar if console.is_terminal else _show_lines
+    watcher = threading.Thread(target=show, args=(console, _stages(runner, context, stop)), daemon=True)
     watcher.start()
     try:
         yield
@@ -41,11 +36,13 @@ def showing_progress(console: Console, runner: Runner, context: RunContext) -> I
         watcher.join()
 
 
-def _stage_elsewhere(runner: Runner) -> _Stage | None:
-    """Returns the one stage of a job in other processes, whose counts Beam reports only at the end."""
-    if is_in_process(runner):
-        return None
-    return _Stage("Running on worker processes" if runner.name == "direct" else f"Running on {runner.name}")
+def _stages(runner: Runner, context: RunContext, stop: threading.Event) -> Iterator[_Stage]:
+    """Yields the current stage a few times a second. A job in other processes has one: its counts come at the end."""
+    elsewhere = _Stage("Running on worker processes" if runner.name == "direct" else f"Running on {runner.name}")
+    while True:
+        yield _stage(context) if is_in_process(runner) else elsewhere
+        if stop.wait(_SECONDS_BETWEEN_LOOKS):
+            return
 
 
 def _stage(context: RunContext) -> _Stage:
@@ -58,8 +55,7 @@ def _stage(context: RunContext) -> _Stage:
     return _Stage("Reading annotations")
 
 
-@contextmanager
-def _bar(console: Console) -> Iterator[Callable[[_Stage], None]]:
+def _show_bar(console: Console, stages: Iterator[_Stage]) -> None:
     from rich import progress
 
     columns = (
@@ -70,26 +66,17 @@ def _bar(console: Console) -> Iterator[Callable[[_Stage], None]]:
         progress.TimeElapsedColumn(),
     )
     with progress.Progress(*columns, console=console, transient=True, auto_refresh=False) as display:
-
-        def show(stage: _Stage) -> None:
-            if not display.tasks or display.tasks[0].description != stage.name:
-                for task in display.task_ids:
-                    display.remove_task(task)
-                display.add_task(stage.name, total=stage.total, count="")
-            count = f"{stage.done:,} of {stage.total:,}" if stage.total else ""
-            display.update(display.task_ids[0], completed=stage.done, count=count, refresh=True)
-
-        yield show
+        for name, same in groupby(stages, lambda stage: stage.name):
+            task = display.add_task(name, total=None, count="")
+            for _, done, total in same:
+                count = f"{done:,} of {total:,}" if total else ""
+                display.update(task, completed=done, total=total, count=count, refresh=True)
+            display.remove_task(task)
 
 
-@contextmanager
-def _lines(console: Console) -> Iterator[Callable[[_Stage], None]]:
+def _show_lines(console: Console, stages: Iterator[_Stage]) -> None:
     shown, shown_at = "", 0.0
-
-    def show(stage: _Stage) -> None:
-        nonlocal shown, shown_at
+    for stage in stages:
         if stage.name != shown or (stage.total and time.monotonic() - shown_at > _SECONDS_BETWEEN_LINES):
             console.print(stage.name + (f": {stage.done:,} of {stage.total:,}" if stage.total else ""))
             shown, shown_at = stage.name, time.monotonic()
-
-    yield show

@@ -25,7 +25,8 @@ def show_result(console: Console, result: Result, context: RunContext, seconds: 
     summary = result.summary
     console.print(_headline(result, seconds), soft_wrap=True)
     if summary.splits and summary.refusal is None:
-        _section(console, _splits(summary, with_shards=result.manifest is not None))
+        console.print()
+        console.print(Padding.indent(_splits(summary, with_shards=result.manifest is not None), 2))
     tallies = summary.findings if summary.complete else ()
     if tallies:
         console.print()
@@ -96,11 +97,6 @@ def _places(result: Result) -> list[tuple[str, str]]:
     if result.summary.findings:
         places.append(("findings", f"{layout.ERRORS}/"))
     return [(label, storage.join(result.folder, path)) for label, path in (*places, ("report", REPORT))]
-
-
-def _section(console: Console, table: Table) -> None:
-    console.print()
-    console.print(Padding(table, (0, 0, 0, 2), expand=False))
 
 
 def _paragraph(console: Console, text: str, *, indent: int, style: str = "") -> None:

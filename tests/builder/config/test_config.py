@@ -103,6 +103,12 @@ def test_broken_yaml(workspace, text, words):
         load(workspace, text)
 
 
+def test_a_repeated_key_is_named_in_json_that_yaml_could_not_read(tmp_path):
+    (path := tmp_path / "config.json").write_text('{\n\t"labels": {},\n\t"labels": {}\n}')
+    with pytest.raises(boxwright.ConfigError, match="'labels' is given twice"):
+        boxwright.load_config(path)
+
+
 def test_a_mapping_starts_at_the_working_folder_and_sources_get_names(workspace, monkeypatch):
     workspace.image("more/images/b.jpg")
     monkeypatch.chdir(workspace.root)

@@ -13,6 +13,7 @@ from boxwright.dataset import journal
 from boxwright.dataset.manifest import read_manifest
 from boxwright.dataset.verify import verify
 from boxwright.imaging import render
+from boxwright.pipelines import spool
 from boxwright.pipelines.checks import inspector
 from boxwright.pipelines.publishing import shard_writer
 from boxwright.pipelines.transforms import write
@@ -239,7 +240,7 @@ def test_a_remote_image_is_fetched_once_if_there_is_room(
     workspace, s3_server, s3_bucket, monkeypatch, share_of_disk, fetches
 ):
     storage.write(f"{s3_bucket}/a.jpg", pixels := workspace.labelled("a").read_bytes())
-    monkeypatch.setattr("boxwright.pipelines.context._SHARE_OF_FREE_DISK", share_of_disk)
+    monkeypatch.setattr(spool, "_SHARE_OF_FREE_DISK", share_of_disk)
     s3_server.reset()
     workspace.build(VOC | {"images": s3_bucket})
     assert sum(path.endswith("/a.jpg") for _, path in s3_server.requests) == fetches

@@ -7,7 +7,7 @@ from rich.console import Console
 
 from boxwright.builder.cli.terminal.progress import showing_progress
 from boxwright.pipelines.context import RunContext
-from boxwright.pipelines.transforms.steps import OnThreads
+from boxwright.pipelines.transforms.on_threads import OnThreads
 from boxwright.schemas.config import Runner
 
 ON_PROCESSES = [
