@@ -3,14 +3,16 @@
 import atexit
 import gc
 import importlib
+import logging
 import os
 import signal
 import sys
+import warnings
 from typing import NoReturn
 
 import click
 
-from boxwright.pipelines.runners.beam_import import allow_fast_import
+from boxwright.pipelines.runners.beam_internals import allow_fast_import
 from boxwright.schemas.errors import BoxwrightError
 from boxwright.schemas.text import printable
 
@@ -67,9 +69,6 @@ def main() -> NoReturn:
 
 
 def _prepare_process(debug: bool) -> None:
-    import logging
-    import warnings
-
     allow_fast_import()
     logging.basicConfig(level=logging.INFO if debug else logging.CRITICAL)
     if not debug:

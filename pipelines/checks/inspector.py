@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import closing
-from functools import cached_property
 from typing import NamedTuple
 
 from boxwright import storage
@@ -36,10 +35,10 @@ class Inspector:
     """Serves one worker for one job, between `open` and `close`. Many threads may inspect at once."""
 
     def __init__(self, config: Config) -> None:
-        self.waits = storage.concurrency(*(source.images for source in config.sources)) > 1  # For each image.
+        self.waits = storage.concurrency(*(source.images for source in config.sources)) > 1  # For a store's answers.
         self._reuses, self._is_trial = config.output.cache, bool(config.limit)
         self.output = config.output.path
-        self._folder = layout.inspections(config.output.path)
+        self._folder = storage.join(config.output.path, layout.INSPECTIONS)
         self._options = InspectionOptions(
             config.validation.decode == "full", config.images.max_pixels, config.images.max_side
         )
@@ -48,6 +47,8 @@ class Inspector:
     def open(self) -> None:
         """Runs on the worker. The threads that fetch remote images are shared by all buckets."""
         self._key = fingerprint(self._options, INSPECTION_VERSION, rendering_versions())
+        # On a first build, this one request takes the place of one for each bucket.
+        self._has_earlier_work = self._reuses and storage.is_folder(self._folder)
         if self.waits:
             self._fetchers = ThreadPoolExecutor(max(FETCHES_AT_ONCE, 16 * core_count()), "fetch-images")
 
@@ -81,11 +82,6 @@ class Inspector:
         if waiting:
             save()
         return found
-
-    @cached_property
-    def _has_earlier_work(self) -> bool:
-        """On a first build, this one request takes the place of one for each bucket."""
-        return self._reuses and storage.is_folder(self._folder)
 
 
 def inspect_files(

@@ -14,7 +14,7 @@ from boxwright.storage.system import core_count
 
 
 class OnThreads(beam.DoFn):
-    """Maps `Group`s on a thread for each core. Their order is not kept."""
+    """Maps `Group`s, in no fixed order, on a thread for each core. It suits work that waits or runs in C."""
 
     def __init__(self, work: Callable[..., Any], runner: Runner, *, at_least: int = 1) -> None:
         self._work, self._at_least = work, at_least
