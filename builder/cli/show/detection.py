@@ -14,7 +14,7 @@ _TEXT_KEY = "image/object/class/text"
 _ID_KEYS = ("image/object/class/label", "image/object/bbox/label", "objects/label")
 _TFDS_BOXES = "objects/bbox"  # TensorFlow Datasets: ymin, xmin, ymax and xmax of one box after another.
 _IMAGE_SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG", b"GIF8", b"II*\0", b"MM\0*")
-_NUMBERS = ("float", "double", "int32", "int64")
+NUMBER_KINDS = ("float", "double", "int32", "int64")
 
 
 class Detection(NamedTuple):
@@ -59,7 +59,7 @@ class _Reader:
         self._record = record
         self.used: set[str] = set()
 
-    def first(self, *keys: str, kinds: tuple[str, ...] = _NUMBERS) -> list[Any]:
+    def first(self, *keys: str, kinds: tuple[str, ...] = NUMBER_KINDS) -> list[Any]:
         """Returns the values of the first key that has some of the right kind."""
         for key in filter(self._record.features.__contains__, keys):
             kind, values = self._record.features[key]

@@ -26,23 +26,25 @@ AnyFeature = tuple[str | None, Sequence[Any]]
 class AnyRecord(NamedTuple):
     features: Mapping[str, AnyFeature]
     class_names: Mapping[int, str] = {}  # By id, for records that do not name their classes.
+    keypoint_edges: Mapping[str, Sequence[tuple[int, int]]] = {}  # By class. Only a manifest has them.
 
 
 def read_records(found: ShardPaths) -> Iterator[AnyRecord]:
+    edges = found.manifest.shapes.keypoint_edges if found.manifest else {}
     if found.special_format:
-        yield from _read_special_format(found, found.special_format)
+        yield from (AnyRecord(features, {}, edges) for features in _read_special_format(found, found.special_format))
         return
     for file in found.record_files():
         class_names = _class_names_beside(file.path)
         for offset, payload in file.payloads():
             try:
-                yield AnyRecord(_decode(file, payload), class_names)
+                yield AnyRecord(_decode(file, payload), class_names, edges)
             except RecordError as error:
                 raise damaged(file.path, offset, error) from None
 
 
-def _read_special_format(found: ShardPaths, name: str) -> Iterator[AnyRecord]:
-    """Yields records with the keys that a TFRecord of the same images would have."""
+def _read_special_format(found: ShardPaths, name: str) -> Iterator[Mapping[str, AnyFeature]]:
+    """Yields features with the keys that a TFRecord of the same images would have."""
     if manifest := found.manifest:
         shards = Shards(found.folder, manifest, name)
         records = chain.from_iterable(map(shards.scan, found.entries))
@@ -52,7 +54,7 @@ def _read_special_format(found: ShardPaths, name: str) -> Iterator[AnyRecord]:
         features = to_features(record, manifest.labels if manifest else defaultdict(int))
         if not manifest:
             del features["image/object/class/label"]  # Only the manifest has the ids.
-        yield AnyRecord(features)
+        yield features
 
 
 def _decode(file: RecordFile, payload: bytes) -> Mapping[str, AnyFeature]:

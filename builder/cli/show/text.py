@@ -7,9 +7,10 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from boxwright.builder.cli.show.detection import Detection, find_detection, has_boxes
+from boxwright.builder.cli.show.detection import NUMBER_KINDS, Detection, find_detection, has_boxes
 from boxwright.builder.cli.show.reading import AnyRecord
 from boxwright.records.containers.json_lines import dump_json, number_to_json
+from boxwright.records.feature_keys import MASK_KEY
 from boxwright.schemas.text import printable
 
 _CONTROL_CODE = re.compile(b"[\x00-\x08\x0e-\x1f]")
@@ -22,7 +23,7 @@ _FLOAT = struct.Struct("<f")
 def json_line(record: AnyRecord) -> str:
     detection = find_detection(record)
     used = detection.used_keys if detection else set()
-    features = {key: _jsonable(values, kind) for key, (kind, values) in record.features.items() if key not in used}
+    features = {key: _feature(key, *feature) for key, feature in record.features.items() if key not in used}
     if detection is None:
         return dump_json(features)
     width, height = detection.size or (None, None)
@@ -31,6 +32,11 @@ def json_line(record: AnyRecord) -> str:
     line = {"filename": detection.filename, "width": width, "height": height, "classes": detection.classes}
     geometry = {"boxes": boxes} if detection.size else {"boxes": None, "fractions": detection.fractions}
     return dump_json({**_jsonable(line), **_jsonable(geometry), "features": features})
+
+
+def _feature(key: str, kind: str | None, values: Sequence[Any]) -> Any:
+    """Returns a feature for JSON. Masks that are stored as a number for each pixel appear only as their count."""
+    return {"values": len(values)} if key == MASK_KEY and kind in NUMBER_KINDS and values else _jsonable(values, kind)
 
 
 class TableRow(NamedTuple):
