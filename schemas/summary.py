@@ -5,7 +5,24 @@ from msgspec import Struct
 from boxwright.schemas.findings import Finding
 from boxwright.schemas.manifest import ImageCounts, SplitCounts
 from boxwright.schemas.objects import ImageFile
-from boxwright.schemas.shapes import DatasetShapes
+from boxwright.schemas.shapes import DatasetShapes, Keypoints, Mask, Points
+
+
+class DrawnMask(Struct, frozen=True, array_like=True, gc=False):
+    """A mask to draw. It may be unchecked, so its run lengths must not reach a library."""
+
+    mask: Mask
+    polygon_size: tuple[float, float]  # The picture's width and height in the units of the polygons, before turning.
+    runs_size: tuple[int, int]  # The same for the run lengths.
+    orientation: int = 1  # The EXIF orientation to undo.
+
+
+class DrawnShapes(Struct, frozen=True, array_like=True, gc=False):
+    """Keypoints and corners are fractions of the upright picture. They may be outside, not finite, or too few."""
+
+    mask: DrawnMask | None = None
+    keypoints: Keypoints | None = None
+    corners: Points | None = None
 
 
 class DrawnBox(Struct, frozen=True, array_like=True, gc=False):
@@ -16,6 +33,7 @@ class DrawnBox(Struct, frozen=True, array_like=True, gc=False):
     ymin: float
     xmax: float
     ymax: float
+    shapes: DrawnShapes | None = None
 
 
 class FindingImage(Struct, frozen=True, array_like=True, gc=False):

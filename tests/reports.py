@@ -5,6 +5,7 @@ import json
 from collections import Counter
 
 import lxml.html
+from msgspec.structs import replace
 
 from boxwright.builder.report import render_report
 from boxwright.pipelines.context import RunContext
@@ -13,6 +14,7 @@ from boxwright.schemas.findings import RULES, Finding
 from boxwright.schemas.limits import MAX_PIXELS
 from boxwright.schemas.manifest import ImageCounts, SplitCounts
 from boxwright.schemas.objects import CheckedBox, CheckedImage, ImageFile, Rendition
+from boxwright.schemas.shapes import DatasetShapes
 from boxwright.schemas.summary import Case, FindingCount, FindingImage, Summary
 from tests.workspace import CAT, SIZE
 
@@ -29,12 +31,17 @@ def checked(name, boxes=(CAT,), split="train", size=SIZE, file=None, **rendition
     return CheckedImage("photos", name, place, digest, Rendition(*size, "jpeg", **rendition), stored, split)
 
 
+def with_shapes(image, **shapes):
+    """Gives every box of a checked image the same shapes."""
+    return replace(image, boxes=tuple(replace(box, **shapes) for box in image.boxes))
+
+
 def case(code, name, *files, problem="It is wrong.", at=None, **picture):
     finding = Finding(code, RULES[code].default, f"{problem} {RULES[code].remedy}", "photos", name, "boxes.csv", at)
     return Case(finding, tuple(FindingImage(file.name, ImageFile(str(file)), **picture) for file in files))
 
 
-def summarise(images, cases=(), labels=None, notes=(), refusal=None):
+def summarise(images, cases=(), labels=None, notes=(), refusal=None, shapes=None):
     names = sorted({box.label for image in images for box in image.boxes})
     box_counts = {}
     for image in images:
@@ -50,6 +57,7 @@ def summarise(images, cases=(), labels=None, notes=(), refusal=None):
         ),
         tuple(notes),
         refusal,
+        shapes=shapes or DatasetShapes(),
     )
 
 

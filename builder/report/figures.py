@@ -1,15 +1,16 @@
 """Lays out a thumbnail and its boxes. The page draws the boxes, so they stay sharp and their names stay text."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from boxwright.builder.report.overlays import MARGIN, UNITS, Overlay, make_overlay
 from boxwright.builder.report.thumbnails import Thumbnail, ThumbnailSource
 from boxwright.pipelines.statistics.sampling import Sample, choose_boxes
 from boxwright.schemas.objects import CheckedBox
 from boxwright.schemas.summary import DrawnBox, FindingImage
 
 _FIGURE_ASPECT = 4 / 3  # Every figure has this shape, and its picture is fitted inside.
-_MARGIN = 0.3  # How far past the picture's edge a faulty box is drawn, as a share of the picture.
+_DOT_ROOM = 0.03  # Around a point outside the picture, as a share of the picture.
 _MOST_NAMES = 8  # With more boxes than this, only the first of each class shows its name.
 
 
@@ -31,6 +32,7 @@ class Outline(NamedTuple):
     place: Rectangle  # Within the picture.
     role: str  # "record" in the gallery; "faulty" or "other" in a finding's picture.
     named: bool
+    overlay: Overlay | None
 
     @property
     def css_classes(self) -> str:
@@ -50,6 +52,10 @@ class Figure(NamedTuple):
     place: Rectangle  # Within the figure.
     outlines: Sequence[Outline]
 
+    @property
+    def with_shapes(self) -> list[Outline]:
+        return [outline for outline in self.outlines if outline.overlay and outline.overlay.paths]
+
 
 def thumbnail_source(shown: Sample | FindingImage) -> ThumbnailSource:
     if isinstance(shown, FindingImage):
@@ -66,8 +72,10 @@ def make_figure(
     elif isinstance(shown, FindingImage):
         outlines = _outlines(shown.others[:most_boxes], "other") + _outlines(shown.faulty[:most_boxes], "faulty")
     else:
-        outlines = _outlines(choose_boxes(shown.image.boxes, most_boxes), "record")
-    return Figure(thumbnail, _fit(thumbnail, [outline.place for outline in outlines]), outlines)
+        boxes: Sequence[CheckedBox | DrawnBox] = shown.drawn or shown.image.boxes
+        outlines = _outlines(choose_boxes(boxes, most_boxes), "record")
+    places = [place for outline in outlines for place in (outline.place, *_points_outside(outline))]
+    return Figure(thumbnail, _fit(thumbnail, places), outlines)
 
 
 def _outlines(boxes: Sequence[CheckedBox | DrawnBox], role: str) -> list[Outline]:
@@ -76,15 +84,22 @@ def _outlines(boxes: Sequence[CheckedBox | DrawnBox], role: str) -> list[Outline
     for box in boxes:
         (left, right), (top, bottom) = _clamp_to_margin(box.xmin, box.xmax), _clamp_to_margin(box.ymin, box.ymax)
         named = len(boxes) <= _MOST_NAMES or (box.label not in seen and len(seen) < _MOST_NAMES)
-        outlines.append(Outline(box.label, Rectangle(left, top, right - left, bottom - top), role, named))
+        overlay = make_overlay(box.shapes) if isinstance(box, DrawnBox) and box.shapes else None
+        outlines.append(Outline(box.label, Rectangle(left, top, right - left, bottom - top), role, named, overlay))
         seen.add(box.label)
     return outlines
+
+
+def _points_outside(outline: Outline) -> Iterator[Rectangle]:
+    for x, y in outline.overlay.points if outline.overlay else ():
+        if not (0 <= x <= UNITS and 0 <= y <= UNITS):
+            yield Rectangle(x / UNITS - _DOT_ROOM, y / UNITS - _DOT_ROOM, 2 * _DOT_ROOM, 2 * _DOT_ROOM)
 
 
 def _clamp_to_margin(start: float, end: float) -> tuple[float, float]:
     """Returns a box's two edges on one axis, in order. A box beyond the margin moves into the margin's outer half."""
     low, high = sorted((start, end))
-    return min(max(low, -_MARGIN), 1 + _MARGIN / 2), max(min(high, 1 + _MARGIN), -_MARGIN / 2)
+    return min(max(low, -MARGIN), 1 + MARGIN / 2), max(min(high, 1 + MARGIN), -MARGIN / 2)
 
 
 def _fit(thumbnail: Thumbnail, boxes: Sequence[Rectangle]) -> Rectangle:

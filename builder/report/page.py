@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 from jinja2 import Environment, FunctionLoader, StrictUndefined, Template
 from markupsafe import Markup
 
-from boxwright.builder.report import charts
+from boxwright.builder.report import charts, overlays
 from boxwright.builder.report.figures import make_figure, thumbnail_source
 from boxwright.builder.report.findings import ACTION_WORDS, Severity, group_findings
 from boxwright.builder.report.gallery import choose_gallery
 from boxwright.builder.report.statistics import missing_classes
 from boxwright.builder.report.thumbnails import Thumbnail, ThumbnailSource, make_thumbnails
-from boxwright.builder.report.wording import compact, prose, share, text
+from boxwright.builder.report.wording import compact, included, prose, share, text
 from boxwright.pipelines.context import RunContext
 from boxwright.pipelines.statistics.report_data import ReportData
 from boxwright.schemas.summary import FindingCount
@@ -80,11 +80,13 @@ def _template() -> Template:
         loader=FunctionLoader(_asset), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     jinja.filters.update(compact=compact, counted=counted, number="{:,}".format, prose=prose, share=share, text=text)
+    jinja.filters.update(included=included)
     script = _asset("report.js")
     jinja.globals.update(
         Severity=Severity,
         action_words=ACTION_WORDS,
         charts=charts,
+        overlay_units=overlays.UNITS,
         style=Markup(_asset("report.css")),
         script=Markup(script),
         # The page's policy lets this script run, and no other.

@@ -51,6 +51,7 @@ def compile_statistics(
         "num_classes": len(summary.labels),
         "max_label_id": max(summary.labels.values(), default=0),
         "shard_patterns": {name: dict(by_split) for name, by_split in patterns.items()},
+        **({"objects": summary.shapes} if summary.shapes.include else {}),
         "classes": _class_counts(summary.labels, measures),
         "boxes_per_image": {"median": quantile(per_image, 0.5), "max": max(per_image, default=0), "images": per_image},
         "box_sizes": {

@@ -5,7 +5,8 @@ import re
 from markupsafe import Markup
 
 from boxwright.schemas.remedies import SETTING, shortened
-from boxwright.schemas.text import printable
+from boxwright.schemas.shapes import DatasetShapes
+from boxwright.schemas.text import counted, printable, some
 
 
 def compact(value: int) -> str:
@@ -23,6 +24,17 @@ def share(part: int, whole: int) -> str:
     if whole * 0.99 < part < whole:
         return ">99%"
     return f"{part / (whole or 1):.0%}"
+
+
+def included(shapes: DatasetShapes) -> str:
+    """Lists the kinds of shape that the dataset includes."""
+    words = {
+        "masks": "masks",
+        "keypoints": counted(shapes.keypoint_count, "keypoint") + " each",
+        "rotation": "rotated corners",
+        "attributes": f"attributes ({some(list(shapes.attribute_types)) or 'none were found'})",
+    }
+    return ", ".join(words[kind] for kind in shapes.include)
 
 
 def text(value: str, most: int = 80) -> str:

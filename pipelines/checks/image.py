@@ -11,13 +11,14 @@ from boxwright.pipelines.checks.frame import Frame
 from boxwright.pipelines.checks.options import CheckOptions
 from boxwright.pipelines.checks.rendition import plan_rendition
 from boxwright.pipelines.statistics.collector import MOST_DRAWN_BOXES, FindingCollector
+from boxwright.pipelines.statistics.drawn_shapes import bounded
 from boxwright.schemas import geometry
 from boxwright.schemas.findings import Action, Code, Fault
 from boxwright.schemas.geometry import Transform
 from boxwright.schemas.limits import MAX_BOXES_PER_IMAGE
 from boxwright.schemas.objects import AnnotatedImage, Annotation, Box, CheckedImage
 from boxwright.schemas.splits import evaluation_order
-from boxwright.schemas.summary import DrawnBox, FindingImage
+from boxwright.schemas.summary import FindingImage
 from boxwright.schemas.text import counted, quoted, some
 
 _NOT_WANTED = (Code.IMAGE_EMPTIED, Code.IMAGE_UNLISTED, Code.SPLIT_UNLABELLED)
@@ -107,14 +108,14 @@ class _ImageChecker:
         )
 
     def report_to(self, collector: FindingCollector) -> None:
-        image = self.image
+        image, include = self.image, self.options.include
         boxes = ((box, frame) for annotation, frame in self._frames for box in annotation.boxes)
         faulty = {id(box) for _, _, box, _ in self.faults}
-        sound = (drawn for box, frame in boxes if id(box) not in faulty for drawn in frame.drawn(box))
-        others = tuple(islice(sound, MOST_DRAWN_BOXES))
+        sound = (drawn for box, frame in boxes if id(box) not in faulty for drawn in frame.drawn(box, include))
+        others = bounded(islice(sound, MOST_DRAWN_BOXES))
         for fault, given, box, frame in self.faults:
             annotation = given or next(iter(image.annotations), Annotation())
-            marked: tuple[DrawnBox, ...] = frame.drawn(box) if frame and box else ()
+            marked = bounded(frame.drawn(box, include)) if frame and box else ()
             picture = image.file and FindingImage(
                 image.filename, image.file, self.inspection.orientation, None, marked, others
             )

@@ -3,11 +3,12 @@
 from collections.abc import Collection, Iterable
 
 from boxwright.pipelines.statistics.census import Census, merge_censuses
+from boxwright.pipelines.statistics.drawn_shapes import drawn_boxes
 from boxwright.pipelines.statistics.report_data import ReportData, describe_findings, merge_report_data
 from boxwright.schemas.config import Validation
 from boxwright.schemas.findings import Action, Code, Fault, Finding
 from boxwright.schemas.objects import CheckedImage
-from boxwright.schemas.summary import Case, DrawnBox, FindingImage
+from boxwright.schemas.summary import Case, FindingImage
 
 MOST_DRAWN_BOXES = 60  # Of an image's sound boxes, beside the one at fault.
 _CASES_AT_ONCE = 2000
@@ -76,5 +77,5 @@ class FindingCollector:
 
 
 def picture_of(image: CheckedImage) -> FindingImage:
-    boxes = tuple(DrawnBox(box.label, box.xmin, box.ymin, box.xmax, box.ymax) for box in image.boxes[:MOST_DRAWN_BOXES])
+    boxes = drawn_boxes(image.boxes[:MOST_DRAWN_BOXES], image.rendition)
     return FindingImage(image.filename, image.file, image.rendition.orientation, image.split, (), boxes)

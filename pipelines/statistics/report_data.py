@@ -10,7 +10,15 @@ from itertools import chain
 from msgspec import Struct
 
 from boxwright.pipelines.statistics.measures import Measures, measure, merge_measures
-from boxwright.pipelines.statistics.sampling import Example, Sample, as_example, as_sample, pick_examples, pick_samples
+from boxwright.pipelines.statistics.sampling import (
+    Example,
+    Sample,
+    as_example,
+    as_sample,
+    pick_examples,
+    pick_samples,
+    with_bounded_shapes,
+)
 from boxwright.schemas.objects import CheckedImage
 from boxwright.schemas.summary import Case
 
@@ -23,7 +31,8 @@ class ReportData(Struct, frozen=True):
 
 def describe_images(images: Sequence[CheckedImage]) -> ReportData:
     """Counts and samples a batch of the images that will be written. They must have their splits already."""
-    return ReportData(measure(images), pick_samples(map(as_sample, images)))
+    samples = pick_samples(map(as_sample, images))
+    return ReportData(measure(images), tuple(map(with_bounded_shapes, samples)))
 
 
 def describe_findings(cases: Sequence[Case]) -> ReportData:

@@ -1,16 +1,19 @@
 """Repeatable samples: every candidate is ranked by a hash of its identity, and the lowest ranks of each group stay."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from hashlib import blake2b
 from itertools import count
 from operator import attrgetter
+from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
+from boxwright.pipelines.statistics.drawn_shapes import drawn_boxes, has_shapes
 from boxwright.schemas.objects import CheckedBox, CheckedImage
-from boxwright.schemas.summary import Case
+from boxwright.schemas.summary import Case, DrawnBox
 
 SAMPLES_PER_SPLIT = 36
 SAMPLES_PER_CLASS = 3  # In each split. Backgrounds count as a class.
@@ -19,6 +22,8 @@ EXAMPLES_PER_CODE = 50
 
 _BY_RANK = attrgetter("rank")
 
+AnyBox = TypeVar("AnyBox", bound=CheckedBox | DrawnBox)
+
 
 class Sample(Struct, frozen=True, array_like=True, gc=False):
     """A candidate for the gallery."""
@@ -26,6 +31,7 @@ class Sample(Struct, frozen=True, array_like=True, gc=False):
     rank: bytes
     image: CheckedImage  # With no more than BOXES_PER_SAMPLE of its boxes.
     box_count: int  # How many boxes the image really has.
+    drawn: tuple[DrawnBox, ...] = ()  # The same boxes with their shapes, if they have any.
 
 
 class Example(Struct, frozen=True, array_like=True, gc=False):
@@ -36,8 +42,17 @@ class Example(Struct, frozen=True, array_like=True, gc=False):
 def as_sample(image: CheckedImage) -> Sample:
     box_count = len(image.boxes)
     if box_count > BOXES_PER_SAMPLE:
-        image = msgspec.structs.replace(image, boxes=choose_boxes(image.boxes, BOXES_PER_SAMPLE))
+        image = replace(image, boxes=choose_boxes(image.boxes, BOXES_PER_SAMPLE))
     return Sample(_rank((image.source, image.filename)), image, box_count)
+
+
+def with_bounded_shapes(sample: Sample) -> Sample:
+    """Moves the shapes from the image to `drawn`, where their size is bounded. Attributes are not shown."""
+    image = sample.image
+    if not any(map(has_shapes, image.boxes)):
+        return sample
+    plain = tuple(replace(box, mask=None, keypoints=None, corners=None, attributes=None) for box in image.boxes)
+    return replace(sample, image=replace(image, boxes=plain), drawn=drawn_boxes(image.boxes, image.rendition))
 
 
 def as_example(case: Case) -> Example:
@@ -45,7 +60,7 @@ def as_example(case: Case) -> Example:
     return Example(bytes([not case.pictures]) + _rank(case.finding), case)
 
 
-def choose_boxes(boxes: tuple[CheckedBox, ...], most: int) -> tuple[CheckedBox, ...]:
+def choose_boxes(boxes: Sequence[AnyBox], most: int) -> tuple[AnyBox, ...]:
     """Returns up to `most` of the boxes, in their order. It takes one of every class before a second of any."""
     turns = list(_earlier_equals(box.label for box in boxes))
     chosen = sorted(range(len(boxes)), key=turns.__getitem__)[:most]

@@ -1,14 +1,17 @@
 """The report in headless Chromium. Every test also fails on a console message or a request."""
 
+import io
 import shutil
 
 import pytest
+from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 from boxwright.schemas.findings import Code
+from boxwright.schemas.shapes import DatasetShapes, Keypoints, Mask
 from boxwright.schemas.summary import DrawnBox
-from tests.reports import Report, case, checked
-from tests.workspace import CAT, DOG, Workspace
+from tests.reports import Report, case, checked, with_shapes
+from tests.workspace import CAT, DOG, Workspace, encoded
 
 pytestmark = pytest.mark.browser
 
@@ -118,3 +121,32 @@ def test_everything_shows_without_scripts(browser, report_url):
         page.goto(report_url)
         assert visible_items(page, "findings").count() == 10
         assert visible_items(page, "gallery").count() == 17
+
+
+class TestShapes:
+    @pytest.fixture
+    def report_url(self, workspace):
+        file = workspace.write("gray.jpg", encoded(Image.new("RGB", (200, 100), (128, 128, 128))))
+        image = with_shapes(
+            checked("a.jpg", [("cat", 2, 2, 198, 98)], size=(200, 100), file=file),
+            mask=Mask.from_polygons([[20, 30, 100, 30, 100, 90]]),
+            keypoints=Keypoints((0.7, 0.5, 2, 0.8, 0.5, 1)),
+        )
+        images = [image, checked("dog.jpg", [CAT, DOG], file=file)]
+        shapes = DatasetShapes(("masks", "keypoints"), 2)
+        return workspace.write("report.html", Report(images, shapes=shapes).html).as_uri()
+
+    def test_they_are_painted_over_their_pixels(self, page):
+        page.locator("#gallery .stage", has=page.locator("svg")).click()
+        shot = Image.open(io.BytesIO(page.locator("dialog .photo").screenshot())).convert("HSV")
+
+        def seen(x, y):
+            _, saturation, value = shot.getpixel((round(x * shot.width / 200), round(y * shot.height / 100)))
+            return "dark" if value < 60 else "coloured" if saturation > 30 else "gray"
+
+        assert [seen(90, 40), seen(30, 80)] == ["coloured", "gray"]  # Inside and outside the mask.
+        assert [seen(140, 50), seen(150, 50), seen(160, 50)] == ["coloured", "gray", "dark"]
+
+    def test_they_fade_with_their_boxes(self, page):
+        page.get_by_label("Class", exact=True).select_option(label="dog")
+        expect(page.locator("#gallery g")).to_have_css("opacity", "0.3")
