@@ -10,7 +10,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from PIL import ExifTags, Image
-from scenery import HEIGHT, KINDS, WIDTH, Box, paint
+from scenery import HEIGHT, KEYPOINTS, KINDS, WIDTH, Box, paint
 
 SEED = 7
 CASTS = (
@@ -92,15 +92,22 @@ def write_coco(folder: Path, photos: list[Photo]) -> None:
     for image_id, photo in enumerate(photos, 1):
         width, height = photo.declared_size
         images.append({"id": image_id, "file_name": photo.name, "width": width, "height": height})
-        for label, xmin, ymin, xmax, ymax in photo.boxes:
+        for label, xmin, ymin, xmax, ymax, outline, keypoints, facing in photo.boxes:
             bbox = [xmin, ymin, xmax - xmin, ymax - ymin]
             annotations.append(
                 {"id": len(annotations) + 1, "image_id": image_id, "category_id": ids[label], "bbox": bbox}
-                | {"area": bbox[2] * bbox[3], "iscrowd": 0}
+                | {"area": bbox[2] * bbox[3], "iscrowd": 0, "attributes": {"facing": facing}}
+                | {"keypoints": [value for point in keypoints for value in (*point, 2)]}
+                | {"num_keypoints": len(keypoints), "segmentation": outline}
             )
-    categories = [{"id": number, "name": label} for label, number in ids.items()]
+    categories = [
+        {"id": number, "name": label, "keypoints": list(KEYPOINTS[label]), "skeleton": [[1, 2], [2, 3]]}
+        for label, number in ids.items()
+    ]
     document = {"images": images, "annotations": annotations, "categories": categories}
-    (folder / "instances.json").write_text(json.dumps(document, indent=1) + "\n")
+    # An entry takes one line, or each number of an outline would take its own.
+    lists = (f'"{key}": [\n' + ",\n".join(map(json.dumps, entries)) + "\n]" for key, entries in document.items())
+    (folder / "instances.json").write_text("{\n" + ",\n".join(lists) + "\n}\n")
 
 
 def write_csv(folder: Path, photos: list[Photo]) -> None:
@@ -108,7 +115,7 @@ def write_csv(folder: Path, photos: list[Photo]) -> None:
     with (folder / "boxes.csv").open("w", newline="") as file:
         table = csv.writer(file, lineterminator="\n")
         table.writerow(("filename", "width", "height", "class", "xmin", "ymin", "xmax", "ymax"))
-        table.writerows((photo.name, *photo.declared_size, *box) for photo in photos for box in photo.boxes)
+        table.writerows((photo.name, *photo.declared_size, *box[:5]) for photo in photos for box in photo.boxes)
 
 
 def main(folder: Path) -> None:

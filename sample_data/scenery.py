@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import shapely
 from PIL import Image, ImageColor, ImageDraw, ImageFilter
 
 WIDTH, HEIGHT = 640, 480
@@ -20,6 +21,9 @@ class Box(NamedTuple):
     ymin: int
     xmax: int
     ymax: int
+    outline: Sequence[list[float]] = ()  # x, y, x, y and so on for each part.
+    keypoints: Sequence[Point] = ()
+    facing: str = ""
 
 
 class Palette(NamedTuple):
@@ -64,6 +68,18 @@ class Pen:
 
     def shape(self, colour: str, *points: Point) -> None:
         self._draw.polygon([self._place(*point) for point in points], colour)
+
+    def pixel(self, point: Point) -> Point:
+        x, y = self._place(*point)
+        return round(x / SUPERSAMPLING, 1), round(y / SUPERSAMPLING, 1)
+
+    def outline(self) -> list[list[float]]:
+        """Returns a polygon round each part of what was drawn. As in any COCO polygon, holes are filled."""
+        painted = np.asarray(self.layer.getchannel("A")) > 0
+        rows, columns = np.nonzero(np.diff(painted, axis=1, prepend=False, append=False))
+        area = shapely.union_all(shapely.box(columns[::2], rows[::2], columns[1::2], rows[::2] + 1))
+        rings = shapely.get_exterior_ring(shapely.get_parts(area.simplify(SUPERSAMPLING / 2).normalize()))
+        return [(shapely.get_coordinates(ring)[:-1] / SUPERSAMPLING).round(1).ravel().tolist() for ring in rings]
 
     def block(self, colour: str, left: float, bottom: float, right: float, top: float) -> None:
         self.shape(colour, (left, bottom), (right, bottom), (right, top), (left, top))
@@ -162,6 +178,16 @@ KINDS = {
 }
 
 
+# Three points on each kind of object, in the units of its pen.
+KEYPOINTS = {
+    "balloon": {"crown": (0, 1), "mouth": (0, 0.19), "basket": (0, 0)},
+    "sailboat": {"masthead": (0.02, 1), "bow": (0.5, 0.15), "stern": (-0.44, 0.13)},
+    "whale": {"eye": (0.68, 0.27), "blowhole": (0.62, 0.62), "tail": (-0.86, 0.68)},
+    "lighthouse": {"tip": (0, 1), "lamp": (0, 0.82), "foot": (0, 0)},
+    "cabin": {"chimney": (0.365, 1), "gable": (-0.32, 0.94), "doorstep": (-0.32, 0)},
+}
+
+
 class Spot(NamedTuple):
     label: str
     x: float
@@ -186,9 +212,12 @@ def paint(labels: Sequence[str], rng: random.Random) -> tuple[Image.Image, list[
     boxes = []
     for spot in sorted(_arrange(labels, horizon, rng), key=lambda spot: spot.y):
         kind = KINDS[spot.label]
-        pen = Pen(spot.x, spot.y, spot.height, rng.choice((1, -1)))
+        facing = rng.choice((1, -1))
+        pen = Pen(spot.x, spot.y, spot.height, facing)
         kind.draw(pen, rng)
-        boxes.append(Box(spot.label, *(round(edge / SUPERSAMPLING) for edge in pen.layer.getbbox())))
+        corners = (round(edge / SUPERSAMPLING) for edge in pen.layer.getbbox())
+        keypoints = list(map(pen.pixel, KEYPOINTS[spot.label].values()))
+        boxes.append(Box(spot.label, *corners, pen.outline(), keypoints, "right" if facing == 1 else "left"))
         layer, waterline = pen.layer, spot.y
         if kind.ground == "island":
             waterline += 16

@@ -1,6 +1,7 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 
 import boxwright
@@ -11,7 +12,7 @@ from tests.workspace import REPOSITORY, Workspace
 def sample(tmp_path_factory):
     workspace = Workspace(tmp_path_factory.mktemp("sample"))
     shutil.copytree(
-        REPOSITORY / "sample_data", workspace.root, ignore=shutil.ignore_patterns("out"), dirs_exist_ok=True
+        REPOSITORY / "sample_data", workspace.root, ignore=shutil.ignore_patterns("out*"), dirs_exist_ok=True
     )
     boxwright.build(workspace.root / "build.yaml")
     return workspace
@@ -41,3 +42,18 @@ def test_the_statistics_agree_with_the_records(sample):
         for entry in statistics["classes"]:
             assert entry["boxes"].get(split, 0) == labels.count(entry["id"])
         assert list(sample.out.glob(statistics["shard_patterns"]["tfrecord"][split]))
+
+
+def test_the_second_config_builds_every_image_with_its_shapes(sample):
+    boxwright.build(sample.root / "shapes.yaml")
+    items = list(boxwright.open(sample.root / "out-shapes"))
+    assert len(items) == 11
+    for item in items:
+        for box, mask, keypoints in zip(item.boxes, item.masks, item.keypoints, strict=True):
+            rows, columns = np.nonzero(mask)
+            assert [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1] == pytest.approx(box, abs=2)
+            assert all(np.hypot(columns - x, rows - y).min() < 3 for x, y, _ in keypoints)
+        assert {attributes["facing"] for attributes in item.attributes} <= {"left", "right"}
+    page = (sample.root / "out-shapes/report.html").read_text("utf-8")
+    assert "masks, 3 keypoints each, attributes (facing)" in page
+    assert '<g class="faulty"><path class="mask"' in page  # The object that is annotated twice.
