@@ -1,14 +1,17 @@
 """Writes a config as commented YAML, for people to edit."""
 
 import posixpath
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from boxwright import storage
 from boxwright.annotations.registry import PARSERS
 from boxwright.builder.config.load import interpret
+from boxwright.builder.config.shape_survey import ShapeSurvey, survey_shapes
 from boxwright.builder.config.sources import is_path_option
 from boxwright.schemas.remedies import as_yaml
+from boxwright.schemas.shapes import SHAPE_KINDS
+from boxwright.schemas.text import counted
 
 # Shown as comments, where the config does not set them.
 _EXAMPLES = {
@@ -26,11 +29,13 @@ _REMARKS = {"split_by_folder": "  # Images below a folder such as val/ go to tha
 def config_text(sections: Mapping[str, Any], folder: str) -> str:
     """Returns the text of a config file in `folder`. The sections' own paths start at the working folder."""
     given = {**sections, "output": {"path": storage.join(folder, "out")} | sections.get("output", {})}
-    interpret(given, None)  # A mistake must show now, not in the first build.
+    config = interpret(given, None)  # A mistake must show now, not in the first build.
     lines = ["# A boxwright config. Relative paths start at this file.", "sources:"]
     for entry in given.pop("sources"):
         first, *rest = _source_lines(entry, folder)
         lines += [f"  - {first}", *(f"    {line}" for line in rest)]
+    chosen = config.objects.include if "include" in given.pop("objects", {}) else None
+    lines += _objects_lines(survey_shapes(config.sources), chosen)
     for name in {**_EXAMPLES, **given}:
         section = _with_paths_from(folder, given.get(name, {}), {"path", "map"})
         comment = "" if section else "# "
@@ -38,6 +43,23 @@ def config_text(sections: Mapping[str, Any], folder: str) -> str:
         examples = (f"{key}: {text}" for key, text in _EXAMPLES.get(name, {}).items() if key not in section)
         lines += (f"  # {example}" if section else f"#   {example}" for example in examples)
     return "\n".join(lines) + "\n"
+
+
+def _objects_lines(survey: ShapeSurvey, chosen: Collection[str] | None) -> list[str]:
+    """Includes the chosen kinds of shape, or else those that every object has. Others that were seen are comments."""
+    if chosen is None:
+        chosen = [kind for kind, count in survey.counts.items() if count == survey.objects > 0]
+    objects = counted(survey.objects, "object") + (" in a sample" if survey.is_sample else "")
+    entries = {
+        kind: f"- {kind}  # Found on {survey.counts[kind]:,} of {objects}."
+        for kind in SHAPE_KINDS
+        if kind in chosen or kind in survey.counts
+    }
+    heading = ["objects:", "  include:  # What to keep beside the boxes."]
+    if chosen:
+        return ["", *heading, *(f"    {'' if kind in chosen else '# '}{entry}" for kind, entry in entries.items())]
+    lines = [*heading, *(f"    {entry}" for entry in entries.values())]
+    return ["", *(f"# {line}" for line in lines)] if entries else []
 
 
 def _source_lines(entry: Mapping[str, Any], folder: str) -> Iterator[str]:

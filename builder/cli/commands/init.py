@@ -1,6 +1,12 @@
 import click
 
-from boxwright.builder.cli.commands.options import detect_sections, set_option, settings_for
+from boxwright.builder.cli.commands.options import (
+    detect_sections,
+    include_option,
+    included_kinds,
+    set_option,
+    settings_for,
+)
 from boxwright.schemas.errors import ConfigError
 from boxwright.schemas.text import printable
 
@@ -10,9 +16,15 @@ from boxwright.schemas.text import printable
 @click.option("-o", "--output", default="build.yaml", metavar="FILE", help="The config to write; build.yaml.")
 @click.option("--from", "source_format", metavar="FORMAT", help="The annotation format.")
 @click.option("--images", metavar="DIR", help="The images folder.")
+@include_option
 @set_option
 def command(
-    dataset: str, output: str, source_format: str | None, images: str | None, settings: tuple[str, ...]
+    dataset: str,
+    output: str,
+    source_format: str | None,
+    images: str | None,
+    include: tuple[str, ...],
+    settings: tuple[str, ...],
 ) -> None:
     """Write a commented config from what is found in a folder or file of annotations."""
     import shlex
@@ -23,6 +35,7 @@ def command(
     path = storage.absolute(output)
     if storage.stat(path) or storage.is_folder(path):
         raise ConfigError(f"{path} is there already. Name a new file with -o, or delete it first.")
-    sections = detect_sections(storage.absolute(dataset), settings_for({}, source_format, images, settings))
+    flags = {"objects.include": included_kinds(include)}
+    sections = detect_sections(storage.absolute(dataset), settings_for(flags, source_format, images, settings))
     storage.write(path, config_text(sections, storage.parent(path)).encode())
     click.echo(printable(f"Wrote {output}. Build it with: boxwright build {shlex.quote(output)}"))

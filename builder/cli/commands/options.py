@@ -32,6 +32,12 @@ class Request(NamedTuple):
 set_option = click.option(
     "--set", "settings", multiple=True, metavar="KEY=VALUE", help="Any config key, dotted, with a YAML value."
 )
+include_option = click.option(
+    "--include",
+    multiple=True,
+    metavar="masks,keypoints",
+    help="What to keep beside the boxes: masks, keypoints, rotation, attributes.",
+)
 
 
 def job_options(command: Callable[..., int]) -> Callable[..., int]:
@@ -42,12 +48,7 @@ def job_options(command: Callable[..., int]) -> Callable[..., int]:
         click.option("--from", "source_format", metavar="FORMAT", help="A DATASET's annotation format."),
         click.option("--images", metavar="DIR", help="A DATASET's images folder."),
         click.option("--split", metavar="train=0.8,val=0.2", help="Ratios for images with no declared split."),
-        click.option(
-            "--include",
-            multiple=True,
-            metavar="masks,keypoints",
-            help="What to keep beside the boxes: masks, keypoints, rotation, attributes.",
-        ),
+        include_option,
         click.option("--limit", type=click.IntRange(1), metavar="N", help="Take a seeded sample of N images."),
         click.option("--runner", metavar="NAME", help="direct, flink, dataflow, or another Beam runner."),
         click.option("--no-cache", is_flag=True, help="Inspect every image and write every shard again."),
@@ -109,6 +110,11 @@ def detect_sections(dataset: str, settings: "list[Setting]") -> dict[str, Any]:
     return sections
 
 
+def included_kinds(include: tuple[str, ...]) -> list[str] | None:
+    """Returns the words of every `--include`, or None if there is none."""
+    return ",".join(include).replace(",", " ").split() if include else None
+
+
 def _flag_values(request: Request) -> dict[str, Any]:
     """Returns the value of each flag under its config key, with None for a flag that is not given."""
     from boxwright import storage
@@ -118,7 +124,7 @@ def _flag_values(request: Request) -> dict[str, Any]:
         "output.formats": None if request.to is None else [name.strip() for name in request.to.split(",")],
         "output.cache": False if request.no_cache else None,
         "splits.ratios": None if request.split is None else _ratios(request.split),
-        "objects.include": ",".join(request.include).replace(",", " ").split() if request.include else None,
+        "objects.include": included_kinds(request.include),
         "runner.name": request.runner or None,
     }
 
