@@ -50,6 +50,11 @@ class TextParser(Parser):
         self.boxes = BoxReader(source.options.get("decimal"), source.include)
         self.root = annotation_root(source.annotations)
 
+    @classmethod
+    def reads_shapes_from(cls, source: Source, path: str) -> bool:
+        """Returns whether included shapes come from this file or folder, which lies beside the source's own files."""
+        return False
+
     def relative(self, path: str) -> str:
         """Returns a file's path below the annotations folder."""
         return storage.below(self.root, path) or storage.name(path)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from boxwright import storage
 from boxwright.annotations import foreign, split_lists
+from boxwright.annotations.base import TextParser
 from boxwright.annotations.detect.kinds import spread_sample
 from boxwright.annotations.formats.yolo.data_file import DATA_SUFFIXES
 from boxwright.annotations.listing import files_below, is_image_name, lies_in, mentions_an_image
@@ -55,14 +56,21 @@ def possible_labels(folder: str, sources: Sequence[Source], collector: FindingCo
     for relative, entry in files_below(folder):
         if is_image_name(relative):
             pictures[relative.rpartition("/")[0]] += 1
+        elif _holds_shapes(entry.path, sources):
+            continue
         elif entry.size == storage.DEAD_LINK or (entry.size and relative.lower().endswith(suffixes)):
             yield entry.path
     used = {storage.real(source.images) for source in sources} | {source.images for source in sources}
     paths = {name: storage.join(folder, name).removesuffix("/") for name in sorted(pictures)}
-    spellings = {name: (path, storage.real(path)) for name, path in paths.items()}
+    spellings = {name: (path, storage.real(path)) for name, path in paths.items() if not _holds_shapes(path, sources)}
     if apart := [name for name, own in spellings.items() if not any(starmap(lies_in, product(used, own)))]:
         places = some([f"{quoted(name or '.')} ({pictures[name]:,})" for name in apart])
         collector.census.notes.add(f"Pictures that lie outside the images folders were not used: {places}.")
+
+
+def _holds_shapes(path: str, sources: Sequence[Source]) -> bool:
+    parsers = ((source, PARSERS[source.format]) for source in sources if source.include)
+    return any(issubclass(parser, TextParser) and parser.reads_shapes_from(source, path) for source, parser in parsers)
 
 
 def label_suffixes() -> tuple[str, ...]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import cache, partial
 from itertools import chain
 from typing import Any, ClassVar
 
@@ -11,15 +12,24 @@ import msgspec
 from boxwright import storage
 from boxwright.annotations.base import TextParser, refuse_if_unreadable
 from boxwright.annotations.foreign import foreign_kind
-from boxwright.annotations.formats.coco.entries import ENTRIES, EntryReader, id_of
+from boxwright.annotations.formats.coco.entries import ENTRIES, EntryReader
+from boxwright.annotations.formats.coco.keypoints_file import (
+    KeypointsFile,
+    instances_file_beside,
+    keypoints_file_beside,
+)
+from boxwright.annotations.formats.coco.shapes import ShapeReader
 from boxwright.annotations.formats.coco.survey import BoxSurvey
+from boxwright.annotations.formats.coco.values import id_of
 from boxwright.annotations.json_stream import JsonStream, decode_document, with_plain_keys
+from boxwright.annotations.listing import annotation_files
 from boxwright.annotations.naming import split_in
 from boxwright.annotations.orders import ORDER_OPTION
 from boxwright.annotations.text import HEAD_BYTES, UnreadableError, decode_head, read_blocks, read_head
 from boxwright.annotations.values import text_of
+from boxwright.schemas.config import Source
 from boxwright.schemas.findings import Code, Fault
-from boxwright.schemas.fragments import Fragment, StrayFault
+from boxwright.schemas.fragments import Fragment, HasShapes, StrayFault
 from boxwright.schemas.objects import Annotation
 from boxwright.schemas.splits import TEST
 from boxwright.schemas.text import quoted
@@ -32,6 +42,7 @@ _SIDE_FILE = re.compile(
 )
 _SUBSET_FILE = re.compile(r"(.*)/annotations/instances_([^/]+)\.json")
 _NO_ANNOTATIONS = re.compile(rb'"annotations"\s*:\s*\[\s*\]')
+_OWN_INFO = re.compile(r'"info"\s*:\s*\{[^{}]*"generator"\s*:\s*"boxwright"')
 _UNLABELLED = Fault(Code.SPLIT_UNLABELLED, "The file of the split 'test' has no annotations at all.")
 _IMAGES = msgspec.json.Decoder(list[Any])
 
@@ -63,11 +74,23 @@ class CocoParser(TextParser):
         folder = f"{match[1]}/images/{match[2]}" if match and not split_in(match[2]) else None
         return folder if folder and storage.is_folder(folder) else None
 
-    def parse(self, path: str) -> Iterator[Fragment]:
-        with refuse_if_unreadable(path):
-            yield from self._read(path)
+    @classmethod
+    def reads_shapes_from(cls, source: Source, path: str) -> bool:
+        instances = instances_file_beside(path) if "keypoints" in source.include else None
+        return instances is not None and instances in annotation_files(source.annotations, cls.suffixes)
 
-    def _read(self, path: str) -> Iterator[Fragment]:
+    def parse(self, path: str) -> Iterator[Fragment]:
+        beside = None
+        if keypoints_path := keypoints_file_beside(path):
+            yield HasShapes(("keypoints",))
+            if "keypoints" in self.source.include:
+                beside = KeypointsFile(keypoints_path, self.encoding, self.boxes.decimal)
+        with refuse_if_unreadable(path):
+            yield from self._read(path, beside)
+        if beside:
+            yield from beside.summary(storage.name(path))
+
+    def _read(self, path: str, beside: KeypointsFile | None) -> Iterator[Fragment]:
         stream = JsonStream(read_blocks(path, self.encoding))
         if stream.peek() == "[":
             raise UnreadableError(
@@ -79,6 +102,11 @@ class CocoParser(TextParser):
         survey = BoxSurvey(self.source.options)
         missing = {"images", "annotations"}
         unlabelled = _UNLABELLED if self._is_unlabelled_test_set(path) else None
+
+        def reader(categories: list[Any]) -> EntryReader:
+            shapes = ShapeReader(self.source, categories, beside, cache(partial(_is_own_export, path)))
+            return EntryReader(categories, self.source, shapes, survey, scope)
+
         for key in stream.members():
             section = key.strip().lower() if stream.peek() == "[" else ""
             missing.discard(section)
@@ -88,11 +116,11 @@ class CocoParser(TextParser):
                     if isinstance(entry, Annotation) and entry.size:
                         survey.add_size(*entry.size)
             elif section == "annotations":
-                objects = objects or EntryReader(self._categories_ahead(path), self.source.options, survey, scope)
+                objects = objects or reader(self._categories_ahead(path))
                 for batch in stream.batches(ENTRIES):
                     yield from objects.read(batch)
             elif section == "categories" and objects is None:
-                objects = EntryReader(stream.value(), self.source.options, survey, scope)
+                objects = reader(stream.value())
             else:
                 stream.skip()
         stream.expect_end()
@@ -140,3 +168,10 @@ class CocoParser(TextParser):
                 return list(stream.value())
             stream.skip()
         return []
+
+
+def _is_own_export(path: str) -> bool:
+    """Looks for our `info` at both ends, since a script that saves the file again may move it."""
+    entry = storage.stat(path)
+    tail = storage.read(path, max(0, entry.size - _TAIL_BYTES)) if entry else b""
+    return _OWN_INFO.search(decode_head(read_head(path)) + tail.decode("latin-1")) is not None

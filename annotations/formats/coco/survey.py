@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Raw
 
 from boxwright.annotations.boxes import BoxReader, refuse_fractions
-from boxwright.annotations.json_stream import decode_document
+from boxwright.annotations.formats.coco.values import decoded
 from boxwright.annotations.orders import UNKNOWN_SIZE, Corners, order_clues, require_order
 from boxwright.annotations.values import finite_or_none, is_set
 from boxwright.schemas.fragments import Clue, Note
@@ -72,9 +72,7 @@ class BoxSurvey:
 
 def outline_of(entry: Mapping[str, Any]) -> list[Any] | None:
     """Returns the numbers of all the entry's polygons, or None if it has a run-length mask."""
-    outline = entry.get("segmentation")
-    if isinstance(outline, Raw):
-        outline = decode_document(bytes(outline).decode()) if outline else None
+    outline = decoded(entry.get("segmentation"))
     if outline and not isinstance(outline, list):
         return None
     return [value for part in outline or () for value in (part if isinstance(part, list) else [part])]

@@ -17,7 +17,7 @@ from boxwright.annotations.formats.csv.table import Row, read_rows
 from boxwright.annotations.listing import mentions_an_image
 from boxwright.annotations.orders import ORDER_OPTION
 from boxwright.annotations.text import UnreadableError, decode_head, read_head, read_line_blocks
-from boxwright.schemas.fragments import Fragment, Note
+from boxwright.schemas.fragments import Fragment, HasShapes, Note
 
 _SIDE_FILE = re.compile(
     r".*class[-_]?(?:descriptions|names)|_?classes\.|(?:.*[-_ ]|sample)?(?:submission|solution|prediction)s?[-_ .\d]",
@@ -34,6 +34,7 @@ class CsvParser(TextParser):
         "normalized": {"type": "boolean"},
         "label": {"type": "string", "minLength": 1},
         "bbox_order": ORDER_OPTION,
+        "angle_unit": {"type": "string", "enum": ["degrees", "radians"]},
     }
 
     @classmethod
@@ -66,11 +67,13 @@ class CsvParser(TextParser):
             if layout.guessed:
                 layout = confirmed(layout, survey.sample, decimal)
             names = class_names_near(path, self.encoding) if layout.name == "Open Images" else {}
-            reader = RowReader(layout, self.source.options, names, survey, decimal)
+            reader = RowReader(layout, self.source, names, survey, decimal)
             # Many files of one layout share one note.
             yield Note(f"{storage.name(self.source.annotations)}: {reader.describe()}")
             for batch in self._batches(path, layout):
                 yield from reader.read(batch)
+            if reader.shapes.kinds:
+                yield HasShapes(tuple(sorted(reader.shapes.kinds)))
 
     def _batches(self, path: str, layout: Layout) -> Iterator[list[Row]]:
         fewest = 1 + max(layout.columns.values())  # Later cells may be left out.

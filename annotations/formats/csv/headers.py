@@ -17,7 +17,7 @@ from boxwright.schemas.text import quoted, some
 
 COLUMNS = (
     "filename", "class", "xmin", "ymin", "xmax", "ymax", "x", "y", "cx", "cy", "w", "h", "bbox", "width", "height",
-    "split",
+    "split", "angle",
 )  # fmt: skip
 # Header names in lower case, without spaces and punctuation. Where a file has several, the earliest wins.
 _ALIASES = {

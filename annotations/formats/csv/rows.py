@@ -13,12 +13,14 @@ from boxwright.annotations.boxes import BoxReader, faulty, refuse_fractions, sha
 from boxwright.annotations.formats.csv import via
 from boxwright.annotations.formats.csv.cells import ABSENT, is_comment
 from boxwright.annotations.formats.csv.layout import SHAPES, Layout
+from boxwright.annotations.formats.csv.shapes import RowShapes, angle_column
 from boxwright.annotations.formats.csv.survey import TableSurvey
 from boxwright.annotations.formats.csv.table import Row
 from boxwright.annotations.listing import is_image_name
 from boxwright.annotations.orders import ORDERS, UNKNOWN_SIZE, order_choices, order_clues, require_order
 from boxwright.annotations.text import UnreadableError
 from boxwright.annotations.values import finite_or_none, is_set, label_of, text_of
+from boxwright.schemas.config import Source
 from boxwright.schemas.findings import Code, Fault
 from boxwright.schemas.fragments import Clue, StrayFault
 from boxwright.schemas.objects import Annotation, Box
@@ -39,11 +41,12 @@ class RowReader:
     def __init__(
         self,
         layout: Layout,
-        options: Mapping[str, Any],
+        source: Source,
         class_names: Mapping[str, str],
         survey: TableSurvey,
         decimal: str | None,
     ) -> None:
+        options = source.options
         self.layout, self.columns, self.class_names = layout, layout.columns, class_names
         self.label = label_of(options.get("label"))
         has_size = layout.shape in ("cell", "xywh")  # Tools put corners or a centre under these headers too.
@@ -51,17 +54,18 @@ class RowReader:
         self.box_columns = [self.columns[role] for role in SHAPES[layout.shape]]
         self.flags = {flag: self.columns[flag] for flag in _FLAGS if flag in self.columns}
         self.negative_classes = survey.negative_classes()
-        self.boxes = BoxReader(decimal)
+        self.boxes = BoxReader(decimal, source.include)
         self.region_key = self._region_key(survey, options) if layout.shape == "via" else None
         self.normalized = self.plain_corners = False  # While the sample is judged.
         rows = [cells for cells in map(self._aligned, survey.sample) if len(cells) >= layout.width]
+        self.shapes = RowShapes(layout, self.boxes, self.region_key, angle_column(layout, source, rows))
         boxes = [box for cells in rows if (box := self._box(cells, 0)) and not box.fault]
         self.normalized = options["normalized"] if "normalized" in options else self._is_normalized(boxes)
         if has_size and "bbox_order" not in options and not layout.guessed:
             require_order(self.order, Counter(chain.from_iterable(map(self._order_clues, rows))))
             if layout.shape == "cell":
                 _refuse_likely_corners(boxes, [cells[self.columns["bbox"]] for cells in rows])
-        extras = self.flags or self.normalized or class_names or "angle" in self.columns
+        extras = self.flags or self.normalized or class_names or self.shapes.angle
         self.plain_corners = layout.shape == "xyxy" and self.boxes.decimal != "," and not extras
 
     def describe(self) -> str:
@@ -78,6 +82,9 @@ class RowReader:
         ]
         if self.columns.keys() >= {"image_width", "image_height"}:
             parts.append(f"image size from {named('image_width', 'image_height')}")
+        if (angle := self.shapes.angle) and "rotation" in self.boxes.include:
+            column = quoted(header[angle.at].strip()) if header else f"column {angle.at}"
+            parts.append(f"angle from {column} in {angle.unit}, clockwise about the centre")
         if "split" in self.columns:
             parts.append(f"split from {named('split')}")
         if self.negative_classes:
@@ -138,12 +145,10 @@ class RowReader:
         if self.class_names:
             label = self.class_names.get(label, label)
         box = self._shape(label, values, line)
-        if "angle" in self.columns:
-            box = self.boxes.rotated(box, cells[self.columns["angle"]].strip())
         if self.normalized or self.flags:
             flags = {flag: is_set(cells[at]) for flag, at in self.flags.items()}
             box = replace(box, normalized=self.normalized, **flags)
-        return box
+        return self.shapes.added_to(box, cells)
 
     def _shape(self, label: str, values: list[str], line: int) -> Box:
         if self.layout.shape == "cell":
@@ -153,7 +158,9 @@ class RowReader:
         if self.order == "via":
             return via.region_box(self.boxes, via.region_label(label, self.region_key) or self.label, values[0], line)
         if any(map(text_of, values[2:4] + values[6:])):
-            return self.boxes.polygon(label, values, line)
+            box = self.boxes.polygon(label, values, line)
+            is_upright = box.fault or not box.shape_hash
+            return box if is_upright else replace(box, corners=tuple(self.boxes.numbers(values, SHAPES["vertices"])))
         return self.boxes.read("xyxy", label, values[:2] + values[4:6], line)  # AutoML's two opposite vertices.
 
     def _aligned(self, cells: list[str]) -> list[str]:

@@ -1,19 +1,24 @@
 """Reads the VGG Image Annotator's cells: a JSON object for a region's shape, and one for its attributes."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from itertools import zip_longest
 from typing import Any
 
 from boxwright.annotations.boxes import BoxReader, faulty, shapeless
 from boxwright.annotations.json_stream import decode_document
+from boxwright.annotations.shapes import attributes_in
 from boxwright.annotations.text import UnreadableError
 from boxwright.annotations.values import label_of
 from boxwright.schemas.findings import Code
 from boxwright.schemas.objects import Box
 from boxwright.schemas.remedies import source_option
+from boxwright.schemas.shapes import Attribute
 from boxwright.schemas.text import quoted, some
 
 _CLASS_KEYS = ("class", "label", "category", "name", "type")
+_OUTLINE = re.compile(r'"name"\s*:\s*"(?:polygon|circle|ellipse)"')
 _NO_CLASS_REMEDY = f"Give it an attribute, or give all such regions one class, with {source_option('label', 'object')}"
 
 
@@ -40,6 +45,19 @@ def region_label(cell: str, key: str | None) -> str:
     return label_of(value)
 
 
+@lru_cache(maxsize=4096)
+def region_attributes(cell: str, class_key: str | None) -> Mapping[str, Attribute]:
+    """Returns the attributes beside the class. VIA writes one that was not filled in as empty text or as {}."""
+    values = _object(cell)
+    if values is None:
+        values = {"region_attributes": cell.strip()}
+    return attributes_in({key: value for key, value in values.items() if key != class_key and value not in ("", {})})
+
+
+def is_outline(cell: str) -> bool:
+    return _OUTLINE.search(cell) is not None
+
+
 def region_box(boxes: BoxReader, label: str, cell: str, line: int) -> Box:
     shape = _object(cell)
     if shape is None:
@@ -57,7 +75,8 @@ def region_box(boxes: BoxReader, label: str, cell: str, line: int) -> Box:
             label, [shape.get(key) for key in ("cx", "cy", *radii)], line, shape.get("theta"), radians=True
         )
     if isinstance(xs, list) and isinstance(ys, list):
-        return boxes.polygon(label, [value for point in zip_longest(xs, ys) for value in point], line)
+        read = boxes.outline if kind == "polygon" else boxes.polygon  # A polyline encloses nothing.
+        return read(label, [value for point in zip_longest(xs, ys) for value in point], line)
     return faulty(label, line, Code.BOX_UNREADABLE, f"The region's shape {quoted(cell)} is not one of VIA's.")
 
 

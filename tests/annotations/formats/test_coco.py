@@ -44,7 +44,7 @@ def test_ways_to_write_an_annotation(workspace, entry):
     reading = read(workspace, document([entry] * 3))
     assert reading.boxes == {"a": [CAT] * 3}
     assert {(box.at, box.area) for box in reading.objects["a"]} == {(3, None)}
-    assert bool(reading.notes) == ("segmentation" in entry)
+    assert reading.shape_kinds == ({"masks"} if "segmentation" in entry else set())
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

@@ -33,7 +33,7 @@ def test_ways_to_write_one_object(workspace, inside):
     reading = read_object(workspace, inside)
     assert reading.boxes == {"a": [CAT]}
     assert reading.objects["a"][0].at == 2
-    assert bool(reading.notes) == ("polygon" in inside)
+    assert reading.shape_kinds == ({"masks"} if "polygon" in inside else set())
 
 
 @pytest.mark.parametrize(
