@@ -19,6 +19,7 @@ PARSERS: Registry[Parser] = Registry(
         "cvat": "boxwright.annotations.formats.cvat:CvatParser",
         "labelme": "boxwright.annotations.formats.labelme:LabelMeParser",
         "kitti": "boxwright.annotations.formats.kitti:KittiParser",
+        "dota": "boxwright.annotations.formats.dota:DotaParser",
     },
 )
 

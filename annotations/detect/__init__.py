@@ -14,8 +14,9 @@ from msgspec.structs import replace
 from boxwright import storage
 from boxwright.annotations import foreign, listing
 from boxwright.annotations.base import DialectParser
+from boxwright.annotations.detect.find import Find
 from boxwright.annotations.detect.images import ImageSearch
-from boxwright.annotations.detect.kinds import Find, finds_at
+from boxwright.annotations.detect.kinds import finds_at
 from boxwright.annotations.listing import annotation_root, is_clutter, is_glob, lies_in, listing_once, names_in
 from boxwright.annotations.naming import split_in
 from boxwright.annotations.registry import PARSERS, format_of_file, suffixes_of

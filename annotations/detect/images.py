@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from boxwright import storage
 from boxwright.annotations import naming
-from boxwright.annotations.detect.kinds import Find
+from boxwright.annotations.detect.find import Find
 from boxwright.annotations.listing import annotation_root, common_folder, is_image_name, lies_in, names_in
 from boxwright.annotations.naming import base_name, split_in, stem_key, suggests_annotations, suggests_images
 from boxwright.annotations.tree import folders_below

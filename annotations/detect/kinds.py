@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
-from typing import NamedTuple
 
 from boxwright import storage
+from boxwright.annotations.detect.dota import dota_or_others, refuse_versions
+from boxwright.annotations.detect.find import Find
 from boxwright.annotations.foreign import foreign_kind
 from boxwright.annotations.formats.yolo.data_file import has_usual_name, read_data_file
 from boxwright.annotations.formats.yolo.lines import has_pixel_lines
@@ -18,17 +19,6 @@ from boxwright.schemas.errors import ConfigError, DataError
 
 _MAX_SAMPLED = 40  # Files with one suffix in one folder. More are taken to be all alike.
 _ENOUGH_ALIKE = 3
-
-
-class Find(NamedTuple):
-    format: str
-    path: str  # A source's `annotations`.
-    example: str  # One of its files.
-
-    @property
-    def is_folder_of_files(self) -> bool:
-        """Returns whether it is a folder or a glob with a file for each image."""
-        return PARSERS[self.format].file_per_image and self.path != self.example
 
 
 def finds_at(place: str, format: str | None) -> list[Find]:
@@ -47,7 +37,9 @@ def finds_at(place: str, format: str | None) -> list[Find]:
         guesses = (find for folder, names in folders for find in _by_suffix(folder, names, name))
         files = files or [find for find in guesses if format or _may_be_labels(find)]
     main = [find for find in files if not PARSERS[find.format].is_side_file(storage.name(find.path))]
-    return sorted(_as_sources(sampled, place, main or files))
+    sources = sorted(_as_sources(sampled, place, dota_or_others(main or files)))
+    refuse_versions(place, sources)
+    return sources
 
 
 def spread_sample(paths: list[str]) -> list[str]:

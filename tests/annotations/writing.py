@@ -65,7 +65,20 @@ def kitti(dataset):
     return _line_files(dataset, "{} 0 0 0 {} {} {} {} 0 0 0 0 0 0 0".format)
 
 
-WRITERS = {"voc": voc, "coco": coco, "csv": table, "yolo": yolo, "cvat": cvat, "labelme": labelme, "kitti": kitti}
+def dota(dataset):
+    return _line_files(dataset, "{1} {2} {3} {2} {3} {4} {1} {4} {0} 0".format)
+
+
+WRITERS = {
+    "voc": voc,
+    "coco": coco,
+    "csv": table,
+    "yolo": yolo,
+    "cvat": cvat,
+    "labelme": labelme,
+    "kitti": kitti,
+    "dota": dota,
+}
 
 
 def write(workspace, folder, format, dataset):

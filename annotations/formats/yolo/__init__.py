@@ -47,6 +47,7 @@ class YoloParser(DialectParser):
             "format": "path",
         },
         "shape": {"type": "string", "enum": ["box", "outline"]},
+        "kpt_shape": {"type": "array", "items": {"type": "integer"}, "minItems": 2, "maxItems": 2},
         "bbox_order": ORDER_OPTION,
     }
     keeps_unlisted = True

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -34,7 +34,7 @@ class DataFile(NamedTuple):
     classes: ClassList = ClassList()
     parts: Sequence[Part] = ()
     absent: Sequence[str] = ()  # Places that it names and that are not there, as written.
-    has_keypoints: bool = False
+    pose: Mapping[str, Any] = {}  # The keys about keypoints, as written.
     class_count: int = 0
 
 
@@ -77,7 +77,8 @@ def read_data_file(path: str, encoding: str | None) -> DataFile:
     if isinstance(names, str) and (found := _locate(folder, base, names)) and storage.stat(found):
         classes = read_class_list(found, encoding)
     count = integer_of(settings.get("nc") or settings.get("classes")) or 0
-    return DataFile(path, classes, parts, absent, "kpt_shape" in settings, count)
+    pose = {key: settings[key] for key in ("kpt_shape", "flip_idx", "kpt_names") if key in settings}
+    return DataFile(path, classes, parts, absent, pose, count)
 
 
 def _is_subset(key: str, value: object) -> bool:

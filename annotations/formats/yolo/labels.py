@@ -7,20 +7,30 @@ from itertools import chain
 from typing import Self
 
 from boxwright import storage
-from boxwright.annotations.boxes import BOXES_ONLY
+from boxwright.annotations.base import refuse_if_unreadable
+from boxwright.annotations.boxes import BoxReader
 from boxwright.annotations.formats.yolo.classes import ClassList, numbered
-from boxwright.annotations.formats.yolo.data_file import DataFile
-from boxwright.annotations.formats.yolo.dialect import Dialect, line_clues, settle_dialect
+from boxwright.annotations.formats.yolo.clues import line_clues
+from boxwright.annotations.formats.yolo.data_file import DataFile, is_data_path, read_data_file
+from boxwright.annotations.formats.yolo.dialect import Dialect, settle_dialect
 from boxwright.annotations.formats.yolo.lines import box_of, lines_in
-from boxwright.annotations.formats.yolo.names import disagreement, files_above, files_in, nearest_names, read_names
+from boxwright.annotations.formats.yolo.names import (
+    disagreement,
+    files_above,
+    files_in,
+    files_near,
+    nearest_names,
+    read_names,
+)
+from boxwright.annotations.formats.yolo.pose import AT_ORIGIN, Pose, declared_pose, keypoint_clues, settle_pose
 from boxwright.annotations.naming import folders_up
 from boxwright.annotations.text import UnreadableError
 from boxwright.schemas.config import Source
 from boxwright.schemas.errors import ConfigError
-from boxwright.schemas.fragments import ClassIds, Clue, Clues, Fragment, Note
+from boxwright.schemas.fragments import ClassIds, Clue, Clues, Fragment, HasShapes, Note
 from boxwright.schemas.objects import Annotation
 from boxwright.schemas.remedies import source_option
-from boxwright.schemas.text import quoted
+from boxwright.schemas.text import counted, quoted
 
 _INDEX_IN = "index in "  # Starts the clue that an index is used. The path of its list of names follows.
 _MAX_NUMBERED_CLASSES = 10_000
@@ -40,6 +50,9 @@ class LabelReader:
         self._by_folder: dict[str, ClassList] = {}
         self._dialect: Dialect | None = None
         self._settled_lists: dict[str, ClassList] = {}
+        self._boxes, self._reads_keypoints = BoxReader(include=source.include), "keypoints" in source.include
+        self._pose = self._declared_pose(source, near) if self._reads_keypoints else None
+        self._has_pairs_at_origin = False
 
     def read(self, text: str, folder: str, stem: str) -> Iterator[Fragment]:
         """Yields the file's boxes. Before `settled`, it yields clues, and boxes only if no dialect changes them."""
@@ -52,13 +65,13 @@ class LabelReader:
             in_doubt |= "bbox_order" in self._options or any(len(line.values) > 4 for line in lines)
             for line in lines:
                 clues += line_clues(line.numbers, line.values) if line.numbers else ()
+                clues += keypoint_clues(line.numbers, line.values) if self._reads_keypoints and line.numbers else ()
             yield Clues(Counter(clues), waits=in_doubt)
             if in_doubt:
                 return
-        if any(len(line.values) > 6 or (len(line.values) == 6 and not line.values[5].isdecimal()) for line in lines):
-            yield BOXES_ONLY
         names, dialect = self._settled_lists.get(classes.path, classes).names, self._dialect or Dialect()
-        yield Annotation(boxes=tuple(box_of(line, names, dialect) for line in lines), stem=stem)
+        boxes = tuple(box_of(line, names, dialect, self._boxes, self._pose) for line in lines)
+        yield Annotation(boxes=boxes, stem=stem)
 
     def settled(self, clues: Counter[Clue]) -> Self:
         used: dict[str, set[int]] = defaultdict(set)
@@ -66,13 +79,24 @@ class LabelReader:
             if kind.startswith(_INDEX_IN):
                 used[kind.removeprefix(_INDEX_IN)].add(int(index))
         reader = copy(self)
-        reader._dialect = settle_dialect(clues, self._options, has_keypoints=self._data.has_keypoints)
+        has_keypoints = bool(self._pose) or "kpt_shape" in self._data.pose or "kpt_shape" in self._options
+        reader._dialect = settle_dialect(clues, self._options, self._boxes.include, has_keypoints=has_keypoints)
+        if self._reads_keypoints:
+            reader._pose = pose = settle_pose(clues, self._pose, reader._dialect.with_keypoints)
+            reader._has_pairs_at_origin = bool(pose and pose.width == 2 and clues[AT_ORIGIN, 4 + pose.length])
         reader._settled_lists = {
             path: self._settled_list(path, used[path]) for path in sorted(used or [self._classes.path])
         }
         return reader
 
     def summary(self) -> Iterator[Fragment]:
+        if self._dialect and self._dialect.kinds:
+            yield HasShapes(self._dialect.kinds)
+        if self._pose and not self._pose.is_declared:
+            keypoints = counted(len(self._pose.skeleton.names), "keypoint")
+            yield Note(f"With no kpt_shape, the lines were read as {keypoints} of {self._pose.width} values each.")
+        if self._has_pairs_at_origin:
+            yield Note("Keypoints at 0, 0 count as labelled, as in Ultralytics. Write -1 -1 for one that is not.")
         for classes in self._settled_lists.values():
             if classes.names:
                 by_name = {name: index + 1 for index, name in sorted(classes.names.items(), reverse=True)}
@@ -83,6 +107,19 @@ class LabelReader:
         if count and "names" not in self._options and not self._classes.has_blank_lines and count != named:
             outcome = f"and {named} are named" if named else "and none is named, so each goes by its index"
             yield Note(f"{storage.name(self._data.path)} counts {count} classes, {outcome}.")
+
+    def _declared_pose(self, source: Source, near: list[list[str]]) -> Pose | None:
+        """Returns the layout in the option or the data file, also where options give the classes and the split."""
+        if self._options.get("shape") == "outline":
+            return None
+        data = self._data
+        if "kpt_shape" not in data.pose:
+            paths = chain.from_iterable(near if data.path else near + files_near(self._root))
+            path = next(filter(is_data_path, paths), None)
+            data = read_data_file(path, self._encoding) if path else data
+        settings = {**data.pose, **self._options}
+        with refuse_if_unreadable(data.path or source.annotations):
+            return declared_pose(settings) if "kpt_shape" in settings else None
 
     def _settled_list(self, path: str, used: set[int]) -> ClassList:
         classes = self._classes if path == self._classes.path else read_names(path, self._encoding)

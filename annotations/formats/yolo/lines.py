@@ -11,13 +11,13 @@ from msgspec.structs import replace
 
 from boxwright.annotations.boxes import BoxReader, faulty
 from boxwright.annotations.formats.yolo.dialect import Dialect, Shape
+from boxwright.annotations.formats.yolo.pose import Pose
 from boxwright.annotations.text import decode_head, filled_lines
 from boxwright.annotations.values import finite_or_none, integer_of, label_of
 from boxwright.schemas.findings import Code
 from boxwright.schemas.objects import Box
 from boxwright.schemas.text import quoted
 
-_BOXES = BoxReader()
 _ADD_NAME = (
     "List every class in data.yaml or classes.txt, or drop the box with --set validation.policy.label-unknown=drop_box"
 )
@@ -57,7 +57,8 @@ def has_pixel_lines(head: bytes) -> bool:
     return first is not None and first.numbers is not None and len(first.numbers) <= 5
 
 
-def box_of(line: Line, names: Mapping[int, str], dialect: Dialect) -> Box:
+def box_of(line: Line, names: Mapping[int, str], dialect: Dialect, boxes: BoxReader, pose: Pose | None) -> Box:
+    """Returns the line's object, with the shapes that `boxes` includes, and with keypoints if there is a `pose`."""
     at, written, values, _ = line
     index = line.class_index
     label = label_of(written) if index is None else names.get(index)
@@ -65,11 +66,19 @@ def box_of(line: Line, names: Mapping[int, str], dialect: Dialect) -> Box:
         return faulty(written, at, Code.LABEL_UNKNOWN, f"The class index {quoted(written)} has no name.", _ADD_NAME)
     if index is None and (label not in names.values() if names else finite_or_none(written) is not None):
         return faulty("", at, Code.BOX_UNREADABLE, f"The line {quoted(_text(line))} starts with no class index.")
-    shape = Shape.BOX if len(values) <= 4 else dialect.shapes.get(len(values))
+    needs_keypoints = pose is not None and pose.is_declared
+    shape = Shape.BOX if len(values) <= 4 or needs_keypoints else dialect.shapes.get(len(values))
     if shape is Shape.BOX:
-        box = _BOXES.read(dialect.order, label, values[:4], at)
+        box = boxes.read(dialect.order, label, values[:4], at)
+        if pose and (needs_keypoints or len(values) in dialect.with_keypoints):
+            box = pose.added_to(box, index, values[4:])
     elif shape is Shape.OUTLINE:
-        box = _BOXES.polygon(label, values[: len(values) - dialect.after_outline], at)
+        points = values[: len(values) - dialect.after_outline]
+        box = boxes.outline(label, points, at)
+        if "rotation" in boxes.include and len(points) == 8 and not box.fault:
+            corners = tuple(boxes.numbers(points, ("x", "y") * 4))
+            is_closed_triangle = corners[:2] == corners[6:] and "masks" in dialect.kinds
+            box = box if is_closed_triangle else replace(box, corners=corners)
     else:
         problem = f"The {len(values)} values in {quoted(_text(line))} are neither a box nor an outline."
         box = faulty(label, at, Code.BOX_UNREADABLE, problem)

@@ -3,7 +3,8 @@ from collections import Counter
 import pytest
 from hypothesis import given, strategies as st
 
-from boxwright.annotations.formats.yolo.dialect import Shape, line_clues, settle_dialect
+from boxwright.annotations.formats.yolo.clues import line_clues
+from boxwright.annotations.formats.yolo.dialect import Shape, settle_dialect
 from boxwright.annotations.text import UnreadableError
 from boxwright.schemas.errors import ConfigError, DataError
 from tests.annotations.reading import Reading
