@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import combinations, pairwise
 
 from boxwright.annotations.orders import corners_in, fits, order_clues
 from boxwright.schemas.fragments import Clue
@@ -10,6 +11,7 @@ ORDER = "cxcywh"
 
 _WHOLE_PICTURE = 1.0, 1.0
 _NOT_MARKED = 0, -1  # The coordinates of a keypoint that nobody placed.
+_VALUES_TRACED = 32
 
 
 def line_clues(values: Sequence[float], written: Sequence[str]) -> Iterator[Clue]:
@@ -26,6 +28,19 @@ def line_clues(values: Sequence[float], written: Sequence[str]) -> Iterator[Clue
         yield from [("score first", count)] * (_is_box(values[1:]) and not _is_box(values))
     elif count > 5:
         yield from ((kind, count) for kind, is_so in _shape_clues(values, written).items() if is_so)
+
+
+def crossing_clues(values: Sequence[float]) -> Iterator[Clue]:
+    """Yields a clue if the line starts with a box, and a path through its first points crosses itself."""
+
+    def divides(side: tuple[complex, complex], ends: tuple[complex, complex]) -> bool:
+        one, other = (((side[1] - side[0]).conjugate() * (end - side[0])).imag for end in ends)
+        return one * other < 0
+
+    if len(values) >= 8 and _is_box(values):
+        sides = pairwise(map(complex, values[:_VALUES_TRACED:2], values[1:_VALUES_TRACED:2]))
+        if any(divides(a, b) and divides(b, a) for a, b in combinations(sides, 2)):
+            yield "crossed", len(values)
 
 
 def _shape_clues(values: Sequence[float], written: Sequence[str]) -> dict[str, bool]:

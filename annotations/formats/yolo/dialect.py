@@ -17,6 +17,7 @@ from boxwright.schemas.shapes import ShapeKind
 
 _NEARLY_ALL = 0.8
 _MANY_LENGTHS, _MANY_LINES = 3, 10
+_MANY_VALUES = 16  # A path through so many keypoints nearly always crosses itself.
 
 
 class Shape(Enum):
@@ -85,10 +86,13 @@ def _shapes(
     if ((unlike_boxes or varied) and not starts_with_a_box) or share("convex", *others) > 0.9:
         return shapes | dict.fromkeys(others, Shape.OUTLINE)
     # What the user includes decides a doubt, unless the lines speak against it.
+    is_crossed = share("crossed", *others) > 0.5
+    is_traced = max(others) >= _MANY_VALUES and not is_crossed
     wants_outlines = "masks" in include or ("rotation" in include and others == [8])
-    if "keypoints" in include and not wants_outlines and share("box", *others) > 0.9:
+    if "keypoints" in include and not wants_outlines and share("box", *others) > 0.9 and not is_traced:
         return shapes | dict.fromkeys(others, Shape.BOX)
-    if wants_outlines and "keypoints" not in include and not (starts_with_a_box or are_many):
+    unlike_outlines = starts_with_a_box or is_crossed or (are_many and not is_traced)
+    if wants_outlines and "keypoints" not in include and not unlike_outlines:
         return shapes | dict.fromkeys(others, Shape.OUTLINE)
     raise UnreadableError(
         f"Its lines of {others[0]} numbers could be outlines as well as boxes with keypoints.",

@@ -10,7 +10,7 @@ from boxwright import storage
 from boxwright.annotations.base import refuse_if_unreadable
 from boxwright.annotations.boxes import BoxReader
 from boxwright.annotations.formats.yolo.classes import ClassList, numbered
-from boxwright.annotations.formats.yolo.clues import line_clues
+from boxwright.annotations.formats.yolo.clues import crossing_clues, line_clues
 from boxwright.annotations.formats.yolo.data_file import DataFile, is_data_path, read_data_file
 from boxwright.annotations.formats.yolo.dialect import Dialect, settle_dialect
 from boxwright.annotations.formats.yolo.lines import box_of, lines_in
@@ -65,6 +65,7 @@ class LabelReader:
             in_doubt |= "bbox_order" in self._options or any(len(line.values) > 4 for line in lines)
             for line in lines:
                 clues += line_clues(line.numbers, line.values) if line.numbers else ()
+                clues += crossing_clues(line.numbers) if self._boxes.include and line.numbers else ()
                 clues += keypoint_clues(line.numbers, line.values) if self._reads_keypoints and line.numbers else ()
             yield Clues(Counter(clues), waits=in_doubt)
             if in_doubt:

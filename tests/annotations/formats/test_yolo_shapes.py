@@ -13,6 +13,7 @@ BOX = "0 0.3 0.35 0.4 0.5"
 TRIANGLE = "0 0.1 0.2 0.5 0.1 0.3 0.6"
 DIAMOND = "0 0.3 0.1 0.5 0.3 0.3 0.6 0.1 0.4"
 LANDMARKS = f"{BOX} 0.2 0.2 0.4 0.2 0.3 0.35 0.22 0.5 0.38 0.5"  # It could be an outline too.
+ARROW = "0 0.4 0.4 0.6 0.4 0.5 0.45 0.5 0.6"  # It could be a box with two keypoints too.
 POSE = f"{BOX} 0.2 0.25 2 0.4 0.45 1"
 
 
@@ -180,10 +181,12 @@ def test_without_kpt_shape_confidences_are_not_taken_for_coordinates(workspace):
 
 
 def test_what_is_included_decides_a_doubt(workspace):
-    assert read(workspace, [LANDMARKS], "masks").each[0].mask.polygons == [numbers(LANDMARKS)]
-    for include in (["masks", "keypoints"], ["rotation"], ["attributes"]):
+    assert read(workspace, [ARROW], "masks").each[0].mask.polygons == [numbers(ARROW)]
+    assert read(workspace, [ARROW], "rotation").each[0].corners == tuple(numbers(ARROW))
+    assert read(workspace, [ARROW], "keypoints").each[0].keypoints.values == (0.5, 0.45, 2, 0.5, 0.6, 2)
+    for include in (["masks", "keypoints"], ["attributes"]):
         with pytest.raises(DataError, match="could be outlines"):
-            read(workspace, [LANDMARKS], *include)
+            read(workspace, [ARROW], *include)
 
 
 def test_what_is_included_does_not_override_the_files(workspace):
@@ -191,8 +194,21 @@ def test_what_is_included_does_not_override_the_files(workspace):
     assert (corners(box), box.keypoints) == ((0.1, 0.1, 0.5, 0.6), None)
     assert read(workspace, [POSE], "masks").each[0].mask is None
     assert read(workspace, [DIAMOND], "rotation", yaml="kpt_shape: [2, 2]").each[0].corners is None
+
+
+@pytest.mark.parametrize(
+    ("lines", "include"),
+    [
+        (["0 0.7 0.7 0.1 0.1 0.68 0.69 0.72 0.69 0.7 0.73"], "masks"),
+        (["0 0.4 0.4 0.5 0.5 0.5 0.4 0.4 0.5 0.45 0.55"], "masks"),
+        ([ARROW] * 10, "masks"),
+        (["0 0.4 0.4 0.6 0.4 0.6 0.6 0.55 0.6 0.55 0.5 0.45 0.5 0.45 0.6 0.4 0.6"], "keypoints"),
+    ],
+    ids=["a size far from the points", "crossing sides", "always inside the box", "a long path that never crosses"],
+)
+def test_a_doubt_remains_where_the_lines_speak_against_what_is_included(workspace, lines, include):
     with pytest.raises(DataError, match="could be outlines"):
-        read(workspace, ["0 0.7 0.7 0.1 0.1 0.68 0.69 0.72 0.69 0.7 0.73"], "masks")
+        read(workspace, lines, include)
 
 
 @pytest.mark.parametrize("seed", range(20))
