@@ -1,0 +1,76 @@
+"""Reads what CVAT's <meta> says about the labels: the types of their attributes, and their skeletons."""
+
+import html
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from boxwright.annotations.markup import Element, fields, plain_tag
+from boxwright.annotations.values import finite_or_none, integer_of, label_of, text_of
+from boxwright.schemas.shapes import Skeleton
+from boxwright.schemas.text import quoted
+
+_SVG_VALUE = re.compile(r"""data-(node-id|node-from|node-to|label-name)=(?:"([^"]*)"|'([^']*)')""")
+_CHECKBOX = {"true": True, "false": False}
+
+
+class Labels:
+    """Knows no label until it has read a <meta>."""
+
+    def __init__(self) -> None:
+        self.skeletons: dict[str, Skeleton] = {}  # By label.
+        self._input_types: dict[tuple[str, str], str] = {}  # By label and attribute.
+
+    def read_attributes(self, meta: Element) -> None:
+        for label in _below(meta, "label"):
+            if not label_of((about := fields(label)).get("parent")):  # A sublabel may share its name with a label.
+                for attribute in map(fields, _below(label, "attribute")):
+                    key = label_of(about.get("name")), label_of(attribute.get("name"))
+                    self._input_types[key] = text_of(attribute.get("input_type")).lower()
+
+    def read_skeletons(self, meta: Element, notes: set[str]) -> None:
+        sublabels: defaultdict[str, dict[str, None]] = defaultdict(dict)  # By parent, in order and each once.
+        drawings = {}
+        for label in map(fields, _below(meta, "label")):
+            if parent := label_of(label.get("parent")):
+                sublabels[parent][label_of(label.get("name"))] = None
+            else:
+                drawings[label_of(label.get("name"))] = label.get("svg") or ""
+        for name, points in sublabels.items():
+            edges = list(dict.fromkeys(_edges(drawings.get(name, ""), tuple(points))))
+            self.skeletons[name] = Skeleton(tuple(points), tuple(filter(None, edges)))
+            if None in edges:
+                notes.add(f"Edges of the skeleton {quoted(name)} that end at none of its points were left out.")
+
+    def typed(self, label: str, name: str, text: str, decimal: str | None) -> object:
+        """Returns an attribute's value in its declared type. Text that does not fit the type stays text."""
+        input_type = self._input_types.get((label, name))
+        if input_type not in ("number", "checkbox"):
+            return text
+        if not text:
+            return None
+        if input_type == "checkbox":
+            return _CHECKBOX.get(text.lower(), text)
+        number = finite_or_none(text, decimal)
+        whole = integer_of(text)
+        return text if number is None else whole if whole is not None and float(whole) == number else number
+
+
+def _below(element: Element, tag: str) -> Iterator[Element]:
+    return (each for each in element.iterdescendants() if plain_tag(each.tag) == tag)
+
+
+def _edges(svg: str, names: tuple[str, ...]) -> Iterator[tuple[int, int] | None]:
+    """Yields each line of the drawing, or None if an end is unknown. Lines name nodes, and circles name those."""
+    tags = [{key: one or other for key, one, other in _SVG_VALUE.findall(tag)} for tag in svg.split("<")]
+    indexes = {name: index for index, name in enumerate(names)}
+    nodes = {
+        tag["node-id"]: indexes.get(label_of(html.unescape(tag["label-name"])))
+        for tag in tags
+        if "node-id" in tag and "label-name" in tag
+    }
+    for tag in tags:
+        if "node-from" in tag:
+            # CVAT names a point after its node until someone renames it.
+            one, other = (nodes.get(end, indexes.get(end)) for end in (tag["node-from"], tag.get("node-to", "")))
+            yield None if one is None or other is None else (one, other)
