@@ -37,7 +37,7 @@ class Cluster:
             _kill(process)
 
     def runner(self, **options):
-        """The config's `runner` section. Each TaskManager starts a Python worker of its own."""
+        """Returns the config's `runner` section. Each TaskManager starts a Python worker of its own."""
         return {
             "name": "flink",
             "options": {
@@ -46,12 +46,13 @@ class Cluster:
                 "job_server_jvm_properties": _SMALL_JVM,
                 "environment_type": "PROCESS",
                 "environment_config": json.dumps({"command": str(self.folder / "boot")}),
+                "environment_cache_millis": 30_000,  # Or else each stage starts a new worker.
                 **options,
             },
         }
 
     def fill_up(self):
-        """Start TaskManagers until there are two, and wait for their slots."""
+        """Starts TaskManagers until there are two, and waits for their slots."""
         while len(self.task_managers) < 2:
             self.start_task_manager()
         wait_for(self._is_ready)
@@ -69,11 +70,11 @@ class Cluster:
             return json.load(answer)
 
     def jobs(self):
-        """The oldest first."""
+        """Returns the cluster's jobs, the oldest first."""
         return sorted(self.ask("jobs/overview")["jobs"], key=lambda job: job["start-time"])
 
     def task_managers_that_ran(self, step):
-        """Those on which a step of the last job gave any output."""
+        """Returns the names of the TaskManagers on which a step of the last job gave any output."""
         job = f"jobs/{self.jobs()[-1]['jid']}"
         return {
             task["taskmanager-id"]
@@ -106,6 +107,7 @@ class Cluster:
             "restart-strategy.fixed-delay.attempts": 5,
             "restart-strategy.fixed-delay.delay": "3s",
             "heartbeat.interval": "1s",
+            "classloader.resolve-order": "parent-first",
             "env.java.opts.all": " ".join([java_options, *_SMALL_JVM]),
             **dict.fromkeys(("env.log.dir", "env.pid.dir", "io.tmp.dirs"), str(self.folder)),
         }
@@ -117,11 +119,13 @@ class Cluster:
         (self.folder / "boot").chmod(0o755)
 
     def _start(self, script, name, *options):
+        # Beam keeps a worker between stages only if Flink itself has loaded Beam. HADOOP_CLASSPATH takes any jars.
+        jars = [str(jar) for jar in self.home.glob("beam/*.jar") if not jar.name.startswith(("flink-", "slf4j-"))]
         with open(self.folder / f"{name}.log", "wb") as log:
             return subprocess.Popen(
                 [self.home / "bin" / f"{script}.sh", "start-foreground", *options],
                 cwd=self.folder,
-                env={**os.environ, "FLINK_CONF_DIR": str(self.folder / "conf")},
+                env={**os.environ, "FLINK_CONF_DIR": str(self.folder / "conf"), "HADOOP_CLASSPATH": ":".join(jars)},
                 stdout=log,
                 stderr=subprocess.STDOUT,
                 start_new_session=True,
@@ -129,7 +133,7 @@ class Cluster:
 
 
 def _kill(process):
-    """With all that it started, as when its machine goes."""
+    """Kills a process and all that it started, as when its machine fails."""
     with suppress(ProcessLookupError):
         os.killpg(process.pid, signal.SIGKILL)
     process.wait()
