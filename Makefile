@@ -59,9 +59,10 @@ test-trainers: $(VENV)/.dev .cache/oneflow/.ready .cache/torch/.ready
 	$(BIN)/uv pip install --quiet --python $(@D) --no-deps nvidia-cudnn-cu11==8.5.0.96 nvidia-cublas-cu11==11.10.3.66
 	touch $@
 
-.cache/torch/.ready: setup.py | $(BIN)/uv
+.cache/torch/.ready: setup.py Makefile | $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
-	$(BIN)/uv pip install --quiet --python $(@D) torch==2.13.0 --editable '.[hdf5,lance]'
+	$(BIN)/uv pip install --quiet --python $(@D) torch==2.13.0 torchvision==0.28.0 ultralytics==8.4.190 \
+		--editable '.[hdf5,lance]'
 	touch $@
 
 # BENCH passes arguments: see `.venv/bin/python -m benchmarks.building --help`.

@@ -49,11 +49,14 @@ def run(config: Config) -> Result:
         staged, report = _stage(config, publisher.before), {}
         destination = staged.destination
         if not destination.unchanged:
-            patterns = patterns_by_format({each.name: each.details for each in staged.formats}, destination.prefix)
-            report = render_report(staged.summary, staged.report_data, patterns, config.images.max_pixels)
+            formats = {each.name: each.details for each in staged.formats}
+            summary, patterns = _with_notes(staged.summary, formats), patterns_by_format(formats, destination.prefix)
+            report = render_report(summary, staged.report_data, patterns, config.images.max_pixels)
         manifest = publish(publisher, staged, report)
     folder = storage.join(output, (manifest or destination).prefix).rstrip("/")
-    return Result(staged.summary, folder, manifest, destination.unchanged)
+    return Result(
+        _with_notes(staged.summary, manifest.formats if manifest else {}), folder, manifest, destination.unchanged
+    )
 
 
 def patterns_by_format(formats: Mapping[str, Mapping[str, object]], prefix: str = "") -> dict[str, dict[str, str]]:
@@ -63,6 +66,12 @@ def patterns_by_format(formats: Mapping[str, Mapping[str, object]], prefix: str 
         for name, details in formats.items()
         if isinstance(patterns := details.get("patterns"), Mapping)
     }
+
+
+def _with_notes(summary: Summary, formats: Mapping[str, Mapping[str, object]]) -> Summary:
+    """Adds the notes in the formats' entries. The manifest has them even if this run wrote no shard."""
+    lists = (notes for name in sorted(formats) if isinstance(notes := formats[name].get("notes"), list))
+    return msgspec.structs.replace(summary, notes=(*summary.notes, *(str(note) for notes in lists for note in notes)))
 
 
 def _inputs(config: Config) -> list[str]:

@@ -14,7 +14,7 @@ from boxwright.schemas.config import Compression
 from boxwright.schemas.errors import ConfigError
 from boxwright.schemas.manifest import FileEntry, SplitCounts
 from boxwright.schemas.objects import Record
-from boxwright.schemas.shapes import DatasetShapes
+from boxwright.schemas.shapes import DatasetShapes, ShapeKind
 
 AddRecord = Callable[[Record], None]
 
@@ -96,6 +96,10 @@ class RecordFormat(ABC):
     def check_installed(cls) -> None:
         """Raises ConfigError, before the build starts, if a library is missing."""
 
+    @classmethod  # noqa: B027
+    def check_options(cls, options: Mapping[str, Any], include: Collection[ShapeKind]) -> None:
+        """Raises ConfigError, before the build starts, if options that fit the schema do not fit `objects.include`."""
+
     @classmethod
     def notes(cls, splits: Collection[str]) -> Iterator[str]:
         """Yields what the summary should say about training from this format with these splits."""
@@ -111,7 +115,7 @@ class RecordFormat(ABC):
         """Writes what spans the shards, which come in order, and returns the manifest's entry for the format.
 
         By convention the entry's `patterns` maps each split to a glob or path, below the format's folder, to give
-        to a trainer. It runs on one worker, and may run twice.
+        to a trainer. The summary repeats the sentences in its `notes`. It runs on one worker, and may run twice.
         """
         return {}
 

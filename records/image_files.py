@@ -1,6 +1,7 @@
 """What COCO and YOLO share: a file for each image, and for each shard a hidden file of rows.
 
 The rows say which images make up the shard, and keep what the format has no place for, such as the flags.
+With shapes, which an annotation file may not hold exactly, a row also has digests of what the files say.
 """
 
 import hashlib
@@ -10,19 +11,28 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
+from typing import NamedTuple, NotRequired
 
 import msgspec
 
 from boxwright import storage
 from boxwright.records.folder import FormatFolder
 from boxwright.records.format import AddRecord, RecordFormat, Shard, ShardReader
-from boxwright.records.rows import RowLines, image_name, to_row
+from boxwright.records.rows import RowLines, image_name, row_decoder, to_row
 from boxwright.schemas.errors import DataError
 from boxwright.schemas.objects import Box, CheckedBox, Record
 
 _WRITES_AT_ONCE = 16
 _TOO_LARGE_TO_QUEUE = 8 << 20
 _PIXEL_TOLERANCE = 0.1  # Far more than the annotation files' rounding.
+_DECODER = row_decoder({"digests": NotRequired[list[str]]})
+
+
+class Annotated(NamedTuple):
+    """What a format writes for a record, beside its image and its row."""
+
+    files: Mapping[str, bytes]
+    digests: Sequence[str]  # What `ImageFilesReader.digests` must find. With none, the parsed boxes are compared.
 
 
 def rows_folder(format_name: str) -> str:
@@ -31,10 +41,7 @@ def rows_folder(format_name: str) -> str:
 
 @contextmanager
 def writing_images(
-    format: RecordFormat,
-    folder: FormatFolder,
-    shard: Shard,
-    other_files: Callable[[Record], Mapping[str, bytes]] = lambda record: {},
+    format: RecordFormat, folder: FormatFolder, shard: Shard, annotate: Callable[[Record], Annotated]
 ) -> Iterator[AddRecord]:
     """Writes several files at once, because each waits for the disk to sync or for the store to answer."""
     pending: deque[Future[None]] = deque()
@@ -49,8 +56,9 @@ def writing_images(
     ):
 
         def add(record: Record) -> None:
-            rows.write(msgspec.json.encode(to_row(record, format)) + b"\n")
-            files = {f"images/{shard.split}/{image_name(record)}": record.image, **other_files(record)}
+            other_files, digests = annotate(record)
+            rows.write(msgspec.json.encode(to_row(record, format) | ({"digests": digests} if digests else {})) + b"\n")
+            files = {f"images/{shard.split}/{image_name(record)}": record.image, **other_files}
             pending.extend(pool.submit(folder.write_loose, name, data) for name, data in files.items())
             wait_until(_WRITES_AT_ONCE if len(record.image) < _TOO_LARGE_TO_QUEUE else 0)
 
@@ -59,10 +67,10 @@ def writing_images(
 
 
 class ImageFilesReader(ShardReader):
-    """Gives a record only if its image and its parsed annotations, which trainers see, are what its row says."""
+    """Gives a record only if its image and its annotations, which trainers see, are what its row says."""
 
     def __init__(self, path: str) -> None:
-        self._rows = RowLines(path)
+        self._rows = RowLines(path, _DECODER)
         self.folder = storage.parent(storage.parent(path))
         self.split = storage.name(path).rsplit("-", 3)[0]
         self.images = storage.join(self.folder, "images", self.split)
@@ -71,19 +79,29 @@ class ImageFilesReader(ShardReader):
     def parsed(self, record: Record) -> tuple[str, Sequence[Box]]:
         """Returns the annotation file, and the boxes that it gives the image."""
 
+    @abstractmethod
+    def digests(self, record: Record) -> Mapping[str, str]:
+        """Returns, for each annotation file, a digest of what it now says about the image."""
+
     def count(self) -> int:
         return len(self._rows)
 
     def read(self, index: int) -> Record:
-        _, record = self._rows.read(index)
+        row, record = self._rows.read(index)
         path = storage.join(self.images, image_name(record))
         record = msgspec.structs.replace(record, image=storage.read(path))
         if hashlib.sha256(record.image).hexdigest() != record.sha256:
             raise _changed(path)
-        annotation_path, boxes = self.parsed(record)
-        if len(boxes) != len(record.boxes) or not all(map(partial(_alike, record), boxes, record.boxes)):
-            raise _changed(annotation_path)
+        if changed := self._changed_annotation_file(record, row.get("digests")):
+            raise _changed(changed)
         return record
+
+    def _changed_annotation_file(self, record: Record, digests: Sequence[str] | None) -> str | None:
+        if digests:
+            return next((path for path, digest in self.digests(record).items() if digest not in digests), None)
+        path, boxes = self.parsed(record)
+        is_same = len(boxes) == len(record.boxes) and all(map(partial(_alike, record), boxes, record.boxes))
+        return None if is_same else path
 
 
 def _alike(record: Record, parsed: Box, stored: CheckedBox) -> bool:

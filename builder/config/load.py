@@ -19,7 +19,7 @@ from boxwright.schemas.config import Config, Images, Objects, Output, Runner, Sp
 from boxwright.schemas.errors import ConfigError
 from boxwright.schemas.findings import RULES, Action, Code
 from boxwright.schemas.remedies import setting
-from boxwright.schemas.shapes import SHAPE_KINDS
+from boxwright.schemas.shapes import SHAPE_KINDS, ShapeKind
 from boxwright.schemas.splits import split_name, split_order
 from boxwright.schemas.text import quoted, suggestion
 
@@ -54,7 +54,7 @@ def load_runner(settings: Sequence[Setting]) -> Runner:
 def interpret(sections: Mapping[str, Any], base: str | None) -> Config:
     include = tuple(kind for kind in SHAPE_KINDS if kind in sections.get("objects", {}).get("include", ()))
     return Config(
-        output=_output(sections.get("output", {}), base),
+        output=_output(sections.get("output", {}), base, include),
         labels=load_labels(sections.get("labels", {}), base),
         splits=_splits(sections.get("splits", {})),
         images=_images(sections.get("images", {})),
@@ -112,7 +112,7 @@ def _validation(section: Mapping[str, Any]) -> Validation:
     return Validation(**{**section, "policy": policy})
 
 
-def _output(section: Mapping[str, Any], base: str | None) -> Output:
+def _output(section: Mapping[str, Any], base: str | None, include: tuple[ShapeKind, ...]) -> Output:
     if "path" not in section:
         raise ConfigError("output.path is missing. Give the output folder with -o, or with --set output.path=out")
     if "records_per_shard" in section and "num_shards" in section:
@@ -130,6 +130,7 @@ def _output(section: Mapping[str, Any], base: str | None) -> Output:
         options[name] = resolved(conform_options(given.get(name, {}), schema, f"output.options.{name}"))
     for name in formats:
         FORMATS[name].check_installed()
+        FORMATS[name].check_options(options[name], include)
     path = storage.absolute(section["path"], base)
     return Output(**{**section, "path": path, "formats": formats, "options": options})
 

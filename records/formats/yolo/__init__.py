@@ -1,0 +1,103 @@
+"""YOLO, as Ultralytics reads it: images/ and labels/ with a folder for each split, and data.yaml."""
+
+import json
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any, ClassVar
+
+from boxwright.records.folder import FormatFolder
+from boxwright.records.format import AddRecord, RecordFormat, Shard, ShardReader, WrittenShard
+from boxwright.records.formats.yolo import data_file
+from boxwright.records.formats.yolo.data_file import DATA_FILE, SPLITS_IN_DATA_FILE
+from boxwright.records.formats.yolo.lines import DETECT, SHAPE_TASKS, LabelLines, change_notes
+from boxwright.records.formats.yolo.reader import YoloReader, label_digest, label_file
+from boxwright.records.image_files import Annotated, writing_images
+from boxwright.schemas.errors import ConfigError
+from boxwright.schemas.manifest import SplitCounts
+from boxwright.schemas.objects import Record
+from boxwright.schemas.remedies import setting
+from boxwright.schemas.shapes import ShapeKind
+from boxwright.schemas.text import quoted, some
+
+_TASK_KEY = "output.options.yolo.task"
+
+
+class YoloFormat(RecordFormat):
+    file_per_image = True
+    options_schema: ClassVar[Mapping[str, Any]] = {"task": {"enum": [DETECT, *SHAPE_TASKS]}}
+
+    @classmethod
+    def check_options(cls, options: Mapping[str, Any], include: Collection[ShapeKind]) -> None:
+        if (kind := SHAPE_TASKS.get(options.get("task", DETECT))) and kind not in include:
+            raise ConfigError(
+                f"{_TASK_KEY} is {options['task']}, but `objects.include` does not name {kind}. "
+                f"Choose another task, or use --include {','.join([*include, kind])}"
+            )
+
+    @classmethod
+    def notes(cls, splits: Collection[str]) -> Iterator[str]:
+        if missing := [split for split in ("train", "val") if split not in splits]:
+            remedy = f" Split the undeclared images with {setting('splits.ratios', {'train': 0.8, 'val': 0.2})}"
+            yield f"Ultralytics will refuse the yolo folder, which has no {' and no '.join(missing)} split.{remedy}"
+        if others := [quoted(split) for split in sorted(splits) if split not in SPLITS_IN_DATA_FILE]:
+            yield f"data.yaml leaves out {some(others)}, because Ultralytics knows only train, val and test."
+
+    @contextmanager
+    def writer(self, folder: FormatFolder, shard: Shard) -> Iterator[AddRecord]:
+        lines = LabelLines(self._task, self.class_indices)
+        meaning = data_file.meaning_digest(self._meaning) if self.shapes.include else None
+
+        def annotate(record: Record) -> Annotated:
+            data = lines.file(record)
+            return Annotated({label_file(shard.split, record): data}, [meaning, label_digest(data)] if meaning else [])
+
+        with writing_images(self, folder, shard, annotate) as add:
+            yield add
+        if changes := +lines.changes:
+            folder.note = json.dumps(changes)
+
+    def finish(
+        self, folder: FormatFolder, shards: Sequence[WrittenShard], splits: Mapping[str, SplitCounts]
+    ) -> dict[str, Any]:
+        images = {written.shard.split: f"images/{written.shard.split}" for written in shards}
+        # With no `path` key, the folders start at this file, so the dataset can be moved.
+        listed = [split for split in SPLITS_IN_DATA_FILE if split in images]
+        folder.write(DATA_FILE, ("".join(f"{split}: {images[split]}\n" for split in listed) + self._meaning).encode())
+        details: dict[str, Any] = {"patterns": images | dict.fromkeys(listed, DATA_FILE)}
+        if self.shapes.include:
+            changes = sum((Counter(json.loads(written.note or "{}")) for written in shards), Counter[str]())
+            details |= {"task": self._task, "notes": [*self._task_notes(), *change_notes(changes)]}
+        return details
+
+    def reader(self, path: str) -> ShardReader:
+        return YoloReader(path)
+
+    @cached_property
+    def _possible_tasks(self) -> list[str]:
+        """The tasks, other than detect, that the dataset has the shapes for."""
+        included = (task for task, kind in SHAPE_TASKS.items() if kind in self.shapes.include)
+        return [task for task in included if task != "pose" or self.shapes.keypoint_count]
+
+    @cached_property
+    def _task(self) -> str:
+        return next((task for task in self._possible_tasks if self.options.get("task", task) == task), DETECT)
+
+    @cached_property
+    def _meaning(self) -> str:
+        """The part of data.yaml that says what the numbers in a line stand for."""
+        keypoints = data_file.keypoint_lines(self.class_indices, self.shapes) if self._task == "pose" else ()
+        return "".join([*data_file.class_lines(self.class_indices), *keypoints])
+
+    def _task_notes(self) -> Iterator[str]:
+        if self.options.get("task", self._task) != self._task:
+            yield f"The yolo labels are for the {self._task} task, because no object has keypoints."
+        elif others := [task for task in self._possible_tasks if task != self._task]:
+            yield (
+                f"The yolo labels are for the {self._task} task, and leave out the "
+                f"{' and '.join(SHAPE_TASKS[task] for task in others)}: a line holds one kind of shape. "
+                f"To choose another, use {setting(_TASK_KEY, others[0])}"
+            )
+        if self._task == "pose" and self.shapes.keypoint_flips and not data_file.shared_flip(self.shapes):
+            yield "data.yaml has no flip_idx, because no one list fits every class. Ultralytics will not mirror images."

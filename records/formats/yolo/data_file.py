@@ -1,0 +1,52 @@
+"""data.yaml, which tells Ultralytics the splits, the classes and the keypoints."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping
+
+import yaml
+
+from boxwright.schemas.hashing import fingerprint
+from boxwright.schemas.shapes import DatasetShapes, Skeleton
+
+DATA_FILE = "data.yaml"
+# Any other name could be a key with a meaning of its own: Ultralytics runs the value of `download`.
+SPLITS_IN_DATA_FILE = ("train", "val", "test")
+
+_LABEL_KEYS = ("names", "kpt_shape", "flip_idx", "kpt_names")
+
+
+def class_lines(class_indices: Mapping[str, int]) -> Iterator[str]:
+    yield "names:\n" if class_indices else "names: {}\n"
+    yield from (f"  {index}: {_quoted_line(name)}" for name, index in class_indices.items())
+
+
+def keypoint_lines(class_indices: Mapping[str, int], shapes: DatasetShapes) -> Iterator[str]:
+    yield f"kpt_shape: [{shapes.keypoint_count}, 3]\n"
+    if flip := shared_flip(shapes):
+        yield f"flip_idx: {list(flip)}\n"
+    skeletons = {index: Skeleton(shapes.keypoint_names.get(name, ())) for name, index in class_indices.items()}
+    if named := {index: skeleton.names for index, skeleton in skeletons.items() if not skeleton.is_unnamed}:
+        padding = Skeleton.unnamed(shapes.keypoint_count).names
+        yield "kpt_names:\n"
+        for index, names in named.items():
+            yield f"  {index}:\n"
+            yield from (f"    - {_quoted_line(name)}" for name in names + padding[len(names) :])
+
+
+def shared_flip(shapes: DatasetShapes) -> tuple[int, ...]:
+    """Returns the mirror partners that are right for every class, if there are any: YOLO has one list for all."""
+    flips = [shapes.keypoint_flips.get(label, ()) for label, names in shapes.keypoint_names.items() if names]
+    longest = max(flips, key=len, default=())
+    return longest if all(flip and flip == longest[: len(flip)] for flip in flips) else ()
+
+
+def meaning_digest(text: str | bytes) -> str:
+    """Returns a digest of the keys that give the label lines their meaning. Users may add others, such as `path`."""
+    data = yaml.safe_load(text)
+    return fingerprint(json.dumps([data.get(key) for key in _LABEL_KEYS], sort_keys=True))
+
+
+def _quoted_line(name: str) -> str:
+    """Returns the name in double quotes, the only form that every YAML reader takes in the same way."""
+    return yaml.safe_dump(name, default_style='"', allow_unicode=True, width=math.inf)
