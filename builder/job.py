@@ -13,9 +13,10 @@ from boxwright.builder.report import render_report
 from boxwright.dataset import layout
 from boxwright.dataset.manifest import Manifest
 from boxwright.pipelines import runners
+from boxwright.pipelines.context import find_context, open_context
 from boxwright.pipelines.publishing.destination import Published
 from boxwright.pipelines.publishing.publish import StagedBuild, open_output, publish
-from boxwright.pipelines.spool import spooling
+from boxwright.pipelines.spool import Spool
 from boxwright.schemas.config import Config
 from boxwright.schemas.errors import DataError, MissingFileError, RunnerError
 from boxwright.schemas.summary import Summary
@@ -51,12 +52,11 @@ def run(config: Config) -> Result:
         if not destination.unchanged:
             formats = {each.name: each.details for each in staged.formats}
             summary, patterns = _with_notes(staged.summary, formats), patterns_by_format(formats, destination.prefix)
-            report = render_report(summary, staged.report_data, patterns, config.images.max_pixels)
+            report = render_report(summary, staged.report_data, patterns, config.images.max_pixels, find_context(output))
         manifest = publish(publisher, staged, report)
     folder = storage.join(output, (manifest or destination).prefix).rstrip("/")
-    return Result(
-        _with_notes(staged.summary, manifest.formats if manifest else {}), folder, manifest, destination.unchanged
-    )
+    summary = _with_notes(staged.summary, manifest.formats if manifest else {})
+    return Result(summary, folder, manifest, destination.unchanged)
 
 
 def patterns_by_format(formats: Mapping[str, Mapping[str, object]], prefix: str = "") -> dict[str, dict[str, str]]:
@@ -82,12 +82,12 @@ def _inputs(config: Config) -> list[str]:
 def _reusing_remote_reads(config: Config) -> Iterator[None]:
     """Lets steps in this process use a listing made while Beam loads, and images that another step fetched."""
     remote = [path for path in _inputs(config) if storage.concurrency(path) > 1]
-    with ExitStack() as stack:
+    with open_context(config.output.path) as context, ExitStack() as stack:
         if remote and runners.is_in_process(config.runner):
             for path in remote:
                 stack.enter_context(storage.walking_ahead(path))
             if config.output.formats:
-                stack.enter_context(spooling())
+                context.spool = Spool()
         yield
 
 

@@ -17,6 +17,7 @@ from boxwright.builder.report.gallery import choose_gallery
 from boxwright.builder.report.statistics import missing_classes
 from boxwright.builder.report.thumbnails import Thumbnail, ThumbnailSource, make_thumbnails
 from boxwright.builder.report.wording import compact, prose, share, text
+from boxwright.pipelines.context import RunContext
 from boxwright.pipelines.statistics.report_data import ReportData
 from boxwright.schemas.summary import FindingCount
 from boxwright.schemas.text import counted
@@ -37,7 +38,11 @@ class _Limits(NamedTuple):
 
 
 def render_page(
-    statistics: Mapping[str, Any], findings: Sequence[FindingCount], report_data: ReportData, max_pixels: int
+    statistics: Mapping[str, Any],
+    findings: Sequence[FindingCount],
+    report_data: ReportData,
+    max_pixels: int,
+    context: RunContext,
 ) -> bytes:
     limits = _Limits()
     missing = missing_classes(statistics)
@@ -47,7 +52,7 @@ def render_page(
         gallery = choose_gallery(report_data.samples, limits.gallery_pictures)
         pictures = [picture for group in groups for case in group.cases for picture in case.pictures]
         sources = [*map(thumbnail_source, gallery), *map(thumbnail_source, pictures)]
-        thumbnails |= make_thumbnails((source for source in sources if source not in thumbnails), max_pixels)
+        thumbnails |= make_thumbnails((source for source in sources if source not in thumbnails), max_pixels, context)
         urls = dict.fromkeys(thumbnails[source].url for source in sources if thumbnails[source].url)
         page = _template().render(
             statistics=statistics,
