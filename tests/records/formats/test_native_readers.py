@@ -11,6 +11,7 @@ from boxwright.imaging.pictures import open_picture
 from boxwright.records.containers.framing import OFRECORD, TFRECORD
 from boxwright.records.containers.messages import decode_example, decode_ofrecord
 from tests.records.samples import ODD, record, write_dataset
+from tests.records.shape_samples import BOXES, RING, SQUARE
 
 
 def test_the_offsets_lead_to_each_tfrecord(sample):
@@ -141,3 +142,47 @@ def test_a_split_cannot_become_a_setting_in_yolos_data_file(tmp_path):
     splits = {name: [[record(tmp_path, number, "a")]] for number, name in enumerate(("train", "download", "path"))}
     write_dataset(tmp_path, splits, ["yolo"])
     assert list(yaml.safe_load((tmp_path / "yolo/data.yaml").read_bytes())) == ["train", "names"]
+
+
+def assert_shape_columns(columns, end_to_end=False):
+    """Takes the columns of the first image in `with_shapes`."""
+    from pycocotools import mask
+
+    numbers = {
+        "keypoint_x": [[0.25, 0], [0, 1]],
+        "keypoint_y": [[0.5, 0], [0, 0.25]],
+        "keypoint_visibility": [[2, 0], [0, 1]],
+        "corners_x": [[0.125, 0.25, 0.5, 0.375], [0.25, 1.25, 1.25, 0.25]],
+        "corners_y": [[0.5, 0.125, 0.375, 0.75], [0, 0, 1, 1]],
+    }
+    for name, (first, second) in numbers.items():
+        assert np.array_equal(columns[name], first + second if end_to_end else [first, second]), name
+    polygons, runs = map(json.loads, columns["segmentation"])
+    assert np.array_equal(mask.decode(mask.merge(mask.frPyObjects(polygons, 40, 80))), SQUARE)
+    assert np.array_equal(mask.decode(runs), RING)
+    assert list(map(json.loads, columns["attributes"])) == [BOXES[0].attributes, {}]
+
+
+def test_datasets_reads_the_shapes(with_shapes, tmp_path):
+    import datasets
+
+    both, empty = datasets.load_dataset(str(with_shapes / "parquet"), cache_dir=str(tmp_path), split="train")
+    assert_shape_columns(both["objects"])
+    assert not any(empty["objects"].values())
+
+
+def test_pylance_reads_the_shapes(with_shapes):
+    import lance
+
+    both, empty = lance.dataset(with_shapes / "lance").to_table().to_pylist()
+    assert_shape_columns(both, end_to_end=True)
+    assert empty["segmentation"] == empty["keypoint_x"] == []
+
+
+def test_h5py_reads_the_shapes(with_shapes):
+    import h5py
+
+    with h5py.File(with_shapes / "hdf5/train-00000-of-00002.h5") as both:
+        assert_shape_columns({name: column[:] for name, column in both.items()})
+    with h5py.File(with_shapes / "hdf5/train-00001-of-00002.h5") as empty:
+        assert (empty["keypoint_x"].shape, empty["corners_y"].shape) == ((0, 2), (0, 4))

@@ -13,6 +13,7 @@ import pytest
 import boxwright
 from boxwright.schemas.errors import ConfigError
 from tests.records.samples import ODD, numbered_shards, record, write_dataset
+from tests.records.shape_samples import RING, SQUARE
 
 
 @pytest.fixture(scope="module")
@@ -76,6 +77,13 @@ def test_model_gardens_decoder_gives_the_boxes_and_classes(tf, model_garden, sam
     assert both["groundtruth_is_crowd"].tolist() == [False, True]
     assert both["groundtruth_area"].tolist() == [750, 99.5]
     assert (empty["groundtruth_boxes"].shape, empty["groundtruth_classes"].shape) == ((0, 4), (0,))
+
+
+def test_model_gardens_decoder_gives_the_masks(tf, model_garden, with_shapes):
+    decoder = type(model_garden)(include_mask=True)
+    both, empty = serialized(tf, with_shapes, "train").map(decoder.decode).as_numpy_iterator()
+    assert np.array_equal(both["groundtruth_instance_masks"], [SQUARE, RING])
+    assert empty["groundtruth_instance_masks"].shape == (0, 40, 80)
 
 
 def test_boxes_from_a_coco_build_score_full_marks_against_the_source(tf, model_garden, workspace):
