@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 from boxwright import storage
 from boxwright.annotations.base import TextParser
-from boxwright.annotations.listing import annotation_root, files_below, lies_in, listing_once, output_names
+from boxwright.annotations.listing import annotation_root, files_below, lies_in, listing_once
+from boxwright.annotations.outputs import output_names
 from boxwright.annotations.parser import Parser
 from boxwright.annotations.registry import PARSERS
 from boxwright.annotations.split_lists import SplitLists, find_split_lists
