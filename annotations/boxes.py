@@ -12,7 +12,6 @@ from boxwright.annotations.text import UnreadableError
 from boxwright.annotations.values import finite_or_none, number_of, text_of
 from boxwright.schemas import geometry
 from boxwright.schemas.findings import Code, Fault
-from boxwright.schemas.fragments import Note
 from boxwright.schemas.geometry import Corners
 from boxwright.schemas.objects import Box
 from boxwright.schemas.remedies import source_option
@@ -21,7 +20,6 @@ from boxwright.schemas.text import quoted
 
 Place = int | str | None
 
-BOXES_ONLY = Note("Masks, outlines and keypoints were left out: records hold boxes only.")
 LARGEST_FRACTION = 1.5  # Fractions overshoot a little, as pixels do.
 _NUMBER_NAMES = {
     "xyxy": ("xmin", "ymin", "xmax", "ymax"),

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from boxwright import storage
 from boxwright.builder.config.load import ConfigLike, load_config
 from boxwright.builder.report import render_report
@@ -49,7 +51,8 @@ def run(config: Config) -> Result:
         if not destination.unchanged:
             formats = {each.name: each.details for each in staged.formats}
             summary, patterns = _with_notes(staged.summary, formats), patterns_by_format(formats, destination.prefix)
-            report = render_report(summary, staged.report_data, patterns, config.images.max_pixels, find_context(output))
+            context = find_context(output)
+            report = render_report(summary, staged.report_data, patterns, config.images.max_pixels, context)
         manifest = publish(publisher, staged, report)
     folder = storage.join(output, (manifest or destination).prefix).rstrip("/")
     summary = _with_notes(staged.summary, manifest.formats if manifest else {})
@@ -68,7 +71,7 @@ def patterns_by_format(formats: Mapping[str, Mapping[str, object]], prefix: str 
 def _with_notes(summary: Summary, formats: Mapping[str, Mapping[str, object]]) -> Summary:
     """Adds the notes in the formats' entries. The manifest has them even if this run wrote no shard."""
     lists = (notes for name in sorted(formats) if isinstance(notes := formats[name].get("notes"), list))
-    return msgspec.structs.replace(summary, notes=(*summary.notes, *(str(note) for notes in lists for note in notes)))
+    return replace(summary, notes=(*summary.notes, *(str(note) for notes in lists for note in notes)))
 
 
 def _inputs(config: Config) -> list[str]:

@@ -115,11 +115,12 @@ def _bridged(rings: Sequence[Ring]) -> Ring:
 
     joined, done = rings[0], 1
     while batch := rings[done : 2 * done]:  # Doubling needs few search trees, even for thousands of specks.
-        tree, places, detours = shapely.STRtree(shapely.points(joined)), [], []
+        tree, places, detours = shapely.STRtree(np.asarray(shapely.points(joined))), [], []
         for ring in batch:
             pairs, distances = tree.query_nearest(shapely.points(ring), return_distance=True, all_matches=False)
             start, place = pairs[:, distances.argmin()]
             detours.append(np.vstack([joined[place], ring[start:], ring[: start + 1]]))
             places += [place] * len(detours[-1])
         joined, done = np.insert(joined, places, np.vstack(detours), axis=0), 2 * done
-    return joined[(joined != np.roll(joined, 1, axis=0)).any(axis=1)]  # Rings that touch need no line.
+    is_new = (joined != np.roll(joined, 1, axis=0)).any(axis=1)  # Rings that touch need no line.
+    return joined.compress(is_new, axis=0)

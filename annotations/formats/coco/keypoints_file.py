@@ -93,6 +93,7 @@ class KeypointsFile:
                 yield StrayFault(Fault(Code.ANNOTATION_UNREADABLE, problem, remedy), at)
 
     def _add(self, entry: object) -> None:
+        values: tuple[Any, ...]
         if type(entry) is _Entry:  # A copy lets go of the chunk that the keypoints lie in.
             values = entry.image_id, entry.id, entry.bbox, entry.category_id, entry.keypoints.copy()
         else:

@@ -82,7 +82,7 @@ class ShapeReader:
             keypoints = self._keypoints.read(entry.get("keypoints"), category) if "keypoints" in self._include else None
         except UnreadableError as error:
             return faulty(label, at, code, error.problem, error.remedy)
-        return keypoints and box_around_keypoints(keypoints, label, at)
+        return box_around_keypoints(keypoints, label, at) if keypoints else None
 
     def cvat_values(self, entry: Mapping[str, Any]) -> dict[str, Any]:
         """Returns the attributes among which CVAT's flags and rotation may lie. In our own export, none do."""

@@ -8,8 +8,8 @@ from PIL import Image
 
 from boxwright.annotations.crops import check_crop
 from boxwright.annotations.text import UnreadableError
-from boxwright.imaging import png, png_check
-from boxwright.imaging.errors import DamagedError, blames_the_file
+from boxwright.imaging import png
+from boxwright.imaging.errors import DamagedError, is_caused_by_the_file
 from boxwright.imaging.masks import mask_from_bitmap
 from boxwright.imaging.pictures import reserve_pixels
 from boxwright.schemas.objects import Box
@@ -21,7 +21,7 @@ def read_mask(written: object, corners: Box, picture: tuple[float, float]) -> Ma
     """Returns a mask with one `Runs`. Raises UnreadableError."""
     data = _png_bytes(written)
     try:
-        chunks = png_check.read_chunks(data)
+        chunks = png.read_chunks(data)
         with png.open_png(data, chunks) as crop:
             origin = int(corners.xmin), int(corners.ymin)  # LabelMe cuts off the fractions of a mask that was moved.
             check_crop(*origin, *crop.size, picture)
@@ -30,20 +30,18 @@ def read_mask(written: object, corners: Box, picture: tuple[float, float]) -> Ma
                 sizes = f"{crop.width} × {crop.height} pixels, and its corners span {width:g} × {height:g}"
                 raise UnreadableError(f"The mask's PNG is {sizes}.")
             with reserve_pixels(data, crop):
-                png_check.decode(data, chunks)
+                png.verify(data, chunks)
                 return mask_from_bitmap(_marked(crop), origin)
     except Exception as error:
-        if not blames_the_file(error):
+        if not is_caused_by_the_file(error):
             raise
         reason = error if isinstance(error, DamagedError) else "it is damaged"
         raise UnreadableError(f"The mask's PNG cannot be decoded: {reason}.") from None
 
 
 def _png_bytes(written: object) -> bytes:
-    try:
-        data = (
-            base64.b64decode(written.rpartition(",")[2]) if isinstance(written, str) else b""
-        )  # It may be a data URL.
+    try:  # It may be a data URL.
+        data = base64.b64decode(written.rpartition(",")[2]) if isinstance(written, str) else b""
     except ValueError:
         data = b""
     if not data.startswith(png.SIGNATURE):

@@ -77,7 +77,7 @@ def read_data_file(path: str, encoding: str | None) -> DataFile:
     if isinstance(names, str) and (found := _locate(folder, base, names)) and storage.stat(found):
         classes = read_class_list(found, encoding)
     count = integer_of(settings.get("nc") or settings.get("classes")) or 0
-    pose = {key: settings[key] for key in ("kpt_shape", "flip_idx", "kpt_names") if key in settings}
+    pose: dict[str, Any] = {key: settings[key] for key in ("kpt_shape", "flip_idx", "kpt_names") if key in settings}
     return DataFile(path, classes, parts, absent, pose, count)
 
 
