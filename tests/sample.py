@@ -9,6 +9,7 @@ import boxwright
 from boxwright import storage
 from boxwright.dataset.manifest import read_manifest
 from boxwright.records.registry import FORMATS
+from boxwright.schemas.shapes import SHAPE_KINDS
 from tests.stores import copy_tree
 from tests.workspace import REPOSITORY
 
@@ -22,6 +23,23 @@ def sample_config(out, root=SAMPLE, formats=("tfrecord",), **sections):
     for source in config["sources"]:
         source.update({key: f"{root}/{source[key]}" for key in ("annotations", "images")})
     return {**config, "output": {"path": str(out), "formats": list(formats), "num_shards": 3}, **sections}
+
+
+def shapes_config(out, annotations):
+    """Writes `annotations`: the sample's COCO file, with some boxes turned and some masks as run lengths."""
+    from pycocotools import mask
+
+    document = json.loads(storage.read(f"{SAMPLE}/coco/instances.json"))
+    sizes = {image["id"]: (image["height"], image["width"]) for image in document["images"]}
+    for entry in document["annotations"][::3]:
+        entry["attributes"]["rotation"] = 20
+    for entry in document["annotations"][::2]:
+        runs = mask.merge(mask.frPyObjects(entry["segmentation"], *sizes[entry["image_id"]]))
+        entry["segmentation"] = runs | {"counts": runs["counts"].decode()}
+    annotations.write_text(json.dumps(document))
+    source = {"format": "coco", "annotations": str(annotations), "images": f"{SAMPLE}/coco/images"}
+    sections = {"objects": {"include": list(SHAPE_KINDS)}, "images": {"max_side": 400}}
+    return sample_config(out, formats=EVERY_FORMAT, **sections) | {"sources": [source]}
 
 
 def upload_sample(bucket):

@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+import boxwright
 from boxwright import storage
 from boxwright.pipelines.runners.options import flags
 from boxwright.schemas.config import Runner
@@ -16,7 +17,7 @@ from tests.installing import install_with_our_libraries, make_packages, run
 from tests.pipelines.runners.flink.cluster import Cluster
 from tests.pipelines.runners.flink.fetch import fetch
 from tests.pipelines.runners.graphs import raising, run_step
-from tests.sample import EVERY_FORMAT, build_sample, contents, sample_config, upload_sample
+from tests.sample import EVERY_FORMAT, build_sample, contents, sample_config, shapes_config, upload_sample
 from tests.waiting import wait_for
 
 pytestmark = [pytest.mark.flink, pytest.mark.posix]
@@ -71,9 +72,11 @@ def test_a_task_manager_is_killed_while_writing_to_s3(cluster, expected, s3_buck
     assert cluster.ask(f"jobs/{cluster.jobs()[-1]['jid']}/exceptions")["exceptionHistory"]["entries"]
 
 
-def test_by_default_the_steps_run_in_the_launcher(workspace, cluster, expected):
-    runner = cluster.runner(environment_type=None, environment_config=None)
-    assert build_sample(workspace.out, formats=EVERY_FORMAT, runner=runner) == expected
+def test_every_shape_with_the_steps_in_the_launcher_as_by_default(workspace, cluster):
+    here, there = (shapes_config(workspace.root / name, workspace.root / "shapes.json") for name in ("here", "there"))
+    assert len(boxwright.build(here).objects.include) == 4
+    boxwright.build(there | {"runner": cluster.runner(environment_type=None, environment_config=None)})
+    assert contents(there["output"]["path"]) == contents(here["output"]["path"])
 
 
 def test_a_workers_error_comes_back_as_it_was_raised(cluster, capfd):
