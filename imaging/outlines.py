@@ -58,8 +58,9 @@ def corners_inside(corners: Sequence[float], width: int, height: int) -> Ring | 
     (ring,) = rings
     while len(ring) > 4:  # Leave out the point that adds the least area.
         ring = np.delete(ring, np.abs(_turns(ring)).argmin(), axis=0)
-    if len(ring) == 3:
-        ring = np.vstack([ring, (ring[0] + ring[2]) / 2])
+    if len(ring) == 3:  # The middle of the longest side makes the fourth.
+        end = int(np.linalg.norm(ring - np.roll(ring, 1, axis=0), axis=1).argmax())
+        ring = np.insert(ring, end, (ring[end - 1] + ring[end]) / 2, axis=0)
     if shapely.LinearRing(ring).is_ccw != shapely.LinearRing(given).is_ccw:
         ring = ring[::-1]
     return np.roll(ring, -np.linalg.norm(ring - given[0], axis=1).argmin(), axis=0)

@@ -93,5 +93,5 @@ def test_pillow_reads_the_png(bitmap, above, below):
     assert picture.mode == "L"
     assert np.array_equal(picture, bitmap)
     assert decode_mask(data) == mask
-    _, (_, start, end), _ = png.list_chunks(data)
+    _, (_, start, end), _ = png.read_chunks(data)
     assert len(zlib.decompress(data[start + 8 : end - 4])) == bitmap.size + len(bitmap)  # This checks the checksum.

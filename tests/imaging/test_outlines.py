@@ -79,14 +79,13 @@ def test_a_polygon_with_no_area_is_traced_from_its_pixels():
     ("corners", "inside"),
     [
         ([10, 5, 110, 5, 110, 20, 10, 20], [[10, 5], [100, 5], [100, 20], [10, 20]]),
-        ([-10, 20, 0, 10, 30, 40, 20, 50], [[0, 10], [30, 40], [20, 50], [0, 30]]),
+        ([-10, 20, 0, 10, 30, 40, 20, 50], [[0, 30], [0, 10], [30, 40], [20, 50]]),
         ([20, 50, 30, 40, 0, 10, -10, 20], [[20, 50], [30, 40], [0, 10], [0, 30]]),
         ([10, 20, 0, 30, -10, 20, 0, 10], [[10, 20], [0, 30], [0, 20], [0, 10]]),
     ],
 )
 def test_corners_slide_along_the_sides(corners, inside):
-    found = corners_inside(corners, 100, 50).tolist()
-    assert found == inside or sorted(found) == sorted(inside)
+    assert corners_inside(corners, 100, 50).tolist() == inside
 
 
 def test_a_box_that_misses_the_picture_has_no_corners_in_it():

@@ -11,7 +11,7 @@ from boxwright.annotations.text import UnreadableError
 from boxwright.imaging import png
 from boxwright.imaging.errors import DamagedError, is_caused_by_the_file
 from boxwright.imaging.masks import mask_from_bitmap
-from boxwright.imaging.pictures import reserve_pixels
+from boxwright.imaging.pictures import open_picture, reserve_pixels
 from boxwright.schemas.objects import Box
 from boxwright.schemas.shapes import Mask
 from boxwright.schemas.text import quoted
@@ -22,7 +22,7 @@ def read_mask(written: object, corners: Box, picture: tuple[float, float]) -> Ma
     data = _png_bytes(written)
     try:
         chunks = png.read_chunks(data)
-        with png.open_png(data, chunks) as crop:
+        with open_picture(data) as crop:
             origin = int(corners.xmin), int(corners.ymin)  # LabelMe cuts off the fractions of a mask that was moved.
             check_crop(*origin, *crop.size, picture)
             width, height = corners.xmax - corners.xmin + 1, corners.ymax - corners.ymin + 1

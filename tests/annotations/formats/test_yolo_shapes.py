@@ -13,7 +13,7 @@ BOX = "0 0.3 0.35 0.4 0.5"
 TRIANGLE = "0 0.1 0.2 0.5 0.1 0.3 0.6"
 DIAMOND = "0 0.3 0.1 0.5 0.3 0.3 0.6 0.1 0.4"
 LANDMARKS = f"{BOX} 0.2 0.2 0.4 0.2 0.3 0.35 0.22 0.5 0.38 0.5"  # It could be an outline too.
-ARROW = "0 0.4 0.4 0.6 0.4 0.5 0.45 0.5 0.6"  # It could be a box with two keypoints too.
+ARROW = "0 0.4 0.4 0.5 0.45 0.6 0.4 0.5 0.6"  # It could be a box with two keypoints too.
 POSE = f"{BOX} 0.2 0.25 2 0.4 0.45 1"
 
 
@@ -183,7 +183,7 @@ def test_without_kpt_shape_confidences_are_not_taken_for_coordinates(workspace):
 def test_what_is_included_decides_a_doubt(workspace):
     assert read(workspace, [ARROW], "masks").each[0].mask.polygons == [numbers(ARROW)]
     assert read(workspace, [ARROW], "rotation").each[0].corners == tuple(numbers(ARROW))
-    assert read(workspace, [ARROW], "keypoints").each[0].keypoints.values == (0.5, 0.45, 2, 0.5, 0.6, 2)
+    assert read(workspace, [ARROW], "keypoints").each[0].keypoints.values == (0.6, 0.4, 2, 0.5, 0.6, 2)
     for include in (["masks", "keypoints"], ["attributes"]):
         with pytest.raises(DataError, match="could be outlines"):
             read(workspace, [ARROW], *include)

@@ -74,7 +74,8 @@ def test_an_obb_line_has_four_corners_inside_the_picture(tmp_path):
     ],
 )
 def test_the_task_follows_what_is_included(tmp_path, include, keypoints, asked, task, note):
-    (line,), _, entry = written(tmp_path, asked, BOXES[:1], DatasetShapes(include, keypoints))
+    box = BOXES[0] if keypoints else replace(BOXES[0], keypoints=None)
+    (line,), _, entry = written(tmp_path, asked, [box], DatasetShapes(include, keypoints))
     assert (entry["task"], len(line.split())) == (task, {"detect": 5, "pose": 11, "obb": 9}[task])
     assert [note in found for found in entry["notes"]] == [True] * bool(note)
 
