@@ -13,6 +13,7 @@ from boxwright.imaging import masks
 from boxwright.records.fields import CORNERS, DETAILS
 from boxwright.schemas.hashing import fingerprint
 from boxwright.schemas.objects import CheckedBox, Record, RecordKey
+from boxwright.schemas.shapes import DatasetShapes
 from boxwright.schemas.text import quoted
 
 # The cheapest to read first. OFRecord may hold converted pixels, and YOLO's text rounds the corners.
@@ -109,17 +110,21 @@ def _images(folder: str, manifest: Manifest, format: str | None) -> dict[RecordK
     shards, images = Shards(folder, manifest, format), {}
     for entry in shards.entries:
         for record in shards.scan(entry):
-            boxes = sorted([*map(_rounded, _COMPARED(box)), _shapes_digest(box, record)] for box in record.boxes)
+            boxes = sorted(
+                [*map(_rounded, _COMPARED(box)), _shapes_digest(box, record, manifest.shapes)] for box in record.boxes
+            )
             image = Image(record.source, record.filename, entry.split or "", len(boxes))
             images[RecordKey.of(record)] = _Seen(image, fingerprint(boxes), record.sha256)
     return images
 
 
-def _shapes_digest(box: CheckedBox, record: Record) -> str:
-    """Takes a mask by its pixels, because some formats keep its polygons and others do not."""
+def _shapes_digest(box: CheckedBox, record: Record, shapes: DatasetShapes) -> str:
+    """Takes keypoints by their names, and a mask by its pixels, as only some formats keep its polygons."""
     pixels = box.mask and masks.filled(box.mask, record.width, record.height)
-    points = (box.keypoints.values if box.keypoints else (), box.corners or ())
-    return fingerprint(pixels, [list(map(_rounded, values)) for values in points], box.attributes or {})
+    values = list(map(_rounded, box.keypoints.values if box.keypoints else ()))
+    named = zip(shapes.keypoint_names.get(box.label, ()), values[::3], values[1::3], values[2::3], strict=False)
+    labelled = sorted((name, x, y, float(visibility)) for name, x, y, visibility in named if visibility)
+    return fingerprint(pixels, labelled, list(map(_rounded, box.corners or ())), box.attributes or {})
 
 
 def _rounded(value: Any) -> Any:

@@ -34,7 +34,7 @@ class Loader:
         shuffle: Give each epoch another order, which follows from `seed`. All ranks need the same seed.
         buffer: When shuffling, read shards in order through a buffer of this many records, and not at random.
         exact: Give each item to exactly one rank. By default all ranks get equally many, and a few may repeat.
-        preprocess: Runs on the threads. By default it decodes the item's image and returns the item.
+        preprocess: Runs on the threads. By default it decodes the item's image and masks, and returns the item.
     """
 
     def __init__(

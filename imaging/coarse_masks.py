@@ -3,8 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from boxwright.imaging.masks import run_lengths
-from boxwright.schemas.limits import MAX_PIXELS
+from boxwright.imaging.mask_checks import checked_lengths
 from boxwright.schemas.shapes import Runs
 
 
@@ -30,13 +29,8 @@ def sampled(parts: tuple[Runs, ...], size: tuple[int, int], grid: tuple[int, int
 
 def _ends(runs: Runs) -> NDArray[np.int64] | None:
     """Returns where each run ends, up to the last that marks pixels. Returns None if it is unsound or empty."""
-    pixels = runs.width * runs.height
-    if min(runs.width, runs.height) < 1 or max(pixels, *map(abs, runs.origin or (0,))) > MAX_PIXELS:
-        return None
     try:
-        lengths = run_lengths(runs)
-    except (ValueError, OverflowError):
+        lengths = checked_lengths(runs)
+    except ValueError:
         return None
-    if len(lengths) < 2 or lengths.min() < 0 or lengths.max() > pixels or lengths.sum() != pixels:
-        return None
-    return lengths[: len(lengths) // 2 * 2].cumsum()
+    return lengths[: len(lengths) // 2 * 2].cumsum() if len(lengths) > 1 else None

@@ -46,24 +46,6 @@ def cropped_bitmap(mask: Mask, width: int, height: int) -> tuple[Window, Bitmap]
     return found, _decoded(runs)[top:bottom, left:right]
 
 
-def run_lengths(runs: Runs) -> NDArray[np.int64]:
-    """Returns the lengths as numbers, whatever they add up to. Raises ValueError if text is not COCO's."""
-    if not isinstance(runs.counts, str):
-        return np.array(runs.counts, np.int64)
-    # A number is written in groups of five bits, lowest first. 32 says that more follow, and 16 in the last is a sign.
-    codes = np.frombuffer(runs.counts.encode("ascii"), np.uint8).astype(np.int64) - 48
-    ends = np.flatnonzero(codes < 32) + 1
-    sizes = np.diff(ends, prepend=0)
-    if not len(ends) or ends[-1] < len(codes) or codes.min() < 0 or codes.max() > 63 or sizes.max() > 7:
-        raise ValueError("The text is not COCO's run-length encoding.")
-    places = np.arange(len(codes)) - np.repeat(ends - sizes, sizes)
-    lengths: NDArray[np.int64] = np.add.reduceat((codes & 31) << 5 * places, ends - sizes)
-    lengths -= (codes[ends - 1] >> 4) << 5 * sizes
-    for first in (1, 2):  # From the fourth on, each is the difference from the one that lies two back.
-        lengths[first::2] = lengths[first::2].cumsum()
-    return lengths
-
-
 def filled(mask: Mask, width: int, height: int) -> Runs:
     """Returns the union of the mask's parts in a picture of this size. Their run lengths must be sound."""
     parts = [rle.fr_poly(points, height, width) for points in mask.polygons]
@@ -100,14 +82,30 @@ def transformed(mask: Mask, transform: Transform) -> Mask:
 
 def _resampled(runs: Runs, transform: Transform) -> NDArray[np.bool_]:
     """Marks the pixels of the result that are at least half covered, or else the one that is covered most."""
-    picture = upright(Image.fromarray(_decoded(runs) * np.uint8(255)), transform.orientation)
+    picture = upright(Image.fromarray(_decoded(runs)), transform.orientation)
     picture = picture.crop(transform.crop) if transform.crop else picture
-    coverage = np.asarray(picture.resize(transform.size, Image.Resampling.BOX))
-    marked: NDArray[np.bool_] = coverage >= 128
-    if not marked.any() and (box := picture.getbbox()):
-        x, y = ((box[axis] + box[axis + 2]) * transform.size[axis] // (2 * picture.size[axis]) for axis in (0, 1))
-        marked.flat[coverage.argmax() if coverage.any() else y * transform.size[0] + x] = True
+    marked = np.zeros(transform.size[::-1], np.bool_)
+    if box := picture.getbbox():
+        rows, top = _summed_rows(np.asarray(picture.crop(box)), box[1], picture.height, transform.size[1])
+        columns, left = _summed_rows(rows.T, box[0], picture.width, transform.size[0])
+        is_covered = 2 * columns >= picture.width * picture.height
+        is_covered.flat[columns.argmax()] = True
+        marked[top : top + columns.shape[1], left : left + len(columns)] = is_covered.T
     return marked
+
+
+def _summed_rows(rows: NDArray[Any], start: int, before: int, after: int) -> tuple[NDArray[np.int64], int]:
+    """Resizes from `before` rows to `after`, where `rows` begin at `start` and all others are empty.
+
+    Returns the new rows that they touch, each as `before` times its mean, and where those begin. The sums are exact,
+    unlike those of Pillow's box filter, which counts a pixel as wholly in or out and so fattens thin masks.
+    """
+    first, end = start * after // before, -(-(start + len(rows)) * after // before)
+    borders = (np.arange(first, end + 1) * before - start * after).clip(0, len(rows) * after)
+    cut = np.minimum(borders // after, len(rows) - 1)  # The old row that each border goes through.
+    below = (cut + 1) * after - borders
+    above = rows.cumsum(axis=0, dtype=np.int64)[cut] * after - below[:, None] * rows[cut]
+    return np.diff(above, axis=0), first
 
 
 def _in_picture(runs: Runs, width: int, height: int) -> dict[str, Any]:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boxwright.imaging import masks
+from boxwright.imaging.mask_checks import run_lengths
 from boxwright.schemas import geometry
 from boxwright.schemas.shapes import Mask, Runs
 
@@ -78,7 +79,7 @@ def _traced(runs: Runs) -> "Geometry":
     """Returns exactly the marked pixels, as the union of the runs' rectangles."""
     import shapely
 
-    ends = masks.run_lengths(runs).cumsum()
+    ends = run_lengths(runs).cumsum()
     (first, top), (last, bottom) = (np.divmod(at, runs.height) for at in (ends[:-1:2], ends[1::2]))
     zero, full = np.zeros_like(top), np.full_like(top, runs.height)
     # A run has a part in its first column, and may go on through whole columns into a last one.

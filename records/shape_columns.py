@@ -6,6 +6,7 @@ from typing import Any, TypedDict
 
 import msgspec
 
+from boxwright.imaging.mask_checks import check_mask
 from boxwright.schemas.objects import CheckedBox
 from boxwright.schemas.shapes import BOX_ATTRIBUTES, Attribute, Keypoints, Mask, ShapeKind
 
@@ -39,6 +40,8 @@ def from_columns(row: Mapping[str, Any]) -> dict[str, Sequence[Any]]:
     shapes: dict[str, Sequence[Any]] = {}
     if "segmentation" in row:
         shapes["mask"] = [Mask.from_coco(_SEGMENTATION.decode(text)) for text in row["segmentation"]]
+        for mask in shapes["mask"]:
+            check_mask(mask, row["width"], row["height"])
     if "keypoint_x" in row:
         shapes["keypoints"] = list(map(Keypoints, _by_point(row, _KEYPOINT_COLUMNS)))
     if "corners_x" in row:

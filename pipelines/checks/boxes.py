@@ -15,10 +15,11 @@ from boxwright.schemas.findings import RULES, Action, Code, Fault
 from boxwright.schemas.geometry import Corners
 from boxwright.schemas.objects import Box, CheckedBox, unchanged_values
 from boxwright.schemas.remedies import setting
-from boxwright.schemas.shapes import BOX_ATTRIBUTES, ShapeKind
+from boxwright.schemas.shapes import BOX_ATTRIBUTES, Keypoints, ShapeKind
 from boxwright.schemas.text import quoted
 
 _LARGEST_FLOAT32 = 3.4e38
+_MOST_COMPARED = 100  # Of the objects that share one class and one box.
 _REPAIRS = frozenset({Action.SWAP, Action.CLIP, Action.ENCLOSE, Action.FIX, Action.NOTE})
 
 
@@ -30,22 +31,23 @@ class BoxChecker:
 
     def __init__(self, labels: Labels, include: tuple[ShapeKind, ...] = ()) -> None:
         self._labels, self._include = labels, include
-        self._seen: dict[tuple[str, Corners], set[int]] = {}  # The hashes of the shapes that each box encloses.
+        self._by_box: dict[tuple[str, Corners], list[tuple[int, object, int]]] = {}  # Index, author and `shape_hash`.
         self.kept: list[CheckedBox] = []
         self.ignored = 0  # Left out on purpose.
         self.faulty = 0
         self.offered: set[ShapeKind] = set()  # The kinds of shape that the boxes have, included or not.
 
-    def check(self, boxes: tuple[Box, ...], frame: Frame, report: Report) -> None:
+    def check(self, boxes: tuple[Box, ...], frame: Frame, report: Report, author: object = None) -> None:
+        """`author` stands for the file or the labeller that the boxes come from."""
         area_scale = frame.transform.area_scale
         for box in boxes:
             label = self._label(box)
             if label is None:
                 self.ignored += 1
-            elif checked := self._checked(box, label, frame, area_scale, report):
-                self.kept.append(checked)
-            else:
+            elif not (checked := self._checked(box, label, frame, area_scale, report)):
                 self.faulty += 1
+            else:
+                self._keep_once(box, checked, author, report)
 
     def _label(self, box: Box) -> str | None:
         if box.fault and box.fault.code is Code.LABEL_UNKNOWN:  # It may well be a class that `keep` names.
@@ -79,21 +81,40 @@ class BoxChecker:
         area = math.nan if box.area is None else box.area * scale_x * scale_y * area_scale
         has_own_area = 0 <= area < _LARGEST_FLOAT32
         area = area if has_own_area else (x1 - x0) * (y1 - y0) * area_scale
-        checked, shape_hash = CheckedBox(label, *fractions, area, *unchanged_values(box)), box.shape_hash
+        checked = CheckedBox(label, *fractions, area, *unchanged_values(box))
         if self._include or box.mask or box.keypoints or box.corners or box.attributes is not None:
             self.offered.update(kind for kind, name in BOX_ATTRIBUTES.items() if getattr(box, name))
             checker = ShapeChecker(box, corners, frame, partial(_repairs, box, report))
             if (shapes := checker.check(self._include)) is None:
                 return None
             checked = replace(checked, **shapes._asdict(), area=area if has_own_area else checker.mask_area or area)
-            if shapes.mask or shapes.keypoints:
-                shape_hash = hash((shapes.mask, shapes.keypoints, shapes.corners))
-        seen = self._seen.setdefault((label, fractions), set())
-        is_twice = seen and (not shape_hash or 0 in seen or shape_hash in seen)
-        if is_twice and not _repairs(box, report, Code.BOX_DUPLICATE, "is annotated twice"):
-            return None
-        seen.add(shape_hash)
         return checked
+
+    def _keep_once(self, box: Box, checked: CheckedBox, author: object, report: Report) -> None:
+        """Objects with the same class and box are one, unless a single author gave them different shapes."""
+        key = checked.label, (checked.xmin, checked.ymin, checked.xmax, checked.ymax)
+        if same_box := self._by_box.setdefault(key, []):
+            twins = []
+            for index, its_author, its_hash in same_box[:_MOST_COMPARED]:
+                earlier = self.kept[index]
+                keypoints = _labelled(earlier.keypoints), _labelled(checked.keypoints)
+                pairs = (its_hash, box.shape_hash), (earlier.mask, checked.mask), keypoints
+                differs = any(one and other and one != other for one, other in pairs)
+                if not differs or its_author != author:
+                    twins.append((differs, index))
+            if twins and not self._keeps_twin(box, checked, *min(twins), report):
+                self.faulty += 1
+                return
+        same_box.append((len(self.kept), author, box.shape_hash))
+        self.kept.append(checked)
+
+    def _keeps_twin(self, box: Box, checked: CheckedBox, differs: bool, index: int, report: Report) -> bool:
+        """Reports a repeat of the kept box at `index`. If it is dropped, that box gains the keypoints it lacks."""
+        if _repairs(box, report, Code.BOX_DUPLICATE, "is annotated twice" + ", with another shape" * differs):
+            return True
+        if _labelled(checked.keypoints) and not _labelled(self.kept[index].keypoints):
+            self.kept[index] = replace(self.kept[index], keypoints=checked.keypoints)
+        return False
 
     def _parsers_fault(self, box: Box, fault: Fault) -> Fault | None:
         """Returns the fault that the parser gave the box, unless it is a rotation that the dataset keeps."""
@@ -103,6 +124,10 @@ class BoxChecker:
             return None
         to_keep = setting("objects.include", [*self._include, "rotation"])
         return replace(fault, remedy=f"{RULES[fault.code].remedy} or keep it turned with {to_keep}")
+
+
+def _labelled(keypoints: Keypoints | None) -> Keypoints | None:
+    return keypoints if keypoints and any(keypoints.values) else None
 
 
 def _repairs(box: Box, report: Report, code: Code, problem: str) -> bool:

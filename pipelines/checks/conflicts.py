@@ -29,11 +29,11 @@ class _Labelling(NamedTuple):
 def find_conflict(annotations: Sequence[tuple[Annotation, Frame]], options: CheckOptions) -> Fault | None:
     """Returns the first disagreement between the files or labellers that these annotations come from."""
     filled = [(annotation, frame) for annotation, frame in annotations if annotation.boxes]
-    if len(filled) < 2 or len({_author(annotation) for annotation, _ in filled}) < 2:
+    if len(filled) < 2 or len({author(annotation) for annotation, _ in filled}) < 2:
         return None
     labellings: dict[object, _Labelling] = {}
     for annotation, frame in filled:
-        labelling = labellings.setdefault(_author(annotation), _Labelling(annotation, set()))
+        labelling = labellings.setdefault(author(annotation), _Labelling(annotation, set()))
         labelling.boxes.update(_wanted_boxes(annotation, frame, options))
     for one, other in islice(combinations(labellings.values(), 2), _MOST_PAIRS):
         if label := _disputed_class(one, other, options):
@@ -41,7 +41,8 @@ def find_conflict(annotations: Sequence[tuple[Annotation, Frame]], options: Chec
     return None
 
 
-def _author(annotation: Annotation) -> object:
+def author(annotation: Annotation) -> object:
+    """Returns what is equal for the annotations that one labeller wrote into one file."""
     return annotation.source, annotation.file, annotation.key, annotation.labeller
 
 

@@ -6,7 +6,7 @@ from itertools import islice
 
 from boxwright.imaging.inspection import Inspection
 from boxwright.pipelines.checks.boxes import BoxChecker
-from boxwright.pipelines.checks.conflicts import find_conflict
+from boxwright.pipelines.checks.conflicts import author, find_conflict
 from boxwright.pipelines.checks.frame import Frame
 from boxwright.pipelines.checks.options import CheckOptions
 from boxwright.pipelines.checks.rendition import plan_rendition
@@ -144,7 +144,8 @@ class _ImageChecker:
             frame, trusted = self._frame(annotation, size)
             self._frames.append((annotation, frame))
             if trusted:
-                boxes.check(annotation.boxes, frame, partial(self._report, annotation=annotation, frame=frame))
+                report = partial(self._report, annotation=annotation, frame=frame)
+                boxes.check(annotation.boxes, frame, report, author(annotation))
         if conflict := find_conflict(self._frames, self.options):
             self._report(conflict)
         if boxes.kept or self.left_out:

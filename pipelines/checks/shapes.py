@@ -9,16 +9,17 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from boxwright.imaging import masks
+from boxwright.imaging.mask_checks import check_mask
 from boxwright.pipelines.checks.frame import Frame
 from boxwright.schemas import geometry
 from boxwright.schemas.findings import Code
 from boxwright.schemas.geometry import Corners, Transform
-from boxwright.schemas.limits import MAX_KEYPOINTS, MAX_OUTLINE_PIXELS, MAX_PIXELS
+from boxwright.schemas.limits import MAX_KEYPOINTS
 from boxwright.schemas.objects import Box
-from boxwright.schemas.shapes import Attribute, Keypoints, Mask, Points, Runs, ShapeKind, Skeleton
+from boxwright.schemas.shapes import Attribute, Keypoints, Mask, Points, ShapeKind, Skeleton
 from boxwright.schemas.text import counted, quoted, some
 
-_MARGIN = 2  # Pixels by which a mask may miss its box, however small both are.
+_MARGIN = 2  # Pixels by which a shape may miss its box, however small both are.
 _UNLABELLED = (0.0, 0.0, 0.0)
 
 
@@ -71,33 +72,41 @@ class ShapeChecker:
             raise _UnusableError
 
     def _mask(self) -> Mask:
-        mask, transform = self._box.mask, self._drawn_on
+        mask = self._box.mask
         if mask is None or not (mask.packed or mask.runs):
             raise self._unusable(Code.MASK_MISSING, "has no mask")
-        if not mask.runs or self._box.normalized:  # Polygons alone can be scaled without a loss.
-            transform = self._transform
-            if self._scale != (1, 1):
-                scaled = Mask.from_polygons(geometry.scaled(points, *self._scale) for points in mask.polygons)
-                mask = replace(mask, packed=scaled.packed)
-        problems = chain([_polygon_problem(mask.polygons)], (_runs_problem(runs, transform) for runs in mask.runs))
-        if problem := next(filter(None, problems), None):
-            raise self._unusable(Code.MASK_UNREADABLE, problem)
+        mask, transform = self._in_pixels(mask)
+        try:
+            check_mask(mask, transform.width, transform.height)
+        except ValueError as error:
+            raise self._unusable(Code.MASK_UNREADABLE, f"has {error}") from None
         runs = masks.filled(mask, transform.width, transform.height)
         if not (pixel_count := masks.pixel_count(runs)):
             raise self._unusable(Code.MASK_EMPTY, "has a mask that covers no pixel of the picture")
-        self._check_place(masks.window(runs), transform)
+        window = masks.window(runs)
+        if self._lies_outside(window, transform):
+            problem = f"has a mask that lies mostly outside it, in the pixels from {window[:2]} to {window[2:]}"
+            self._unless_kept(Code.MASK_MISPLACED, problem)
         self.mask_area = pixel_count * transform.area_scale
         return masks.transformed(Mask(runs=(runs,)) if mask.runs else mask, transform)
 
-    def _check_place(self, window: masks.Window, transform: Transform) -> None:
-        """A mask may be much smaller than its box, as that of a partly hidden object is, but not lie outside it."""
-        to_mask = transform.width / self._transform.width, transform.height / self._transform.height
-        x0, y0, x1, y1 = geometry.scaled(self._pixels, *to_mask)
-        left, top, right, bottom = window
+    def _in_pixels(self, mask: Mask) -> tuple[Mask, Transform]:
+        """Returns the mask in the pixels of some picture, and the transform from that picture to the record's."""
+        if mask.runs and not self._box.normalized:  # Unlike polygons, they cannot be scaled without a loss.
+            return mask, self._drawn_on
+        if self._scale != (1, 1):
+            scaled = Mask.from_polygons(geometry.scaled(points, *self._scale) for points in mask.polygons)
+            mask = replace(mask, packed=scaled.packed)
+        return mask, self._transform
+
+    def _lies_outside(self, bounds: Corners, picture: Transform) -> bool:
+        """A shape may be much smaller than its box, as the mask of a partly hidden object is, but not outside it."""
+        to_shape = picture.width / self._transform.width, picture.height / self._transform.height
+        x0, y0, x1, y1 = geometry.scaled(self._pixels, *to_shape)
+        left, top, right, bottom = geometry.clipped(bounds, picture.width, picture.height)
         within = left - x0 + _MARGIN, top - y0 + _MARGIN, right - x0 + _MARGIN, bottom - y0 + _MARGIN
-        if geometry.share_inside(within, x1 - x0 + 2 * _MARGIN, y1 - y0 + 2 * _MARGIN) < 0.5:
-            problem = f"has a mask that lies mostly outside it, in the pixels from {window[:2]} to {window[2:]}"
-            self._unless_kept(Code.MASK_MISPLACED, problem)
+        has_area = within[0] < within[2] and within[1] < within[3]
+        return not has_area or geometry.share_inside(within, x1 - x0 + 2 * _MARGIN, y1 - y0 + 2 * _MARGIN) < 0.5
 
     def _keypoints(self) -> Keypoints:
         keypoints, transform = self._box.keypoints, self._transform
@@ -128,12 +137,17 @@ class ShapeChecker:
         transform, given = self._transform, self._box.corners
         if given is None:
             return geometry.four_points(geometry.as_float32(transform.fractions(self._pixels)))
-        fractions = tuple(array("f", transform.points(geometry.scaled(given, *self._scale)))) if len(given) == 8 else ()
+        pixels = geometry.scaled(given, *self._scale)
+        fractions = tuple(array("f", transform.points(pixels))) if len(given) == 8 else ()
         if not fractions or not math.isfinite(sum(fractions)):
-            raise self._unusable(Code.BOX_UNREADABLE, f"has the corners {quoted(list(given))}, not four points")
-        if not _is_in_order(fractions):
-            raise self._unusable(Code.BOX_UNREADABLE, f"has the corners {quoted(list(given))}, which cross over")
-        return fractions
+            problem = "not four points"
+        elif not _is_in_order(fractions):
+            problem = "which cross over or enclose nothing"
+        elif self._lies_outside(geometry.bounds(pixels), transform):
+            problem = "which lie mostly outside it"
+        else:
+            return fractions
+        raise self._unusable(Code.BOX_UNREADABLE, f"has the corners {quoted(list(given))}, {problem}")
 
 
 def _is_in_order(corners: Points) -> bool:
@@ -144,41 +158,6 @@ def _is_in_order(corners: Points) -> bool:
         return ((end - start).conjugate() * (point - start)).imag
 
     return side(a, c, b) * side(a, c, d) < 0 or side(b, d, a) * side(b, d, c) < 0
-
-
-def _polygon_problem(polygons: list[list[float]]) -> str | None:
-    length = 0.0
-    for points in polygons:
-        if len(points) < 6 or len(points) % 2:
-            return f"has a polygon of {counted(len(points), 'number')}, and needs x and y for three points or more"
-        if not math.isfinite(sum(points)):
-            return "has a polygon with a number that is not finite"
-        if (reach := max(max(points), -min(points))) > MAX_OUTLINE_PIXELS:
-            return f"has a polygon with a point {reach:.3g} pixels away"
-        if 3 * reach * len(points) * len(polygons) > MAX_OUTLINE_PIXELS:  # Otherwise it cannot be too long.
-            vertices = list(map(complex, points[::2], points[1::2]))
-            length += sum(abs(vertex - vertices[index - 1]) for index, vertex in enumerate(vertices))
-    if length > MAX_OUTLINE_PIXELS:
-        return f"has an outline of {length:,.0f} pixels, past the limit of {MAX_OUTLINE_PIXELS:,}"
-    return None
-
-
-def _runs_problem(runs: Runs, picture: Transform) -> str | None:
-    """Decoders crash on runs that do not add up, or give whatever was left in memory."""
-    size, pixels = f"{runs.width} × {runs.height}", runs.width * runs.height
-    if runs.origin is None and (runs.width, runs.height) != picture[:2]:
-        return f"has a mask of {size} pixels in a picture of {picture.width} × {picture.height}"
-    if min(runs.width, runs.height) < 1 or max(pixels, *map(abs, runs.origin or (0,))) > MAX_PIXELS:
-        return f"has a mask of {size} pixels" + (f" at {runs.origin}" if runs.origin else "")
-    try:
-        lengths = masks.run_lengths(runs)
-    except (ValueError, OverflowError):
-        return f"has a mask with the run lengths {quoted(runs.counts)}, which are not COCO's"
-    if lengths.min(initial=0) < 0:
-        return f"has a mask with a run of {lengths.min()} pixels"
-    if (total := sum(lengths.tolist())) != pixels:
-        return f"has a mask whose runs add up to {total:,} pixels, and {size} is {pixels:,}"
-    return None
 
 
 def _keypoints_problem(keypoints: Keypoints) -> str | None:

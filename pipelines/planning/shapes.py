@@ -45,13 +45,17 @@ def shape_faults(census: ShapeCensus, include: tuple[ShapeKind, ...]) -> Iterato
     for label, seen in by_class.items():
         names = shapes.keypoint_names[label]
         first, first_place = seen[0]
+        differing: dict[object, tuple[Skeleton, Place]] = {}
         for skeleton, place in seen[1:]:
             agrees = skeleton.names[0] in first.names if skeleton.partial else skeleton.names == first.names
-            if not (agrees or first.partial):
-                sides = f"{_described(first, first_place)} and {_described(skeleton, place)}"
-                how = "by position" if skeleton.is_unnamed and len(skeleton.names) == len(names) else "by name"
-                problem = f"The class {quoted(label)} has {sides}. They were matched {how}, which gives {len(names)}."
-                yield Fault(Code.KEYPOINTS_DIFFER, problem), place
+            if not (agrees or first.partial):  # A source's single points make one finding.
+                differing.setdefault(place.source if skeleton.partial else skeleton, (skeleton, place))
+        for skeleton, place in differing.values():
+            sides = f"{_described(first, first_place)} and {_described(skeleton, place)}"
+            how = "kept apart" if first.is_unnamed or skeleton.is_unnamed else "matched by name"
+            how = how if skeleton.names[0] in names else "matched by position"
+            problem = f"The class {quoted(label)} has {sides}. They were {how}, which gives {len(names)}."
+            yield Fault(Code.KEYPOINTS_DIFFER, problem), place
         if len(names) < shapes.keypoint_count:
             most = max(shapes.keypoint_names, key=lambda name: len(shapes.keypoint_names[name]))
             problem = (
@@ -112,7 +116,8 @@ def _natural_order(name: str) -> list[str]:
 def _joined_names(skeletons: Sequence[Skeleton]) -> tuple[str, ...]:
     named = tuple(dict.fromkeys(chain.from_iterable(each.names for each in skeletons if not each.is_unnamed)))
     unnamed = [each.names for each in skeletons if each.is_unnamed]
-    if all(len(names) == len(named) for names in unnamed):
+    has_an_order = named == skeletons[0].names and not skeletons[0].partial  # Otherwise positions mean nothing.
+    if has_an_order and all(len(names) == len(named) for names in unnamed):
         return named
     return tuple(dict.fromkeys(chain(named, *unnamed)))
 

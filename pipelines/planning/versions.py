@@ -20,7 +20,7 @@ def rendering_versions() -> tuple[object, ...]:
 def writer_versions() -> tuple[str, ...]:
     """Returns the versions of the libraries that may write the same records as other bytes."""
     found = [zlib.ZLIB_RUNTIME_VERSION]
-    for name in ("h5py", "pyarrow", "pylance", "shapely"):
+    for name in ("h5py", "hotcoco", "pyarrow", "pylance", "shapely"):
         with suppress(metadata.PackageNotFoundError):
             found.append(f"{name} {metadata.version(name)}")
     return tuple(found)

@@ -1,5 +1,6 @@
 """Shapes come back from every format, through every reader."""
 
+import h5py
 import numpy as np
 import pytest
 from msgspec.structs import replace
@@ -8,7 +9,7 @@ import boxwright
 from boxwright import Keypoints, Mask, mask_from_bitmap
 from boxwright.dataset.diff import compare
 from tests.records.samples import ALL_FORMATS, record, write_dataset
-from tests.records.shape_samples import BOXES, CORNERS, KEYPOINTS, RING, SQUARE, write
+from tests.records.shape_samples import BOXES, CORNERS, KEYPOINTS, RING, SHAPES, SQUARE, write
 
 
 @pytest.fixture(scope="module")
@@ -59,3 +60,21 @@ def test_diff_sees_a_changed_shape(tmp_path, change, relabelled):
     before = write(tmp_path / "before", formats=["tfrecord"])
     after = write(tmp_path / "after", (replace(BOXES[0], **change), BOXES[1]), ["lance"])
     assert len(compare(str(before), str(after)).relabelled) == relabelled
+
+
+def test_diff_takes_keypoints_by_their_names(tmp_path):
+    before = write(tmp_path / "before", formats=["tfrecord"])
+    swapped = replace(SHAPES, keypoint_names=SHAPES.keypoint_names | {"cat": ("tail", "nose")})
+    renamed = write(tmp_path / "renamed", formats=["tfrecord"], shapes=swapped)
+    reordered = replace(BOXES[0], keypoints=Keypoints((0, 0, 0, 0.25, 0.5, 2)))
+    same = write(tmp_path / "same", (reordered, BOXES[1]), ["tfrecord"], swapped)
+    assert [len(compare(str(before), str(after)).relabelled) for after in (renamed, same)] == [1, 0]
+
+
+@pytest.mark.parametrize("damaged", ['{"size":[40,80],"counts":"5"}', '{"size":[1,5],"counts":"5"}', "[[1,2,3]]"])
+def test_a_damaged_mask_in_a_shard_is_an_error(tmp_path, damaged):
+    out = write(tmp_path, formats=["hdf5"])
+    with h5py.File(min(out.glob("hdf5/*")), "r+") as shard:
+        shard["segmentation"][0] = damaged
+    with pytest.raises(boxwright.DataError, match=r"a (mask|polygon)"):
+        list(boxwright.open(out))

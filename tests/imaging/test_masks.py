@@ -11,6 +11,7 @@ from PIL import Image
 from pycocotools import mask as coco
 
 from boxwright.imaging import masks, png, render
+from boxwright.imaging.mask_checks import run_lengths
 from boxwright.imaging.mask_png import decode_mask, encode_mask
 from boxwright.schemas.geometry import Transform
 from boxwright.schemas.shapes import Mask, Runs
@@ -24,19 +25,19 @@ orientations = st.integers(1, 8)
 
 def test_runs_go_down_the_columns():
     assert masks.mask_from_bitmap([[0, 1, 1], [0, 0, 1]]) == Mask(runs=(Runs("2111", 3, 2),))
-    assert masks.run_lengths(Runs("2111", 3, 2)).tolist() == [2, 1, 1, 2]
+    assert run_lengths(Runs("2111", 3, 2)).tolist() == [2, 1, 1, 2]
 
 
 @given(st.lists(st.integers(0, 2**24), min_size=1, max_size=30))
 def test_text_is_read_as_pycocotools_wrote_it(lengths):
     text = coco.frPyObjects({"size": [1, sum(lengths)], "counts": lengths}, 1, sum(lengths))["counts"].decode()
-    assert masks.run_lengths(Runs(text, 0, 0)).tolist() == lengths
+    assert run_lengths(Runs(text, 0, 0)).tolist() == lengths
 
 
 @pytest.mark.parametrize("text", ["", "2P", "é", "2 1", "2~", "oooooooo0"])
 def test_other_text_is_refused(text):
     with pytest.raises(ValueError, match=r"ascii|not COCO's"):
-        masks.run_lengths(Runs(text, 3, 2))
+        run_lengths(Runs(text, 3, 2))
 
 
 @given(st.lists(polygons, min_size=1, max_size=3))
@@ -69,6 +70,19 @@ def test_a_mask_stays_on_its_paint(points, orientation, width, height, as_runs):
     # A sliver, or a gap as thin, may cross a pixel's centre in one and miss it in the other.
     assert (1 - moved[around.min(axis=(2, 3)) > 230]).sum() <= 2
     assert moved[around.max(axis=(2, 3)) == 0].sum() <= 2
+
+
+@given(bitmaps, st.integers(1, 12), st.integers(1, 12))
+def test_a_resized_pixel_is_marked_if_half_of_it_is_covered(bitmap, width, height):
+    rows, columns = bitmap.shape
+    covered = np.kron(bitmap, np.ones((height, width))).reshape(height, rows, width, columns).sum(axis=(1, 3))
+    expected = 2 * covered >= rows * columns
+    resized = masks.transformed(masks.mask_from_bitmap(bitmap), Transform(columns, rows, scaled=(width, height)))
+    found = masks.mask_to_bitmap(resized, width, height)
+    if expected.any() or not bitmap.any():
+        assert np.array_equal(found, expected)
+    else:
+        assert covered[found == 1].tolist() == [covered.max()]
 
 
 def test_polygons_stay_polygons():

@@ -11,7 +11,6 @@ from boxwright.annotations.json_stream import with_plain_keys
 from boxwright.annotations.text import UnreadableError
 from boxwright.annotations.values import integer_of
 from boxwright.schemas.findings import Code
-from boxwright.schemas.limits import MAX_PIXELS
 from boxwright.schemas.objects import Box
 from boxwright.schemas.shapes import Mask, Runs
 from boxwright.schemas.text import quoted
@@ -41,18 +40,13 @@ def mask_of(segmentation: object, decimal: str | None) -> Mask | None:
 
 def box_around_runs(runs: Runs, label: str, at: Place, *, normalized: bool) -> Box:
     """Returns the bounds of the marked pixels. Only run lengths that fill their picture exactly are decoded."""
-    from boxwright.imaging import masks
+    from boxwright.imaging import mask_checks, masks
 
-    pixels = runs.width * runs.height
     try:
-        lengths = masks.run_lengths(runs).tolist()
-    except ValueError:
-        lengths = []
-    if not (runs.width > 0 and 0 < pixels <= MAX_PIXELS and sum(lengths) == pixels and min(lengths) >= 0):
-        size = f"{runs.width} × {runs.height}"
-        problem = f"The run lengths {quoted(runs.counts)} do not describe a mask of {size} pixels."
-        return faulty(label, at, Code.MASK_UNREADABLE, problem)
-    if not any(lengths[1::2]):
+        lengths = mask_checks.checked_lengths(runs)
+    except ValueError as error:
+        return faulty(label, at, Code.MASK_UNREADABLE, f"The annotation has {error}.")
+    if not lengths[1::2].any():
         return faulty(label, at, Code.MASK_EMPTY, "The annotation has no bbox, and its mask covers no pixel.")
     left, top, right, bottom = masks.window(runs)
     across, down = (runs.width, runs.height) if normalized else (1, 1)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from boxwright.imaging.masks import run_lengths
+from boxwright.imaging.mask_checks import run_lengths
 from boxwright.records.format import RecordFormat
 from boxwright.records.rows import image_name, pixel_boxes
 from boxwright.schemas.geometry import scaled

@@ -11,7 +11,10 @@ from PIL import Image
 from boxwright import Box, Code, Fault, Keypoints, Mask, Skeleton, mask_from_bitmap, mask_to_bitmap
 from boxwright.imaging import render
 from boxwright.imaging.inspection import Inspection
-from boxwright.schemas.config import Images
+from boxwright.pipelines.checks.boxes import BoxChecker
+from boxwright.pipelines.checks.frame import Frame
+from boxwright.schemas.config import Images, Labels
+from boxwright.schemas.findings import Action
 from boxwright.schemas.geometry import Transform
 from boxwright.schemas.shapes import SHAPE_KINDS, Runs
 from tests.pipelines.checks.test_image_checks import check
@@ -60,6 +63,8 @@ def stored(box, *include, **options):
         ({"keypoints": Keypoints((30, 20, 2) * 2, Skeleton.unnamed(2, (1, 2)))}, "keypoints-unreadable"),
         ({"corners": DIAMOND[:6]}, "box-unreadable"),
         ({"corners": (20, 10, 120, 60, 120, 10, 20, 60)}, "box-unreadable"),
+        ({"corners": (150, 10, 190, 10, 190, 60, 150, 60)}, "box-unreadable"),
+        ({"corners": (250, 10, 290, 10, 290, 60, 250, 60)}, "box-unreadable"),
     ],
 )
 def test_a_bad_shape_costs_the_image_or_the_object(shapes, code):
@@ -88,6 +93,36 @@ def test_objects_with_one_box_and_other_masks_are_no_duplicates():
     other = replace(CAT, mask=Mask.from_polygons([[20, 10, 20, 60, 120, 60]]))
     assert check(CAT, other, include=("masks",))[1] == []
     assert check(CAT, CAT, include=("masks",))[1] == ["box-duplicate"]
+
+
+def test_objects_with_other_outlines_and_no_keypoints_are_no_duplicates():
+    assert check(replace(CAT, shape_hash=1), replace(CAT, shape_hash=2), include=("keypoints",))[1] == []
+
+
+@pytest.mark.parametrize("include", [(), ("masks",)])
+def test_an_outline_that_another_file_has_refined_is_one_object(include):
+    refined = replace(CAT, mask=Mask.from_polygons([[20, 10, 120, 10.5, 120, 60]]), shape_hash=2)
+    checker, faults = BoxChecker(Labels(), include), []
+    for file, box in enumerate([replace(CAT, shape_hash=1), refined]):
+        checker.check(
+            (box,), Frame(Transform(200, 100)), lambda fault, _: faults.append(fault) or Action.DROP_BOX, file
+        )
+    assert len(checker.kept) == 1
+    assert [fault.problem.partition(") is ")[2] for fault in faults] == ["annotated twice, with another shape."]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_repeated_object_keeps_the_keypoints_that_one_copy_has(order):
+    boxes = [replace(CAT, keypoints=Keypoints(values)) for values in [(0, 0, 0), (50, 25, 2)][::order]]
+    _, codes, image = check(*boxes, include=("keypoints",))
+    assert codes == ["box-duplicate"]
+    assert [box.keypoints.values for box in image.boxes] == [(0.25, 0.25, 2)]
+
+
+def test_a_bitmap_on_an_impossibly_large_picture_is_a_finding():
+    box = Box("cat", 0, 0, 10**9, 50, mask=mask_from_bitmap([[1]], (0, 0)))
+    result = check(box, include=("masks",), size=(10**10, 100), policy={"size-mismatch": "rescale"})
+    assert result[:2] == ("rejected", ["size-mismatch", "mask-unreadable"])
 
 
 @pytest.mark.parametrize(

@@ -70,6 +70,13 @@ def test_keypoints_with_no_names_match_only_as_many_others(first, second, expect
     assert len(faults) == 1
 
 
+def test_single_named_points_have_no_order_to_match_unnamed_ones_by():
+    shapes, faults, xs = planned(box(Skeleton.unnamed(2)), box(Skeleton(("nose", "ear"), partial=True)))
+    assert shapes.keypoint_names == {"cat": ("ear", "nose", "1/2", "2/2")}
+    assert xs == [(0, 0, 1, 2), (2, 1, 0, 0)]
+    assert [problem.partition(". They ")[2] for problem, _ in faults] == ["were kept apart, which gives 4."]
+
+
 def test_single_named_points_add_up_in_natural_order():
     shapes, faults, xs = planned(box(Skeleton(("p10", "p2"), partial=True)), box(Skeleton(("p1",), partial=True)))
     assert shapes.keypoint_names == {"cat": ("p1", "p2", "p10")}
