@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from boxwright.imaging.masks import mask_stack
 from boxwright.imaging.pixels import decode_rgb
 from boxwright.records.fields import CORNERS, DETAILS, box_columns
 from boxwright.records.format import RecordFormat
@@ -65,6 +64,8 @@ class Item:
     def masks(self) -> NDArray[np.uint8] | None:
         """N x height x width, of 0 and 1. They are filled when first asked for."""
         if self._masks is None and self._encoded_masks is not None:
+            from boxwright.imaging.masks import mask_stack  # It imports Pillow, which JPEGs and boxes do not need.
+
             self._masks = mask_stack(self._encoded_masks, self.width, self.height)
         return self._masks
 

@@ -4,7 +4,6 @@ from collections.abc import Collection, Mapping
 
 from msgspec.structs import replace
 
-from boxwright.imaging.mask_png import decode_mask, encode_mask
 from boxwright.records.containers.feature import Features, Kind, RecordError
 from boxwright.records.fields import (
     BOX_FIELDS,
@@ -52,6 +51,8 @@ def to_features(record: Record, labels: Mapping[str, int], optional_fields: Coll
             values = flattened(columns[field.name]) if field.is_list else columns[field.name]
             features[key] = _KINDS[field.dtype], list(map(str.encode, values)) if field.dtype == "string" else values
     if "segmentation" in present:
+        from boxwright.imaging.mask_png import encode_mask  # Boxes alone need neither NumPy nor Pillow.
+
         size = record.width, record.height
         features[MASK_KEY] = "bytes", [encode_mask(box.mask or Mask(), *size) for box in boxes]
     return features
@@ -75,6 +76,8 @@ def from_features(features: Features) -> Record:
         record = to_record(row, features[ENCODED_KEY][1][0])
         if MASK_KEY not in features:
             return record
+        from boxwright.imaging.mask_png import decode_mask
+
         pairs = zip(record.boxes, features[MASK_KEY][1], strict=True)
         return replace(record, boxes=tuple(replace(box, mask=decode_mask(png)) for box, png in pairs))
     except KeyError as error:

@@ -6,7 +6,6 @@ from typing import Any, TypedDict
 
 import msgspec
 
-from boxwright.imaging.mask_checks import check_mask
 from boxwright.schemas.objects import CheckedBox
 from boxwright.schemas.shapes import BOX_ATTRIBUTES, Attribute, Keypoints, Mask, ShapeKind
 
@@ -39,6 +38,8 @@ def from_columns(row: Mapping[str, Any]) -> dict[str, Sequence[Any]]:
     """Returns the shapes that a row has, under their names in `CheckedBox`. Raises ValueError if one is damaged."""
     shapes: dict[str, Sequence[Any]] = {}
     if "segmentation" in row:
+        from boxwright.imaging.mask_checks import check_mask  # Boxes alone need no NumPy.
+
         shapes["mask"] = [Mask.from_coco(_SEGMENTATION.decode(text)) for text in row["segmentation"]]
         for mask in shapes["mask"]:
             check_mask(mask, row["width"], row["height"])

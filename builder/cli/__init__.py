@@ -5,7 +5,6 @@ import gc
 import importlib
 import logging
 import os
-import signal
 import sys
 import warnings
 from typing import NoReturn
@@ -13,6 +12,7 @@ from typing import NoReturn
 import click
 
 from boxwright.pipelines.runners.beam_internals import allow_fast_import
+from boxwright.pipelines.runners.interrupts import remember_interrupts
 from boxwright.schemas.errors import BoxwrightError
 from boxwright.schemas.text import printable
 
@@ -78,7 +78,7 @@ def _prepare_process(debug: bool) -> None:
     atexit.register(gc.freeze)
     sys.setswitchinterval(0.0005)  # A thread back from a 1 ms decode must not wait 5 ms for its turn.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # We multiply no matrices, and idle threads spin.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    remember_interrupts()
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")  # Class names may be outside the terminal's encoding.

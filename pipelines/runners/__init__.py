@@ -10,6 +10,7 @@ from boxwright import storage
 from boxwright.pipelines.runners.beam_internals import original_error, patched
 from boxwright.pipelines.runners.checks import check
 from boxwright.pipelines.runners.failures import from_report
+from boxwright.pipelines.runners.interrupts import raise_if_interrupted
 from boxwright.pipelines.runners.options import canonical_name, is_in_process
 from boxwright.schemas.config import Runner
 from boxwright.schemas.errors import BoxwrightError, MissingFileError, RunnerError
@@ -49,6 +50,7 @@ def run_for_result(construct: Callable[[Any], Any], runner: Runner, path: str, k
         import apache_beam as beam
 
         _ = construct(pipeline) | "SaveResult" >> beam.Map(_save, path)
+        raise_if_interrupted()
 
     run(construct_and_save, runner)
     try:

@@ -145,6 +145,28 @@ def test_a_terminal_gets_a_live_display_and_ctrl_c_ends_it(workspace):
     assert not (workspace.out / "manifest.json").exists()
 
 
+def test_an_interrupt_that_an_import_swallows_still_ends_the_build(workspace):
+    script = """
+import signal, sys
+from boxwright.builder.cli import main
+
+def swallow(event, arguments):
+    if event == "import" and arguments[0] == "apache_beam.coders":
+        try:
+            signal.raise_signal(signal.SIGTERM)
+        except KeyboardInterrupt:
+            pass
+
+sys.addaudithook(swallow)
+main()
+"""
+    workspace.labelled("a")
+    workspace.config()
+    command = [sys.executable, "-c", script, "build", "build.yaml"]
+    assert subprocess.run(command, cwd=workspace.root, capture_output=True).returncode == 130
+    assert not (workspace.out / "manifest.json").exists()
+
+
 def test_help_and_verify_import_no_beam(workspace):
     workspace.labelled("a")
     workspace.build()

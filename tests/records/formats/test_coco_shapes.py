@@ -102,7 +102,7 @@ def test_the_export_scores_full_marks_against_its_source(workspace):
             for each in ours
         ]
         for truth in map(COCO, (source, workspace.out / JSON)):
-            evaluation = COCOeval(truth, truth.loadRes(found), kind)
+            evaluation = COCOeval(truth, truth.loadRes(list(map(dict, found))), kind)
             evaluation.evaluate()
             evaluation.accumulate()
             evaluation.summarize()
