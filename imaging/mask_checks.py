@@ -65,12 +65,14 @@ def _check_polygons(polygons: list[list[float]]) -> None:
             raise ValueError(
                 f"a polygon of {counted(len(points), 'number')}, and needs x and y for three points or more"
             )
-        if not math.isfinite(sum(points)):
+        # No side is longer than the way from its start to (0, 0) and on to its end. This bound is quick to work out.
+        if 2 * math.sqrt(len(points)) * math.hypot(*points) * len(polygons) <= MAX_OUTLINE_PIXELS:
+            continue
+        if not all(map(math.isfinite, points)):
             raise ValueError("a polygon with a number that is not finite")
         if (reach := max(max(points), -min(points))) > MAX_OUTLINE_PIXELS:
             raise ValueError(f"a polygon with a point {reach:.3g} pixels away")
-        if 3 * reach * len(points) * len(polygons) > MAX_OUTLINE_PIXELS:  # Otherwise it cannot be too long.
-            vertices = list(map(complex, points[::2], points[1::2]))
-            length += sum(abs(vertex - vertices[index - 1]) for index, vertex in enumerate(vertices))
+        vertices = list(map(complex, points[::2], points[1::2]))
+        length += sum(abs(vertex - vertices[index - 1]) for index, vertex in enumerate(vertices))
     if length > MAX_OUTLINE_PIXELS:
         raise ValueError(f"an outline of {length:,.0f} pixels, past the limit of {MAX_OUTLINE_PIXELS:,}")

@@ -49,8 +49,9 @@ def cropped_bitmap(mask: Mask, width: int, height: int) -> tuple[Window, Bitmap]
 def filled(mask: Mask, width: int, height: int) -> Runs:
     """Returns the union of the mask's parts in a picture of this size. Their run lengths must be sound."""
     parts = [rle.fr_poly(points, height, width) for points in mask.polygons]
-    parts += (_in_picture(runs, width, height) for runs in mask.runs)
-    return _runs(rle.merge(parts))
+    if len(parts) == 1 and not mask.runs:  # The usual mask, for which a merge would add a tenth to the time.
+        return _runs(parts[0])
+    return _runs(rle.merge(parts + [_in_picture(runs, width, height) for runs in mask.runs]))
 
 
 def pixel_count(runs: Runs) -> int:
@@ -58,8 +59,8 @@ def pixel_count(runs: Runs) -> int:
 
 
 def window(runs: Runs) -> Window:
-    """Returns the smallest window that holds every marked pixel."""
-    left, top, width, height = map(int, rle.to_bbox(_coco(runs)))
+    """Returns the smallest window that holds every marked pixel, or four zeros if there is none."""
+    left, top, width, height = map(int, rle.to_bbox(_coco(runs)).tolist())
     return left, top, left + width, top + height
 
 
@@ -68,10 +69,10 @@ def transformed(mask: Mask, transform: Transform) -> Mask:
 
     Shrinking never leaves a mask empty, since the object is still there: at the least, one pixel stays.
     """
-    size = transform.size
     if not mask.runs:
         if transform.changes_nothing:
             return mask
+        size = transform.size
         polygons = (geometry.scaled(transform.points(points), *size) for points in mask.polygons)
         moved = Mask.from_polygons([round(value, _DECIMALS) for value in points] for points in polygons)
         if pixel_count(filled(moved, *size)):

@@ -30,7 +30,7 @@ class Transform(NamedTuple):
     @property
     def area_scale(self) -> float:
         """How many pixels of the result one pixel of the picture becomes."""
-        return math.prod(self.size) / math.prod(self._cropped_size)
+        return math.prod(self.scaled) / math.prod(self._cropped_size) if self.scaled else 1.0
 
     @property
     def mirrors(self) -> bool:

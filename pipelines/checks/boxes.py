@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable
 from functools import partial
+from itertools import compress
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -21,6 +23,7 @@ from boxwright.schemas.text import quoted
 _LARGEST_FLOAT32 = 3.4e38
 _MOST_COMPARED = 100  # Of the objects that share one class and one box.
 _REPAIRS = frozenset({Action.SWAP, Action.CLIP, Action.ENCLOSE, Action.FIX, Action.NOTE})
+_shapes_of = attrgetter(*BOX_ATTRIBUTES.values())
 
 
 Report = Callable[[Fault, Box], Action]
@@ -83,11 +86,11 @@ class BoxChecker:
         area = area if has_own_area else (x1 - x0) * (y1 - y0) * area_scale
         checked = CheckedBox(label, *fractions, area, *unchanged_values(box))
         if self._include or box.mask or box.keypoints or box.corners or box.attributes is not None:
-            self.offered.update(kind for kind, name in BOX_ATTRIBUTES.items() if getattr(box, name))
+            self.offered.update(compress(BOX_ATTRIBUTES, _shapes_of(box)))
             checker = ShapeChecker(box, corners, frame, partial(_repairs, box, report))
             if (shapes := checker.check(self._include)) is None:
                 return None
-            checked = replace(checked, **shapes._asdict(), area=area if has_own_area else checker.mask_area or area)
+            checked = replace(checked, **shapes, area=area if has_own_area else checker.mask_area() or area)
         return checked
 
     def _keep_once(self, box: Box, checked: CheckedBox, author: object, report: Report) -> None:

@@ -19,6 +19,11 @@ class Frame(NamedTuple):
     scale_x: float = 1  # From the annotation's units to these pixels.
     scale_y: float = 1
 
+    @property
+    def annotated_size(self) -> tuple[int, int]:
+        """The size of the picture that was annotated, which may be a resized copy of this one."""
+        return max(1, round(self.transform.width / self.scale_x)), max(1, round(self.transform.height / self.scale_y))
+
     def scale(self, box: Box) -> tuple[float, float]:
         """Returns the factors, across and down, from the units of a box and its shapes to these pixels."""
         return self.transform[:2] if box.normalized else self[1:]
@@ -40,8 +45,8 @@ class Frame(NamedTuple):
         mask = keypoints = corners = None
         if box.mask and "masks" in include:
             across, down = self.scale(box)
-            drawn_on = max(1, round(width / self.scale_x)), max(1, round(height / self.scale_y))
-            runs_size = (width, height) if box.normalized or max(drawn_on) > MAX_PIXELS else drawn_on
+            annotated = self.annotated_size
+            runs_size = (width, height) if box.normalized or max(annotated) > MAX_PIXELS else annotated
             mask = DrawnMask(box.mask, (width / across, height / down), runs_size, orientation)
         if box.keypoints and "keypoints" in include:
             values, skeleton = box.keypoints.values, box.keypoints.skeleton

@@ -4,7 +4,7 @@ import math
 from array import array
 from collections.abc import Callable, Mapping
 from itertools import chain
-from typing import NamedTuple
+from typing import TypedDict
 
 from msgspec.structs import replace
 
@@ -16,14 +16,14 @@ from boxwright.schemas.findings import Code
 from boxwright.schemas.geometry import Corners, Transform
 from boxwright.schemas.limits import MAX_KEYPOINTS
 from boxwright.schemas.objects import Box
-from boxwright.schemas.shapes import Attribute, Keypoints, Mask, Points, ShapeKind, Skeleton
+from boxwright.schemas.shapes import Attribute, Keypoints, Mask, Points, Runs, ShapeKind, Skeleton
 from boxwright.schemas.text import counted, quoted, some
 
 _MARGIN = 2  # Pixels by which a shape may miss its box, however small both are.
 _UNLABELLED = (0.0, 0.0, 0.0)
 
 
-class Shapes(NamedTuple):
+class Shapes(TypedDict):
     """The attributes of a `CheckedBox` with these names."""
 
     mask: Mask | None
@@ -44,24 +44,28 @@ class ShapeChecker:
     """
 
     def __init__(self, box: Box, pixels: Corners, frame: Frame, report: Callable[[Code, str], bool]) -> None:
-        self._box, self._pixels, self._report = box, pixels, report
+        self._box, self._pixels, self._frame, self._report = box, pixels, frame, report
         self._transform, self._scale = frame.transform, frame.scale(box)
-        # The shapes may have been drawn on a resized copy of the picture.
-        width, height = round(frame.transform.width / frame.scale_x), round(frame.transform.height / frame.scale_y)
-        self._drawn_on = frame.transform._replace(width=max(1, width), height=max(1, height))
-        self.mask_area: float | None = None  # In the record's pixels, once a mask has passed.
+        self._filled: tuple[Runs, Transform] | None = None
 
     def check(self, include: tuple[ShapeKind, ...]) -> Shapes | None:
         """Returns the included shapes as they will be stored, or None if the object cannot be."""
         try:
             return Shapes(
-                self._mask() if "masks" in include else None,
-                self._keypoints() if "keypoints" in include else None,
-                self._corners() if "rotation" in include else None,
-                dict(sorted((self._box.attributes or {}).items())) if "attributes" in include else None,
+                mask=self._mask() if "masks" in include else None,
+                keypoints=self._keypoints() if "keypoints" in include else None,
+                corners=self._corners() if "rotation" in include else None,
+                attributes=dict(sorted((self._box.attributes or {}).items())) if "attributes" in include else None,
             )
         except _UnusableError:
             return None
+
+    def mask_area(self) -> float | None:
+        """Returns the area in the record's pixels, if a mask has passed."""
+        if self._filled is None:
+            return None
+        runs, transform = self._filled
+        return masks.pixel_count(runs) * transform.area_scale
 
     def _unusable(self, code: Code, problem: str) -> _UnusableError:
         self._report(code, problem)
@@ -81,32 +85,37 @@ class ShapeChecker:
         except ValueError as error:
             raise self._unusable(Code.MASK_UNREADABLE, f"has {error}") from None
         runs = masks.filled(mask, transform.width, transform.height)
-        if not (pixel_count := masks.pixel_count(runs)):
+        if not any(window := masks.window(runs)):
             raise self._unusable(Code.MASK_EMPTY, "has a mask that covers no pixel of the picture")
-        window = masks.window(runs)
         if self._lies_outside(window, transform):
             problem = f"has a mask that lies mostly outside it, in the pixels from {window[:2]} to {window[2:]}"
             self._unless_kept(Code.MASK_MISPLACED, problem)
-        self.mask_area = pixel_count * transform.area_scale
+        self._filled = runs, transform
         return masks.transformed(Mask(runs=(runs,)) if mask.runs else mask, transform)
 
     def _in_pixels(self, mask: Mask) -> tuple[Mask, Transform]:
         """Returns the mask in the pixels of some picture, and the transform from that picture to the record's."""
         if mask.runs and not self._box.normalized:  # Unlike polygons, they cannot be scaled without a loss.
-            return mask, self._drawn_on
+            width, height = self._frame.annotated_size
+            return mask, self._transform._replace(width=width, height=height)
         if self._scale != (1, 1):
             scaled = Mask.from_polygons(geometry.scaled(points, *self._scale) for points in mask.polygons)
             mask = replace(mask, packed=scaled.packed)
         return mask, self._transform
 
     def _lies_outside(self, bounds: Corners, picture: Transform) -> bool:
-        """A shape may be much smaller than its box, as the mask of a partly hidden object is, but not outside it."""
-        to_shape = picture.width / self._transform.width, picture.height / self._transform.height
-        x0, y0, x1, y1 = geometry.scaled(self._pixels, *to_shape)
-        left, top, right, bottom = geometry.clipped(bounds, picture.width, picture.height)
-        within = left - x0 + _MARGIN, top - y0 + _MARGIN, right - x0 + _MARGIN, bottom - y0 + _MARGIN
-        has_area = within[0] < within[2] and within[1] < within[3]
-        return not has_area or geometry.share_inside(within, x1 - x0 + 2 * _MARGIN, y1 - y0 + 2 * _MARGIN) < 0.5
+        """Tells whether most of `bounds`, which lie in `picture`, are outside the box.
+
+        A shape may be much smaller than its box, as the mask of a partly hidden object is.
+        """
+        across, down = picture.width / self._transform.width, picture.height / self._transform.height
+        x0, y0, x1, y1 = self._pixels
+        left, top, right, bottom = bounds
+        shared_width = min(right, x1 * across + _MARGIN) - max(left, x0 * across - _MARGIN)
+        shared_height = min(bottom, y1 * down + _MARGIN) - max(top, y0 * down - _MARGIN)
+        if shared_width <= 0 or shared_height <= 0:
+            return True
+        return 2 * shared_width * shared_height < (right - left) * (bottom - top)
 
     def _keypoints(self) -> Keypoints:
         keypoints, transform = self._box.keypoints, self._transform
@@ -143,7 +152,7 @@ class ShapeChecker:
             problem = "not four points"
         elif not _is_in_order(fractions):
             problem = "which cross over or enclose nothing"
-        elif self._lies_outside(geometry.bounds(pixels), transform):
+        elif self._lies_outside(geometry.clipped(geometry.bounds(pixels), *transform[:2]), transform):
             problem = "which lie mostly outside it"
         else:
             return fractions
