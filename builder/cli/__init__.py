@@ -16,7 +16,7 @@ from boxwright.pipelines.runners.interrupts import remember_interrupts
 from boxwright.schemas.errors import BoxwrightError
 from boxwright.schemas.text import printable
 
-_COMMANDS = ("build", "check", "init", "show", "verify", "diff", "convert")
+_COMMANDS = ("build", "check", "init", "show", "verify", "diff", "audit", "convert")
 _INTERRUPTED = 130
 
 
@@ -77,7 +77,7 @@ def _prepare_process(debug: bool) -> None:
     gc.set_threshold(500_000)
     atexit.register(gc.freeze)
     sys.setswitchinterval(0.0005)  # A thread back from a 1 ms decode must not wait 5 ms for its turn.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # We multiply no matrices, and idle threads spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # We have our own threads, and its idle ones spin.
     remember_interrupts()
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):

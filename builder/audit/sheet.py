@@ -1,0 +1,64 @@
+"""The suspects as a spreadsheet for labellers, and all boxes as lines of JSON."""
+
+import csv
+import io
+from collections.abc import Iterator
+
+import msgspec
+
+from boxwright.builder.audit.result import Audit
+from boxwright.builder.audit.suspects import Corners
+from boxwright.schemas.text import printable
+
+_CORNERS = ("xmin", "ymin", "xmax", "ymax")
+_COLUMNS = (
+    *("rank", "score", "reason", "explanation", "source", "split", "filename", "image_id", "width", "height"),
+    *("box", "class", *_CORNERS, "suggested_class", *(f"suggested_{corner}" for corner in _CORNERS)),
+)
+_FORMULA_STARTS = tuple("=+-@＝＋－＠")
+
+
+def render_sheet(audit: Audit) -> bytes:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(_COLUMNS)
+    for rank, verdict in enumerate(audit.listed, 1):
+        image = audit.table.images[verdict.image]
+        cells = (
+            *(rank, round(verdict.score, 4), verdict.reason, verdict.explanation),
+            *(image.source, image.split, image.filename, image.source_id, image.width, image.height),
+            *(verdict.box, verdict.label, *(_rounded(verdict.corners) or ())),
+            *(verdict.suggested_label, *(_rounded(verdict.suggested_corners) or [""] * 4)),
+        )
+        writer.writerow(_as_text(cell) if isinstance(cell, str) else cell for cell in cells)
+    return text.getvalue().encode("utf-8-sig")  # Without the mark, Excel reads a local code page.
+
+
+def json_lines(audit: Audit) -> Iterator[str]:
+    for verdict in audit.verdicts:
+        image = audit.table.images[verdict.image]
+        line = {
+            "source": image.source,
+            "filename": image.filename,
+            "box": verdict.box,
+            "class": verdict.label,
+            "score": round(verdict.score, 4),
+            "reason": verdict.reason,
+            "explanation": verdict.explanation,
+            "split": image.split,
+            "image_id": image.source_id,
+            "corners": _rounded(verdict.corners),
+            "suggested_class": verdict.suggested_label,
+            "suggested_corners": _rounded(verdict.suggested_corners),
+        }
+        yield msgspec.json.encode(line).decode()
+
+
+def _rounded(corners: Corners | None) -> list[float] | None:
+    return [round(corner, 1) for corner in corners] if corners else None
+
+
+def _as_text(cell: str) -> str:
+    """Keeps a spreadsheet from running a name as a formula."""
+    cell = printable(cell)
+    return f"'{cell}" if cell.lstrip().startswith(_FORMULA_STARTS) else cell
