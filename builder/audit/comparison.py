@@ -26,12 +26,13 @@ class _Seen(NamedTuple):
     score: Floats
 
 
-def compare(table: Table, predictions: Predictions, by_looks: list[Verdict]) -> list[Verdict]:
+def compare(table: Table, predictions: Predictions, by_looks: list[Verdict], *, trust_looks: bool) -> list[Verdict]:
     """Returns a verdict for each row of the table, and then one for each missing box.
 
-    The model's suspects get the upper half of the scores, and all other boxes keep their order in the lower half.
+    The model's suspects score above SUSPECT. Scores by looks that cannot be trusted are scaled to stay below that.
     """
-    verdicts = [replace(verdict, score=verdict.score * SUSPECT) for verdict in by_looks]
+    weight = 1 if trust_looks else SUSPECT
+    verdicts = [replace(verdict, score=verdict.score * weight) for verdict in by_looks]
     classes, agreement = table.classes, np.zeros(len(verdicts))
     accused: dict[int, Verdict] = {}
     missing: list[Verdict] = []
@@ -49,9 +50,9 @@ def compare(table: Table, predictions: Predictions, by_looks: list[Verdict]) -> 
     recall = np.bincount(table.label[expected & (agreement > 0)], minlength=len(classes)) / np.maximum(boxes, 1)
     for row in np.flatnonzero(expected).tolist():
         if row in accused:
-            verdicts[row] = accused[row]
+            verdicts[row] = replace(accused[row], score=max(accused[row].score, verdicts[row].score))
         elif agreement[row]:
-            verdicts[row] = _confirmed(verdicts[row], float(agreement[row]))
+            verdicts[row] = _confirmed(verdicts[row], float(agreement[row]), SUSPECT * weight)
         elif (found := float(recall[table.label[row]])) >= _GOOD_RECALL:
             words = f"The model finds {found:.0%} of the boxes of this class, but not this one."
             score = _score(found * by_looks[row].score)
@@ -119,9 +120,9 @@ def _score(strength: float) -> float:
     return SUSPECT + (1 - SUSPECT) * float(strength)
 
 
-def _confirmed(verdict: Verdict, confidence: float) -> Verdict:
+def _confirmed(verdict: Verdict, confidence: float, suspect_from: float) -> Verdict:
     """A model may have learnt a wrong label, so a box that looks very odd stays suspect."""
     score = verdict.score * (1 - confidence / 3)
-    if score >= SUSPECT * SUSPECT:
+    if score >= suspect_from:
         return replace(verdict, score=score, explanation=f"{verdict.explanation} The model agrees with the label.")
     return replace(verdict, score=score, reason=Reason.NONE, explanation="The model agrees.", suggested_label=None)

@@ -36,13 +36,13 @@ def run(folder: str, predictions: str | None, destination: str) -> Audit:
 def judge(scanned: Scan, written: Written | None) -> Audit:
     table, crops, undecodable = scanned
     predictions = fit(written, table) if written else None
-    verdicts, warnings = rank(table, crops, neighbours.measure(crops, min(_MOST_THREADS, core_count())))
+    verdicts, reliable, warnings = rank(table, crops, neighbours.measure(crops, min(_MOST_THREADS, core_count())))
     if undecodable:
         names = some([quoted(name) for name in undecodable])
         warnings.append(f"The looks of {counted(len(undecodable), 'image')} are unknown, as decoding failed: {names}.")
     notes, precision = [], {}
     if predictions:
-        verdicts = compare(table, predictions, verdicts)
+        verdicts = compare(table, predictions, verdicts, trust_looks=reliable)
         notes, warnings = [*predictions.notes], [*predictions.warnings, *warnings]
         if predictions.score.max() < CONFIDENT:
             warnings.insert(0, f"No prediction has a confidence of {CONFIDENT} or more, so none points at a suspect.")

@@ -18,12 +18,14 @@ _MOST_CONFUSED = 0.1  # More than this share of boxes is seldom wrong, so the lo
 _IMAGE_WEIGHT = 0.7
 _GEOMETRY_WEIGHT, _USUAL_GEOMETRY, _MOST_GEOMETRY = 0.03, 2.5, 6
 _ODD_GEOMETRY = 3.5
+_AS_NEAR = -0.1  # A ratio just below 0, since even two patches of one rough background are far apart.
 _LEAST_SPREAD = 0.08  # Of a logarithm: where all boxes are alike, a small difference is still no fault.
 _LEAST_FOR_GEOMETRY = 5
 
 
 class Ranking(NamedTuple):
     verdicts: list[Verdict]  # One for each row of the table.
+    reliable: bool
     warnings: list[str]
 
 
@@ -57,7 +59,8 @@ def rank(table: Table, crops: Crops, distances: Distances) -> Ranking:
             words = "No other image has a box of its class."
         box, corners = row - int(table.starts[image]), tuple(table.corners[row].tolist())
         verdicts.append(Verdict(image, box, classes[table.label[row]], corners, score, reason, words, suggested))
-    return Ranking(verdicts, _warnings(crops, evidence, classes))
+    unreliable = _why_unreliable(evidence)
+    return Ranking(verdicts, not unreliable, [*unreliable, *_rare_classes(crops, classes)])
 
 
 def _weigh(crops: Crops, distances: Distances) -> _Evidence:
@@ -90,7 +93,7 @@ def _weigh(crops: Crops, distances: Distances) -> _Evidence:
 def _less_median(values: Floats) -> Floats:
     """A value that is not finite becomes 0."""
     finite = np.isfinite(values)
-    offsets = np.zeros(len(values))
+    offsets: Floats = np.zeros(len(values))
     if finite.any():
         offsets[finite] = values[finite] - np.median(values[finite])
     return offsets
@@ -112,7 +115,8 @@ def _as_scores(values: Floats) -> Floats:
         return values
     offsets = _less_median(values)
     excess = offsets / _robust_spread(offsets) - _STANDS_OUT
-    return SUSPECT + SUSPECT * excess / (2 + np.abs(excess))
+    scores: Floats = SUSPECT + SUSPECT * excess / (2 + np.abs(excess))
+    return scores
 
 
 def _explain(place: int, evidence: _Evidence, found: Distances, classes: list[str]) -> tuple[Reason, str, str | None]:
@@ -121,13 +125,13 @@ def _explain(place: int, evidence: _Evidence, found: Distances, classes: list[st
     more = f" {geometry[1]}" if geometry else ""
     if 0 < (peers := int(evidence.peers[place])) < _RARE:
         more += f" Other images have only {counted(peers, 'box')} of its class."
-    if evidence.ratio[place] > 0 and found.other[place] < found.background[place]:
+    if evidence.ratio[place] > _AS_NEAR and found.other[place] < found.background[place]:
         other = classes[found.nearest_class[place]]
-        return Reason.OTHER_CLASS, f"It looks more like {quoted(other)} than like its own class.{more}", other
-    if evidence.ratio[place] > 0:
+        return Reason.OTHER_CLASS, f"It looks like {quoted(other)} rather than its own class.{more}", other
+    if evidence.ratio[place] > _AS_NEAR:
         return (
             Reason.BACKGROUND,
-            f"It looks more like background than like its class, and may be misplaced.{more}",
+            f"It looks like background, and may be misplaced.{more}",
             None,
         )
     if geometry:
@@ -148,24 +152,25 @@ def _odd_geometry(offsets: Floats, oddness: Floats) -> tuple[Reason, str] | None
     return Reason.ODD_SHAPE, f"For its {shorter}, it is {max(shape, 1 / shape):,.1f} times as {longer} as is usual."
 
 
-def _warnings(crops: Crops, evidence: _Evidence, classes: list[str]) -> list[str]:
-    if not (count := len(crops.label)):
-        return []
-    warnings, causes = [], []
-    if count < _FEW_BOXES:
+def _why_unreliable(evidence: _Evidence) -> list[str]:
+    """Returns one warning, or none."""
+    count, causes = len(evidence.ratio), []
+    if 0 < count < _FEW_BOXES:
         causes.append(f"there {'is' if count == 1 else 'are'} only {counted(count, 'box')} to compare")
-    elif np.isfinite(evidence.ratio).mean() < 0.5:
+    elif 2 * np.isfinite(evidence.ratio).sum() < count:
         causes.append("most boxes have no box of their class in another image, or nothing else to be compared with")
     if (confused := _confused(evidence.ratio)) > _MOST_CONFUSED:
         causes.append(
             f"{confused:.0%} of the boxes look at least as much like another class or the background as like their "
             "own, as happens with varied photos and rare classes"
         )
-    if causes:
-        warnings.append(
-            f"The ranking by looks is unreliable: {', and '.join(causes)}. Expect many of its suspects to be right, "
-            "and faults to be missed. A model's predictions (--predictions) do not have this limit."
-        )
-    if rare := [quoted(classes[label], 40) for label, rows in groups(crops.label).items() if len(rows) < _RARE]:
-        warnings.append(f"Too rare to be judged well by looks, with fewer than {_RARE} boxes: {some(rare)}.")
-    return warnings
+    warning = (
+        f"The ranking by looks is unreliable: {', and '.join(causes)}. Expect many of its suspects to be labelled "
+        "correctly, and faults to be missed. Suspects from a model's --predictions do not depend on looks."
+    )
+    return [warning] if causes else []
+
+
+def _rare_classes(crops: Crops, classes: list[str]) -> list[str]:
+    rare = [quoted(classes[label], 40) for label, rows in groups(crops.label).items() if len(rows) < _RARE]
+    return [f"Too rare to be judged well by looks, with fewer than {_RARE} boxes: {some(rare)}."] if rare else []

@@ -28,7 +28,7 @@ def render_sheet(audit: Audit) -> bytes:
             *(rank, round(verdict.score, 4), verdict.reason, verdict.explanation),
             *(image.source, image.split, image.filename, image.source_id, image.width, image.height),
             *(verdict.box, verdict.label, *(_rounded(verdict.corners) or ())),
-            *(verdict.suggested_label, *(_rounded(verdict.suggested_corners) or [""] * 4)),
+            *(verdict.suggested_label, *(_rounded(verdict.suggested_corners) or (None,) * 4)),
         )
         writer.writerow(_as_text(cell) if isinstance(cell, str) else cell for cell in cells)
     return text.getvalue().encode("utf-8-sig")  # Without the mark, Excel reads a local code page.

@@ -8,8 +8,8 @@ import msgspec
 
 from boxwright.annotations.json_stream import JsonStream, with_plain_keys
 from boxwright.annotations.text import UnreadableError, read_blocks
-from boxwright.annotations.values import integer_of, number_of, text_of
-from boxwright.builder.audit.predictions.model import Written, bounds, refusal
+from boxwright.annotations.values import integer_of, text_of
+from boxwright.builder.audit.predictions.model import Written, as_number, bounds, refusal
 from boxwright.schemas.text import quoted
 
 _FORM = 'Give a list of entries like {"image_id": 1, "category_id": 1, "bbox": [x, y, width, height], "score": 0.9}.'
@@ -49,7 +49,7 @@ def _add(written: Written, given: object, place: str) -> None:
         raise UnreadableError(f"`category_id` is {quoted(category)}.", "Give the class's id from label_map.pbtxt.")
     is_rotated = "poly" in entry and "bbox" not in entry  # As Ultralytics writes it.
     box = bounds(_numbers(entry, "poly", 8)) if is_rotated else _numbers(entry, "bbox", 4)
-    written.add(name, label, box, number_of(_required(entry, "score"), "."), place)
+    written.add(name, label, box, as_number(_required(entry, "score"), "`score`", "."), place)
 
 
 def _required(entry: dict[str, Any], key: str) -> Any:
@@ -61,4 +61,4 @@ def _required(entry: dict[str, Any], key: str) -> Any:
 def _numbers(entry: dict[str, Any], key: str, count: int) -> list[float]:
     if not isinstance(values := _required(entry, key), list) or len(values) != count:
         raise UnreadableError(f"`{key}` is {quoted(values)}, not a list of {count} numbers.")
-    return [value if type(value) is float else number_of(value, ".") for value in values]
+    return [as_number(value, f"`{key}`", ".") for value in values]

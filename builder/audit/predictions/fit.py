@@ -28,7 +28,7 @@ def fit(written: Written, table: Table) -> Predictions:
     """Raises DataError if the predictions are not for this dataset, or are written in another convention."""
     reading = _choose(written, [_read(written, table, naming) for naming in namings(written, table)])
     naming = reading.naming
-    check_boxes(written, table, reading.image, reading.corners, reading.chosen)
+    warnings = check_boxes(written, table, reading.image, reading.corners, reading.chosen)
     classes = find_classes(written, table, reading.pairs.on_labels(), by_name=not naming.by_id)
     sizes = Counter(image.split for image in table.images)
     named = Counter(table.images[image].split for image in naming.images.tolist())
@@ -40,7 +40,7 @@ def fit(written: Written, table: Table) -> Predictions:
     ]
     if others := [split for split in sizes if split not in named]:
         notes.append(f"There are no predictions for {some(others, 10)}, whose boxes are judged by looks alone.")
-    warnings = [
+    warnings += [
         f"Only {named[split]:,} of the {sizes[split]:,} images in {split} have predictions. The others count as misses "
         "in its mAP. If the model was run on all images of one split, check that these are this build's ids."
         for split in splits

@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from boxwright.annotations.text import UnreadableError
+from boxwright.annotations.values import number_of
 from boxwright.builder.audit.table import Floats, Integers
 from boxwright.schemas.errors import DataError
+from boxwright.schemas.text import quoted
 
 
 class Written:
@@ -36,7 +38,7 @@ class Written:
                 f"The box has x, y, width and height {', '.join(f'{value:g}' for value in box)}.",
                 "Give finite numbers, and no negative size.",
             )
-        if math.isnan(score) or not 0 <= score <= 1:
+        if not 0 <= score <= 1:
             raise UnreadableError(f"The confidence is {score:g}.", "Give a number from 0 to 1.")
         self.class_places.setdefault(label, place)
         self.image.append(self.add_image(name, place))
@@ -59,6 +61,16 @@ class Predictions(NamedTuple):
 
 def refusal(place: str, problem: str, remedy: str) -> DataError:
     return DataError(f"{place}: {problem} {remedy}".strip())
+
+
+def as_number(value: object, what: str, decimal: str | None = None) -> float:
+    """Raises UnreadableError. `what` names the value in the message."""
+    if type(value) is float:
+        return value
+    try:
+        return number_of(value, decimal)
+    except UnreadableError:
+        raise UnreadableError(f"{what} has {quoted(value)}, which is not a number.") from None
 
 
 def bounds(points: Sequence[float]) -> list[float]:

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from boxwright import storage
 from boxwright.annotations.text import UnreadableError, filled_lines, read_whole
-from boxwright.annotations.values import integer_of, number_of
-from boxwright.builder.audit.predictions.model import Written, bounds, refusal
+from boxwright.annotations.values import integer_of
+from boxwright.builder.audit.predictions.model import Written, as_number, bounds, refusal
 from boxwright.schemas.text import counted, quoted
 from boxwright.storage.threads import map_ahead
 
@@ -47,8 +47,8 @@ def _parse(words: list[str], has_keypoints: bool) -> tuple[int, list[float], flo
     if len(words) < 6 or (len(words) % 2 and not has_keypoints):
         lack = ", so it lacks the confidence" if len(words) == 5 else ""
         raise UnreadableError(f"{quoted(' '.join(words))} has {counted(len(words), 'value')}{lack}.")
-    *values, score = (number_of(word) for word in words[1:])
-    if (label := integer_of(number_of(words[0]))) is None:
+    first, *values, score = (as_number(word, "The line") for word in words)
+    if (label := integer_of(first)) is None:
         raise UnreadableError(f"The class is {quoted(words[0])}, not a whole number.")
     if far := [value for value in values if abs(value) > _FARTHEST]:
         raise UnreadableError(f"{far[0]:g} is not a fraction of the picture.")
