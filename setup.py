@@ -69,6 +69,7 @@ setup(
         "pyyaml>=6",
         "regex>=2023.3",
         "rich>=13",
+        "scipy>=1.11.2",
         "shapely>=2.1",
         "simplejpeg>=1.8",
     ],

@@ -7,6 +7,7 @@ from boxwright.schemas.errors import ConfigError
 from boxwright.storage.local import PARTIAL_PREFIX
 
 ERRORS = "errors"
+SIMILAR = "similar.jsonl"
 FAILED = "_failed"  # The findings of a refused build.
 CHECKED = "_checked"  # The findings of a `check`, where the folder holds a dataset.
 CONTENTS = "contents.json"  # Beside findings that have no manifest: the files that are ours.

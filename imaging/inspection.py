@@ -10,7 +10,8 @@ from PIL import Image
 
 from boxwright.imaging import deep, jpeg, png, unreadable
 from boxwright.imaging.errors import DamagedError, UnsupportedError, is_caused_by_the_file
-from boxwright.imaging.levels import Levels, measure
+from boxwright.imaging.fingerprint import LEAST_DECODED_SIDE, take_fingerprint
+from boxwright.imaging.levels import Levels, measure, to_eight_bits
 from boxwright.imaging.orientation import read_orientation
 from boxwright.imaging.pictures import LONGEST_JPEG_SIDE, PILLOW, PIXEL_BUDGET, eight_bit, open_picture, reserve_pixels
 from boxwright.schemas.findings import Code, Fault
@@ -25,6 +26,7 @@ class InspectionOptions(NamedTuple):
     decode: bool  # If not, only images that will be encoded again are decoded.
     max_pixels: int
     max_side: int | None
+    fingerprint: bool = False  # It makes every image be decoded.
 
 
 class Inspection(Struct, frozen=True, array_like=True, gc=False):
@@ -39,6 +41,7 @@ class Inspection(Struct, frozen=True, array_like=True, gc=False):
     crc32c: int = 0
     deep: bool = False  # It has more than 8 bits a sample, or a sign.
     levels: Levels | None = None  # Of a deep image that is not flat.
+    fingerprint: bytes | None = None  # If one was asked for.
 
     @property
     def upright_size(self) -> tuple[int, int]:
@@ -70,10 +73,13 @@ def _jpeg(data: bytes, options: InspectionOptions) -> Inspection:
             orientation = read_orientation(open_picture(data))
     found = Inspection("", header.width, header.height, min(header.channels, 3), orientation, "jpeg", unsuitable)
     reencoded = _will_be_reencoded(found, options)
-    if options.decode or reencoded:
-        with PIXEL_BUDGET.reserve(pixels):
-            jpeg.decode(data, header, with_pillow=reencoded)  # Pillow will re-encode it, so it must be able to.
-    return found
+    if not (options.decode or options.fingerprint or reencoded):
+        return found
+    least_side = LEAST_DECODED_SIDE if options.fingerprint else 1
+    with PIXEL_BUDGET.reserve(pixels):
+        # Where Pillow will re-encode it, Pillow must be able to decode it.
+        picture = jpeg.decode(data, header, with_pillow=reencoded, least_side=least_side)
+        return replace(found, fingerprint=take_fingerprint(picture)) if options.fingerprint else found
 
 
 @PILLOW.applied()
@@ -87,10 +93,10 @@ def _png(data: bytes, options: InspectionOptions) -> Inspection:
     with _within_limit(png.open_png(data, chunks), options) as picture, reserve_pixels(data, picture):
         unsuitable = "a 16-bit PNG" if data[png.BIT_DEPTH_AT] == 16 else ""
         found = Inspection("", *picture.size, 3, orientation, "png", unsuitable)
-        reencoded = _will_be_reencoded(found, options)
-        if options.decode or reencoded:
+        needs_pixels = options.fingerprint or _will_be_reencoded(found, options)
+        if options.decode or needs_pixels:
             png.verify(data, chunks)
-        return _decode(data, picture, found) if reencoded else found
+        return _decode(data, picture, found, options) if needs_pixels else found
 
 
 def _other(data: bytes, options: InspectionOptions) -> Inspection:
@@ -98,7 +104,7 @@ def _other(data: bytes, options: InspectionOptions) -> Inspection:
         lossy = picture.format in _LOSSY and not _is_lossless_webp(data)
         encoding: Encoding = "jpeg" if lossy else "png"
         found = Inspection("", 0, 0, 3, read_orientation(picture), encoding, f"in {picture.format} format")
-        return _decode(data, picture, found)
+        return _decode(data, picture, found, options)
 
 
 def _within_limit(picture: Image.Image, options: InspectionOptions) -> Image.Image:
@@ -106,15 +112,20 @@ def _within_limit(picture: Image.Image, options: InspectionOptions) -> Image.Ima
     return picture
 
 
-def _decode(data: bytes, picture: Image.Image, found: Inspection) -> Inspection:
+def _decode(data: bytes, picture: Image.Image, found: Inspection, options: InspectionOptions) -> Inspection:
     """Decodes the picture, to prove that writing can, and adds what only its pixels tell."""
+    is_turned = picture.format == "TIFF" and found.orientation >= 5  # Pillow turns a TIFF as it loads.
     if deep.is_deep(data, picture):
         samples = deep.read_samples(data, picture)
         height, width, _ = samples.values.shape
-        found = replace(found, deep=True, levels=measure(samples))
+        found = replace(found, deep=True, levels=(levels := measure(samples)))
+        if options.fingerprint:
+            picture = to_eight_bits(samples, (levels.low, levels.high) if levels else None)
     else:
-        width, height = eight_bit(picture).size
-    if picture.format == "TIFF" and found.orientation >= 5:  # It was turned as it was read.
+        width, height = (picture := eight_bit(picture)).size
+    if options.fingerprint:
+        found = replace(found, fingerprint=take_fingerprint(picture))
+    if is_turned:
         width, height = height, width
     return replace(found, width=width, height=height)
 

@@ -1,13 +1,14 @@
 """Reads a JPEG's header, and proves that all of its picture data is there."""
 
+import math
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import simplejpeg
 from PIL import Image
 
 from boxwright.imaging.errors import DamagedError
-from boxwright.imaging.pictures import open_picture
+from boxwright.imaging.pictures import eight_bit, open_picture
 
 SIGNATURE = b"\xff\xd8\xff"
 JPEG_LS = 0xF7
@@ -59,17 +60,20 @@ def read_header(data: bytes) -> JpegHeader:
     return JpegHeader(width, height, frame[5], frame[0], coding, may_have_orientation, tables, found.start())
 
 
-def decode(data: bytes, header: JpegHeader, *, with_pillow: bool) -> None:
-    """Decodes at an eighth of the size, which still reads every coded bit. Raises if the picture is damaged."""
-    if error := _decoder_error(data, header):
-        # The decoder tells only its first error, and a harmless one about the metadata could hide a later one.
-        bare = b"".join((data[:2], *(data[table] for table in header.tables), data[header.scan :]))
-        if (later := _decoder_error(bare, header)) and _DATA_LOST.search(later):
-            raise DamagedError(f"picture data is missing or damaged ({later})")
-    if error or with_pillow:  # Pillow reads more layouts, but passes over missing data.
-        with open_picture(data) as picture:
-            draft(picture, header, (1, 1))
-            picture.load()
+def decode(data: bytes, header: JpegHeader, *, with_pillow: bool, least_side: int = 1) -> Image.Image:
+    """Decodes at an eighth of the size, or the first larger scale that keeps `least_side` pixels a side.
+
+    That still reads every coded bit. Raises if the picture is damaged.
+    """
+    try:
+        pixels = _decode_strictly(data, header, least_side)
+        if not with_pillow:
+            return Image.fromarray(pixels[..., 0])
+    except ValueError:
+        _require_all_data(data, header)
+    with open_picture(data) as picture:  # Pillow reads more layouts, but passes over missing data.
+        draft(picture, header, (least_side, least_side))
+        return eight_bit(picture)
 
 
 def draft(picture: Image.Image, header: JpegHeader, size: tuple[int, int]) -> tuple[float, float, float, float] | None:
@@ -81,13 +85,19 @@ def draft(picture: Image.Image, header: JpegHeader, size: tuple[int, int]) -> tu
     return drafted[1] if drafted else None
 
 
-def _decoder_error(data: bytes, header: JpegHeader) -> str | None:
+def _require_all_data(data: bytes, header: JpegHeader) -> None:
+    """Decodes without the metadata. The decoder tells only its first error, and a harmless one could hide another."""
+    bare = b"".join((data[:2], *(data[table] for table in header.tables), data[header.scan :]))
     try:
-        if header.lossless:  # It can be neither scaled, as in `draft`, nor converted to other colours.
-            simplejpeg.decode_jpeg(data, {1: "GRAY", 4: "CMYK"}.get(header.channels, "RGB"))
-        else:
-            colours = "CMYK" if header.channels == 4 else "GRAY"
-            simplejpeg.decode_jpeg(data, colours, min_factor=8, min_height=1, min_width=1)
+        _decode_strictly(bare, header, 1)
     except ValueError as error:
-        return str(error)
-    return None
+        if _DATA_LOST.search(str(error)):
+            raise DamagedError(f"picture data is missing or damaged ({error})") from None
+
+
+def _decode_strictly(data: bytes, header: JpegHeader, least_side: int) -> Any:
+    if header.lossless:  # It can be neither scaled, as in `draft`, nor converted to other colours.
+        return simplejpeg.decode_jpeg(data, {1: "GRAY", 4: "CMYK"}.get(header.channels, "RGB"))
+    factor = next((factor for factor in (8, 4, 2) if min(header.width, header.height) >= factor * least_side), 1)
+    height, width = math.ceil(header.height / factor), math.ceil(header.width / factor)
+    return simplejpeg.decode_jpeg(data, "CMYK" if header.channels == 4 else "GRAY", min_height=height, min_width=width)

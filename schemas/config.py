@@ -1,6 +1,6 @@
 """A config after loading: checked, with defaults filled in and every path absolute."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -9,6 +9,7 @@ from boxwright.schemas.findings import RULES, Action, Code
 from boxwright.schemas.limits import MAX_PIXELS
 from boxwright.schemas.remedies import EVERY_SOURCE
 from boxwright.schemas.shapes import ShapeKind
+from boxwright.schemas.splits import TRAIN
 
 Compression = Literal["none", "gzip", "zlib"]
 
@@ -43,11 +44,16 @@ class Objects(Struct, frozen=True):
     include: tuple[ShapeKind, ...] = ()  # In the order of SHAPE_KINDS.
 
 
+class Select(Struct, frozen=True):
+    drop_similar: bool = False
+
+
 class Splits(Struct, frozen=True):
     ratios: Mapping[str, float] = {}  # Empty: everything undeclared is train.
     seed: int = 0
     method: Literal["hash", "stratified"] = "hash"
     group_by: str | None = None
+    keep_similar_together: bool = False
 
 
 class Images(Struct, frozen=True):
@@ -61,6 +67,7 @@ class Validation(Struct, frozen=True):
     decode: Literal["full", "header"] = "full"
     max_rejected: float = 0.2
     policy: Mapping[Code, Action] = {}
+    similar: bool = True  # Whether to report near-copies that lie in several splits.
 
     def action(self, code: Code) -> Action:
         return self.policy.get(code, RULES[code].default)
@@ -95,3 +102,13 @@ class Config(Struct, frozen=True):
     runner: Runner = Runner()
     limit: int | None = None
     objects: Objects = Objects()
+    select: Select = Select()
+
+    @property
+    def may_look_for_near_copies(self) -> bool:
+        return self.validation.similar or self.splits.keep_similar_together or self.select.drop_similar
+
+    def looks_for_near_copies(self, declared: Collection[str | None]) -> bool:
+        """`declared` holds the splits that the images declare, and None if some declare none."""
+        splits = {*filter(None, declared), *((self.splits.ratios or [TRAIN]) if None in declared else ())}
+        return self.may_look_for_near_copies and (self.select.drop_similar or len(splits) > 1)

@@ -70,6 +70,7 @@ class Code(StrEnum):
     KEYPOINT_OUTSIDE = "keypoint-outside"
     KEYPOINTS_DIFFER = "keypoints-differ"
     ATTRIBUTE_MIXED = "attribute-mixed"
+    SPLIT_LEAK_SIMILAR = "split-leak-similar"
 
 
 class Rule(NamedTuple):
@@ -192,6 +193,12 @@ RULES: Mapping[Code, Rule] = {
         (Action.SKIP,),
         "Evaluating on a picture that was trained on makes the scores too good.",
         "To leave out the training copy, use --set validation.policy.split-leak=skip",
+    ),
+    Code.SPLIT_LEAK_SIMILAR: Rule(
+        Action.NOTE,
+        (Action.SKIP,),
+        "Evaluating on a near-copy of a picture that was trained on makes the scores too good.",
+        "To leave out the training copies, use --set validation.policy.split-leak-similar=skip",
     ),
     Code.SIZE_UNKNOWN: Rule(
         Action.FIX,

@@ -5,13 +5,18 @@ from typing import Any
 
 import msgspec
 
+HASH_RANGE = 1 << 63  # `seeded` gives the numbers below it.
 _encode = msgspec.msgpack.Encoder(order="deterministic").encode
 
 
 def seeded(seed: int, purpose: str, *key: str) -> int:
     """Returns 63 uniform bits. Each purpose gives others, so that a split says nothing about the order."""
-    text = "\0".join((str(seed), purpose, *key))
-    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest()) >> 1
+    return digest("\0".join((str(seed), purpose, *key)).encode())
+
+
+def digest(data: bytes) -> int:
+    """Returns 63 uniform bits that no seed changes."""
+    return int.from_bytes(hashlib.blake2b(data, digest_size=8).digest()) >> 1
 
 
 def as_fraction(value: int) -> float:

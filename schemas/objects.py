@@ -135,6 +135,11 @@ class CheckedImage(Struct, frozen=True, array_like=True, gc=False):
     image_id: int | None = None
     crc32c: int = 0  # Of the same bytes as `sha256`. It tells in a seventh of the time that they are still there.
     group: str | None = None  # Images with the same group share a split. With None, only its own copies do.
+    declared: bool = False  # Its own annotation or source gave the split.
+    # The rest serve the search for near-copies, and are None where there is none.
+    fingerprint: bytes | None = None  # Until the search takes it.
+    cluster: int | None = None  # From then on. Near-copies have the same one.
+    split_hash: int | None = None  # It decides the split, in place of a hash of the group or the bytes.
 
 
 class Record(Struct, frozen=True, gc=False):

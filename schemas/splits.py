@@ -61,6 +61,11 @@ def split_order(name: str) -> tuple[int, str]:
     return USUAL_SPLITS.index(name) if name in USUAL_SPLITS else len(USUAL_SPLITS), name
 
 
+def is_scored_on(name: str) -> bool:
+    """Tells val and test from the splits that are trained on, such as train and train2017."""
+    return not name.startswith(TRAIN)
+
+
 def evaluation_order(name: str) -> tuple[bool, tuple[int, str]]:
-    """Sorts the splits that are trained on, such as train and train2017, before those that are scored on."""
-    return not name.startswith(TRAIN), split_order(name)
+    """Sorts the splits that are trained on before those that are scored on."""
+    return is_scored_on(name), split_order(name)

@@ -6,6 +6,7 @@ from boxwright.schemas.findings import Finding
 from boxwright.schemas.manifest import ImageCounts, SplitCounts
 from boxwright.schemas.objects import ImageFile
 from boxwright.schemas.shapes import DatasetShapes, Keypoints, Mask, Points
+from boxwright.schemas.text import share, some
 
 
 class DrawnMask(Struct, frozen=True, array_like=True, gc=False):
@@ -72,3 +73,15 @@ class Summary(Struct, frozen=True):
     refusal: str | None
     complete: bool = True  # If not, a file could not be read, and many findings only follow from that.
     shapes: DatasetShapes = DatasetShapes()
+    # By split that is scored on: how many of its images have a copy or a near-copy in another. Only those with any.
+    leaked: dict[str, int] = {}
+
+    @property
+    def leak_warning(self) -> str | None:
+        sizes = {name: (count, self.splits[name].images) for name, count in self.leaked.items()}
+        parts = [f"{share(count, size)} of {name} ({count:,} of {size:,})" for name, (count, size) in sizes.items()]
+        return (
+            f"The scores will be too good: copies or near-copies in other splits affect {some(parts)}."
+            if parts
+            else None
+        )

@@ -31,6 +31,15 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{ending}"
 
 
+def share(part: int, whole: int) -> str:
+    """Returns a percentage, which is 0% and 100% only where they are exact."""
+    if 0 < part < whole * 0.01:
+        return "<1%"
+    if whole * 0.99 < part < whole:
+        return ">99%"
+    return f"{part / (whole or 1):.0%}"
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """Returns a sentence that offers the nearest known word, or else all of them."""
     choices = sorted(known)

@@ -60,7 +60,7 @@ def test_the_table_of_names_is_the_released_one():
 
 def test_every_flag_is_described():
     words = {name: code_words(page(name)) for name in ("config", "tools")}
-    home = {"show": "tools", "diff": "tools", "convert": "tools"}
+    home = {"show": "tools", "diff": "tools", "audit": "tools", "convert": "tools"}
     assert [(command, flag) for command, flag in FLAGS if flag not in words[home.get(command, "config")]] == []
 
 

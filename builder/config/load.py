@@ -15,7 +15,7 @@ from boxwright.builder.config.settings import Setting, with_settings
 from boxwright.builder.config.sources import load_sources
 from boxwright.pipelines.runners import canonical_name
 from boxwright.records.registry import FORMATS
-from boxwright.schemas.config import Config, Images, Objects, Output, Runner, Splits, Validation
+from boxwright.schemas.config import Config, Images, Objects, Output, Runner, Select, Splits, Validation
 from boxwright.schemas.errors import ConfigError
 from boxwright.schemas.findings import RULES, Action, Code
 from boxwright.schemas.remedies import setting
@@ -61,6 +61,7 @@ def interpret(sections: Mapping[str, Any], base: str | None) -> Config:
         validation=_validation(sections.get("validation", {})),
         runner=_runner(sections.get("runner", {})),
         objects=Objects(include),
+        select=Select(**sections.get("select", {})),
         sources=tuple(replace(source, include=include) for source in load_sources(sections["sources"], base)),
     )
 
@@ -109,7 +110,9 @@ def _validation(section: Mapping[str, Any]) -> Validation:
                 f"validation.policy.{code} cannot be {quoted(action)}. Choose from: {', '.join(allowed)}."
             )
         policy[Code(code)] = Action(action.lower())
-    return Validation(**{**section, "policy": policy})
+    # The search decodes every image, so `decode: header` must ask for it. A policy for its finding does.
+    similar = section.get("decode") != "header" or Code.SPLIT_LEAK_SIMILAR in policy
+    return Validation(**{"similar": similar, **section, "policy": policy})
 
 
 def _output(section: Mapping[str, Any], base: str | None, include: tuple[ShapeKind, ...]) -> Output:

@@ -23,12 +23,16 @@ _EXAMPLES = {
     "splits": {"ratios": "{train: 0.8, val: 0.2}  # For images with no declared split. By default, all are train."},
     "validation": {"policy": "{box-inverted: swap}  # What to do about a finding, by its code."},
 }
-_REMARKS = {"split_by_folder": "  # Images below a folder such as val/ go to that split."}
+_REMARKS = {
+    "split_by_folder": "  # Images below a folder such as val/ go to that split.",
+    "keep_similar_together": "  # Near-copies of a picture share a split.",
+}
 
 
 def config_text(sections: Mapping[str, Any], folder: str) -> str:
     """Returns the text of a config file in `folder`. The sections' own paths start at the working folder."""
     given = {**sections, "output": {"path": storage.join(folder, "out")} | sections.get("output", {})}
+    given["splits"] = {"keep_similar_together": True} | given.get("splits", {})
     config = interpret(given, None)  # A mistake must show now, not in the first build.
     lines = ["# A boxwright config. Relative paths start at this file.", "sources:"]
     for entry in given.pop("sources"):
@@ -39,7 +43,7 @@ def config_text(sections: Mapping[str, Any], folder: str) -> str:
     for name in {**_EXAMPLES, **given}:
         section = _with_paths_from(folder, given.get(name, {}), {"path", "map"})
         comment = "" if section else "# "
-        lines += ["", f"{comment}{name}:", *(f"  {key}: {as_yaml(value)}" for key, value in section.items())]
+        lines += ["", f"{comment}{name}:", *(f"  {_line(key, value)}" for key, value in section.items())]
         examples = (f"{key}: {text}" for key, text in _EXAMPLES.get(name, {}).items() if key not in section)
         lines += (f"  # {example}" if section else f"#   {example}" for example in examples)
     return "\n".join(lines) + "\n"
@@ -66,12 +70,16 @@ def _source_lines(entry: Mapping[str, Any], folder: str) -> Iterator[str]:
     entry = _with_paths_from(folder, entry, {"annotations", "images"})
     options, schemas = entry.pop("options", {}), PARSERS[entry["format"].lower()].options if "format" in entry else {}
     for key in sorted(entry, key=lambda key: key not in ("format", "annotations", "images")):
-        yield f"{key}: {as_yaml(entry[key])}{_REMARKS.get(key, '')}"
+        yield _line(key, entry[key])
     if options:
         paths = {name for name, schema in schemas.items() if is_path_option(schema)}
         yield f"options: {as_yaml(_with_paths_from(folder, options, paths))}"
     elif schemas:
         yield f"# options: {{}}  # Any of: {', '.join(schemas)}."
+
+
+def _line(key: str, value: object) -> str:
+    return f"{key}: {as_yaml(value)}{_REMARKS.get(key, '')}"
 
 
 def _with_paths_from(folder: str, mapping: Mapping[str, Any], paths: set[str]) -> dict[str, Any]:

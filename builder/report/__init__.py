@@ -21,6 +21,6 @@ def render_report(
     """Returns both files, by name. `patterns` gives the shards of each format and split, if any were written."""
     statistics = compile_statistics(summary, report_data.measures, patterns)
     return {
-        "report.html": render_page(statistics, summary.findings, report_data, max_pixels, context),
+        "report.html": render_page(statistics, summary, report_data, max_pixels, context),
         "statistics.json": msgspec.json.format(msgspec.json.encode(statistics)) + b"\n",
     }

@@ -13,6 +13,8 @@ from boxwright.schemas.summary import Case, FindingCount
 
 _PICTURED_PER_CODE = 12
 _PICTURES_PER_CASE = 3
+_LEAKS = Code.SPLIT_LEAK_SIMILAR, Code.SPLIT_LEAK
+_LEAKS_IN_THE_OVERVIEW = 4
 
 
 class ActionWords(NamedTuple):
@@ -90,7 +92,7 @@ def group_findings(
         cases = [example.case for example in examples if example.case.finding.code is code] or [Case(found.example)]
         groups.append(FindingGroup(code, found.example.action, found.count, cases[:cases_per_code]))
     # A leak falsifies the scores, which is worse than any number of other notes.
-    groups.sort(key=lambda group: (group.severity, group.code is not Code.SPLIT_LEAK))
+    groups.sort(key=lambda group: (group.severity, group.code not in _LEAKS))
 
     room = most_pictures
     for turn in range(cases_per_code):  # The codes take turns, so that a common one cannot crowd out a rare one.
@@ -101,3 +103,9 @@ def group_findings(
             room -= len(pictures)
             cases[turn] = replace(cases[turn], pictures=pictures)
     return groups
+
+
+def leak_examples(groups: Sequence[FindingGroup]) -> list[Case]:
+    """Returns a few of the leaks that are still in the dataset. The first two pictures of each differ in split."""
+    leaks = (group for group in groups if group.code in _LEAKS and group.action is Action.NOTE)
+    return [case for group in leaks for case in group.cases if len(case.pictures) > 1][:_LEAKS_IN_THE_OVERVIEW]

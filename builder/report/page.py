@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cache, partial
 from importlib import resources
 from typing import Any, NamedTuple
@@ -12,15 +12,15 @@ from markupsafe import Markup
 
 from boxwright.builder.report import charts, overlays
 from boxwright.builder.report.figures import make_figure, thumbnail_source
-from boxwright.builder.report.findings import ACTION_WORDS, Severity, group_findings
+from boxwright.builder.report.findings import ACTION_WORDS, Severity, group_findings, leak_examples
 from boxwright.builder.report.gallery import choose_gallery
 from boxwright.builder.report.statistics import missing_classes
 from boxwright.builder.report.thumbnails import Thumbnail, ThumbnailSource, make_thumbnails
-from boxwright.builder.report.wording import compact, included, prose, share, text
+from boxwright.builder.report.wording import compact, included, prose, text
 from boxwright.pipelines.context import RunContext
 from boxwright.pipelines.statistics.report_data import ReportData
-from boxwright.schemas.summary import FindingCount
-from boxwright.schemas.text import counted
+from boxwright.schemas.summary import Summary
+from boxwright.schemas.text import counted, share
 
 _MAX_PAGE_BYTES = 4_900_000
 
@@ -39,7 +39,7 @@ class _Limits(NamedTuple):
 
 def render_page(
     statistics: Mapping[str, Any],
-    findings: Sequence[FindingCount],
+    summary: Summary,
     report_data: ReportData,
     max_pixels: int,
     context: RunContext,
@@ -48,7 +48,9 @@ def render_page(
     missing = missing_classes(statistics)
     thumbnails: dict[ThumbnailSource, Thumbnail] = {}
     while True:
-        groups = group_findings(findings, report_data.examples, limits.examples_per_code, limits.example_pictures)
+        groups = group_findings(
+            summary.findings, report_data.examples, limits.examples_per_code, limits.example_pictures
+        )
         gallery = choose_gallery(report_data.samples, limits.gallery_pictures)
         pictures = [picture for group in groups for case in group.cases for picture in case.pictures]
         sources = [*map(thumbnail_source, gallery), *map(thumbnail_source, pictures)]
@@ -59,6 +61,8 @@ def render_page(
             missing_by_split=missing,
             missing_anywhere=set().union(*missing.values()),
             groups=groups,
+            leak_warning=summary.leak_warning,
+            leaks=leak_examples(groups),
             gallery=gallery,
             limits=limits,
             make_figure=partial(make_figure, thumbnails=thumbnails, most_boxes=limits.boxes_per_picture),

@@ -45,6 +45,7 @@ def compile_statistics(
         "splits": {
             name: {"images": split.images, "boxes": split.boxes, "max_boxes": split.max_boxes} for name, split in splits
         },
+        "leaked": summary.leaked,
         "findings": {
             found.example.code: {"count": found.count, "action": found.example.action} for found in summary.findings
         },

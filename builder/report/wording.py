@@ -17,15 +17,6 @@ def compact(value: int) -> str:
     return str(value)
 
 
-def share(part: int, whole: int) -> str:
-    """Returns a percentage, which is 0% and 100% only where they are exact."""
-    if 0 < part < whole * 0.01:
-        return "<1%"
-    if whole * 0.99 < part < whole:
-        return ">99%"
-    return f"{part / (whole or 1):.0%}"
-
-
 def included(shapes: DatasetShapes) -> str:
     """Lists the kinds of shape that the dataset includes."""
     words = {

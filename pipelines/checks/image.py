@@ -105,6 +105,8 @@ class _ImageChecker:
             split,
             next(ids, None),
             inspection.crc32c,
+            declared=split is not None,
+            fingerprint=inspection.fingerprint,
         )
 
     def report_to(self, collector: FindingCollector) -> None:

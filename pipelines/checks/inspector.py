@@ -6,6 +6,8 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import closing
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from boxwright import storage
 from boxwright.dataset import layout
 from boxwright.imaging.inspection import INSPECTION_VERSION, Inspection, InspectionOptions, inspect_bytes
@@ -57,12 +59,14 @@ class Inspector:
         if self._fetchers:
             self._fetchers.shutdown(wait=False, cancel_futures=True)
 
-    def inspect(self, bucket: str, files: Sequence[ImageFile]) -> dict[ImageFile, Inspection]:
+    def inspect(self, bucket: str, files: Sequence[ImageFile], *, fingerprints: bool) -> dict[ImageFile, Inspection]:
         """Returns an inspection for each file. `bucket` must be the same for the same file on every run."""
         path = storage.join(self._folder, bucket)
         saved = cache.load(path, _Saved) if self._has_earlier_work else None
         earlier = saved.inspections if saved and saved.key == self._key else {}
         found = {file: earlier[file] for file in files if file.stamp and file in earlier}
+        if fingerprints:
+            found = {file: known for file, known in found.items() if known.fault or known.fingerprint is not None}
         context = find_context(self.output)
         context.add(Count.CACHED, len(found))
         context.add(Count.INSPECTED, len(found))
@@ -72,7 +76,7 @@ class Inspector:
             cache.store(path, _Saved(self._key, earlier | found if self._is_trial else found))
 
         waiting, saved_at = [file for file in files if file not in found], time.monotonic()
-        inspections = inspect_files(waiting, self._options, context, self._fetchers)
+        inspections = inspect_files(waiting, self._options._replace(fingerprint=fingerprints), context, self._fetchers)
         for file, inspection in zip(waiting, inspections, strict=True):
             found[file] = inspection
             context.add(Count.INSPECTED)
@@ -81,7 +85,8 @@ class Inspector:
                 saved_at = time.monotonic()
         if waiting:
             save()
-        return found
+        # What the cache happens to hold must not start a search.
+        return found if fingerprints else {file: replace(known, fingerprint=None) for file, known in found.items()}
 
 
 def inspect_files(

@@ -1,50 +1,27 @@
-"""Groups the images that declare no split, and gives each group one."""
+"""Gives a split to each group of images that declare none."""
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from functools import cache
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import accumulate
 
-import regex
 from msgspec.structs import replace
 
 from boxwright.schemas.config import Splits
-from boxwright.schemas.errors import ConfigError
 from boxwright.schemas.hashing import as_fraction, seeded
 from boxwright.schemas.objects import CheckedImage
-from boxwright.schemas.splits import TRAIN, evaluation_order
-from boxwright.schemas.text import quoted
+from boxwright.schemas.splits import TRAIN
 
-_SECONDS_A_SEARCH, _ATTEMPTS = 0.05, 10
-_compiled = cache(regex.compile)
 _NEGATIVES = ""  # The stratum of images with no boxes.
 
 Group = list[CheckedImage]  # Images that must share a split.
 
 
-def grouped(images: Sequence[CheckedImage], splits: Splits) -> Sequence[CheckedImage]:
-    """Gives each undeclared image the split that a copy of it declares, or else the group that its name says.
-
-    `images` must hold every copy of each.
-    """
-    if not splits.ratios:
-        return images
-    declared = sorted((image for image in images if image.split), key=lambda image: evaluation_order(image.split or ""))
-    split_of_copies = {image.sha256: image.split for image in declared}
-
-    def place(image: CheckedImage) -> CheckedImage:
-        if split := split_of_copies.get(image.sha256):
-            return replace(image, split=split)
-        return replace(image, group=_group_in(image.filename, splits.group_by)) if splits.group_by else image
-
-    return [image if image.split else place(image) for image in images]
-
-
 def group_hash(image: CheckedImage, seed: int) -> int:
-    """Returns a hash of the image's group if it has one, and else of its bytes."""
-    return seeded(seed, "split", image.sha256) if image.group is None else seeded(seed, "group", image.group)
+    """Returns a hash of the image's group if it has one, and else of its bytes. Near-copies may have decided on one."""
+    if image.group is not None:
+        return seeded(seed, "group", image.group)
+    return seeded(seed, "split", image.sha256) if image.split_hash is None else image.split_hash
 
 
 def split_by_hash(image: CheckedImage, splits: Splits) -> CheckedImage:
@@ -81,23 +58,6 @@ def quotas(total: int, ratios: Mapping[str, float]) -> dict[str, int]:
     exact = {name: round(total * ratio, 9) for name, ratio in ratios.items()}
     rounded_up = sorted(exact, key=lambda name: -round(exact[name] % 1, 9))[: total - sum(map(int, exact.values()))]
     return {name: int(share) + (name in rounded_up) for name, share in exact.items()}
-
-
-def _group_in(name: str, pattern: str) -> str | None:
-    match = _search(pattern, name)
-    captures = [capture for capture in match.groups() or [match[0]] if capture is not None] if match else []
-    return "\0".join(captures) if captures else None
-
-
-def _search(pattern: str, name: str) -> regex.Match[str] | None:
-    """Searches with `regex`, which unlike `re` can give up on a pattern that backtracks."""
-    for _ in range(_ATTEMPTS):  # A busy machine can stall one.
-        with suppress(TimeoutError):
-            return _compiled(pattern).search(name, timeout=_SECONDS_A_SEARCH, concurrent=False)
-    raise ConfigError(
-        f"splits.group_by: {quoted(pattern)} backtracks without end on {quoted(name)}. "
-        "Take out the repeat within a repeat, as in (a+)+, or drop it with --set splits.group_by=null"
-    )
 
 
 def _at(position: float, shares: Mapping[str, float]) -> str:

@@ -10,6 +10,7 @@ from boxwright import storage
 from boxwright.dataset import layout
 from boxwright.dataset.manifest import Manifest, NewerFormatError, read_manifest
 from boxwright.pipelines import cache
+from boxwright.pipelines.planning.plan import OutputFolder
 from boxwright.schemas.errors import DataError, StorageError
 from boxwright.schemas.manifest import MANIFEST_NAME, FileEntry
 
@@ -20,8 +21,8 @@ class Published(Struct, frozen=True):
     stamp: str | None = None  # The manifest's.
     build: str = ""
     prefix: str = ""
-    labels: dict[str, int] = {}
     untouched: bool = False  # It lacks no file, and none has changed since it was published.
+    folder: OutputFolder = OutputFolder()
 
 
 class Destination(Struct, frozen=True):

@@ -15,6 +15,7 @@ from boxwright.dataset import layout
 from boxwright.dataset.manifest import Manifest, walk_files
 from boxwright.pipelines.publishing.shard_cache import is_intact
 from boxwright.records.registry import FORMATS
+from boxwright.schemas.config import Config
 from boxwright.schemas.errors import DataError, MissingFileError
 from boxwright.schemas.manifest import GENERATOR, FileEntry
 from boxwright.storage import folders
@@ -24,6 +25,7 @@ from boxwright.storage.threads import map_ahead
 _BUILD_FILE = re.compile(
     r"""
       (_failed/|_checked/)? (report\.html | (manifest|statistics|contents)\.json | errors/[a-z]+(-[a-z0-9]+)+\.jsonl)
+    | (_failed/|_checked/)? similar\.jsonl
     | (tfrecord/)? label_map\.pbtxt
     | \w+/ ([^/]+/)? [^/]+-\d{5,}-of-\d{5,} (-[0-9a-f]{8})? \.(tfrecord(\.gz|\.zz)?|idx|jsonl|h5|parquet|tar|lance)
     | ofrecord/ (\.offsets/)? [^/]+/ ([A-Za-z0-9][A-Za-z0-9_.-]{0,63})? \d+ (\.idx)?
@@ -68,6 +70,16 @@ def findings_files(output: str, prefix: str) -> set[str]:
 def all_findings_files(output: str) -> set[str]:
     prefixes = "", f"{layout.FAILED}/", f"{layout.CHECKED}/"
     return set().union(*map_ahead(partial(findings_files, output), prefixes, len(prefixes)))
+
+
+def has_foreign_similar(config: Config, manifest: Manifest | None) -> bool:
+    """Tells whether someone else's file or folder lies where the build would put similar.jsonl."""
+    output = config.output.path
+    at_the_top = storage.backend(output).can_rename if config.output.formats else manifest is None
+    if not at_the_top or (manifest and any(entry.path == layout.SIMILAR for entry in manifest.side_files)):
+        return False
+    path = storage.join(output, layout.SIMILAR)
+    return bool(storage.stat(path) or storage.is_folder(path)) and layout.SIMILAR not in findings_files(output, "")
 
 
 def dataset_files(output: str, manifest: Manifest) -> Iterator[str]:

@@ -13,7 +13,7 @@ from msgspec import UNSET, Struct
 from boxwright import storage
 from boxwright.dataset import journal, layout
 from boxwright.dataset.manifest import Manifest, with_prefix
-from boxwright.pipelines.planning.plan import Plan
+from boxwright.pipelines.planning.plan import OutputFolder, Plan
 from boxwright.pipelines.publishing import destination, ownership, shard_cache
 from boxwright.pipelines.publishing.destination import Destination, Published
 from boxwright.pipelines.publishing.input_guard import require_inputs_outside
@@ -40,7 +40,7 @@ class StagedBuild(Struct, frozen=True):
     report_data: ReportData
     destination: Destination
     formats: tuple[StagedFormat, ...]
-    error_files: tuple[FileEntry, ...]
+    findings_files: tuple[FileEntry, ...]  # Those in errors/, and similar.jsonl.
 
 
 @contextmanager
@@ -57,10 +57,11 @@ def open_output(config: Config, extras: Collection[str] = (), *, locked: bool) -
         journal.settle(output)
     with journal.locked(output) if locked else nullcontext():
         stamp, manifest = destination.current_manifest(output)
-        before = Published(stamp)
+        folder = OutputFolder(manifest.labels if manifest else {}, ownership.has_foreign_similar(config, manifest))
+        before = Published(stamp, folder=folder)
         if manifest:
             untouched = config.output.cache and destination.is_untouched(output, manifest, extras)
-            before = Published(stamp, manifest.build, manifest.prefix, manifest.labels, untouched)
+            before = Published(stamp, manifest.build, manifest.prefix, untouched, folder)
         publisher: Publisher = StorePublisher(output, before)
         if storage.backend(output).can_rename:
             publisher = LocalPublisher(output, before, locked)
@@ -90,8 +91,8 @@ def publish(publisher: Publisher, staged: StagedBuild, extras: Mapping[str, byte
     """Publishes the dataset and returns its manifest, or publishes only the findings. It needs the folder's lock."""
     output, place = publisher.output, staged.destination
     if place.findings_only:
-        listing = ownership.encode_contents([*extras, *(file.path for file in staged.error_files)])
-        files = [*staged.error_files, *_write(place.folder, {**extras, layout.CONTENTS: listing})]
+        listing = ownership.encode_contents([*extras, *(file.path for file in staged.findings_files)])
+        files = [*staged.findings_files, *_write(place.folder, {**extras, layout.CONTENTS: listing})]
         publisher.commit_findings(place, with_prefix(place.prefix, files))
         return None
     if place.unchanged or publisher.is_too_late():
@@ -101,7 +102,7 @@ def publish(publisher: Publisher, staged: StagedBuild, extras: Mapping[str, byte
         publisher.clean_up(manifest)
         return manifest
     contents = {LABEL_MAP_NAME: encode_label_map(staged.summary.labels), **extras}
-    files = [*(file for format in staged.formats for file in format.files), *staged.error_files]
+    files = [*(file for format in staged.formats for file in format.files), *staged.findings_files]
     files += _write(place.folder, contents, unless_there=extras if publisher.keeps_first_report else ())
     publisher.commit(place, files, manifest := _manifest(staged, with_prefix(place.prefix, files)))
     in_use = {key for format in staged.formats for key in format.cache_keys}

@@ -37,7 +37,11 @@ class Census(Struct):
     unwanted_rejected: int = 0
     left_out_by: Counter[Code] = field(default_factory=Counter)  # Images; one may count under several codes.
     lost_splits: set[str] = set()  # Declared by images that were left out.
+    declared_splits: set[str | None] = set()  # Of the images to inspect. None stands for those that declare none.
     undeclared: int = 0  # Images whose split the ratios decide.
+    fingerprinted: bool = False  # Near-copies were looked for.
+    dropped_similar: int = 0
+    leaked: Counter[str] = field(default_factory=Counter)  # See `Summary`.
     ids_unusable: bool = False  # Some image has no id of its own that could be its source_id.
     classes: set[str] = set()
     optional_fields: set[str] = set()  # Those that some box uses.

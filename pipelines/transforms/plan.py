@@ -1,6 +1,6 @@
-"""The stages from checked images to the plan of the dataset: group, split, deduplicate, count and decide."""
+"""The stages from checked images to the plan of the dataset: group, select, split, deduplicate, count and decide."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, TypedDict
 
@@ -9,44 +9,51 @@ from apache_beam.metrics import Metrics
 from apache_beam.pvalue import TaggedOutput
 from msgspec.structs import asdict
 
-from boxwright.pipelines.checks.copies import check_copies
+from boxwright.pipelines.checks.copies import check_copies, keep_one
+from boxwright.pipelines.planning.grouping import sets_of_copies
 from boxwright.pipelines.planning.labels import similar_classes, similarity
-from boxwright.pipelines.planning.plan import make_plan
+from boxwright.pipelines.planning.plan import OutputFolder, make_plan
 from boxwright.pipelines.planning.shapes import shape_faults
 from boxwright.pipelines.planning.sharding import count_image, own_id
+from boxwright.pipelines.similarity.members import list_members
 from boxwright.pipelines.statistics.census import merge_censuses
 from boxwright.pipelines.statistics.collector import FindingCollector
 from boxwright.pipelines.statistics.report_data import describe_images, merge_report_data
-from boxwright.pipelines.transforms.shuffle import Group, as_lists, gather, rows_of, spread
+from boxwright.pipelines.transforms.shuffle import BATCH_TYPE, Group, as_batch, as_lists, gather, rows_of, spread
+from boxwright.pipelines.transforms.similar import find_near_copies
 from boxwright.pipelines.transforms.split import group_images, split_images
 from boxwright.pipelines.transforms.steps import MAIN, Composite, Send, Steps, Stream
 from boxwright.records.registry import FORMATS
 from boxwright.schemas.config import Config
 from boxwright.schemas.objects import CheckedImage
 
-_ORDERED, _IDS = "ordered", "ids"
+_ORDERED, _IDS, _MEMBERS = "ordered", "ids", "members"
 
 
 class Planned(TypedDict):
     images: beam.PCollection  # `Group`s of `CheckedImage`, by the prefix of their order hash.
     findings: beam.PCollection
+    similar: beam.PCollection  # One `Group` of the `Member`s of all clusters.
     plan: beam.PCollection  # The one `Plan`.
     report_data: beam.PCollection  # The one `ReportData`.
 
 
 class PlanDataset(Composite):
-    def __init__(self, config: Config, published_labels: Mapping[str, int]) -> None:
+    def __init__(self, config: Config, folder: OutputFolder) -> None:
         super().__init__(config)
-        self._published_labels = published_labels
+        self._folder = folder
 
     def expand(self, stream: Stream) -> Planned:
         config, steps = self._config, Steps(self._config, stream)
         with_path = any(FORMATS[name].refers_to_images for name in config.output.formats)
-        # Between these stages pass lists of images, and each list holds all the copies of its images.
-        images = group_images(stream["images"], steps, config.splits)
+        # Between these stages pass lists of images, and each list holds all the copies and near-copies of its images.
+        images, members = group_images(find_near_copies(stream["images"], steps, config), steps, config.splits), []
+        if config.select.drop_similar:
+            selected = steps.run("Select", images, _select, routes=[_MEMBERS])
+            images, members = as_lists(selected[MAIN]), [selected[_MEMBERS]]
         images = split_images(images, steps, config.splits)
-        images = as_lists(steps.run("Deduplicate", images, _deduplicate)[MAIN])
-        ordered = _count_images(images, steps, config.splits.seed, with_path=with_path)
+        checked = steps.run("Deduplicate", images, partial(_deduplicate, config=config), routes=[_MEMBERS])
+        ordered = _count_images(as_lists(checked[MAIN]), steps, config.splits.seed, with_path=with_path)
 
         findings = steps.findings | "Findings" >> beam.Flatten()
         steps.run("CountFindings", findings, lambda finding, collector: collector.census.add_finding(finding))
@@ -55,18 +62,36 @@ class PlanDataset(Composite):
             | "Census" >> beam.Flatten()
             | "Total" >> beam.CombineGlobally(merge_censuses).without_defaults()
         )
-        decide = beam.FlatMap(_decide, config, self._published_labels, steps.buckets)
+        decide = beam.FlatMap(_decide, config, self._folder, steps.buckets)
         decided = census | "Decide" >> decide.with_outputs("findings", "report_data", main="plan")
+        # An empty batch makes sure that there is a group, as similar.jsonl is written even if it has no line.
+        no_members = decided.plan | "NoMembers" >> beam.Map(lambda _: as_batch(0, [])).with_output_types(BATCH_TYPE)
         return Planned(
             images=ordered,
             findings=(findings, decided.findings) | "AllFindings" >> beam.Flatten(),
+            similar=gather("Members", *members, checked[_MEMBERS], no_members),
             plan=decided.plan,
             report_data=decided.report_data,
         )
 
 
-def _deduplicate(images: Sequence[CheckedImage], collector: FindingCollector) -> Iterator[list[CheckedImage]]:
-    yield list(check_copies(images, collector))
+def _select(images: Sequence[CheckedImage], collector: FindingCollector) -> Iterator[Send | list[CheckedImage]]:
+    kept = []
+    for copies in sets_of_copies(images):
+        kept.append(best := keep_one(copies, collector))
+        dropped = [image for image in copies if image is not best]
+        yield from (Send(_MEMBERS, 0, member) for member in list_members(dropped, (), collector.census))
+    yield kept
+
+
+def _deduplicate(
+    images: Sequence[CheckedImage], collector: FindingCollector, config: Config
+) -> Iterator[Send | list[CheckedImage]]:
+    kept = []
+    for copies in sets_of_copies(images):
+        kept += (staying := check_copies(copies, collector, config))
+        yield from (Send(_MEMBERS, 0, member) for member in list_members(copies, staying, collector.census))
+    yield kept
 
 
 def _count_images(images: beam.PCollection, steps: Steps, seed: int, *, with_path: bool) -> beam.PCollection:
@@ -94,7 +119,7 @@ def _look_for_repeated_ids(group: Group, collector: FindingCollector) -> None:
     collector.census.ids_unusable |= len(ids) != len(set(ids))
 
 
-def _decide(census: Any, config: Config, published_labels: Mapping[str, int], buckets: int) -> Iterator[Any]:
+def _decide(census: Any, config: Config, folder: OutputFolder, buckets: int) -> Iterator[Any]:
     collector = FindingCollector(config.validation)
     for group in similar_classes(census.classes):
         collector.report(similarity(group))
@@ -104,7 +129,7 @@ def _decide(census: Any, config: Config, published_labels: Mapping[str, int], bu
         collector.census.add_finding(finding)
         yield TaggedOutput("findings", finding)
     census = merge_censuses((census, collector.close()))
-    plan = make_plan(census, config, published_labels, buckets)
+    plan = make_plan(census, config, folder, buckets)
     counts = {f"images_{name}": count for name, count in asdict(plan.summary.images).items()}
     for name, count in (counts | {str(tally.example.code): tally.count for tally in plan.summary.findings}).items():
         Metrics.counter("boxwright", name).inc(count)

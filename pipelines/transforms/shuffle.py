@@ -22,6 +22,7 @@ _SMALL_GROUP_BYTES = 64 << 10
 
 Batch = tuple[int, bytes]
 Group = tuple[int, Iterable[bytes]]  # All batches of one number.
+BATCH_TYPE = beam.typehints.KV[int, bytes]
 
 
 def bucket_count(runner: Runner) -> int:
@@ -39,6 +40,11 @@ def gather(label: str, *batches: beam.PCollection) -> beam.PCollection:
     """Shuffles `Batch`es into `Group`s."""
     merged = batches | f"{label}/Flatten" >> beam.Flatten() if len(batches) > 1 else batches[0]
     return merged | label >> beam.GroupByKey()
+
+
+def as_batch(number: int, rows: list[Any]) -> Batch:
+    """Packs rows for `gather`, in a step that makes few batches and so needs no `Outbox`."""
+    return number, msgspec.msgpack.encode(rows)
 
 
 def rows_of(group: Group, kind: Any) -> list[Any]:

@@ -6,9 +6,9 @@ from itertools import accumulate
 from typing import Any
 
 import apache_beam as beam
-from apache_beam.pvalue import AsDict
+from apache_beam.pvalue import AsDict, AsSingleton
 
-from boxwright.pipelines.planning import splitting
+from boxwright.pipelines.planning import grouping, splitting
 from boxwright.pipelines.statistics.collector import FindingCollector
 from boxwright.pipelines.transforms.shuffle import Group, as_lists, gather, rows_of, spread
 from boxwright.pipelines.transforms.steps import MAIN, Send, Steps
@@ -19,9 +19,13 @@ from boxwright.schemas.objects import CheckedImage
 _DECLARED, _UNDECLARED = "declared", "undeclared"
 
 
-def group_images(images: beam.PCollection, steps: Steps, splits: Splits) -> beam.PCollection:
-    by_content = steps.shuffle("ByContent", images, partial(_by_content, buckets=steps.buckets))
-    return as_lists(steps.run("Group", by_content, partial(_group, splits=splits))[MAIN])
+def group_images(by_content: beam.PCollection, steps: Steps, splits: Splits) -> beam.PCollection:
+    """`by_content` holds the `Group`s that `find_near_copies` returns."""
+    side = []
+    if splits.keep_similar_together and splits.group_by:
+        ties = by_content | "FindTies" >> beam.FlatMap(_find_ties, splits) | beam.combiners.ToSet()
+        side = [AsSingleton(ties | "JoinTies" >> beam.Map(_join_ties))]
+    return as_lists(steps.run("Group", by_content, partial(_group, splits=splits), *side)[MAIN])
 
 
 def split_images(lists: beam.PCollection, steps: Steps, splits: Splits) -> beam.PCollection:
@@ -30,12 +34,18 @@ def split_images(lists: beam.PCollection, steps: Steps, splits: Splits) -> beam.
     return as_lists(lists | "Split" >> beam.Map(_split_by_hash, splits))
 
 
-def _by_content(image: CheckedImage, buckets: int) -> list[tuple[int, CheckedImage]]:
-    return [(spread(image.sha256, buckets), image)]
+def _find_ties(group: Any, splits: Any) -> Any:
+    return grouping.find_ties(rows_of(group, CheckedImage), splits)
 
 
-def _group(group: Group, collector: FindingCollector, splits: Splits) -> Iterator[Sequence[CheckedImage]]:
-    images = splitting.grouped(rows_of(group, CheckedImage), splits)
+def _join_ties(ties: Any) -> Any:
+    return grouping.join_ties(ties)
+
+
+def _group(
+    group: Group, collector: FindingCollector, ties: Mapping[str, grouping.Tie] = {}, *, splits: Splits
+) -> Iterator[Sequence[CheckedImage]]:
+    images = grouping.grouped(grouping.without_lone_clusters(rows_of(group, CheckedImage)), splits, ties)
     collector.census.undeclared += sum(image.split is None for image in images)
     yield images
 
@@ -65,7 +75,7 @@ def _separate(images: Sequence[CheckedImage], _: FindingCollector, seed: int, bu
     """Sends each image on its way, and yields the classes of those that are still to be split."""
     for image in images:
         if image.split:
-            yield Send(_DECLARED, spread(image.sha256, buckets), image)
+            yield Send(_DECLARED, spread(grouping.copies_key(image), buckets), image)
         else:
             yield Send(_UNDECLARED, prefix(splitting.group_hash(image, seed), buckets), image)
             yield from {box.label for box in image.boxes}
@@ -86,4 +96,4 @@ def _assign(
 ) -> Iterator[tuple[int, CheckedImage]]:
     for stratum, groups in splitting.strata(rows_of(group, CheckedImage), splits.seed, class_sizes).items():
         for image in splitting.split_stratum(groups, starts[stratum][group[0]], starts[stratum][-1], splits.ratios):
-            yield spread(image.sha256, buckets), image
+            yield spread(grouping.copies_key(image), buckets), image

@@ -14,11 +14,11 @@ from apache_beam.transforms.window import GlobalWindows
 from apache_beam.typehints.decorators import IOTypeHints
 
 from boxwright.pipelines.statistics.collector import FindingCollector
-from boxwright.pipelines.transforms.shuffle import Outbox, bucket_count, gather
+from boxwright.pipelines.transforms.shuffle import BATCH_TYPE, Outbox, bucket_count, gather
 from boxwright.schemas.config import Config, Validation
 
-MAIN = "main"
-_FINDINGS, _CENSUS, _SHUFFLED = "findings", "census", "shuffled"
+MAIN, CENSUS = "main", "census"
+_FINDINGS, _SHUFFLED = "findings", "shuffled"
 
 
 class Stream(TypedDict):
@@ -68,7 +68,7 @@ class Steps:
         """
         outputs = self._add(label, inputs, work, side, routes)
         self.findings.append(outputs[_FINDINGS])
-        self.census.append(outputs[_CENSUS])
+        self.census.append(outputs[CENSUS])
         return outputs
 
     def scatter(self, label: str, inputs: beam.PCollection, pairs: Callable[..., Any], *side: Any) -> beam.PCollection:
@@ -88,10 +88,10 @@ class Steps:
     def _add(
         self, label: str, inputs: beam.PCollection, work: Callable[..., Any], side: Sequence[Any], routes: Sequence[str]
     ) -> dict[str, beam.PCollection]:
-        tags = (*routes, _FINDINGS, _CENSUS)
+        tags = (*routes, _FINDINGS, CENSUS)
         outputs = inputs | label >> beam.ParDo(_Step(work, self._validation), *side).with_outputs(*tags, main=MAIN)
         for route in routes:
-            outputs[route].element_type = beam.typehints.KV[int, bytes]
+            outputs[route].element_type = BATCH_TYPE
         return {tag: outputs[tag] for tag in (MAIN, *tags)}
 
 
@@ -119,5 +119,5 @@ class _Step(beam.DoFn):
             yield TaggedOutput(_FINDINGS, finding)
 
     def finish_bundle(self) -> Iterator[Any]:
-        for tag, value in (*self._outbox.flush(), (_CENSUS, self._collector.close())):
+        for tag, value in (*self._outbox.flush(), (CENSUS, self._collector.close())):
             yield TaggedOutput(tag, GlobalWindows.windowed_value(value))

@@ -1,10 +1,11 @@
 """The stages from annotated images to checked ones: sample, inspect, check and filter."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import Any
 
 import apache_beam as beam
-from apache_beam.pvalue import AsSingleton
+from apache_beam.pvalue import AsList, AsSingleton
 
 from boxwright.imaging.inspection import Inspection
 from boxwright.pipelines.checks.image import check_image, needs_inspection
@@ -15,14 +16,16 @@ from boxwright.pipelines.planning.labels import similar_classes, similarity
 from boxwright.pipelines.runners import is_in_process
 from boxwright.pipelines.statistics.collector import FindingCollector, picture_of
 from boxwright.pipelines.transforms.on_threads import OnThreads
-from boxwright.pipelines.transforms.shuffle import Group, as_lists, rows_of, spread
-from boxwright.pipelines.transforms.steps import MAIN, Composite, Steps, Stream
-from boxwright.schemas.config import Labels, Runner
+from boxwright.pipelines.transforms.shuffle import Group, as_lists, gather, rows_of, spread
+from boxwright.pipelines.transforms.steps import CENSUS, MAIN, Composite, Send, Steps, Stream
+from boxwright.schemas.config import Config, Labels
 from boxwright.schemas.findings import Action, Code
 from boxwright.schemas.hashing import seeded
 from boxwright.schemas.objects import AnnotatedImage, CheckedImage, RecordKey
 
 _WAITING_BUCKETS = 6  # At once, at least: while one waits for its first image or saves its work, the others go on.
+
+_BY_FILE = "by file"
 
 _Inspected = list[tuple[AnnotatedImage, Inspection | None]]
 
@@ -37,25 +40,29 @@ class ValidateImages(Composite):
         config, steps, images = self._config, Steps(self._config, stream), stream["images"]
         if config.limit:
             images = _sample(images, steps, config.limit, config.splits.seed, config.labels)
-        inspected = _inspect_images(images, steps, Inspector(config), config.runner)
+        inspected = _inspect_images(images, steps, config)
         checked = steps.run("Check", inspected, partial(_check, options=CheckOptions.of(config)))[MAIN]
         if config.validation.action(Code.LABEL_SIMILAR) is Action.REJECT:
             checked = _reject_similar(checked, steps)
         return steps.stream(checked)
 
 
-def _inspect_images(images: beam.PCollection, steps: Steps, inspector: Inspector, runner: Runner) -> beam.PCollection:
+def _inspect_images(images: beam.PCollection, steps: Steps, config: Config) -> beam.PCollection:
+    inspector = Inspector(config)
     # Each bucket's cache costs requests, and one process needs few buckets to keep its threads busy.
-    buckets = steps.buckets // 4 if inspector.waits and is_in_process(runner) else steps.buckets
-    groups = steps.shuffle("ByFile", images, partial(_by_file, buckets=buckets, output=inspector.output))
-    return as_lists(groups | "Inspect" >> beam.ParDo(_Inspect(inspector, runner, buckets)))
+    buckets = steps.buckets // 4 if inspector.waits and is_in_process(config.runner) else steps.buckets
+    sent = steps.run("ByFile", images, partial(_by_file, buckets=buckets, output=inspector.output), routes=[_BY_FILE])
+    # Whether fingerprints are needed depends on the splits that the images declare.
+    declared = AsList(sent[CENSUS] | "DeclaredSplits" >> beam.Map(_declared_splits))
+    groups = gather("ByFile/Group", sent[_BY_FILE])
+    return as_lists(groups | "Inspect" >> beam.ParDo(_Inspect(inspector, config, buckets), declared))
 
 
 class _Inspect(OnThreads):
-    def __init__(self, inspector: Inspector, runner: Runner, buckets: int) -> None:
+    def __init__(self, inspector: Inspector, config: Config, buckets: int) -> None:
         self._inspector = inspector
-        inspect = partial(_inspect, inspector=inspector, buckets=buckets)
-        super().__init__(inspect, runner, at_least=_WAITING_BUCKETS if inspector.waits else 1)
+        inspect = partial(_inspect, inspector=inspector, config=config, buckets=buckets)
+        super().__init__(inspect, config.runner, at_least=_WAITING_BUCKETS if inspector.waits else 1)
 
     def setup(self) -> None:
         self._inspector.open()
@@ -64,16 +71,25 @@ class _Inspect(OnThreads):
         self._inspector.close()
 
 
-def _by_file(image: AnnotatedImage, buckets: int, output: str) -> list[tuple[int, AnnotatedImage]]:
+def _by_file(image: AnnotatedImage, collector: FindingCollector, buckets: int, output: str) -> list[Send]:
     find_context(output).add(Count.FOUND)
-    return [(spread(image.file.path if image.file else image.filename, buckets), image)]
+    if needs_inspection(image):
+        collector.census.declared_splits |= {each.split for each in image.annotations if each.split} or {None}
+    return [Send(_BY_FILE, spread(image.file.path if image.file else image.filename, buckets), image)]
 
 
-def _inspect(group: Group, inspector: Inspector, buckets: int) -> _Inspected:
+def _declared_splits(census: Any) -> Any:
+    return census.declared_splits
+
+
+def _inspect(
+    group: Group, declared: Sequence[set[str | None]], inspector: Inspector, config: Config, buckets: int
+) -> _Inspected:
     images = rows_of(group, AnnotatedImage)
     files = [image.file for image in images if needs_inspection(image)]
     find_context(inspector.output).add(Count.INSPECTED, len(images) - len(files))
-    inspections = inspector.inspect(f"{group[0]}-of-{buckets}", files) if files else {}
+    wanted = config.looks_for_near_copies(set().union(*declared))
+    inspections = inspector.inspect(f"{group[0]}-of-{buckets}", files, fingerprints=wanted) if files else {}
     return [(image, inspections.get(image.file) if image.file else None) for image in images]
 
 

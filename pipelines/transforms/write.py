@@ -16,6 +16,8 @@ from boxwright.pipelines.publishing.destination import Destination
 from boxwright.pipelines.publishing.error_files import file_number, write_error_file
 from boxwright.pipelines.publishing.publish import Publisher, StagedBuild, open_output, prepare, publish
 from boxwright.pipelines.publishing.shard_writer import StagedFormat, StagedShard, finish_format, write_shard
+from boxwright.pipelines.publishing.similar_file import write_similar_file
+from boxwright.pipelines.similarity.members import Member
 from boxwright.pipelines.statistics.report_data import ReportData
 from boxwright.pipelines.transforms.on_threads import OnThreads
 from boxwright.pipelines.transforms.plan import PlanDataset, Planned
@@ -56,7 +58,7 @@ class StageRecords(Composite):
 
     def expand(self, stream: Stream) -> beam.PCollection:
         config, output = self._config, self._config.output
-        planned = cast(Planned, stream | PlanDataset(config, self._publisher.before.labels))
+        planned = cast(Planned, stream | PlanDataset(config, self._publisher.before.folder))
         targets = planned["plan"] | "Prepare" >> beam.Map(_prepare, output, self._publisher)
         target = AsSingleton(targets)
         steps = Steps(config)
@@ -68,7 +70,9 @@ class StageRecords(Composite):
         formats = by_format | "FinishFormats" >> beam.Map(_finish_format, target, output)
         by_file = steps.shuffle("ByErrorFile", planned["findings"], _by_error_file, target)
         error_files = by_file | "WriteErrors" >> beam.Map(_write_errors, target)
-        results = AsSingleton(planned["report_data"]), AsList(formats), AsList(error_files)
+        similar_file = planned["similar"] | "WriteSimilar" >> beam.FlatMap(_write_similar, target)
+        findings_files = (error_files, similar_file) | "FindingsFiles" >> beam.Flatten()
+        results = AsSingleton(planned["report_data"]), AsList(formats), AsList(findings_files)
         return targets | "Conclude" >> beam.Map(_conclude, *results, output)
 
 
@@ -106,12 +110,17 @@ def _write_errors(group: Any, target: Any) -> Any:
     return write_error_file(group[0], rows_of(group, Finding), target.plan.summary, target.destination.folder)
 
 
+def _write_similar(group: Any, target: Any) -> Any:
+    wanted = target.plan.lists_similar and not target.destination.unchanged
+    return [write_similar_file(rows_of(group, Member), target.destination.folder)] if wanted else []
+
+
 def _conclude(
-    target: _Target, report_data: ReportData, formats: list[StagedFormat], error_files: list[FileEntry], output: Output
+    target: _Target, report_data: ReportData, formats: list[StagedFormat], files: list[FileEntry], output: Output
 ) -> Any:
     plan, destination = target
     ordered = tuple(sorted(formats, key=lambda format: output.formats.index(format.name)))
-    return StagedBuild(plan.build, plan.summary, report_data, destination, ordered, tuple(error_files))
+    return StagedBuild(plan.build, plan.summary, report_data, destination, ordered, tuple(files))
 
 
 def _publish(staged: StagedBuild, publisher: Publisher) -> Manifest:

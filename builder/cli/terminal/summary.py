@@ -27,6 +27,9 @@ def show_result(console: Console, result: Result, context: RunContext, seconds: 
     if summary.splits and summary.refusal is None:
         console.print()
         console.print(Padding.indent(_splits(summary, with_shards=result.manifest is not None), 2))
+        if warning := summary.leak_warning:
+            console.print()
+            _paragraph(console, warning, indent=2, style="bold yellow")
     tallies = summary.findings if summary.complete else ()
     if tallies:
         console.print()
@@ -94,6 +97,10 @@ def _places(result: Result) -> list[tuple[str, str]]:
             places += [(f"{format} {split}", pattern) for split, pattern in patterns.items()]
     if result.manifest:
         places.append(("label map", LABEL_MAP_NAME))
+    if result.manifest and any(
+        file.path == result.manifest.prefix + layout.SIMILAR and file.bytes for file in result.manifest.side_files
+    ):
+        places.append(("near-copies", layout.SIMILAR))
     if result.summary.findings:
         places.append(("findings", f"{layout.ERRORS}/"))
     return [(label, storage.join(result.folder, path)) for label, path in (*places, ("report", REPORT))]

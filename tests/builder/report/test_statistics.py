@@ -2,8 +2,9 @@
 
 import pytest
 
-from boxwright.builder.report.wording import compact, share
+from boxwright.builder.report.wording import compact
 from boxwright.schemas.findings import Code
+from boxwright.schemas.text import share
 from tests.reports import Report, case, checked
 
 IMAGES = [

@@ -3,7 +3,7 @@ from collections import Counter, defaultdict
 import pytest
 from hypothesis import given, strategies as st
 
-from boxwright.pipelines.planning import sharding, splitting
+from boxwright.pipelines.planning import grouping, sharding, splitting
 from boxwright.pipelines.planning.labels import number_classes
 from boxwright.pipelines.statistics.census import Census
 from boxwright.schemas import hashing
@@ -63,7 +63,7 @@ def test_hash_splits_follow_the_ratios_and_groups():
     splits = Splits({"train": 0.75, "val": 0.25}, group_by=r"^(clip\d+)_")
     sizes = Counter(splitting.split_by_hash(image(f"{n}.jpg"), splits).split for n in range(4000))
     assert sizes["val"] == pytest.approx(1000, abs=90)
-    frames = splitting.grouped([image(f"clip{n % 40}_{n}.jpg") for n in range(400)], splits)
+    frames = grouping.grouped([image(f"clip{n % 40}_{n}.jpg") for n in range(400)], splits)
     clips = {(frame.group, splitting.split_by_hash(frame, splits).split) for frame in frames}
     assert sorted(clip for clip, _ in clips) == sorted(f"clip{n}" for n in range(40))
     assert {split for _, split in clips} == {"train", "val"}

@@ -14,6 +14,7 @@ from boxwright.pipelines.runners.options import flags
 from boxwright.schemas.config import Runner
 from boxwright.schemas.errors import StorageError
 from tests.installing import install_with_our_libraries, make_packages, run
+from tests.photos import CSV, groups_of, lay_out_every_case
 from tests.pipelines.runners.flink.cluster import Cluster
 from tests.pipelines.runners.flink.fetch import fetch
 from tests.pipelines.runners.graphs import raising, run_step
@@ -77,6 +78,14 @@ def test_every_shape_with_the_steps_in_the_launcher_as_by_default(workspace, clu
     assert len(boxwright.build(here).objects.include) == 4
     boxwright.build(there | {"runner": cluster.runner(environment_type=None, environment_config=None)})
     assert contents(there["output"]["path"]) == contents(here["output"]["path"])
+
+
+def test_near_copies_form_the_same_groups(workspace, cluster):
+    sections = lay_out_every_case(workspace)
+    workspace.build(CSV, **sections, output={"path": "here"})
+    workspace.build(CSV, **sections, runner=cluster.runner(environment_type=None, environment_config=None))
+    assert workspace.snapshot() == workspace.snapshot("here")
+    assert len(groups_of(workspace)) > 6
 
 
 def test_a_workers_error_comes_back_as_it_was_raised(cluster, capfd):
