@@ -26,6 +26,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     build: str  # A digest of the content.
     prefix: str = ""  # The build's folder: `builds/<build>/` on an object store. Paths in `files` include it.
     images: ImageCounts
+    left_out: dict[str, int] = {}  # The rejected and skipped images, by finding code or config key.
     labels: dict[str, int]
     splits: dict[str, SplitCounts]
     findings: dict[str, int]

@@ -3,7 +3,7 @@
 import operator
 import os
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, islice, pairwise
 from typing import overload
 
@@ -19,15 +19,25 @@ from boxwright.schemas.objects import Record
 from boxwright.schemas.remedies import setting
 
 
-def open(folder: str | os.PathLike[str], split: str | None = None, format: str | None = None) -> "Dataset":
-    """Opens the output of a build: by default every split, in the first format that it was built in."""
+def open(
+    folder: str | os.PathLike[str], split: str | Iterable[str] | None = None, format: str | None = None
+) -> "Dataset":
+    """Opens the output of a build: by default every split, in the first format that it was built in.
+
+    Several splits are opened as one dataset, in the order given.
+    """
     path = storage.absolute(folder)
     require_settled(path)
     manifest = read_manifest(path)
     shards = Shards(path, manifest, format)
-    if split is not None:
-        split = choose_split(split, manifest.splits, path)
-    return Dataset(shards, [entry for entry in shards.entries if split in (None, entry.split)])
+    if split is None:
+        return Dataset(shards, shards.entries)
+    names = dict.fromkeys(
+        choose_split(each, manifest.splits, path) for each in ([split] if isinstance(split, str) else split)
+    )
+    if not names:
+        raise ConfigError(f"The list of splits is empty. Choose from: {', '.join(manifest.splits)}.")
+    return Dataset(shards, [entry for name in names for entry in shards.entries if entry.split == name])
 
 
 class Dataset(Sequence[Item]):

@@ -19,7 +19,9 @@ from boxwright.schemas.text import quoted, suggestion
 from boxwright.storage.local import as_native
 
 
-def tf_dataset(folder: str | os.PathLike[str], split: str | None = None, format: str | None = None) -> Any:
+def tf_dataset(
+    folder: str | os.PathLike[str], split: str | Iterable[str] | None = None, format: str | None = None
+) -> Any:
     """Returns a tf.data.Dataset of the items that `open` gives, in the same order, each as a dict of tensors."""
     tf = _tensorflow()
     dataset = reader.open(folder, split, format)

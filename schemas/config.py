@@ -4,14 +4,34 @@ from collections.abc import Collection, Mapping
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from boxwright.schemas.findings import RULES, Action, Code
 from boxwright.schemas.limits import MAX_PIXELS
 from boxwright.schemas.remedies import EVERY_SOURCE
 from boxwright.schemas.shapes import ShapeKind
-from boxwright.schemas.splits import TRAIN
+from boxwright.schemas.splits import TEST, TRAIN
 
 Compression = Literal["none", "gzip", "zlib"]
+
+
+class Labels(Struct, frozen=True):
+    map: Mapping[str, int] | None = None
+    rename: Mapping[str, str] = {}
+    ignore: frozenset[str] = frozenset()
+    keep: frozenset[str] | None = None
+    first: "Labels | None" = None  # A source's own, which apply before these.
+
+    def resolve(self, written: str) -> str | None:
+        """Returns the class's name after renaming, or None if it is left out on purpose."""
+        if (given := self.first.resolve(written) if self.first else written) is None:
+            return None
+        name = self.rename.get(given, given)
+        return None if name in self.ignore or (self.keep is not None and name not in self.keep) else name
+
+    def of(self, source: "Source") -> "Labels":
+        """Returns these labels with the source's own before them."""
+        return replace(self, first=source.labels) if source.labels else self
 
 
 class Source(Struct, frozen=True):
@@ -26,26 +46,28 @@ class Source(Struct, frozen=True):
     shares_key: bool = False  # That entry stands for other sources too.
     found_in: str = ""  # The DATASET, or that entry's `annotations`. Each file there has to be accounted for.
     include: tuple[ShapeKind, ...] = ()  # The config's `objects.include`: the shapes that its parser is to read.
-
-
-class Labels(Struct, frozen=True):
-    map: Mapping[str, int] | None = None
-    rename: Mapping[str, str] = {}
-    ignore: frozenset[str] = frozenset()
-    keep: frozenset[str] | None = None
-
-    def resolve(self, written: str) -> str | None:
-        """Returns the class's name after renaming, or None if it is left out on purpose."""
-        name = self.rename.get(written, written)
-        return None if name in self.ignore or (self.keep is not None and name not in self.keep) else name
+    labels: Labels | None = None
 
 
 class Objects(Struct, frozen=True):
     include: tuple[ShapeKind, ...] = ()  # In the order of SHAPE_KINDS.
 
 
+class FileFilter(Struct, frozen=True):
+    """One entry of `select.include` or `select.exclude`: a name, a glob, or a file that lists those."""
+
+    entry: str  # As written.
+    names: frozenset[str]  # As `planning.files.normalized` gives them.
+    globs: tuple[str, ...]
+
+
 class Select(Struct, frozen=True):
+    include: tuple[FileFilter, ...] = ()  # Empty: every image.
+    exclude: tuple[FileFilter, ...] = ()
+    min_box_side: float = 0
     drop_similar: bool = False
+    max_negatives: float | None = None
+    sample: int | float | None = None  # A number of images, or a share.
 
 
 class Splits(Struct, frozen=True):
@@ -54,6 +76,19 @@ class Splits(Struct, frozen=True):
     method: Literal["hash", "stratified"] = "hash"
     group_by: str | None = None
     keep_similar_together: bool = False
+    declared: Literal["keep", "ignore"] = "keep"
+    folds: int | None = None  # With folds, `ratios` gives each an equal share.
+
+    def keeps(self, declared: str | None) -> bool:
+        """Tells whether an image stays in the split that it declares."""
+        return self.declared == "keep" and (not self.folds or declared == TEST)
+
+
+class Tiles(Struct, frozen=True):
+    size: int = 1024
+    overlap: float = 0.2  # The stride is size * (1 - overlap).
+    min_visible: float = 0.5  # An object with a smaller share in a tile is left out of that tile.
+    empty: float = 0.1  # The share of the tiles with no objects that is written.
 
 
 class Images(Struct, frozen=True):
@@ -103,6 +138,7 @@ class Config(Struct, frozen=True):
     limit: int | None = None
     objects: Objects = Objects()
     select: Select = Select()
+    tiles: Tiles | None = None
 
     @property
     def may_look_for_near_copies(self) -> bool:

@@ -71,6 +71,7 @@ class Code(StrEnum):
     KEYPOINTS_DIFFER = "keypoints-differ"
     ATTRIBUTE_MIXED = "attribute-mixed"
     SPLIT_LEAK_SIMILAR = "split-leak-similar"
+    BOX_SMALL = "box-small"
 
 
 class Rule(NamedTuple):
@@ -143,7 +144,7 @@ RULES: Mapping[Code, Rule] = {
     Code.IMAGE_EMPTIED: Rule(
         Action.SKIP,
         (Action.NEGATIVE,),
-        "It shows only classes that were left out on purpose.",
+        "It shows only objects that were left out on purpose.",
         "To keep it as a background, use --set validation.policy.image-emptied=negative",
     ),
     Code.IMAGE_UNLISTED: Rule(
@@ -249,6 +250,12 @@ RULES: Mapping[Code, Rule] = {
         (),
         "A box with no area turns the loss into NaN.",
         "Delete the box, or draw it again if it marks an object.",
+    ),
+    Code.BOX_SMALL: Rule(
+        Action.DROP_BOX,
+        (),
+        "An object of a few pixels cannot be learnt, and its box only adds noise.",
+        "To keep such boxes, use --set select.min_box_side=null",
     ),
     Code.BOX_DUPLICATE: Rule(
         Action.DROP_BOX,

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Collection
 from enum import Flag, auto
 
 from boxwright.schemas.text import quoted
@@ -43,6 +44,7 @@ def spellings(where: Where) -> dict[str, str]:
 
 
 _ALIASES = spellings(Where.DECLARED)
+_FOLD = re.compile("fold[0-9]+")
 _SAFE = re.compile(r"[^\W_](?:[\w .+-]{0,48}\w)?")
 
 
@@ -56,6 +58,16 @@ def split_name(written: str | None) -> str | None:
     return _ALIASES.get(name, name)
 
 
+def fold_names(count: int) -> list[str]:
+    return [f"fold{number}" for number in range(count)]
+
+
+def folds_among(splits: Collection[str]) -> list[str]:
+    """Returns the splits that are folds of a cross-validation, in order. It takes at least two."""
+    folds = sorted((name for name in splits if _FOLD.fullmatch(name)), key=lambda name: (len(name), name))
+    return folds if len(folds) > 1 else []
+
+
 def split_order(name: str) -> tuple[int, str]:
     """Sorts train, val and test first."""
     return USUAL_SPLITS.index(name) if name in USUAL_SPLITS else len(USUAL_SPLITS), name
@@ -66,6 +78,6 @@ def is_scored_on(name: str) -> bool:
     return not name.startswith(TRAIN)
 
 
-def evaluation_order(name: str) -> tuple[bool, tuple[int, str]]:
-    """Sorts the splits that are trained on before those that are scored on."""
-    return is_scored_on(name), split_order(name)
+def evaluation_order(name: str) -> tuple[bool, bool, tuple[int, str]]:
+    """Sorts the splits that are trained on before those that are scored on. Folds are both."""
+    return is_scored_on(name), not _FOLD.fullmatch(name), split_order(name)

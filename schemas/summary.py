@@ -75,13 +75,19 @@ class Summary(Struct, frozen=True):
     shapes: DatasetShapes = DatasetShapes()
     # By split that is scored on: how many of its images have a copy or a near-copy in another. Only those with any.
     leaked: dict[str, int] = {}
+    left_out: dict[str, int] = {}  # The rejected and skipped images by finding code or config key, commonest first.
+    source_classes: dict[str, dict[str, int]] = {}  # Boxes by DATASET or entry of `sources`, if there are several.
+    same_scene: dict[str, int] = {}  # As `leaked`, for the frames of a long video or a fixed camera.
+    has_similar_file: bool = False  # similar.jsonl is written, and lists some group.
 
     @property
     def leak_warning(self) -> str | None:
-        sizes = {name: (count, self.splits[name].images) for name, count in self.leaked.items()}
-        parts = [f"{share(count, size)} of {name} ({count:,} of {size:,})" for name, (count, size) in sizes.items()]
-        return (
-            f"The scores will be too good: copies or near-copies in other splits affect {some(parts)}."
-            if parts
-            else None
+        sentences = (
+            ("The scores will be too good: copies or near-copies in other splits affect", self.leaked),
+            ("Other splits have frames of the same video or fixed camera as", self.same_scene),
         )
+        return " ".join(f"{words} {self._shares(counts)}." for words, counts in sentences if counts) or None
+
+    def _shares(self, counts: dict[str, int]) -> str:
+        sizes = ((name, count, self.splits[name].images) for name, count in counts.items())
+        return some([f"{share(count, size)} of {name} ({count:,} of {size:,})" for name, count, size in sizes])

@@ -1,20 +1,36 @@
-"""The config that a DATASET on the command line stands for."""
+"""The config that the DATASETs on the command line stand for."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from boxwright.annotations import detect
+from boxwright.annotations.detect.find import Find
 from boxwright.builder.config.load import open_config
 from boxwright.builder.config.settings import Setting
 from boxwright.builder.config.sources import completed
 
 
+class _Found(NamedTuple):
+    dataset: str
+    discovery: detect.Discovery
+    find: Find
+
+
 @detect.listing_once()
-def open_dataset_config(dataset: str, settings: Sequence[Setting]) -> dict[str, Any]:
-    """Returns sections that fit the schema: the sources that detection finds, with the settings applied."""
-    formats = [each for each in settings if each.key in ("sources.format", "sources.0.format")]
-    (entry,) = open_config({"sources": [{"annotations": dataset}]}, formats)[0]["sources"]
-    discovery = detect.Discovery(dataset, entry.get("format", "").lower() or None)
-    entries = [{"format": find.format, "annotations": find.path} for find in discovery.finds]
+def open_dataset_config(datasets: Sequence[str], settings: Sequence[Setting]) -> tuple[dict[str, Any], dict[str, str]]:
+    """Returns sections that fit the schema: the sources that detection finds, with the settings applied.
+
+    Beside them it returns the DATASET that each source's annotations were found in.
+    """
+    found: dict[str, _Found] = {}  # By the path of the annotations.
+    for dataset in datasets:
+        formats = [each for each in settings if each.key in ("sources.format", f"sources.{len(found)}.format")]
+        asked = [each._replace(key="sources.format") for each in formats]
+        (entry,) = open_config({"sources": [{"annotations": dataset}]}, asked)[0]["sources"]
+        discovery = detect.Discovery(dataset, entry.get("format", "").lower() or None)
+        for find in discovery.finds:
+            found.setdefault(find.path, _Found(dataset, discovery, find))  # One DATASET may lie in another.
+    entries = [{"format": each.find.format, "annotations": path} for path, each in found.items()]
     sections, _ = open_config({"sources": entries}, settings)
-    return sections | {"sources": list(completed(sections["sources"], discovery))}
+    sources = completed(sections["sources"], {path: (each.discovery, each.find) for path, each in found.items()})
+    return sections | {"sources": list(sources)}, {path: each.dataset for path, each in found.items()}

@@ -13,11 +13,11 @@ from boxwright.schemas.limits import MAX_LABEL_ID
 from boxwright.schemas.text import quoted
 
 
-def load_labels(section: Mapping[str, Any], base: str | None) -> Labels:
+def load_labels(section: Mapping[str, Any], base: str | None, key: str = "labels") -> Labels:
     if "keep" in section and section.get("ignore"):
         raise ConfigError(
-            "labels.keep and labels.ignore are both given. "
-            "Drop one, with --set labels.keep=null or --set labels.ignore=null"
+            f"{key}.keep and {key}.ignore are both given. "
+            f"Drop one, with --set {key}.keep=null or --set {key}.ignore=null"
         )
     return Labels(
         map=_checked(_pairs(section["map"], base)) if "map" in section else None,

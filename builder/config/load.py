@@ -11,16 +11,17 @@ from boxwright import storage
 from boxwright.builder.config.conform import config_schema, conform, conform_options, resolved
 from boxwright.builder.config.document import read_document
 from boxwright.builder.config.labels import load_labels
+from boxwright.builder.config.select import load_select
 from boxwright.builder.config.settings import Setting, with_settings
 from boxwright.builder.config.sources import load_sources
 from boxwright.pipelines.runners import canonical_name
 from boxwright.records.registry import FORMATS
-from boxwright.schemas.config import Config, Images, Objects, Output, Runner, Select, Splits, Validation
+from boxwright.schemas.config import Config, Images, Objects, Output, Runner, Splits, Tiles, Validation
 from boxwright.schemas.errors import ConfigError
 from boxwright.schemas.findings import RULES, Action, Code
 from boxwright.schemas.remedies import setting
 from boxwright.schemas.shapes import SHAPE_KINDS, ShapeKind
-from boxwright.schemas.splits import split_name, split_order
+from boxwright.schemas.splits import fold_names, split_name, split_order
 from boxwright.schemas.text import quoted, suggestion
 
 ConfigLike = str | os.PathLike[str] | Mapping[str, Any]
@@ -58,10 +59,11 @@ def interpret(sections: Mapping[str, Any], base: str | None) -> Config:
         labels=load_labels(sections.get("labels", {}), base),
         splits=_splits(sections.get("splits", {})),
         images=_images(sections.get("images", {})),
-        validation=_validation(sections.get("validation", {})),
+        validation=_validation(sections),
         runner=_runner(sections.get("runner", {})),
         objects=Objects(include),
-        select=Select(**sections.get("select", {})),
+        select=load_select(sections.get("select", {}), base),
+        tiles=Tiles(**sections["tiles"]) if "tiles" in sections else None,
         sources=tuple(replace(source, include=include) for source in load_sources(sections["sources"], base)),
     )
 
@@ -84,7 +86,14 @@ def _splits(section: Mapping[str, Any]) -> Splits:
     except re.error as error:
         raise ConfigError(f"splits.group_by: {quoted(error.pattern)} is no regular expression: {error}.") from None
     ordered = {name: ratios[name] / total for name in sorted(ratios, key=split_order) if ratios[name]}
-    return Splits(**{**section, "ratios": ordered})
+    if not (folds := section.get("folds")):
+        return Splits(**{**section, "ratios": ordered})
+    if ratios:
+        raise ConfigError(
+            "splits.folds and splits.ratios are both given. "
+            "Drop one, with --set splits.ratios=null or --set splits.folds=null"
+        )
+    return Splits(**{"method": "stratified", **section, "ratios": dict.fromkeys(fold_names(folds), 1 / folds)})
 
 
 def _images(section: Mapping[str, Any]) -> Images:
@@ -100,8 +109,8 @@ def _images(section: Mapping[str, Any]) -> Images:
     )
 
 
-def _validation(section: Mapping[str, Any]) -> Validation:
-    policy = {}
+def _validation(sections: Mapping[str, Any]) -> Validation:
+    section, policy = sections.get("validation", {}), {}
     for code, action in section.get("policy", {}).items():
         if code not in RULES:
             raise ConfigError(f"validation.policy: {quoted(code)} is not a finding code. {suggestion(code, Code)}")
@@ -110,9 +119,19 @@ def _validation(section: Mapping[str, Any]) -> Validation:
                 f"validation.policy.{code} cannot be {quoted(action)}. Choose from: {', '.join(allowed)}."
             )
         policy[Code(code)] = Action(action.lower())
-    # The search decodes every image, so `decode: header` must ask for it. A policy for its finding does.
-    similar = section.get("decode") != "header" or Code.SPLIT_LEAK_SIMILAR in policy
-    return Validation(**{"similar": similar, **section, "policy": policy})
+    has_policy = policy.get(Code.SPLIT_LEAK_SIMILAR, Action.NOTE) is not Action.NOTE
+    if has_policy and section.get("similar") is False:
+        raise ConfigError(
+            f"validation.similar is off, so the policy for {Code.SPLIT_LEAK_SIMILAR} would never apply. "
+            f"Use {setting('validation.similar', True)} or --set validation.policy.{Code.SPLIT_LEAK_SIMILAR}=null"
+        )
+    # The search decodes every image, so with `decode: header` some setting must ask for it.
+    asked = (
+        has_policy
+        or sections.get("splits", {}).get("keep_similar_together")
+        or sections.get("select", {}).get("drop_similar")
+    )
+    return Validation(**{"similar": section.get("decode") != "header" or bool(asked), **section, "policy": policy})
 
 
 def _output(section: Mapping[str, Any], base: str | None, include: tuple[ShapeKind, ...]) -> Output:

@@ -9,9 +9,11 @@ from msgspec.structs import replace
 
 from boxwright import storage
 from boxwright.annotations import detect
+from boxwright.annotations.detect.find import Find
 from boxwright.annotations.listing import annotation_files
 from boxwright.annotations.registry import PARSERS
 from boxwright.builder.config.conform import conform_options, resolved
+from boxwright.builder.config.labels import load_labels
 from boxwright.schemas.config import Source
 from boxwright.schemas.errors import ConfigError
 from boxwright.schemas.remedies import EVERY_SOURCE, about_source
@@ -27,19 +29,20 @@ def load_sources(entries: Sequence[Entry], base: str | None) -> tuple[Source, ..
         if not entry.get("skip"):
             with about_source(key := _key(index, entries)):
                 loaded = _load(entry, f"sources[{index}]", base)
-            sources += (replace(source, key=key, shares_key=len(loaded) > 1) for source in loaded)
+            labels = load_labels(entry["labels"], base, f"{key}.labels") if entry.get("labels") else None
+            sources += (replace(source, labels=labels, key=key, shares_key=len(loaded) > 1) for source in loaded)
     if not sources:
         raise ConfigError("Every source has `skip` set. Keep at least one.")
     return _named(sources)
 
 
-def completed(entries: Sequence[Entry], discovery: detect.Discovery) -> Iterator[Entry]:
-    """Yields the entries for a DATASET, each with what detection finds where the command line gives nothing."""
-    finds = {find.path: find for find in discovery.finds}
+def completed(entries: Sequence[Entry], finds: Mapping[str, tuple[detect.Discovery, Find]]) -> Iterator[Entry]:
+    """Yields the entries for DATASETs, each with what detection finds where the command line gives nothing."""
     for index, entry in enumerate(entries):
-        if entry.get("skip") or (find := finds.get(entry["annotations"])) is None:
+        if entry.get("skip") or entry["annotations"] not in finds:
             yield entry
             continue
+        discovery, find = finds[entry["annotations"]]
         with about_source(_key(index, entries)):
             options = _options(entry, f"sources[{index}]", None, find.format)
             source = discovery.source(find, _images(entry, f"sources[{index}]", None), options)

@@ -7,6 +7,7 @@ from typing import Any
 from boxwright import storage
 from boxwright.annotations.registry import PARSERS
 from boxwright.builder.config.load import interpret
+from boxwright.builder.config.select import list_file
 from boxwright.builder.config.shape_survey import ShapeSurvey, survey_shapes
 from boxwright.builder.config.sources import is_path_option
 from boxwright.schemas.remedies import as_yaml
@@ -42,6 +43,8 @@ def config_text(sections: Mapping[str, Any], folder: str) -> str:
     lines += _objects_lines(survey_shapes(config.sources), chosen)
     for name in {**_EXAMPLES, **given}:
         section = _with_paths_from(folder, given.get(name, {}), {"path", "map"})
+        if name == "select":
+            section = {key: _with_lists_from(folder, key, value) for key, value in section.items()}
         comment = "" if section else "# "
         lines += ["", f"{comment}{name}:", *(f"  {_line(key, value)}" for key, value in section.items())]
         examples = (f"{key}: {text}" for key, text in _EXAMPLES.get(name, {}).items() if key not in section)
@@ -87,6 +90,12 @@ def _with_paths_from(folder: str, mapping: Mapping[str, Any], paths: set[str]) -
         key: _from_folder(storage.absolute(value), folder) if key in paths and isinstance(value, str) else value
         for key, value in mapping.items()
     }
+
+
+def _with_lists_from(folder: str, key: str, value: Any) -> Any:
+    if key not in ("include", "exclude"):
+        return value
+    return [_from_folder(path, folder) if (path := list_file(entry, None)) else entry for entry in value]
 
 
 def _from_folder(path: str, folder: str) -> str:

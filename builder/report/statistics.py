@@ -41,11 +41,13 @@ def compile_statistics(
         "refusal": summary.refusal,
         "notes": summary.notes,
         "images": summary.images,
+        "left_out": summary.left_out,
         "boxes": sum(split.boxes for _, split in splits),
         "splits": {
             name: {"images": split.images, "boxes": split.boxes, "max_boxes": split.max_boxes} for name, split in splits
         },
         "leaked": summary.leaked,
+        "same_scene": summary.same_scene,
         "findings": {
             found.example.code: {"count": found.count, "action": found.example.action} for found in summary.findings
         },
@@ -54,6 +56,7 @@ def compile_statistics(
         "shard_patterns": {name: dict(by_split) for name, by_split in patterns.items()},
         **({"objects": summary.shapes} if summary.shapes.include else {}),
         "classes": _class_counts(summary.labels, measures),
+        "source_classes": summary.source_classes,
         "boxes_per_image": {"median": quantile(per_image, 0.5), "max": max(per_image, default=0), "images": per_image},
         "box_sizes": {
             "small": sum(measures.box_sides[:FIRST_MEDIUM_BIN]),

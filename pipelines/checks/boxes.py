@@ -15,6 +15,7 @@ from boxwright.schemas import geometry
 from boxwright.schemas.config import Labels
 from boxwright.schemas.findings import RULES, Action, Code, Fault
 from boxwright.schemas.geometry import Corners
+from boxwright.schemas.limits import SMALLEST_LEARNT_SIDE
 from boxwright.schemas.objects import Box, CheckedBox, unchanged_values
 from boxwright.schemas.remedies import setting
 from boxwright.schemas.shapes import BOX_ATTRIBUTES, Keypoints, ShapeKind
@@ -22,6 +23,7 @@ from boxwright.schemas.text import quoted
 
 _LARGEST_FLOAT32 = 3.4e38
 _MOST_COMPARED = 100  # Of the objects that share one class and one box.
+_ROUNDING = 0.005  # In pixels. Corners are float32 fractions.
 _REPAIRS = frozenset({Action.SWAP, Action.CLIP, Action.ENCLOSE, Action.FIX, Action.NOTE})
 _shapes_of = attrgetter(*BOX_ATTRIBUTES.values())
 
@@ -32,30 +34,42 @@ Report = Callable[[Fault, Box], Action]
 class BoxChecker:
     """Gathers the boxes of one image that can be stored."""
 
-    def __init__(self, labels: Labels, include: tuple[ShapeKind, ...] = ()) -> None:
-        self._labels, self._include = labels, include
+    def __init__(self, labels: Labels, include: tuple[ShapeKind, ...] = (), min_side: float = 0) -> None:
+        self._labels, self._include, self._min_side = labels, include, min_side
         self._by_box: dict[tuple[str, Corners], list[tuple[int, object, int]]] = {}  # Index, author and `shape_hash`.
         self.kept: list[CheckedBox] = []
         self.ignored = 0  # Left out on purpose.
         self.faulty = 0
+        self.small = 0  # Left out by `select.min_box_side`.
+        self.shrunk_too_far = 0  # Kept or not.
         self.offered: set[ShapeKind] = set()  # The kinds of shape that the boxes have, included or not.
 
-    def check(self, boxes: tuple[Box, ...], frame: Frame, report: Report, author: object = None) -> None:
-        """`author` stands for the file or the labeller that the boxes come from."""
+    def check(
+        self, boxes: tuple[Box, ...], frame: Frame, report: Report, author: object = None, labels: Labels | None = None
+    ) -> None:
+        """`author` stands for the file or the labeller that the boxes come from. `labels` are their source's."""
         area_scale = frame.transform.area_scale
+        judges_sides = self._min_side or area_scale < 1
         for box in boxes:
-            label = self._label(box)
+            label = _label(box, labels or self._labels)
             if label is None:
                 self.ignored += 1
             elif not (checked := self._checked(box, label, frame, area_scale, report)):
                 self.faulty += 1
+            elif judges_sides and self._is_small(box, checked, frame, report):
+                self.small += 1
             else:
                 self._keep_once(box, checked, author, report)
 
-    def _label(self, box: Box) -> str | None:
-        if box.fault and box.fault.code is Code.LABEL_UNKNOWN:  # It may well be a class that `keep` names.
-            return None if box.label in self._labels.ignore else box.label
-        return box.label and self._labels.resolve(box.label)
+    def _is_small(self, box: Box, checked: CheckedBox, frame: Frame, report: Report) -> bool:
+        across, down = frame.transform.size
+        width, height = (checked.xmax - checked.xmin) * across, (checked.ymax - checked.ymin) * down
+        side = min(width, height) + _ROUNDING
+        self.shrunk_too_far += side < SMALLEST_LEARNT_SIDE and frame.transform.area_scale < 1
+        if side < self._min_side:
+            problem = f"is {width:.3g} × {height:.3g} px in the written picture, with a side below {self._min_side:g}"
+            _repairs(box, report, Code.BOX_SMALL, problem)
+        return side < self._min_side
 
     def _checked(self, box: Box, label: str, frame: Frame, area_scale: float, report: Report) -> CheckedBox | None:
         if box.fault and (fault := self._parsers_fault(box, box.fault)) and report(fault, box) not in _REPAIRS:
@@ -127,6 +141,12 @@ class BoxChecker:
             return None
         to_keep = setting("objects.include", [*self._include, "rotation"])
         return replace(fault, remedy=f"{RULES[fault.code].remedy} or keep it turned with {to_keep}")
+
+
+def _label(box: Box, labels: Labels) -> str | None:
+    if box.fault and box.fault.code is Code.LABEL_UNKNOWN:  # It may well be a class that `keep` names.
+        return None if any(each and box.label in each.ignore for each in (labels.first, labels)) else box.label
+    return box.label and labels.resolve(box.label)
 
 
 def _labelled(keypoints: Keypoints | None) -> Keypoints | None:

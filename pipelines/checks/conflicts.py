@@ -47,10 +47,11 @@ def author(annotation: Annotation) -> object:
 
 
 def _wanted_boxes(annotation: Annotation, frame: Frame, options: CheckOptions) -> Iterator[tuple[str, Corners]]:
+    labels = options.labels_of(annotation)
     for box in annotation.boxes:
         corners = frame.transform.fractions(frame.pixels(box))
         is_near_the_picture = sum(map(abs, corners)) < 100  # Also false for what is not a number.
-        if not box.fault and is_near_the_picture and (label := options.labels.resolve(box.label)):
+        if not box.fault and is_near_the_picture and (label := labels.resolve(box.label)):
             yield label, as_float32(corners)
 
 

@@ -28,7 +28,7 @@ def check_copies(copies: list[CheckedImage], collector: FindingCollector, config
         kept = _check_splits(
             Fault(Code.SPLIT_LEAK_SIMILAR, "Near-copies are in several splits", remedy), kept, collector
         )
-    if kept[0].split != kept[-1].split:
+    if config.validation.similar and kept[0].split != kept[-1].split:
         collector.census.leaked.update(image.split for image in kept if image.split and is_scored_on(image.split))
     return kept
 
@@ -37,14 +37,13 @@ def keep_one(copies: Sequence[CheckedImage], collector: FindingCollector) -> Che
     """Returns the best of the near-copies, and counts the others as skipped."""
 
     def merit(image: CheckedImage) -> tuple[object, ...]:
-        declared = (evaluation_order(image.split),) if image.split else ()
+        declared = (evaluation_order(image.split),) if image.split and image.declared else ()
         return declared, len(image.boxes), image.rendition.width * image.rendition.height
 
     best = max(sorted(copies, key=RecordKey.of), key=merit)
     for image in copies:
         if image is not best:
-            collector.leave_out([], image.sha256, [image.split])
-            collector.census.dropped_similar += 1
+            collector.skip("select.drop_similar", image)
     return best
 
 

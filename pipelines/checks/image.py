@@ -37,9 +37,12 @@ def check_image(
     checker = _ImageChecker(image, inspection or Inspection(), options)
     checked = checker.run()
     collector.census.shapes.offered |= checker.boxes.offered
+    collector.census.sound_boxes += len(checker.boxes.kept) + checker.boxes.small
+    collector.census.shrunk_too_far += checker.boxes.shrunk_too_far
     if checker.faults:
         checker.report_to(collector)
     if checked and not checker.left_out:
+        collector.census.source_classes.update(checker.classes)
         if options.include:
             collector.census.shapes.add(checked, image.annotations)
         return checked
@@ -56,8 +59,8 @@ def _is_wanted(image: AnnotatedImage, causes: set[Code], options: CheckOptions) 
     """Tells whether an image that is left out would have been written if it had no fault."""
     if any(code in _NOT_WANTED and options.validation.action(code) is Action.SKIP for code in causes):
         return False
-    boxes = [box for annotation in image.annotations for box in annotation.boxes]
-    only_other_classes = bool(boxes) and not any(box.fault or options.labels.resolve(box.label) for box in boxes)
+    boxes = [(box, options.labels_of(annotation)) for annotation in image.annotations for box in annotation.boxes]
+    only_other_classes = bool(boxes) and not any(box.fault or labels.resolve(box.label) for box, labels in boxes)
     return not (only_other_classes and options.validation.action(Code.IMAGE_EMPTIED) is Action.SKIP)
 
 
@@ -68,7 +71,8 @@ class _ImageChecker:
         self.image, self.inspection, self.options = image, inspection, options
         self.faults: list[tuple[Fault, Annotation | None, Box | None, Frame | None]] = []
         self.left_out: set[Code] = set()  # Why it gets no record.
-        self.boxes = BoxChecker(options.labels, options.include)
+        self.boxes = BoxChecker(options.labels, options.include, options.min_box_side)
+        self.classes: list[tuple[int, str]] = []  # Of each kept box: its source's place in the config, and its class.
         self._frames: list[tuple[Annotation, Frame]] = []
         self._size_actions: dict[Fault, Action] = {}
 
@@ -147,7 +151,10 @@ class _ImageChecker:
             self._frames.append((annotation, frame))
             if trusted:
                 report = partial(self._report, annotation=annotation, frame=frame)
-                boxes.check(annotation.boxes, frame, report, author(annotation))
+                before = len(boxes.kept)
+                boxes.check(annotation.boxes, frame, report, author(annotation), self.options.labels_of(annotation))
+                if len(self.options.sources) > 1:
+                    self.classes += [(annotation.source, box.label) for box in boxes.kept[before:]]
         if conflict := find_conflict(self._frames, self.options):
             self._report(conflict)
         if boxes.kept or self.left_out:
@@ -156,6 +163,8 @@ class _ImageChecker:
             self._report(
                 Fault(Code.BOXES_ALL_DROPPED, f"Faults took {counted(boxes.faulty, 'box')}, and none is left.")
             )
+        elif boxes.small:
+            self._report(Fault(Code.IMAGE_EMPTIED, "It has no wanted box that reaches `select.min_box_side`."))
         elif boxes.ignored:
             names = sorted({quoted(box.label) for annotation in self.image.annotations for box in annotation.boxes})
             self._report(Fault(Code.IMAGE_EMPTIED, f"It has only boxes of classes that are left out: {some(names)}."))

@@ -3,6 +3,7 @@
 from typing import NamedTuple, Self
 
 from boxwright.schemas.config import Config, Images, Labels, Source, Validation
+from boxwright.schemas.objects import Annotation
 from boxwright.schemas.shapes import ShapeKind
 
 
@@ -13,11 +14,23 @@ class CheckOptions(NamedTuple):
     formats: tuple[str, ...] = ()  # Some cannot hold a picture of every size.
     sources: tuple[Source, ...] = ()  # Remedies name them.
     include: tuple[ShapeKind, ...] = ()
+    min_box_side: float = 0
 
     @classmethod
     def of(cls, config: Config) -> Self:
         formats, include = config.output.formats, config.objects.include
-        return cls(config.labels, config.images, config.validation, formats, config.sources, include)
+        return cls(
+            config.labels,
+            config.images,
+            config.validation,
+            formats,
+            config.sources,
+            include,
+            config.select.min_box_side,
+        )
+
+    def labels_of(self, annotation: Annotation) -> Labels:
+        return self.labels.of(self.source(annotation.source))
 
     def source(self, index: int) -> Source:
         """Returns a blank one past the end: in a pipeline of their own, users may bring images from another config."""

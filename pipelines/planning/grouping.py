@@ -1,9 +1,10 @@
 """Decides which images must share a split: copies, near-copies if that is asked for, and those of one `group_by`."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
+from operator import attrgetter
 from typing import NamedTuple
 
 import regex
@@ -12,6 +13,7 @@ from msgspec.structs import replace
 from boxwright.pipelines.planning.splitting import group_hash
 from boxwright.schemas.config import Splits
 from boxwright.schemas.errors import ConfigError
+from boxwright.schemas.limits import NEVER_OVERSIZED
 from boxwright.schemas.objects import CheckedImage
 from boxwright.schemas.splits import evaluation_order
 from boxwright.schemas.text import quoted
@@ -32,10 +34,12 @@ def copies_key(image: CheckedImage) -> str:
     return image.sha256 if image.cluster is None else str(image.cluster)
 
 
-def sets_of_copies(images: Iterable[CheckedImage]) -> Iterable[list[CheckedImage]]:
+def sets_of_copies(
+    images: Iterable[CheckedImage], key: Callable[[CheckedImage], str] = copies_key
+) -> Iterable[list[CheckedImage]]:
     by_key = defaultdict(list)
     for image in images:
-        by_key[copies_key(image)].append(image)
+        by_key[key(image)].append(image)
     return by_key.values()
 
 
@@ -52,8 +56,8 @@ def grouped(images: Sequence[CheckedImage], splits: Splits, ties: Mapping[str, T
 
     `images` must hold every copy and near-copy of each. `ties` is what `join_ties` returns.
     """
-    if splits.keep_similar_together:
-        return [image for copies in sets_of_copies(images) for image in _together(copies, splits, ties)]
+    if splits.keep_similar_together or splits.folds:
+        return [image for copies in _inseparable(images, splits) for image in _together(copies, splits, ties)]
     if not splits.ratios:
         return images
     declared = sorted((image for image in images if image.split), key=lambda image: evaluation_order(image.split or ""))
@@ -62,19 +66,28 @@ def grouped(images: Sequence[CheckedImage], splits: Splits, ties: Mapping[str, T
     def place(image: CheckedImage) -> CheckedImage:
         if split := split_of_copies.get(image.sha256):
             return replace(image, split=split)
-        return replace(image, group=_group_in(image.filename, splits.group_by)) if splits.group_by else image
+        return replace(image, group=_group_of(image, splits)) if splits.group_by else image
 
     return [image if image.split else place(image) for image in images]
 
 
-def find_ties(images: Sequence[CheckedImage], splits: Splits) -> Iterator[Tie]:
-    ties = (_tie(copies, splits) for copies in sets_of_copies(images) if len(copies) > 1)
-    return (tie for tie in ties if len(tie.groups) + bool(tie.split) > 1)
+def find_ties(images: Sequence[CheckedImage], splits: Splits) -> tuple[set[Tie], Counter[str | None]]:
+    """Returns the ties, and how many of the undeclared images each group has here."""
+    ties = (_tie(copies, splits) for copies in _inseparable(images, splits) if len(copies) > 1)
+    sizes = Counter(_group_of(image, splits) for image in images if not image.split)
+    return {tie for tie in ties if len(tie.groups) + bool(tie.split) > 1}, sizes
 
 
-def join_ties(ties: Iterable[Tie]) -> dict[str, Tie]:
-    """Returns, for each tied group, the first group and the split of all that it is tied to, directly or not."""
-    parents: dict[str, str] = {}
+def join_ties(parts: Iterable[tuple[set[Tie], Counter[str | None]]]) -> dict[str, Tie]:
+    """Returns, for each tied group, the first group and the split of all that it is tied to, directly or not.
+
+    A tie is left out if it would bind most of the images, as a title frame that all videos share would.
+    """
+    ties, sizes = set[Tie](), Counter[str | None]()
+    for some_ties, some_sizes in parts:
+        ties |= some_ties
+        sizes.update(some_sizes)
+    limit, parents, splits = max(NEVER_OVERSIZED, sizes.total() // 2), dict[str, str](), dict[str, str | None]()
 
     def root(group: str) -> str:
         while parents.setdefault(group, group) != group:
@@ -82,31 +95,36 @@ def join_ties(ties: Iterable[Tie]) -> dict[str, Tie]:
             group = parents[group]
         return group
 
-    distinct, declared = set(ties), defaultdict(list)
-    for tie in distinct:
+    for tie in sorted(ties, key=lambda tie: (len(tie.groups), tie.groups, tie.split or "")):
         roots = set(map(root, tie.groups))
-        parents.update(dict.fromkeys(roots, min(roots)))
-    for tie in distinct:
-        declared[root(tie.groups[0])].append(tie.split)
-    joined = {first: Tie((first,), _deciding(splits)) for first, splits in declared.items()}
-    return {group: joined[root(group)] for group in parents}
+        if (size := sum(sizes[each] for each in roots)) <= limit:
+            first = min(roots)
+            parents.update(dict.fromkeys(roots, first))
+            sizes[first], splits[first] = size, _deciding([tie.split, *map(splits.get, roots)])
+    return {group: Tie((root(group),), splits.get(root(group))) for group in parents}
+
+
+def _inseparable(images: Iterable[CheckedImage], splits: Splits) -> Iterable[list[CheckedImage]]:
+    return sets_of_copies(images, copies_key if splits.keep_similar_together else attrgetter("sha256"))
 
 
 def _together(copies: list[CheckedImage], splits: Splits, ties: Mapping[str, Tie]) -> list[CheckedImage]:
     tie = _tie(copies, splits)
-    groups, split = ties.get(tie.groups[0], tie) if tie.groups else tie
-    if split:
-        return [image if image.split else replace(image, split=split) for image in copies]
-    if groups:
-        return [replace(image, group=groups[0]) for image in copies]
-    # One of them stays where it would be without the others.
-    split_hash = group_hash(min(copies, key=lambda image: image.sha256), splits.seed)
-    return [replace(image, split_hash=split_hash) for image in copies]
+    first = min(copies, key=attrgetter("sha256"))  # It stays where it would be without the others.
+
+    def place(image: CheckedImage) -> CheckedImage:
+        group = _group_of(image, splits)
+        if group is None and (tie.split or not tie.groups):
+            return replace(image, split=tie.split, split_hash=group_hash(first, splits.seed))
+        group = tie.groups[0] if group is None else group
+        (group,), split = ties.get(group, Tie((group,), None))
+        return replace(image, group=group, split=split)
+
+    return [image if image.split else place(image) for image in copies]
 
 
 def _tie(copies: list[CheckedImage], splits: Splits) -> Tie:
-    names = [image.filename for image in copies if not image.split]
-    groups = {_group_in(name, splits.group_by) for name in names} if splits.group_by else set()
+    groups = {_group_of(image, splits) for image in copies if not image.split}
     return Tie(tuple(sorted(group for group in groups if group is not None)), _deciding(i.split for i in copies))
 
 
@@ -115,8 +133,8 @@ def _deciding(declared: Iterable[str | None]) -> str | None:
     return max(filter(None, declared), key=evaluation_order, default=None)
 
 
-def _group_in(name: str, pattern: str) -> str | None:
-    match = _search(pattern, name)
+def _group_of(image: CheckedImage, splits: Splits) -> str | None:
+    match = _search(splits.group_by, image.filename) if splits.group_by else None
     captures = [capture for capture in match.groups() or [match[0]] if capture is not None] if match else []
     return "\0".join(captures) if captures else None
 

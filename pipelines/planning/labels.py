@@ -22,14 +22,11 @@ def number_classes(census: Census, config: Config, published: Mapping[str, int])
         labels = dict(config.labels.map)
         moved = _differences(labels, published)
         return labels, moved and f"labels.map changes ids of the dataset that was here: {moved}."
-    clean = (
-        _own_ids(census, config)
-        or _integer_ids(census.classes, config.labels.rename)
-        or _count_from(1, sorted(census.classes))
-    )
+    rename = _every_rename(config)
+    clean = _own_ids(census, config) or _integer_ids(census.classes, rename) or _count_from(1, sorted(census.classes))
     if not published:
         return clean, None
-    labels = _renamed(published.items(), {old: new for old, new in config.labels.rename.items() if old not in clean})
+    labels = _renamed(published.items(), {old: new for old, new in rename.items() if old not in clean})
     # A class that was joined to another stays, with no boxes. Without it, every later class's index would move.
     labels |= {name: number for name, number in published.items() if number not in labels.values()}
     labels |= _count_from(max(published.values()) + 1, [name for name in clean if name not in labels])
@@ -54,11 +51,19 @@ def similarity(group: list[str]) -> Fault:
     return Fault(Code.LABEL_SIMILAR, problem, f"If they are one class, join them with {renames}" * can_be_a_key)
 
 
+def _every_rename(config: Config) -> dict[str, str]:
+    """Returns each old name with the one that it ends as, through its source's `labels` and the config's."""
+    last = config.labels.rename
+    own = (pair for source in config.sources if source.labels for pair in source.labels.rename.items())
+    return {old: last.get(new, new) for old, new in own} | dict(last)
+
+
 def _own_ids(census: Census, config: Config) -> LabelMap | None:
     """Returns the sources' own numbering, if they are of one format, all have one, and agree."""
     if len({source.format for source in config.sources}) > 1 or set(census.class_ids) != census.read_sources:
         return None
-    pairs = set().union(*census.class_ids.values())
+    own = ((pairs, config.sources[index].labels) for index, pairs in census.class_ids.items())
+    pairs = {pair for pairs, labels in own for pair in (_wanted(pairs, labels).items() if labels else pairs)}
     if not len(pairs) == len({name for name, _ in pairs}) == len({number for _, number in pairs}):
         return None
     ids = _from_one(_wanted(pairs, config.labels))
@@ -83,7 +88,8 @@ def _integer_ids(classes: Collection[str], rename: Mapping[str, str]) -> LabelMa
         return _from_one({name: int(name) for name in classes})
     written = set(classes) - set(rename.values()) | {old for old, new in rename.items() if new in classes}
     if all(map(_PLAIN_INTEGER.fullmatch, written)):
-        return _from_one(_renamed([(name, int(name)) for name in written], rename))
+        ids = _from_one(_renamed([(name, int(name)) for name in written], rename))
+        return ids if ids.keys() >= set(classes) else None  # Not so if only one of several sources renames a number.
     return None
 
 

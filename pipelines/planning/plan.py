@@ -1,25 +1,26 @@
 """Turns the census into the plan: everything that the writers need to know."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from boxwright import storage
 from boxwright.dataset.layout import SIMILAR
 from boxwright.pipelines.planning.labels import number_classes
+from boxwright.pipelines.planning.notes import build_notes
+from boxwright.pipelines.planning.origins import classes_by_origin
 from boxwright.pipelines.planning.refusal import refusal
 from boxwright.pipelines.planning.shapes import plan_shapes, shape_notes
 from boxwright.pipelines.planning.sharding import SplitLayout, plan_shards
 from boxwright.pipelines.planning.versions import rendering_versions
-from boxwright.pipelines.statistics.census import MOST_NOTES, Census
+from boxwright.pipelines.statistics.census import Census
 from boxwright.records.registry import FORMATS
 from boxwright.schemas.config import Config, Output
 from boxwright.schemas.hashing import fingerprint
 from boxwright.schemas.manifest import ImageCounts, SplitCounts
-from boxwright.schemas.splits import split_order
+from boxwright.schemas.splits import is_scored_on, split_order
 from boxwright.schemas.summary import Summary
-from boxwright.schemas.text import counted, quoted
 
 # Raise it when the same images give another report, statistics or manifest. Until then a rebuild is "unchanged".
 BUILD_VERSION = 2
@@ -48,23 +49,32 @@ def make_plan(census: Census, config: Config, folder: OutputFolder, buckets: int
     layouts = plan_shards(splits, config.output, buckets, own_ids=not census.ids_unusable)
     labels, label_note = number_classes(census, config, folder.labels)
     tallies = sorted(census.tallies.values(), key=lambda t: (t.example.action.severity, -t.count, t.example.code))
+    lists_similar = census.fingerprinted and not folder.has_foreign_similar
     summary = Summary(
         images,
         labels,
         {name: SplitCounts(s.images, s.boxes, s.max_boxes, layouts[name].shards) for name, s in splits.items()},
         tuple(tallies),
-        (*sorted(census.notes), *shape_notes(census.shapes, shapes), *_warnings(census, config, folder)),
+        (
+            *sorted(census.notes),
+            *shape_notes(census.shapes, shapes),
+            *build_notes(census, config),
+            *_folder_notes(census, folder),
+        ),
         refusal(census, images, tallies, config),
         complete=not census.unreadable,
         shapes=shapes,
         leaked={name: census.leaked[name] for name in splits if census.leaked[name]},
+        left_out=dict(sorted(census.reasons.items(), key=lambda pair: (-pair[1], pair[0]))),
+        source_classes=classes_by_origin(census, config.sources),
+        same_scene=_same_scene(census),
+        has_similar_file=lists_similar and census.in_clusters > 0,
     )
     formats = [format_settings(name, config.output) for name in config.output.formats]
     settings = BUILD_VERSION, config.splits.seed, formats, census.fingerprinted
     build = fingerprint(str(census.digest), summary, settings)  # Without the note, which is about the build before.
     if label_note:
         summary = replace(summary, notes=(*summary.notes, label_note))
-    lists_similar = census.fingerprinted and not folder.has_foreign_similar
     return Plan(build, summary, layouts, tuple(sorted(census.optional_fields)), lists_similar)
 
 
@@ -73,26 +83,14 @@ def format_settings(name: str, output: Output) -> tuple[object, ...]:
     return name, FORMATS[name].version, output.options.get(name), output.compression, rendering_versions()
 
 
-def _warnings(census: Census, config: Config, folder: OutputFolder) -> Iterator[str]:
-    for index, source in enumerate(config.sources):
-        if index not in census.read_sources:
-            yield f"There is no {source.format} annotation file in {quoted(storage.name(source.annotations))}."
-    if len(census.notes) > MOST_NOTES:
-        yield f"There were more notes than these {len(census.notes):,}."
-    if config.limit:
-        yield f"This is a trial: --limit kept a sample of at most {config.limit:,} images."
-    if census.dropped_similar:
-        yield f"`select.drop_similar` left out {counted(census.dropped_similar, 'image')}."
+def _same_scene(census: Census) -> dict[str, int]:
+    """Counts, by split that is scored on, the images whose chain reaches into another split."""
+    splits_reached, counts = Counter(chain for chain, _ in census.chained), Counter[str]()
+    for (chain, split), images in census.chained.items():
+        counts[split] += images if splits_reached[chain] > 1 and is_scored_on(split) else 0
+    return {split: counts[split] for split in sorted(+counts, key=split_order)}
+
+
+def _folder_notes(census: Census, folder: OutputFolder) -> Iterator[str]:
     if census.fingerprinted and folder.has_foreign_similar:
         yield f"The output folder has a {SIMILAR} that boxwright did not write. It stays, and ours is left out."
-    if not census.splits:
-        return
-    for name in config.output.formats:
-        yield from FORMATS[name].notes(census.splits)
-    if config.splits.ratios and not census.undeclared:
-        yield "`splits.ratios` had no effect, because every image has a declared split."
-    expected = {source.split for source in config.sources} | census.lost_splits
-    expected |= set(config.splits.ratios if census.undeclared else ())
-    for name in sorted(filter(None, expected), key=split_order):
-        if name not in census.splits:
-            yield f"The split {quoted(name)} is empty, so it has no shards."

@@ -31,7 +31,7 @@ _BUILD_FILE = re.compile(
     | ofrecord/ (\.offsets/)? [^/]+/ ([A-Za-z0-9][A-Za-z0-9_.-]{0,63})? \d+ (\.idx)?
     | (coco|yolo)/ (images|labels)/[^/]+/\d{12,}\.(jpg|png|txt)
     | coco/annotations/instances_[^/]+\.json
-    | yolo/data\.yaml
+    | yolo/data(-fold\d+)?\.yaml
     | lance/ (_transactions/[0-9a-f-]+\.txn | _versions/(\d+\.manifest|latest_version_hint\.json))
     """,
     re.VERBOSE,

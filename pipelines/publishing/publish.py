@@ -133,6 +133,7 @@ def _manifest(staged: StagedBuild, files: Collection[FileEntry]) -> Manifest:
         build=staged.build,
         prefix=staged.destination.prefix,
         images=staged.summary.images,
+        left_out=staged.summary.left_out,
         labels=staged.summary.labels,
         splits=staged.summary.splits,
         findings={str(tally.example.code): tally.count for tally in staged.summary.findings},

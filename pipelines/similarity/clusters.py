@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from boxwright.pipelines.similarity.pairs import LINK
 from boxwright.schemas.config import Config
 from boxwright.schemas.hashing import HASH_RANGE, seeded
+from boxwright.schemas.limits import NEVER_OVERSIZED
 from boxwright.schemas.splits import TRAIN
 from boxwright.schemas.text import counted
 
-_NEVER_OVERSIZED = 20
 _MOST_DROPPED_AT_ONCE = 0.1  # As a share of all images.
 
 Indices = NDArray[np.intp]
@@ -40,7 +40,7 @@ def size_limit(declared: Mapping[str | None, int], config: Config) -> int:
     limit = min(sizes.values())
     if config.select.drop_similar:
         limit = min(limit, round(_MOST_DROPPED_AT_ONCE * sum(declared.values())))
-    return max(_NEVER_OVERSIZED, limit)
+    return max(NEVER_OVERSIZED, limit)
 
 
 def find_clusters(batches: Iterable[bytes], limit: int, seed: int) -> Clusters:
@@ -124,7 +124,7 @@ def _note(clusters: Indices, limit: int) -> str | None:
     sizes = np.unique(clusters, return_counts=True)[1]
     return (
         f"{len(clusters):,} pictures chained into oversized groups of near-copies (more than {limit:,}), as the "
-        f"frames of a fixed camera or a long video do. A tighter test cut them into {counted(len(sizes), 'group')}, "
-        f"the largest of {sizes.max():,}. The same scene may still lie in several splits: to score on new scenes, "
-        "keep each camera or video in one split with `splits.group_by`."
+        "frames of a fixed camera or a long video do, or many crops of one photo. A tighter test cut them into "
+        f"{counted(len(sizes), 'group')}, the largest of {sizes.max():,}. To score on new scenes, keep each camera, "
+        "video or photo in one split with `splits.group_by`."
     )

@@ -22,4 +22,5 @@ def list_members(images: Sequence[CheckedImage], kept: Sequence[CheckedImage], c
         if image.cluster is not None:
             member = Member(image.cluster, image.source, image.filename, image.split if id(image) in staying else None)
             census.add_to_digest(member)
+            census.in_clusters += 1
             yield member

@@ -33,17 +33,23 @@ class Census(Struct):
     splits: dict[str, SplitCensus] = {}
     rejected: int = 0
     skipped: int = 0
-    unwanted: int = 0  # Of those two, the images that `labels` or a split list would have left out anyway.
+    unwanted: int = 0  # Of those two, the images that `labels`, a split list or a filter would have left out anyway.
     unwanted_rejected: int = 0
     left_out_by: Counter[Code] = field(default_factory=Counter)  # Images; one may count under several codes.
+    reasons: Counter[str] = field(default_factory=Counter)  # The same images, each under one code or config key.
+    filter_matches: Counter[str] = field(default_factory=Counter)  # Images, by the `FileFilter`'s entry.
     lost_splits: set[str] = set()  # Declared by images that were left out.
     declared_splits: set[str | None] = set()  # Of the images to inspect. None stands for those that declare none.
     undeclared: int = 0  # Images whose split the ratios decide.
     fingerprinted: bool = False  # Near-copies were looked for.
-    dropped_similar: int = 0
+    in_clusters: int = 0  # Images that similar.jsonl lists.
+    chained: Counter[tuple[int, str]] = field(default_factory=Counter)  # Images, by chain that was cut and by split.
     leaked: Counter[str] = field(default_factory=Counter)  # See `Summary`.
     ids_unusable: bool = False  # Some image has no id of its own that could be its source_id.
     classes: set[str] = set()
+    source_classes: Counter[tuple[int, str]] = field(default_factory=Counter)  # Boxes, if there are several sources.
+    sound_boxes: int = 0
+    shrunk_too_far: int = 0  # Those of them that are too small to learn in a picture that was shrunk.
     optional_fields: set[str] = set()  # Those that some box uses.
     shapes: ShapeCensus = field(default_factory=ShapeCensus)
     class_ids: dict[int, set[tuple[str, int]]] = {}  # Each source's own numbering.

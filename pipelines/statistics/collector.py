@@ -7,7 +7,7 @@ from boxwright.pipelines.statistics.drawn_shapes import drawn_boxes
 from boxwright.pipelines.statistics.report_data import ReportData, describe_findings, merge_report_data
 from boxwright.schemas.config import Validation
 from boxwright.schemas.findings import Action, Code, Fault, Finding
-from boxwright.schemas.objects import CheckedImage
+from boxwright.schemas.objects import AnnotatedImage, CheckedImage
 from boxwright.schemas.summary import Case, FindingImage
 
 MOST_DRAWN_BOXES = 60  # Of an image's sound boxes, beside the one at fault.
@@ -53,8 +53,18 @@ class FindingCollector:
             self.census.unwanted_rejected += not wanted
         self.census.unwanted += not wanted
         self.census.left_out_by.update(causes)
+        self.census.reasons[str(min(causes, key=lambda code: (self._validation.action(code).severity, code)))] += 1
         self.census.lost_splits.update(filter(None, splits))
         self.census.add_to_digest(sha256)  # The report may show it.
+
+    def skip(self, reason: str, image: CheckedImage | AnnotatedImage) -> None:
+        """Counts an image that has no fault and gets no record. `reason` is the config key that leaves it out."""
+        self.census.skipped += 1
+        self.census.reasons[reason] += 1
+        if isinstance(image, AnnotatedImage):  # It was never checked, so it says nothing about the share of faults.
+            self.census.unwanted += 1
+        elif image.split:
+            self.census.lost_splits.add(image.split)
 
     def add_report_data(self, report_data: ReportData) -> None:
         self.census.report_parts.append(report_data)

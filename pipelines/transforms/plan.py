@@ -9,7 +9,7 @@ from apache_beam.metrics import Metrics
 from apache_beam.pvalue import TaggedOutput
 from msgspec.structs import asdict
 
-from boxwright.pipelines.checks.copies import check_copies, keep_one
+from boxwright.pipelines.checks.copies import check_copies
 from boxwright.pipelines.planning.grouping import sets_of_copies
 from boxwright.pipelines.planning.labels import similar_classes, similarity
 from boxwright.pipelines.planning.plan import OutputFolder, make_plan
@@ -19,6 +19,7 @@ from boxwright.pipelines.similarity.members import list_members
 from boxwright.pipelines.statistics.census import merge_censuses
 from boxwright.pipelines.statistics.collector import FindingCollector
 from boxwright.pipelines.statistics.report_data import describe_images, merge_report_data
+from boxwright.pipelines.transforms.select import select_images
 from boxwright.pipelines.transforms.shuffle import BATCH_TYPE, Group, as_batch, as_lists, gather, rows_of, spread
 from boxwright.pipelines.transforms.similar import find_near_copies
 from boxwright.pipelines.transforms.split import group_images, split_images
@@ -47,10 +48,8 @@ class PlanDataset(Composite):
         config, steps = self._config, Steps(self._config, stream)
         with_path = any(FORMATS[name].refers_to_images for name in config.output.formats)
         # Between these stages pass lists of images, and each list holds all the copies and near-copies of its images.
-        images, members = group_images(find_near_copies(stream["images"], steps, config), steps, config.splits), []
-        if config.select.drop_similar:
-            selected = steps.run("Select", images, _select, routes=[_MEMBERS])
-            images, members = as_lists(selected[MAIN]), [selected[_MEMBERS]]
+        images = group_images(find_near_copies(stream["images"], steps, config), steps, config.splits)
+        images, dropped = select_images(images, steps, config)
         images = split_images(images, steps, config.splits)
         checked = steps.run("Deduplicate", images, partial(_deduplicate, config=config), routes=[_MEMBERS])
         ordered = _count_images(as_lists(checked[MAIN]), steps, config.splits.seed, with_path=with_path)
@@ -69,19 +68,10 @@ class PlanDataset(Composite):
         return Planned(
             images=ordered,
             findings=(findings, decided.findings) | "AllFindings" >> beam.Flatten(),
-            similar=gather("Members", *members, checked[_MEMBERS], no_members),
+            similar=gather("Members", *dropped, checked[_MEMBERS], no_members),
             plan=decided.plan,
             report_data=decided.report_data,
         )
-
-
-def _select(images: Sequence[CheckedImage], collector: FindingCollector) -> Iterator[Send | list[CheckedImage]]:
-    kept = []
-    for copies in sets_of_copies(images):
-        kept.append(best := keep_one(copies, collector))
-        dropped = [image for image in copies if image is not best]
-        yield from (Send(_MEMBERS, 0, member) for member in list_members(dropped, (), collector.census))
-    yield kept
 
 
 def _deduplicate(

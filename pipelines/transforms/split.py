@@ -10,6 +10,7 @@ from apache_beam.pvalue import AsDict, AsSingleton
 
 from boxwright.pipelines.planning import grouping, splitting
 from boxwright.pipelines.statistics.collector import FindingCollector
+from boxwright.pipelines.transforms.folds import deal_folds
 from boxwright.pipelines.transforms.shuffle import Group, as_lists, gather, rows_of, spread
 from boxwright.pipelines.transforms.steps import MAIN, Send, Steps
 from boxwright.schemas.config import Splits
@@ -22,15 +23,16 @@ _DECLARED, _UNDECLARED = "declared", "undeclared"
 def group_images(by_content: beam.PCollection, steps: Steps, splits: Splits) -> beam.PCollection:
     """`by_content` holds the `Group`s that `find_near_copies` returns."""
     side = []
-    if splits.keep_similar_together and splits.group_by:
-        ties = by_content | "FindTies" >> beam.FlatMap(_find_ties, splits) | beam.combiners.ToSet()
+    if (splits.keep_similar_together or splits.folds) and splits.group_by:
+        ties = by_content | "FindTies" >> beam.Map(_find_ties, splits) | beam.combiners.ToList()
         side = [AsSingleton(ties | "JoinTies" >> beam.Map(_join_ties))]
     return as_lists(steps.run("Group", by_content, partial(_group, splits=splits), *side)[MAIN])
 
 
 def split_images(lists: beam.PCollection, steps: Steps, splits: Splits) -> beam.PCollection:
     if splits.method == "stratified" and splits.ratios:
-        return as_lists(_stratify(lists, steps, splits) | "Split" >> beam.Map(rows_of, CheckedImage))
+        groups = deal_folds(lists, steps, splits) if splits.folds else _stratify(lists, steps, splits)
+        return as_lists(groups | "Split" >> beam.Map(rows_of, CheckedImage))
     return as_lists(lists | "Split" >> beam.Map(_split_by_hash, splits))
 
 

@@ -1,4 +1,4 @@
-"""The stages from annotated images to checked ones: sample, inspect, check and filter."""
+"""The stages from annotated images to checked ones: filter, sample, inspect and check."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -6,22 +6,25 @@ from typing import Any
 
 import apache_beam as beam
 from apache_beam.pvalue import AsList, AsSingleton
+from msgspec.structs import replace
 
 from boxwright.imaging.inspection import Inspection
 from boxwright.pipelines.checks.image import check_image, needs_inspection
 from boxwright.pipelines.checks.inspector import Inspector
 from boxwright.pipelines.checks.options import CheckOptions
 from boxwright.pipelines.context import Count, find_context
+from boxwright.pipelines.planning.files import why_unwanted
 from boxwright.pipelines.planning.labels import similar_classes, similarity
 from boxwright.pipelines.runners import is_in_process
 from boxwright.pipelines.statistics.collector import FindingCollector, picture_of
 from boxwright.pipelines.transforms.on_threads import OnThreads
 from boxwright.pipelines.transforms.shuffle import Group, as_lists, gather, rows_of, spread
 from boxwright.pipelines.transforms.steps import CENSUS, MAIN, Composite, Send, Steps, Stream
-from boxwright.schemas.config import Config, Labels
+from boxwright.schemas.config import Config, Select, Splits
 from boxwright.schemas.findings import Action, Code
 from boxwright.schemas.hashing import seeded
 from boxwright.schemas.objects import AnnotatedImage, CheckedImage, RecordKey
+from boxwright.schemas.splits import TRAIN
 
 _WAITING_BUCKETS = 6  # At once, at least: while one waits for its first image or saves its work, the others go on.
 
@@ -38,13 +41,24 @@ class ValidateImages(Composite):
 
     def expand(self, stream: Stream) -> Stream:
         config, steps, images = self._config, Steps(self._config, stream), stream["images"]
+        if config.select.include or config.select.exclude or not config.splits.keeps(TRAIN):
+            images = steps.run("Filter", images, partial(_filter, select=config.select, splits=config.splits))[MAIN]
         if config.limit:
-            images = _sample(images, steps, config.limit, config.splits.seed, config.labels)
+            images = _sample(images, steps, config.limit, config.splits.seed, CheckOptions.of(config))
         inspected = _inspect_images(images, steps, config)
         checked = steps.run("Check", inspected, partial(_check, options=CheckOptions.of(config)))[MAIN]
         if config.validation.action(Code.LABEL_SIMILAR) is Action.REJECT:
             checked = _reject_similar(checked, steps)
         return steps.stream(checked)
+
+
+def _filter(image: AnnotatedImage, collector: FindingCollector, select: Select, splits: Splits) -> list[AnnotatedImage]:
+    """Leaves out unwanted files before they are opened, and takes back the declared splits that do not count."""
+    if reason := why_unwanted(image, select, collector.census):
+        collector.skip(reason, image)
+        return []
+    annotations = (each if splits.keeps(each.split) else replace(each, split=None) for each in image.annotations)
+    return [replace(image, annotations=tuple(annotations))]
 
 
 def _inspect_images(images: beam.PCollection, steps: Steps, config: Config) -> beam.PCollection:
@@ -99,14 +113,15 @@ def _check(inspected: _Inspected, collector: FindingCollector, options: CheckOpt
             yield checked
 
 
-def _sample(images: beam.PCollection, steps: Steps, limit: int, seed: int, labels: Labels) -> beam.PCollection:
+def _sample(images: beam.PCollection, steps: Steps, limit: int, seed: int, options: CheckOptions) -> beam.PCollection:
     def draw(image: AnnotatedImage) -> int:
         return seeded(seed, "sample", *RecordKey.of(image).words)
 
     def sample(image: AnnotatedImage, collector: FindingCollector, drawn: list[int]) -> list[AnnotatedImage]:
         # A trial numbers all classes, so that a full build which follows it into the same folder is a clean one.
-        boxes = (box for annotation in image.annotations for box in annotation.boxes if not box.fault)
-        collector.census.classes.update(filter(None, (labels.resolve(box.label) for box in boxes)))
+        for annotation in image.annotations:
+            written = {box.label for box in annotation.boxes if not box.fault}
+            collector.census.classes.update(filter(None, map(options.labels_of(annotation).resolve, written)))
         return [image] if draw(image) <= drawn[-1] else []
 
     drawn = images | "Draw" >> beam.Map(draw) | beam.combiners.Top.Smallest(limit)

@@ -104,14 +104,15 @@ def test_groups_follow_their_near_copies_on_every_runner(workspace):
     assert workspace.snapshot("processes") == workspace.snapshot()
 
 
-def test_drop_similar_keeps_the_declared_one_or_else_the_largest(workspace):
+@pytest.mark.parametrize("together", [False, True])
+def test_drop_similar_keeps_the_declared_one_or_else_the_largest(workspace, together):
     smaller = CHANGES["smaller"]
     pictures = {"a": smaller(photo(0)), "b": photo(0), "c": smaller(photo(1)), "d": photo(1), "e": photo(1)}
     lay_out(workspace, pictures | {"alone": photo(2)}, {"a": "train"})
-    manifest = workspace.build(CSV, select={"drop_similar": True})
+    manifest = workspace.build(CSV, select={"drop_similar": True}, splits={"keep_similar_together": together})
     assert (manifest.images.written, manifest.images.skipped, manifest.findings) == (3, 3, {})
     assert groups_of(workspace) == [{"a": "train", "b": None}, {"c": None, "d": "train", "e": None}]
-    assert "`select.drop_similar` left out 3 images." in notes(workspace)
+    assert manifest.left_out == {"select.drop_similar": 3}
 
 
 def test_a_fixed_camera_swallows_no_split_but_its_true_copies_stay_together(workspace):

@@ -9,7 +9,7 @@ from boxwright.builder.cli.commands.options import Request, config_for, job_opti
 @job_options
 @click.option("--to", metavar="tfrecord,lance", help="The record formats to write.")
 def command(**options: Any) -> int:
-    """Build a dataset from a config, or straight from a folder or file of annotations."""
+    """Build a dataset from a config, or straight from folders or files of annotations."""
     from boxwright.builder.cli.terminal import run_and_show
 
     return run_and_show(config_for(Request(**options)))

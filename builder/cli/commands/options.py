@@ -1,6 +1,7 @@
 """The options that several commands share, and how they become a config."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
@@ -16,7 +17,7 @@ class Request(NamedTuple):
     """The arguments of `build` or `check`. Whatever is given here overrides the config."""
 
     target: str
-    beam_options: tuple[str, ...]
+    more: tuple[str, ...]  # Further DATASETs, and then Beam's options.
     output: str | None
     source_format: str | None
     images: str | None
@@ -42,8 +43,8 @@ include_option = click.option(
 
 def job_options(command: Callable[..., int]) -> Callable[..., int]:
     options = [
-        click.argument("target", metavar="CONFIG|DATASET"),
-        click.argument("beam_options", nargs=-1, metavar="[-- BEAM_OPTIONS]"),
+        click.argument("target", metavar="CONFIG|DATASET..."),
+        click.argument("more", nargs=-1, metavar="[-- BEAM_OPTIONS]"),
         click.option("-o", "--output", metavar="DIR", help="The output folder, in place of the config's."),
         click.option("--from", "source_format", metavar="FORMAT", help="A DATASET's annotation format."),
         click.option("--images", metavar="DIR", help="A DATASET's images folder."),
@@ -66,27 +67,41 @@ def config_for(request: Request, *, checking: bool = False) -> "Config":
     from boxwright.annotations import detect
     from boxwright.builder.config.load import interpret, open_config
 
-    if request.beam_options and not request.beam_options[0].startswith("-"):
-        raise click.UsageError(f"Got the unexpected argument {request.beam_options[0]!r}.")
-    target = storage.absolute(request.target)
-    if not (storage.stat(target) or storage.is_folder(target)):
-        raise ConfigError(f"Nothing is at {target}. Give a config file, or a dataset's folder or annotation file.")
-    is_config = storage.stat(target) and detect.is_config(target)
+    others = list(takewhile(lambda word: not word.startswith("-"), request.more))
+    targets = [existing(target) for target in (request.target, *others)]
+    configs = [target for target in targets if storage.stat(target) and detect.is_config(target)]
+    if (is_config := bool(configs)) and others:
+        raise ConfigError(f"{configs[0]} is a config, which must be given alone. List the others in its `sources`.")
     if is_config and (request.source_format or request.images):
         raise ConfigError("--from and --images describe a DATASET. In a config, set them in `sources`.")
     settings = settings_for(_flag_values(request), request.source_format, request.images, request.settings)
-    sections, base = open_config(target, settings) if is_config else (detect_sections(target, settings), None)
+    base, found_in = None, dict[str, str]()
+    if is_config:
+        sections, base = open_config(targets[0], settings)
+    else:
+        sections, found_in = detect_sections(targets, settings)
     if checking:
         sections["output"] = {"path": storage.absolute("boxwright-check")} | sections.get("output", {})
         sections["output"].pop("formats", None)  # Their extras need not be installed.
     config = interpret(sections, base)
     return replace(
         config,
-        sources=tuple(source if is_config else replace(source, found_in=target) for source in config.sources),
+        sources=tuple(
+            replace(source, found_in=found_in.get(source.found_in, source.found_in)) for source in config.sources
+        ),
         output=replace(config.output, formats=()) if checking else config.output,
-        runner=replace(config.runner, arguments=request.beam_options),
+        runner=replace(config.runner, arguments=request.more[len(others) :]),
         limit=request.limit,
     )
+
+
+def existing(target: str) -> str:
+    """Returns the absolute path of a CONFIG or a DATASET."""
+    from boxwright import storage
+
+    if not (storage.stat(path := storage.absolute(target)) or storage.is_folder(path)):
+        raise ConfigError(f"Nothing is at {path}. Give a config file, or a dataset's folder or annotation file.")
+    return path
 
 
 def settings_for(
@@ -100,14 +115,14 @@ def settings_for(
     return [*(Setting(*pair) for pair in flags.items() if pair[1] is not None), *map(parse_setting, arguments)]
 
 
-def detect_sections(dataset: str, settings: "list[Setting]") -> dict[str, Any]:
-    """Returns the config's sections for a DATASET, and prints the sources that were found."""
+def detect_sections(datasets: Sequence[str], settings: "list[Setting]") -> tuple[dict[str, Any], dict[str, str]]:
+    """Returns what `open_dataset_config` does, and prints the sources that were found."""
     from boxwright.builder.cli.terminal import show_sources
     from boxwright.builder.config.dataset import open_dataset_config
 
-    sections = open_dataset_config(dataset, settings)
+    sections, found_in = open_dataset_config(datasets, settings)
     show_sources(sections["sources"])
-    return sections
+    return sections, found_in
 
 
 def included_kinds(include: tuple[str, ...]) -> list[str] | None:

@@ -24,6 +24,9 @@ _LONGEST_MESSAGE = 500
 def show_result(console: Console, result: Result, context: RunContext, seconds: float) -> None:
     summary = result.summary
     console.print(_headline(result, seconds), soft_wrap=True)
+    if summary.left_out and summary.complete:
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in summary.left_out.items())
+        _paragraph(console, f"Left out: {reasons}", indent=0, style="dim")
     if summary.splits and summary.refusal is None:
         console.print()
         console.print(Padding.indent(_splits(summary, with_shards=result.manifest is not None), 2))
@@ -97,9 +100,7 @@ def _places(result: Result) -> list[tuple[str, str]]:
             places += [(f"{format} {split}", pattern) for split, pattern in patterns.items()]
     if result.manifest:
         places.append(("label map", LABEL_MAP_NAME))
-    if result.manifest and any(
-        file.path == result.manifest.prefix + layout.SIMILAR and file.bytes for file in result.manifest.side_files
-    ):
+    if result.summary.has_similar_file:
         places.append(("near-copies", layout.SIMILAR))
     if result.summary.findings:
         places.append(("findings", f"{layout.ERRORS}/"))

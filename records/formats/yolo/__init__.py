@@ -19,6 +19,7 @@ from boxwright.schemas.manifest import SplitCounts
 from boxwright.schemas.objects import Record
 from boxwright.schemas.remedies import setting
 from boxwright.schemas.shapes import ShapeKind
+from boxwright.schemas.splits import folds_among
 from boxwright.schemas.text import quoted, some
 
 _TASK_KEY = "output.options.yolo.task"
@@ -38,10 +39,11 @@ class YoloFormat(RecordFormat):
 
     @classmethod
     def notes(cls, splits: Collection[str]) -> Iterator[str]:
-        if missing := [split for split in ("train", "val") if split not in splits]:
+        folds = folds_among(splits)
+        if not folds and (missing := [split for split in ("train", "val") if split not in splits]):
             remedy = f" Split the undeclared images with {setting('splits.ratios', {'train': 0.8, 'val': 0.2})}"
             yield f"Ultralytics will refuse the yolo folder, which has no {' and no '.join(missing)} split.{remedy}"
-        if others := [quoted(split) for split in sorted(splits) if split not in SPLITS_IN_DATA_FILE]:
+        if others := [quoted(split) for split in sorted(splits) if split not in (*SPLITS_IN_DATA_FILE, *folds)]:
             yield f"data.yaml leaves out {some(others)}, because Ultralytics knows only train, val and test."
 
     @contextmanager
@@ -62,10 +64,12 @@ class YoloFormat(RecordFormat):
         self, folder: FormatFolder, shards: Sequence[WrittenShard], splits: Mapping[str, SplitCounts]
     ) -> dict[str, Any]:
         images = {written.shard.split: f"images/{written.shard.split}" for written in shards}
-        # With no `path` key, the folders start at this file, so the dataset can be moved.
+        folds = {fold: data_file.fold_file(fold) for fold in folds_among(images)}
+        for name, keys in data_file.split_keys(images).items():
+            # With no `path` key, the folders start at this file, so the dataset can be moved.
+            folder.write(name, ("".join(f"{key}: {value}\n" for key, value in keys.items()) + self._meaning).encode())
         listed = [split for split in SPLITS_IN_DATA_FILE if split in images]
-        folder.write(DATA_FILE, ("".join(f"{split}: {images[split]}\n" for split in listed) + self._meaning).encode())
-        details: dict[str, Any] = {"patterns": images | dict.fromkeys(listed, DATA_FILE)}
+        details: dict[str, Any] = {"patterns": images | dict.fromkeys(listed, DATA_FILE) | folds}
         if self.shapes.include:
             changes = sum((Counter(json.loads(written.note or "{}")) for written in shards), Counter[str]())
             details |= {"task": self._task, "notes": [*self._task_notes(), *change_notes(changes)]}

@@ -8,12 +8,28 @@ import yaml
 
 from boxwright.schemas.hashing import fingerprint
 from boxwright.schemas.shapes import DatasetShapes, Skeleton
+from boxwright.schemas.splits import TEST, TRAIN, VAL, folds_among
 
 DATA_FILE = "data.yaml"
 # Any other name could be a key with a meaning of its own: Ultralytics runs the value of `download`.
 SPLITS_IN_DATA_FILE = ("train", "val", "test")
 
 _LABEL_KEYS = ("names", "kpt_shape", "flip_idx", "kpt_names")
+
+
+def fold_file(fold: str) -> str:
+    return f"data-{fold}.yaml"
+
+
+def split_keys(folders: Mapping[str, str]) -> dict[str, dict[str, str]]:
+    """Returns each data file's name, with its keys for the splits. `folders` gives each split's images."""
+    plain = {split: folders[split] for split in SPLITS_IN_DATA_FILE if split in folders}
+    folds, files = folds_among(folders), {}
+    for fold in folds:
+        others = ", ".join(folders[other] for other in folds if other != fold)
+        test = {TEST: folders[TEST]} if TEST in folders else {}
+        files[fold_file(fold)] = {TRAIN: f"[{others}]", VAL: folders[fold], **test}
+    return {DATA_FILE: files[fold_file(folds[0])] if folds and TRAIN not in plain else plain, **files}
 
 
 def class_lines(class_indices: Mapping[str, int]) -> Iterator[str]:

@@ -1,4 +1,5 @@
 import random
+from collections import Counter
 
 import pytest
 from msgspec.structs import replace
@@ -16,19 +17,29 @@ def image(name, cluster=None, split=None):
 
 
 def splits_of(images, splits=SPLITS):
-    grouped = grouping.grouped(images, splits, grouping.join_ties(grouping.find_ties(images, splits)))
+    grouped = grouping.grouped(images, splits, grouping.join_ties([grouping.find_ties(images, splits)]))
     return {each.filename: each.split or splitting.split_by_hash(each, splits).split for each in grouped}
 
 
 def test_ties_join_through_each_other_but_not_through_a_split():
     ties = [Tie(("b", "c"), None), Tie(("a", "b"), None), Tie(("c",), "train"), Tie(("x",), "train")]
     first = Tie(("a",), "train")
-    assert grouping.join_ties(ties) == {"a": first, "b": first, "c": first, "x": Tie(("x",), "train")}
+    assert grouping.join_ties([(set(ties), Counter())]) == {
+        "a": first,
+        "b": first,
+        "c": first,
+        "x": Tie(("x",), "train"),
+    }
 
 
 def test_a_declared_member_decides_for_its_near_copies_and_all_of_their_groups():
     images = [image("one", 1, "test"), image("a_1", 1), image("a_2", 2), image("b_1", 2), image("b_2")]
     assert set(splits_of(images).values()) == {"test"}
+
+
+def test_a_frame_that_every_clip_has_ties_none_of_them():
+    clips = [image(f"{clip}_{frame}", None if frame else 1) for clip in range(20) for frame in range(5)]
+    assert splits_of(clips) == splits_of(clips, replace(SPLITS, keep_similar_together=False))
 
 
 def test_declared_members_stay_and_the_others_join_the_one_that_is_scored_on():
@@ -40,7 +51,7 @@ def test_declared_members_stay_and_the_others_join_the_one_that_is_scored_on():
 def test_no_cluster_and_no_group_is_parted_and_other_images_do_not_move(seed):
     chance = random.Random(seed)
     names = [f"{chance.randrange(30)}_{number}" if number % 3 else str(number) for number in range(90)]
-    images = [image(name, chance.choice([None, chance.randrange(30)])) for name in names]
+    images = [image(name, chance.choice([None, None, None, chance.randrange(15)])) for name in names]
     found = splits_of(images)
     assert sorted(found) == sorted(names)
     assert found == splits_of(chance.sample(images, len(images)))

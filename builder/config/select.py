@@ -1,0 +1,48 @@
+"""The `select` section."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from boxwright import storage
+from boxwright.annotations.listing import is_image_name
+from boxwright.builder.config.document import read_text
+from boxwright.pipelines.planning.files import file_filter
+from boxwright.schemas.config import FileFilter, Select
+from boxwright.schemas.errors import ConfigError
+from boxwright.schemas.limits import MAX_CONFIG_VALUES
+from boxwright.schemas.remedies import setting
+
+_LIST_ENDINGS = (".txt", ".lst", ".list", ".csv")
+
+
+def load_select(section: Mapping[str, Any], base: str | None) -> Select:
+    filters = {
+        key: tuple(_filter(entry, key, base) for entry in section.get(key, ())) for key in ("include", "exclude")
+    }
+    sample = section.get("sample")
+    if sample == 0 or (isinstance(sample, float) and sample > 1 and not sample.is_integer()):
+        raise ConfigError(
+            f"select.sample cannot be {sample}. Give a share of up to 1.0, or a whole number of images: "
+            f"{setting('select.sample', 0.1)} or {setting('select.sample', 500)}"
+        )
+    return Select(**{**section, **filters, "sample": int(sample) if sample and sample > 1 else sample})
+
+
+def list_file(entry: str, base: str | None) -> str | None:
+    """Returns the path of the list that an entry names, or None if the entry stands for images."""
+    path = storage.absolute(entry, base)
+    return path if entry.lower().endswith(_LIST_ENDINGS) or (not is_image_name(entry) and storage.stat(path)) else None
+
+
+def _filter(entry: str, key: str, base: str | None) -> FileFilter:
+    if (path := list_file(entry, base)) is None:
+        return file_filter(entry, [entry])
+    try:
+        lines = read_text(path).splitlines()
+    except ConfigError as error:
+        raise ConfigError(f"select.{key}: {error}") from None
+    if len(lines) > MAX_CONFIG_VALUES:
+        raise ConfigError(f"select.{key}: {path} has more than {MAX_CONFIG_VALUES:,} lines. Use globs or folders.")
+    # A spreadsheet quotes a name that has a comma, and may add empty cells.
+    names = (line.strip().rstrip(",;").strip('"') for line in lines)
+    return file_filter(storage.name(path), filter(None, names))

@@ -1,0 +1,57 @@
+"""Counts the classes by origin: a DATASET on the command line, or an entry of `sources`."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from boxwright.pipelines.statistics.census import Census
+from boxwright.schemas.config import Source
+from boxwright.schemas.remedies import setting
+from boxwright.schemas.text import quoted, some
+
+
+def classes_by_origin(census: Census, sources: Sequence[Source]) -> dict[str, dict[str, int]]:
+    """Returns the boxes that passed the checks, or nothing if all have one origin."""
+    names = _origin_names(sources)
+    table: dict[str, Counter[str]] = defaultdict(Counter)
+    for (index, label), boxes in sorted(census.source_classes.items()):
+        table[names[index] if index < len(names) else str(index)][label] += boxes
+    return {name: dict(counts) for name, counts in table.items()} if len(table) > 1 else {}
+
+
+def merged_class_notes(census: Census, sources: Sequence[Source]) -> Iterator[str]:
+    """Tells of the classes that several origins have, unless those are only the splits of one dataset."""
+    names, users = _origin_names(sources), defaultdict(list)
+    for index, label in sorted(pair for pair in census.source_classes if pair[0] < len(sources)):
+        users[label].append(index)
+    shared = {label: indexes for label, indexes in sorted(users.items()) if _are_merged(indexes, sources)}
+    if not shared:
+        return
+    label, indexes = next(iter(shared.items()))
+    last = names[indexes[-1]]
+    note = (
+        f"Classes of one name are one class, so these are merged from several sources: {some([*map(quoted, shared)])}."
+    )
+    own = {sources[index].key: sources[index].labels for index in indexes if names[index] == last}
+    if "=" not in label and label.isprintable() and not any(own.values()):
+        new_name = f"{last.rpartition('/')[2].partition('.')[0]}-{label}"
+        renames = " ".join(setting(f"{key}.labels.rename.{label}", new_name) for key in own)
+        note += f" If {quoted(label)} is another thing in {quoted(last)}, use {renames}"
+    yield note
+
+
+def _are_merged(indexes: Sequence[int], sources: Sequence[Source]) -> bool:
+    splits = {sources[index].found_in: sources[index].split for index in indexes}
+    return len(splits) > 1 and (None in splits.values() or len(set(splits.values())) < len(splits))
+
+
+def _origin_names(sources: Sequence[Source]) -> list[str]:
+    """Returns, for each source, as much of the end of its origin's path as tells it from the others."""
+    paths = {source.found_in: source.found_in.split("/") for source in sources}
+
+    def name(parts: list[str]) -> str:
+        others = [other for other in paths.values() if other != parts]
+        length = next((n for n in range(1, len(parts)) if all(other[-n:] != parts[-n:] for other in others)), 0)
+        return "/".join(parts[-length:])
+
+    names = {path: name(parts) for path, parts in paths.items()}
+    return [names[source.found_in] for source in sources]
