@@ -72,6 +72,12 @@ def test_a_miss_counts_only_in_a_covered_split_and_for_a_class_that_the_model_fi
     assert "finds 80% of the boxes" in suspect.explanation
 
 
+def test_a_split_with_no_labels_or_no_predictions():
+    table = make_table({"a.jpg": [], "b.jpg": [CAT]}, {"b.jpg": "train"})
+    assert average_precision(table, predicted((0, CAT, 0.9)), "val") == {}
+    assert average_precision(table, predicted((0, CAT, 0.9)), "train") == {"cat": (0, 0)}
+
+
 def test_average_precision_by_hand():
     table = make_table({"a.jpg": [CAT, DOG], "b.jpg": [CAT], "c.jpg": [CAT]}, {"c.jpg": "train"})
     found = average_precision(table, predicted((0, CAT, 0.9), (0, ("dog", 150, 50, 190, 75), 0.9)), "val")
@@ -80,7 +86,8 @@ def test_average_precision_by_hand():
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_average_precision_is_that_of_pycocotools(seed):
+def test_average_precision_is_that_of_pycocotools(seed, monkeypatch):
+    monkeypatch.setattr("boxwright.builder.audit.precision._IMAGES_AT_ONCE", 4)
     chance, images = random.Random(seed), scattered(12, seed)
     images["photo0.jpg"].append(("cat", 0, 0, 120, 100, "crowd"))
     images["empty.jpg"], seen = [], []
