@@ -1,6 +1,7 @@
 """What changed from one dataset to another."""
 
 from collections.abc import Iterator
+from itertools import chain
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from boxwright.records.fields import CORNERS, DETAILS
 from boxwright.schemas.hashing import fingerprint
 from boxwright.schemas.objects import CheckedBox, Record, RecordKey
 from boxwright.schemas.shapes import DatasetShapes
-from boxwright.schemas.text import quoted
+from boxwright.schemas.text import quoted, tile_name
 
 # The cheapest to read first. OFRecord may hold converted pixels, and YOLO's text rounds the corners.
 _BY_PREFERENCE = ("tfrecord", "hdf5", "parquet", "lance", "webdataset", "coco", "ofrecord", "yolo")
@@ -22,11 +23,12 @@ _COMPARED = attrgetter("label", *(field.name for field in (*CORNERS, *DETAILS) i
 _DIGITS = 5  # Formats differ beyond this decimal place.
 
 
-class Image(Struct, frozen=True):
+class Image(Struct, frozen=True, omit_defaults=True):
     source: str
     filename: str
     split: str
     boxes: int
+    tile: tuple[int, int] | None = None  # Its origin, if the record is a tile.
 
 
 class Change(Struct, frozen=True):
@@ -40,7 +42,7 @@ class LabelChanges(Struct, frozen=True):
     renumbered: dict[str, tuple[int, int]]
 
 
-class Difference(Struct, frozen=True):
+class Difference(Struct, frozen=True, omit_defaults=True):
     added: list[Image]
     removed: list[Image]
     relabelled: list[Change]
@@ -48,6 +50,7 @@ class Difference(Struct, frozen=True):
     replaced: list[Change]  # The pixels differ.
     unchanged: int
     labels: LabelChanges
+    has_tiles: bool = False  # One of the datasets has.
 
 
 class _Seen(NamedTuple):
@@ -76,6 +79,7 @@ def compare(before: str, after: str) -> Difference:
         replaced,
         len(pairs) - len({*relabelled, *moved, *replaced}),
         _label_changes(manifests[0].labels, manifests[1].labels),
+        any(key.part for key in chain(old, new)),
     )
 
 
@@ -95,11 +99,12 @@ def describe(difference: Difference) -> Iterator[str]:
     )
     kinds = "added", "removed", "relabelled", "moved", "replaced"
     counts = [f"{len(found):,} {kind}" for kind in kinds if (found := getattr(difference, kind))]
-    yield f"Images: {', '.join((*counts, f'{difference.unchanged:,} unchanged'))}."
+    noun = "Records" if difference.has_tiles else "Images"
+    yield f"{noun}: {', '.join((*counts, f'{difference.unchanged:,} unchanged'))}."
 
 
 def _name(image: Image) -> str:
-    return f"{image.source}: {image.filename}"
+    return f"{image.source}: {tile_name(image.filename, image.tile)}"
 
 
 def _preferred(manifest: Manifest) -> str | None:
@@ -113,7 +118,9 @@ def _images(folder: str, manifest: Manifest, format: str | None) -> dict[RecordK
             boxes = sorted(
                 [*map(_rounded, _COMPARED(box)), _shapes_digest(box, record, manifest.shapes)] for box in record.boxes
             )
-            image = Image(record.source, record.filename, entry.split or "", len(boxes))
+            image = Image(
+                record.source, record.filename, entry.split or "", len(boxes), record.tile and record.tile[:2]
+            )
             images[RecordKey.of(record)] = _Seen(image, fingerprint(boxes), record.sha256)
     return images
 

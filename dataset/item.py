@@ -37,6 +37,9 @@ class Item:
     keypoints: NDArray[np.float32] | None = field(default=None, repr=False)  # N x K x 3: x, y in pixels, visibility.
     corners: NDArray[np.float32] | None = field(default=None, repr=False)  # N x 4 x 2: x, y in pixels.
     attributes: list[dict[str, Attribute]] | None = field(default=None, repr=False)
+    # In a dataset of tiles, the part of the upright image that the picture shows, in that image's pixels.
+    tile: tuple[int, int] | None = None  # The x and y of its top left corner.
+    tile_size: tuple[int, int] | None = field(default=None, repr=False)  # Its width and height, before any shrinking.
     _encoded_masks: list[Mask] | None = field(default=None, repr=False)
     _optional: dict[str, NDArray[Any]] = field(default_factory=dict, repr=False)  # The optional fields' arrays.
     _image: NDArray[np.uint8] | None = field(default=None, init=False, repr=False)
@@ -94,6 +97,8 @@ def to_item(record: Record, split: str, format: RecordFormat) -> Item:
         np.array([format.class_indices[name] for name in columns["class_name"]], np.int64),
         **arrays(optional=False),
         encoded=record.image,
+        tile=record.tile[:2] if record.tile else None,
+        tile_size=record.tile.size if record.tile else None,
         _optional=arrays(optional=True),
         **_shapes(record, format.shapes),
     )

@@ -26,6 +26,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     build: str  # A digest of the content.
     prefix: str = ""  # The build's folder: `builds/<build>/` on an object store. Paths in `files` include it.
     images: ImageCounts
+    records: int = 0  # With tiles, more than `images.written`. Where it is not given, the splits are added up.
     left_out: dict[str, int] = {}  # The rejected and skipped images, by finding code or config key.
     labels: dict[str, int]
     splits: dict[str, SplitCounts]
@@ -34,6 +35,10 @@ class Manifest(Struct, frozen=True, kw_only=True):
     files: tuple[FileEntry, ...]  # The shards, in order within each format and split.
     side_files: tuple[FileEntry, ...]  # Everything else that the build wrote.
     objects: DatasetShapes | UnsetType = UNSET  # A dataset of boxes alone has no such key.
+
+    def __post_init__(self) -> None:
+        if not self.records:
+            msgspec.structs.force_setattr(self, "records", sum(split.images for split in self.splits.values()))
 
     @property
     def shapes(self) -> DatasetShapes:

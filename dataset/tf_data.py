@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -12,7 +13,17 @@ from boxwright.dataset.item import Item
 from boxwright.dataset.reader import Dataset
 from boxwright.imaging.mask_png import encode_mask
 from boxwright.records.feature_keys import ENCODED_KEY, MASK_KEY
-from boxwright.records.fields import BOX_FIELDS, CORNERS, DETAILS, IMAGE_FIELDS, LABEL, SHAPES, Field, stored
+from boxwright.records.fields import (
+    BOX_FIELDS,
+    CORNERS,
+    DETAILS,
+    LABEL,
+    RECORD_FIELDS,
+    SHAPES,
+    TILE_FIELDS,
+    Field,
+    stored,
+)
 from boxwright.schemas.errors import ConfigError
 from boxwright.schemas.shapes import DatasetShapes, ShapeKind
 from boxwright.schemas.text import quoted, suggestion
@@ -54,7 +65,8 @@ def lance_signature(columns: Iterable[str] | None = None) -> dict[str, Any]:
     """
 
     tf = _tensorflow()
-    scalars = {"image": "string", "split": "string", **{field.name: field.dtype for field in IMAGE_FIELDS}}
+    fields = stored(RECORD_FIELDS, ()) if columns is None else RECORD_FIELDS
+    scalars = {"image": "string", "split": "string", **{field.name: field.dtype for field in fields}}
     specs = {name: tf.TensorSpec([None], kind) for name, kind in scalars.items()}
     for field in stored(BOX_FIELDS, ()) if columns is None else BOX_FIELDS:
         specs[field.name] = tf.RaggedTensorSpec([None, None], field.dtype, ragged_rank=1)
@@ -69,6 +81,12 @@ def _box_tensors(dataset: Dataset) -> dict[str, Field]:
     """Returns the fields that an element has beside the corners, by their keys there."""
     details = stored(DETAILS, dataset._shards.format.optional_fields)
     return {"labels": LABEL} | {field.name: field for field in details if field.in_tensors}
+
+
+def _tile_tensors(dataset: Dataset) -> dict[str, list[str]]:
+    """Returns the keys of the two features in each tensor that says where a tile lies, if the records are tiles."""
+    keys = [str(field.key) for field in stored(TILE_FIELDS, dataset._shards.format.optional_fields)]
+    return {"tile": keys[:2], "tile_size": keys[2:]} if keys else {}
 
 
 def _shape_specs(tf: Any, shapes: DatasetShapes) -> dict[str, Any]:
@@ -112,7 +130,9 @@ def _parsed_by_tensorflow(tf: Any, dataset: Dataset) -> Any:
     compression = "" if dataset.seekable else shards.format.compression.upper()
     tensors = _box_tensors(dataset)
     features = {key: tf.io.FixedLenFeature([], tf.string) for key in (ENCODED_KEY, "image/filename", "image/source_id")}
-    features |= {key: tf.io.FixedLenFeature([], tf.int64) for key in ("image/width", "image/height")}
+    pairs = _tile_tensors(dataset)
+    for key in chain(("image/width", "image/height"), *pairs.values()):
+        features[key] = tf.io.FixedLenFeature([], tf.int64)
     for field in (*CORNERS, *tensors.values(), *stored(SHAPES, shards.format.optional_fields)):
         features[field.key or MASK_KEY] = tf.io.RaggedFeature("int64" if field.dtype == "bool" else field.dtype)
 
@@ -133,6 +153,7 @@ def _parsed_by_tensorflow(tf: Any, dataset: Dataset) -> Any:
             "encoded": parsed[ENCODED_KEY],
             "filename": parsed["image/filename"],
             "source_id": tf.strings.to_number(parsed["image/source_id"], tf.int64),
+            **{name: tf.stack([parsed[key] for key in keys]) for name, keys in pairs.items()},
             **_parsed_shapes(tf, parsed, shards.format.shapes),
         }
 
@@ -151,6 +172,7 @@ def _read_by_us(tf: Any, dataset: Dataset) -> Any:
         "source_id": tf.TensorSpec([], tf.int64),
         "boxes": tf.TensorSpec([None, 4], tf.float32),
         **{name: tf.TensorSpec([None], field.dtype) for name, field in _box_tensors(dataset).items()},
+        **{name: tf.TensorSpec([2], tf.int64) for name in _tile_tensors(dataset)},
         **_shape_specs(tf, dataset._shards.format.shapes),
     }
 

@@ -66,6 +66,8 @@ def _miscounts(manifest: Manifest) -> Iterator[str]:
     records: Counter[tuple[str | None, str | None]] = Counter()
     for entry in manifest.files:
         records[entry.format, entry.split] += entry.records or 0
+    if (total := sum(counts.images for counts in manifest.splits.values())) != manifest.records:
+        yield f"The manifest gives {manifest.records:,} records in all, and its splits add up to {total:,}."
     for format in manifest.formats:
         for split, counts in manifest.splits.items():
             if (listed := records[format, split]) != counts.images:

@@ -27,6 +27,7 @@ class InspectionOptions(NamedTuple):
     max_pixels: int
     max_side: int | None
     fingerprint: bool = False  # It makes every image be decoded.
+    tiled: bool = False  # So does this, as any may be cut. The size of the tiles then plays no part.
 
 
 class Inspection(Struct, frozen=True, array_like=True, gc=False):
@@ -73,7 +74,7 @@ def _jpeg(data: bytes, options: InspectionOptions) -> Inspection:
             orientation = read_orientation(open_picture(data))
     found = Inspection("", header.width, header.height, min(header.channels, 3), orientation, "jpeg", unsuitable)
     reencoded = _will_be_reencoded(found, options)
-    if not (options.decode or options.fingerprint or reencoded):
+    if not (options.decode or options.fingerprint or options.tiled or reencoded):
         return found
     least_side = LEAST_DECODED_SIDE if options.fingerprint else 1
     with PIXEL_BUDGET.reserve(pixels):
@@ -93,7 +94,7 @@ def _png(data: bytes, options: InspectionOptions) -> Inspection:
     with _within_limit(png.open_png(data, chunks), options) as picture, reserve_pixels(data, picture):
         unsuitable = "a 16-bit PNG" if data[png.BIT_DEPTH_AT] == 16 else ""
         found = Inspection("", *picture.size, 3, orientation, "png", unsuitable)
-        needs_pixels = options.fingerprint or _will_be_reencoded(found, options)
+        needs_pixels = options.fingerprint or options.tiled or _will_be_reencoded(found, options)
         if options.decode or needs_pixels:
             png.verify(data, chunks)
         return _decode(data, picture, found, options) if needs_pixels else found

@@ -35,7 +35,7 @@ def outline(mask: Mask, width: int, height: int) -> Outline:
     if len(polygons) == 1 and not clipped:
         return Outline(np.reshape(polygons[0], (-1, 2)), bridged=False, clipped=False)
     # A polygon may fill a pixel and yet have no area inside the picture.
-    rings = _rings(_united(polygons, width, height)) or _rings(_traced(masks.filled(mask, width, height)))
+    rings = _rings(united(polygons, width, height)) or _rings(_traced(masks.filled(mask, width, height)))
     return Outline(_bridged(rings), len(rings) > 1, clipped)
 
 
@@ -53,7 +53,7 @@ def corners_inside(corners: Sequence[float], width: int, height: int) -> Ring | 
     import shapely
 
     given = np.reshape(corners, (4, 2))
-    rings = _rings(shapely.convex_hull(_united([corners], width, height)))
+    rings = _rings(shapely.convex_hull(united([corners], width, height)))
     if not rings:
         return None
     (ring,) = rings
@@ -67,12 +67,20 @@ def corners_inside(corners: Sequence[float], width: int, height: int) -> Ring | 
     return np.roll(ring, -np.linalg.norm(ring - given[0], axis=1).argmin(), axis=0)
 
 
-def _united(polygons: Sequence[Sequence[float]], width: int, height: int) -> "Geometry":
+def united(polygons: Sequence[Sequence[float]], width: int, height: int) -> "Geometry":
     """Returns what the polygons cover in the picture. They may overlap, and cross themselves."""
     import shapely
 
     parts = [shapely.make_valid(shapely.Polygon(np.reshape(points, (-1, 2)))) for points in polygons]
     return shapely.intersection(shapely.union_all(parts), shapely.box(0, 0, width, height))
+
+
+def polygons_of(shape: "Geometry") -> list[list[float]]:
+    """Returns x, y, x, y and so on for each part of a shape. A line with no width joins each hole to its part."""
+    import shapely
+
+    parts = map(_rings, shapely.get_parts(shapely.get_parts(shapely.normalize(shape))))
+    return [_bridged(rings).ravel().tolist() for rings in parts if rings]
 
 
 def _traced(runs: Runs) -> "Geometry":

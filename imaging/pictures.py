@@ -17,7 +17,7 @@ JPEG_QUALITY = 95
 LONGEST_JPEG_SIDE = 65_500  # libjpeg neither writes nor reads a longer one.
 # Only photo formats: Pillow would hand some others, such as EPS, to outside programs.
 _FORMATS = ("JPEG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "JPEG2000", "PPM")
-_PIXELS_AT_ONCE = 100_000_000
+PIXELS_AT_ONCE = 100_000_000
 
 # Pillow's limit and Python's warning filters belong to the whole program, so we bypass them for our own calls only.
 PILLOW = Patches(
@@ -52,7 +52,7 @@ class Budget:
                 self._changed.notify()
 
 
-PIXEL_BUDGET = Budget(_PIXELS_AT_ONCE)
+PIXEL_BUDGET = Budget(PIXELS_AT_ONCE)
 
 
 @PILLOW.applied()

@@ -21,7 +21,7 @@ _TO_UPRIGHT = {
 
 
 def render(data: bytes, rendition: Rendition) -> bytes:
-    """Returns the bytes that a record holds for an image file."""
+    """Returns the bytes that a record holds for an image file. `cutting` makes those of a tile."""
     if not rendition.reencode:
         return data
     with open_picture(data) as stored, reserve_pixels(data, stored):

@@ -7,15 +7,18 @@ from msgspec.structs import replace
 from boxwright.records.containers.feature import Features, Kind, RecordError
 from boxwright.records.fields import (
     BOX_FIELDS,
-    IMAGE_FIELDS,
     LABEL,
+    RECORD_FIELDS,
     SHAPES,
+    TILE_NAMES,
     Row,
     box_columns,
     flattened,
     optional_fields_of,
+    record_values,
     regrouped,
     shape_fields,
+    stored,
     to_record,
 )
 from boxwright.records.shape_columns import included_in, to_columns
@@ -26,9 +29,9 @@ ENCODED_KEY, MASK_KEY = "image/encoded", "image/object/mask"
 
 _KINDS: dict[str, Kind] = {"string": "bytes", "int64": "int64", "float32": "float", "bool": "int64"}
 # That API wants the id as text.
-_IMAGE_FIELDS = [field._replace(dtype="string") if field.name == "source_id" else field for field in IMAGE_FIELDS]
+_RECORD_FIELDS = [field._replace(dtype="string") if field.name == "source_id" else field for field in RECORD_FIELDS]
 _KEYED_SHAPES = [(field.name, field.shape) for field in SHAPES if field.key and field.shape]
-_BY_KEY = sorted((field.key, field) for field in (*_IMAGE_FIELDS, *BOX_FIELDS) if field.key)
+_BY_KEY = sorted((field.key, field) for field in (*_RECORD_FIELDS, *BOX_FIELDS) if field.key)
 
 
 def to_features(record: Record, labels: Mapping[str, int], optional_fields: Collection[str] | None = None) -> Features:
@@ -38,12 +41,12 @@ def to_features(record: Record, labels: Mapping[str, int], optional_fields: Coll
     """
     boxes, present = record.boxes, optional_fields
     if present is None:
-        present = {*optional_fields_of(boxes), *shape_fields(included_in(boxes))}
+        present = {*optional_fields_of(boxes), *shape_fields(included_in(boxes)), *(TILE_NAMES if record.tile else ())}
     columns = box_columns(boxes, labels)
     if present:
         columns |= to_columns(boxes, {shape for name, shape in _KEYED_SHAPES if name in present})
-    for field in IMAGE_FIELDS:
-        columns[field.name] = (getattr(record, field.name),)
+    for name, value in record_values(record).items():
+        columns[name] = (value,)
     columns["source_id"] = (str(record.source_id),)
     features: Features = {ENCODED_KEY: ("bytes", (record.image,))}
     for key, field in _BY_KEY:
@@ -70,7 +73,7 @@ def from_features(features: Features) -> Record:
                 elif field.is_list:
                     values = regrouped(values, len(features[str(LABEL.key)][1]))
                 row[field.name] = list(map(bool, values)) if field.dtype == "bool" else values
-        for field in IMAGE_FIELDS:
+        for field in stored(RECORD_FIELDS, row):
             row[field.name] = row[field.name][0]
         row["source_id"] = int(row["source_id"])
         record = to_record(row, features[ENCODED_KEY][1][0])

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 from msgspec.structs import astuple
 
 from boxwright.records import shape_columns
-from boxwright.schemas.objects import CheckedBox, Record
+from boxwright.schemas.objects import CheckedBox, Record, Tile
 from boxwright.schemas.shapes import BOX_ATTRIBUTES, ShapeKind
 
 
@@ -36,6 +36,10 @@ IMAGE_FIELDS = (
     Field("width", "int64", "image/width"),
     Field("height", "int64", "image/height"),
 )
+# The parts of `Record.tile`, in its order. Only a dataset of tiles has them.
+TILE_FIELDS = tuple(Field(f"tile_{name}", "int64", f"image/tile/{name}", optional=True) for name in Tile._fields)
+TILE_NAMES = tuple(field.name for field in TILE_FIELDS)
+RECORD_FIELDS = (*IMAGE_FIELDS, *TILE_FIELDS)  # All that have one value for the record.
 LABEL = Field("label", "int64", "image/object/class/label")
 CLASS_INDEX = Field("class_index", "int64", None)
 CLASS_NAME = Field("class_name", "string", "image/object/class/text")
@@ -98,6 +102,12 @@ def optional_fields_of(boxes: Sequence[CheckedBox]) -> set[str]:
     return {name for name, default in _DEFAULTS.items() if any(getattr(box, name) != default for box in boxes)}
 
 
+def record_values(record: Record) -> Row:
+    """Returns those of `RECORD_FIELDS` that the record has."""
+    row = {field.name: getattr(record, field.name) for field in IMAGE_FIELDS}
+    return row | dict(zip(TILE_NAMES, record.tile, strict=True)) if record.tile else row
+
+
 def box_columns(boxes: Sequence[CheckedBox], labels: Mapping[str, int]) -> Row:
     """Returns a column for every box field but the class index and those that `shape_columns` makes."""
     values = zip(*map(astuple, boxes), strict=True) if boxes else [()] * len(_BOX_COLUMNS)
@@ -112,4 +122,5 @@ def to_record(row: Row, image: bytes) -> Record:
     row = row | shape_columns.from_columns(row)
     columns = [row[name] if name in row else [_IF_ABSENT[name]] * count for name in _BOX_COLUMNS]
     boxes = tuple([CheckedBox(*values) for values in zip(*columns, strict=True)])
-    return Record(image=image, boxes=boxes, **{field.name: row[field.name] for field in IMAGE_FIELDS})
+    tile = Tile(*(row[name] for name in TILE_NAMES)) if TILE_NAMES[0] in row else None
+    return Record(image=image, boxes=boxes, tile=tile, **{field.name: row[field.name] for field in IMAGE_FIELDS})

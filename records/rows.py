@@ -6,7 +6,7 @@ from typing import Any, NotRequired, TypedDict, cast
 import msgspec
 
 from boxwright import storage
-from boxwright.records.fields import BOX_FIELDS, IMAGE_FIELDS, Row, box_columns, stored, to_record
+from boxwright.records.fields import BOX_FIELDS, RECORD_FIELDS, Row, box_columns, record_values, stored, to_record
 from boxwright.records.format import RecordFormat
 from boxwright.records.shape_columns import to_columns
 from boxwright.schemas.errors import decoding
@@ -19,16 +19,17 @@ _PYTHON_TYPES: dict[str, Any] = {"string": str, "int64": int, "float32": float, 
 def to_row(record: Record, format: RecordFormat) -> Row:
     columns = box_columns(record.boxes, format.labels) | to_columns(record.boxes, format.shapes.include)
     columns["class_index"] = [format.class_indices[name] for name in columns["class_name"]]
-    row = {field.name: getattr(record, field.name) for field in IMAGE_FIELDS}
+    row = record_values(record)
     return row | {field.name: columns[field.name] for field in stored(BOX_FIELDS, format.optional_fields)}
 
 
 def row_decoder(other_keys: Mapping[str, Any]) -> msgspec.json.Decoder[Row]:
     """Returns a decoder of a row in JSON that checks the type of every field, and of these other keys."""
-    types = {field.name: _PYTHON_TYPES[field.dtype] for field in IMAGE_FIELDS} | {"encoding": Encoding}
-    for field in BOX_FIELDS:
-        value = _PYTHON_TYPES[field.dtype]
-        column = cast(Any, list)[cast(Any, list)[value] if field.is_list else value]
+    types: dict[str, Any] = {}
+    for field in (*RECORD_FIELDS, *BOX_FIELDS):
+        column = value = Encoding if field.name == "encoding" else _PYTHON_TYPES[field.dtype]
+        if field in BOX_FIELDS:
+            column = cast(Any, list)[cast(Any, list)[value] if field.is_list else value]
         types[field.name] = NotRequired[column] if field.optional else column
     return msgspec.json.Decoder(cast(Any, TypedDict)("Row", {**types, **other_keys}))
 

@@ -86,9 +86,13 @@ class Splits(Struct, frozen=True):
 
 class Tiles(Struct, frozen=True):
     size: int = 1024
-    overlap: float = 0.2  # The stride is size * (1 - overlap).
+    overlap: float = 0.2
     min_visible: float = 0.5  # An object with a smaller share in a tile is left out of that tile.
     empty: float = 0.1  # The share of the tiles with no objects that is written.
+
+    @property
+    def stride(self) -> int:
+        return max(1, round(self.size * (1 - self.overlap)))
 
 
 class Images(Struct, frozen=True):

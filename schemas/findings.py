@@ -72,6 +72,7 @@ class Code(StrEnum):
     ATTRIBUTE_MIXED = "attribute-mixed"
     SPLIT_LEAK_SIMILAR = "split-leak-similar"
     BOX_SMALL = "box-small"
+    BOX_FITS_NO_TILE = "box-fits-no-tile"
 
 
 class Rule(NamedTuple):
@@ -133,7 +134,7 @@ RULES: Mapping[Code, Rule] = {
         Action.REJECT,
         (),
         "Decoding it could exhaust a trainer's memory.",
-        "Shrink or tile the image.",
+        "Shrink the image, or cut it into several files.",
     ),
     Code.IMAGE_UNANNOTATED: Rule(
         Action.NOTE,
@@ -256,6 +257,12 @@ RULES: Mapping[Code, Rule] = {
         (),
         "An object of a few pixels cannot be learnt, and its box only adds noise.",
         "To keep such boxes, use --set select.min_box_side=null",
+    ),
+    Code.BOX_FITS_NO_TILE: Rule(
+        Action.DROP_BOX,
+        (),
+        "The object is in no record, so the model is neither trained nor scored on it.",
+        "Use a larger `tiles.size` or `tiles.overlap`, so that one tile holds all of it.",
     ),
     Code.BOX_DUPLICATE: Rule(
         Action.DROP_BOX,

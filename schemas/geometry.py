@@ -93,6 +93,15 @@ def clipped(corners: Corners, width: float, height: float) -> Corners:
     return min(max(0, x0), width), min(max(0, y0), height), min(max(0, x1), width), min(max(0, y1), height)
 
 
+def intersection(one: Corners, other: Corners) -> Corners:
+    """Returns what two boxes share. If that is nothing, a minimum is not below its maximum."""
+    return max(one[0], other[0]), max(one[1], other[1]), min(one[2], other[2]), min(one[3], other[3])
+
+
+def contains(outer: Corners, inner: Corners) -> bool:
+    return intersection(outer, inner) == inner
+
+
 def share_inside(corners: Corners, width: float, height: float) -> float:
     """Returns how much of a box with an area lies in the picture."""
     x0, y0, x1, y1 = corners

@@ -27,9 +27,9 @@ class ImageCounts(Struct, frozen=True):
 
 
 class SplitCounts(Struct, frozen=True):
-    images: int
+    images: int  # Its records, so with tiles the number of tiles.
     boxes: int
-    max_boxes: int  # In one image.
+    max_boxes: int  # In one record.
     shards: int
 
 

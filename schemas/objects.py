@@ -111,6 +111,23 @@ class CheckedBox(Struct, frozen=True, array_like=True, gc=False):
 unchanged_values = attrgetter(*CheckedBox.__struct_fields__[CheckedBox.__struct_fields__.index("area") + 1 :])
 
 
+class Tile(NamedTuple):
+    """The part of an image that a record shows, in pixels of the upright image before any shrinking."""
+
+    x: int
+    y: int
+    width: int
+    height: int
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.width, self.height
+
+    @property
+    def corners(self) -> tuple[int, int, int, int]:
+        return self.x, self.y, self.x + self.width, self.y + self.height
+
+
 class Rendition(Struct, frozen=True, array_like=True, gc=False):
     """The picture that a record holds, and how to get it from the image file."""
 
@@ -120,10 +137,15 @@ class Rendition(Struct, frozen=True, array_like=True, gc=False):
     reencode: bool = False  # If not, the file's bytes are copied unchanged.
     orientation: int = 1  # The EXIF orientation to undo.
     range: tuple[float, float] | None = None  # For a deep image: the values that become 0 and 255.
+    tile: Tile | None = None  # It is cut out after turning, and then shrunk to `width` and `height`.
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.width, self.height
 
 
 class CheckedImage(Struct, frozen=True, array_like=True, gc=False):
-    """An image that passed every check: all of a record but its pixels and its ids."""
+    """An image that passed every check, or a tile of one: all of a record but its pixels and its ids."""
 
     source: str
     filename: str
@@ -140,10 +162,12 @@ class CheckedImage(Struct, frozen=True, array_like=True, gc=False):
     fingerprint: bytes | None = None  # Until the search takes it.
     cluster: int | None = None  # From then on. Near-copies have the same one.
     split_hash: int | None = None  # It decides the split, in place of a hash of the group or the bytes.
+    # Only while it waits to be cut into tiles: the corners, as fractions, of the objects that the checks dropped.
+    dropped: tuple[tuple[float, float, float, float], ...] = ()
 
 
 class Record(Struct, frozen=True, gc=False):
-    """What every record format stores for one image."""
+    """What every record format stores for one image, or for one tile."""
 
     source: str
     filename: str
@@ -155,6 +179,7 @@ class Record(Struct, frozen=True, gc=False):
     height: int
     boxes: tuple[CheckedBox, ...]
     origin: CheckedImage | None = None  # While writing: where the pixels came from.
+    tile: Tile | None = None  # In a dataset of tiles, every record has one.
 
 
 class RecordKey(NamedTuple):
@@ -162,11 +187,14 @@ class RecordKey(NamedTuple):
 
     source: str
     filename: str
-    part: str = ""  # Empty if the record holds the whole image.
+    part: str = ""  # A tile's origin, such as "819,0". Empty in a dataset without tiles.
 
     @classmethod
     def of(cls, image: AnnotatedImage | CheckedImage | Record) -> "RecordKey":
-        return cls(image.source, image.filename)
+        if isinstance(image, AnnotatedImage):
+            return cls(image.source, image.filename)
+        tile = image.tile if isinstance(image, Record) else image.rendition.tile
+        return cls(image.source, image.filename, f"{tile.x},{tile.y}" if tile else "")
 
     @property
     def words(self) -> tuple[str, ...]:

@@ -79,6 +79,11 @@ class Summary(Struct, frozen=True):
     source_classes: dict[str, dict[str, int]] = {}  # Boxes by DATASET or entry of `sources`, if there are several.
     same_scene: dict[str, int] = {}  # As `leaked`, for the frames of a long video or a fixed camera.
     has_similar_file: bool = False  # similar.jsonl is written, and lists some group.
+    tiled_images: dict[str, int] = {}  # By split, if the records are tiles: the images that they come from.
+
+    @property
+    def records(self) -> int:
+        return sum(split.images for split in self.splits.values())
 
     @property
     def leak_warning(self) -> str | None:
@@ -89,5 +94,7 @@ class Summary(Struct, frozen=True):
         return " ".join(f"{words} {self._shares(counts)}." for words, counts in sentences if counts) or None
 
     def _shares(self, counts: dict[str, int]) -> str:
-        sizes = ((name, count, self.splits[name].images) for name, count in counts.items())
+        images = {name: split.images for name, split in self.splits.items()} | self.tiled_images
+        # Copies are counted before tiling, which may then leave out an image, or even a whole split.
+        sizes = ((name, count, max(count, images.get(name, 0))) for name, count in counts.items())
         return some([f"{share(count, size)} of {name} ({count:,} of {size:,})" for name, count, size in sizes])

@@ -25,6 +25,11 @@ def some(names: Sequence[str], most: int = 5) -> str:
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 
+def tile_name(filename: str, origin: Sequence[int] | None) -> str:
+    """Names a record for people: by its image, and by its origin there if it is a tile."""
+    return f"{filename} at {origin[0]},{origin[1]}" if origin else filename
+
+
 def counted(count: int, noun: str) -> str:
     """Returns the count with its noun: `1 box`, `2 boxes`."""
     ending = "" if count == 1 else "es" if noun.endswith(("s", "x")) else "s"

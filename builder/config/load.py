@@ -19,6 +19,7 @@ from boxwright.records.registry import FORMATS
 from boxwright.schemas.config import Config, Images, Objects, Output, Runner, Splits, Tiles, Validation
 from boxwright.schemas.errors import ConfigError
 from boxwright.schemas.findings import RULES, Action, Code
+from boxwright.schemas.limits import MIN_TILE_STRIDE
 from boxwright.schemas.remedies import setting
 from boxwright.schemas.shapes import SHAPE_KINDS, ShapeKind
 from boxwright.schemas.splits import fold_names, split_name, split_order
@@ -63,7 +64,7 @@ def interpret(sections: Mapping[str, Any], base: str | None) -> Config:
         runner=_runner(sections.get("runner", {})),
         objects=Objects(include),
         select=load_select(sections.get("select", {}), base),
-        tiles=Tiles(**sections["tiles"]) if "tiles" in sections else None,
+        tiles=_tiles(sections["tiles"]) if "tiles" in sections else None,
         sources=tuple(replace(source, include=include) for source in load_sources(sections["sources"], base)),
     )
 
@@ -107,6 +108,16 @@ def _images(section: Mapping[str, Any]) -> Images:
         f"images.range cannot be {quoted(section['range'])}. Give auto, or a low value and a higher one: "
         + setting("images.range", [0, 4095])
     )
+
+
+def _tiles(section: Mapping[str, Any]) -> Tiles:
+    tiles = Tiles(**section)
+    if tiles.stride < MIN_TILE_STRIDE:
+        raise ConfigError(
+            f"With tiles.size {tiles.size} and tiles.overlap {tiles.overlap:g}, a tile would start every "
+            f"{tiles.stride} pixels, which gives far too many. Make them larger, or use {setting('tiles.overlap', 0.2)}"
+        )
+    return tiles
 
 
 def _validation(sections: Mapping[str, Any]) -> Validation:

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Hashable, Sequence
 
 from boxwright.pipelines.statistics.sampling import Sample
-from boxwright.schemas.objects import CheckedImage
+from boxwright.schemas.objects import CheckedImage, RecordKey
 
 # What the gallery tries to show one of, the most important first. The empty name stands for a background.
 _COVERAGE: tuple[Callable[[CheckedImage], set[Hashable]], ...] = (
     lambda image: {image.split},
     lambda image: {box.label for box in image.boxes} or {""},
     lambda image: {(image.split, box.label) for box in image.boxes},
-    lambda image: {(image.source, image.filename)},
+    lambda image: {RecordKey.of(image)},
 )
 
 

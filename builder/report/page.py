@@ -58,6 +58,7 @@ def render_page(
         urls = dict.fromkeys(thumbnails[source].url for source in sources if thumbnails[source].url)
         page = _template().render(
             statistics=statistics,
+            unit="tile" if summary.tiled_images else "image",  # What one record holds.
             missing_by_split=missing,
             missing_anywhere=set().union(*missing.values()),
             groups=groups,

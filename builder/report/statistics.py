@@ -41,6 +41,8 @@ def compile_statistics(
         "refusal": summary.refusal,
         "notes": summary.notes,
         "images": summary.images,
+        "records": summary.records,
+        **({"tiled_images": summary.tiled_images} if summary.tiled_images else {}),
         "left_out": summary.left_out,
         "boxes": sum(split.boxes for _, split in splits),
         "splits": {

@@ -3,18 +3,22 @@
 import base64
 import hashlib
 import io
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 from PIL import Image
 
 from boxwright.imaging import deep, jpeg
+from boxwright.imaging.cutting import cutting
 from boxwright.imaging.levels import measure, to_eight_bits
 from boxwright.imaging.pictures import eight_bit, open_picture, reserve_pixels
 from boxwright.imaging.render import render, upright
 from boxwright.pipelines.context import RunContext
 from boxwright.schemas.errors import BoxwrightError
+from boxwright.schemas.geometry import Corners
 from boxwright.schemas.limits import MAX_IMAGE_BYTES
 from boxwright.schemas.objects import ImageFile, Rendition
 from boxwright.storage.system import core_count
@@ -45,30 +49,41 @@ class Thumbnail(NamedTuple):
 def make_thumbnails(
     sources: Iterable[ThumbnailSource], max_pixels: int, context: RunContext
 ) -> dict[ThumbnailSource, Thumbnail]:
-    distinct = list(dict.fromkeys(sources))
-    remote = any(context.takes_a_request(source.file) for source in distinct)
+    batches: defaultdict[object, list[ThumbnailSource]] = defaultdict(list)
+    for source in dict.fromkeys(sources):  # The tiles of an image are made together, from one decoding.
+        batches[(source.file, source.sha256) if source.rendition and source.rendition.tile else source].append(source)
+    remote = any(context.takes_a_request(batch[0].file) for batch in batches.values())
     threads = _REMOTE_THREADS if remote else core_count() + 1
-    made = map_ahead(partial(_thumbnail, max_pixels=max_pixels, context=context), distinct, threads)
-    return dict(zip(distinct, made, strict=True))
+    made = map_ahead(partial(_thumbnails, max_pixels=max_pixels, context=context), batches.values(), threads)
+    return dict(zip(chain.from_iterable(batches.values()), chain.from_iterable(made), strict=True))
 
 
-def _thumbnail(source: ThumbnailSource, max_pixels: int, context: RunContext) -> Thumbnail:
+def _thumbnails(batch: list[ThumbnailSource], max_pixels: int, context: RunContext) -> list[Thumbnail]:
+    """`batch` is one source, or some tiles of one image."""
+    source = batch[0]
     if source.file.size > MAX_IMAGE_BYTES:
-        return Thumbnail(problem="Too large to show")
+        return [Thumbnail(problem="Too large to show")] * len(batch)
     try:
         data = context.fetch_image(source.file)
     except BoxwrightError:  # A missing illustration is no reason to lose the build.
-        return Thumbnail(problem="Could not be read")
+        return [Thumbnail(problem="Could not be read")] * len(batch)
     if source.sha256 and hashlib.sha256(data).hexdigest() != source.sha256:
-        return Thumbnail(problem="Changed since it was checked")
+        return [Thumbnail(problem="Changed since it was checked")] * len(batch)
     try:
+        if source.rendition and source.rendition.tile:
+            return _of_tiles(data, [each.rendition for each in batch if each.rendition])
         data = render(data, source.rendition) if source.rendition else _with_end_marker(data)
         with open_picture(data) as picture:
             if picture.width * picture.height > max_pixels:
-                return Thumbnail(problem="Too large to show")
-            return _encode(_shrink(data, picture, source.orientation))
+                return [Thumbnail(problem="Too large to show")]
+            return [_encode(_shrink(data, picture, source.orientation))]
     except Exception:  # Pillow's decoders raise nearly anything on damaged files.
-        return Thumbnail(problem="Cannot be decoded")
+        return [Thumbnail(problem="Cannot be decoded")] * len(batch)
+
+
+def _of_tiles(data: bytes, renditions: list[Rendition]) -> list[Thumbnail]:
+    with cutting(data, renditions[0]) as cutter:
+        return [_encode(_resized(picture, _small_size(picture))) for picture in map(cutter.picture, renditions)]
 
 
 def _with_end_marker(data: bytes) -> bytes:
@@ -77,13 +92,21 @@ def _with_end_marker(data: bytes) -> bytes:
 
 
 def _shrink(data: bytes, picture: Image.Image, orientation: int) -> Image.Image:
-    scale = min(1, LONGER_SIDE / max(picture.size))
-    size = max(1, round(picture.width * scale)), max(1, round(picture.height * scale))
+    size = _small_size(picture)
     with reserve_pixels(data, picture):  # A progressive JPEG needs memory for all its pixels, at any scale.
         extent = jpeg.draft(picture, jpeg.read_header(data), size) if picture.format in ("JPEG", "MPO") else None
-        small = _as_eight_bit(data, picture).resize(size, Image.Resampling.HAMMING, extent, reducing_gap=2)
+        small = _resized(_as_eight_bit(data, picture), size, extent)
     # Pillow turns a TIFF by itself as it loads.
     return small if picture.format == "TIFF" else upright(small, orientation)
+
+
+def _small_size(picture: Image.Image) -> tuple[int, int]:
+    scale = min(1, LONGER_SIDE / max(picture.size))
+    return max(1, round(picture.width * scale)), max(1, round(picture.height * scale))
+
+
+def _resized(picture: Image.Image, size: tuple[int, int], extent: Corners | None = None) -> Image.Image:
+    return picture.resize(size, Image.Resampling.HAMMING, extent, reducing_gap=2)
 
 
 def _as_eight_bit(data: bytes, picture: Image.Image) -> Image.Image:

@@ -34,8 +34,11 @@ Report = Callable[[Fault, Box], Action]
 class BoxChecker:
     """Gathers the boxes of one image that can be stored."""
 
-    def __init__(self, labels: Labels, include: tuple[ShapeKind, ...] = (), min_side: float = 0) -> None:
-        self._labels, self._include, self._min_side = labels, include, min_side
+    def __init__(
+        self, labels: Labels, include: tuple[ShapeKind, ...] = (), min_side: float = 0, tile_scale: float = 1
+    ) -> None:
+        """`tile_scale` is the factor by which the image's tiles will be shrunk, after these checks."""
+        self._labels, self._include, self._min_side, self._tile_scale = labels, include, min_side, tile_scale
         self._by_box: dict[tuple[str, Corners], list[tuple[int, object, int]]] = {}  # Index, author and `shape_hash`.
         self.kept: list[CheckedBox] = []
         self.ignored = 0  # Left out on purpose.
@@ -49,7 +52,7 @@ class BoxChecker:
     ) -> None:
         """`author` stands for the file or the labeller that the boxes come from. `labels` are their source's."""
         area_scale = frame.transform.area_scale
-        judges_sides = self._min_side or area_scale < 1
+        judges_sides = self._min_side or area_scale * self._tile_scale < 1
         for box in boxes:
             label = _label(box, labels or self._labels)
             if label is None:
@@ -62,10 +65,10 @@ class BoxChecker:
                 self._keep_once(box, checked, author, report)
 
     def _is_small(self, box: Box, checked: CheckedBox, frame: Frame, report: Report) -> bool:
-        across, down = frame.transform.size
+        across, down = (side * self._tile_scale for side in frame.transform.size)
         width, height = (checked.xmax - checked.xmin) * across, (checked.ymax - checked.ymin) * down
         side = min(width, height) + _ROUNDING
-        self.shrunk_too_far += side < SMALLEST_LEARNT_SIDE and frame.transform.area_scale < 1
+        self.shrunk_too_far += side < SMALLEST_LEARNT_SIDE and frame.transform.area_scale * self._tile_scale < 1
         if side < self._min_side:
             problem = f"is {width:.3g} × {height:.3g} px in the written picture, with a side below {self._min_side:g}"
             _repairs(box, report, Code.BOX_SMALL, problem)

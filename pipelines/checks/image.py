@@ -1,6 +1,7 @@
 """Decides whether an image becomes a record."""
 
 import math
+from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 
@@ -14,7 +15,7 @@ from boxwright.pipelines.statistics.collector import MOST_DRAWN_BOXES, FindingCo
 from boxwright.pipelines.statistics.drawn_shapes import bounded
 from boxwright.schemas import geometry
 from boxwright.schemas.findings import Action, Code, Fault
-from boxwright.schemas.geometry import Transform
+from boxwright.schemas.geometry import Corners, Transform
 from boxwright.schemas.limits import MAX_BOXES_PER_IMAGE
 from boxwright.schemas.objects import AnnotatedImage, Annotation, Box, CheckedImage
 from boxwright.schemas.splits import evaluation_order
@@ -64,6 +65,11 @@ def _is_wanted(image: AnnotatedImage, causes: set[Code], options: CheckOptions) 
     return not (only_other_classes and options.validation.action(Code.IMAGE_EMPTIED) is Action.SKIP)
 
 
+def _tile_scale(options: CheckOptions, inspection: Inspection) -> float:
+    tiles, max_side = options.tiles, options.images.max_side
+    return max_side / max(max_side, min(tiles.size, max(inspection.upright_size))) if tiles and max_side else 1
+
+
 class _ImageChecker:
     """Checks one image. It holds the faults back until the end, when it can draw each among the other boxes."""
 
@@ -71,7 +77,7 @@ class _ImageChecker:
         self.image, self.inspection, self.options = image, inspection, options
         self.faults: list[tuple[Fault, Annotation | None, Box | None, Frame | None]] = []
         self.left_out: set[Code] = set()  # Why it gets no record.
-        self.boxes = BoxChecker(options.labels, options.include, options.min_box_side)
+        self.boxes = BoxChecker(options.labels, options.include, options.min_box_side, _tile_scale(options, inspection))
         self.classes: list[tuple[int, str]] = []  # Of each kept box: its source's place in the config, and its class.
         self._frames: list[tuple[Annotation, Frame]] = []
         self._size_actions: dict[Fault, Action] = {}
@@ -87,9 +93,10 @@ class _ImageChecker:
             return None
         if (count := sum(len(annotation.boxes) for annotation in image.annotations)) > MAX_BOXES_PER_IMAGE:
             problem = f"The image has {count:,} boxes, past the limit of {MAX_BOXES_PER_IMAGE:,}."
-            self._report(Fault(Code.ANNOTATION_UNREADABLE, problem, "Cut it into tiles."))
+            self._report(Fault(Code.ANNOTATION_UNREADABLE, problem, "Cut it into several images."))
             return None
-        width, height = geometry.fitted(*inspection.upright_size, self.options.images.max_side)
+        max_side = None if self.options.tiles else self.options.images.max_side  # Tiles are cut at full resolution.
+        width, height = geometry.fitted(*inspection.upright_size, max_side)
         self._check_boxes((width, height))
         split = self._split()
         if self.left_out:
@@ -111,6 +118,7 @@ class _ImageChecker:
             inspection.crc32c,
             declared=split is not None,
             fingerprint=inspection.fingerprint,
+            dropped=tuple(self._dropped()) if self.options.tiles else (),
         )
 
     def report_to(self, collector: FindingCollector) -> None:
@@ -133,6 +141,15 @@ class _ImageChecker:
                 at=box.at if box and box.at is not None else annotation.at,
                 pictures=(picture,) if picture else (),
             )
+
+    def _dropped(self) -> Iterator[Corners]:
+        """Yields where the objects lie that the policy dropped. One that cannot be read may lie anywhere."""
+        for fault, _, box, frame in self.faults:
+            is_dropped = self.options.validation.action(fault.code) is Action.DROP_BOX
+            if box and frame and is_dropped and fault.code is not Code.BOX_DUPLICATE:
+                drawn = () if fault.code is Code.BOX_UNREADABLE else frame.drawn(box)
+                corners = (drawn[0].xmin, drawn[0].ymin, drawn[0].xmax, drawn[0].ymax) if drawn else (0, 0, 1, 1)
+                yield geometry.clipped(geometry.ordered(corners), 1, 1)
 
     def _report(
         self, fault: Fault, box: Box | None = None, annotation: Annotation | None = None, frame: Frame | None = None

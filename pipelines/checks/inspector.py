@@ -41,9 +41,8 @@ class Inspector:
         self._reuses, self._is_trial = config.output.cache, bool(config.limit)
         self.output = config.output.path
         self._folder = storage.join(config.output.path, layout.INSPECTIONS)
-        self._options = InspectionOptions(
-            config.validation.decode == "full", config.images.max_pixels, config.images.max_side
-        )
+        decode, images, tiled = config.validation.decode == "full", config.images, config.tiles is not None
+        self._options = InspectionOptions(decode, images.max_pixels, None if tiled else images.max_side, tiled=tiled)
         self._fetchers: ThreadPoolExecutor | None = None
 
     def open(self) -> None:
@@ -107,6 +106,6 @@ def inspect_files(
 def inspect_file(file: ImageFile, options: InspectionOptions, context: RunContext) -> Inspection:
     if file.size > MAX_IMAGE_BYTES:
         problem = f"The file has {file.size:,} bytes, past the limit of {MAX_IMAGE_BYTES:,}."
-        return Inspection(fault=Fault(Code.IMAGE_TOO_LARGE, problem, "Shrink or tile the image."))
+        return Inspection(fault=Fault(Code.IMAGE_TOO_LARGE, problem, "Shrink the image, or cut it into several files."))
     with _BYTES_AT_ONCE.reserve(file.size):
         return inspect_bytes(context.fetch_image(file), options)

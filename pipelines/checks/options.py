@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, Self
 
-from boxwright.schemas.config import Config, Images, Labels, Source, Validation
+from boxwright.schemas.config import Config, Images, Labels, Source, Tiles, Validation
 from boxwright.schemas.objects import Annotation
 from boxwright.schemas.shapes import ShapeKind
 
@@ -15,6 +15,7 @@ class CheckOptions(NamedTuple):
     sources: tuple[Source, ...] = ()  # Remedies name them.
     include: tuple[ShapeKind, ...] = ()
     min_box_side: float = 0
+    tiles: Tiles | None = None
 
     @classmethod
     def of(cls, config: Config) -> Self:
@@ -27,6 +28,7 @@ class CheckOptions(NamedTuple):
             config.sources,
             include,
             config.select.min_box_side,
+            config.tiles,
         )
 
     def labels_of(self, annotation: Annotation) -> Labels:

@@ -1,11 +1,16 @@
 """Decides how an image file becomes the picture in a record."""
 
+from msgspec.structs import replace
+
 from boxwright.imaging.inspection import Inspection
 from boxwright.imaging.levels import Levels, Range, gray_levels
 from boxwright.imaging.pictures import LONGEST_JPEG_SIDE
 from boxwright.pipelines.checks.options import CheckOptions
+from boxwright.pipelines.tiling.grid import count_tiles, written_size
 from boxwright.records.registry import FORMATS
+from boxwright.schemas.config import Tiles
 from boxwright.schemas.findings import Code, Fault
+from boxwright.schemas.limits import MAX_TILES_PER_IMAGE
 from boxwright.schemas.objects import Rendition
 from boxwright.schemas.remedies import setting
 
@@ -18,10 +23,15 @@ _SENSOR_WHITES = (255, 1023, 4095, 16383)
 def plan_rendition(
     inspection: Inspection, width: int, height: int, options: CheckOptions, *, on_stored_pixels: bool
 ) -> tuple[Rendition, list[Fault]]:
-    """Returns the rendition at this size, and a fault for each way in which it differs from the file."""
+    """Returns the rendition at this size, and a fault for each way in which it differs from the file.
+
+    With tiles it has the image's full size, and the limits apply to the tiles that will be cut from it.
+    """
     encoding, turned = inspection.encoding, inspection.orientation != 1
     shrunk = (width, height) != inspection.upright_size
-    if too_large := _too_large(inspection, width, height, options.formats):
+    written = written_size((width, height), options.tiles, options.images.max_side)
+    too_many = options.tiles and _too_many_tiles(inspection.upright_size, options.tiles)
+    if too_large := too_many or _too_large(inspection, *written, options.formats):
         return Rendition(width, height, encoding), [too_large]
     faults = []
     if turned:
@@ -75,6 +85,17 @@ def _words(low: float, high: float) -> str:
 def _short(value: float) -> float:
     """Drops a final .0, and the last digits, in which arithmetic leaves noise."""
     return int(value) if value == int(value) else float(f"{value:.15g}")
+
+
+def _too_many_tiles(size: tuple[int, int], tiles: Tiles) -> Fault | None:
+    if (count := count_tiles(size, tiles)) <= MAX_TILES_PER_IMAGE:
+        return None
+    larger = tiles
+    while count_tiles(size, larger) > MAX_TILES_PER_IMAGE / 10 and larger.size * 2 <= LONGEST_JPEG_SIDE:
+        larger = replace(larger, size=larger.size * 2)
+    problem = "At {} × {} pixels it would give {:,} tiles, past the limit of {:,}."
+    remedy = f"Make them larger, as with {setting('tiles.size', larger.size)}"
+    return Fault(Code.IMAGE_TOO_LARGE, problem.format(*size, count, MAX_TILES_PER_IMAGE), remedy)
 
 
 def _too_large(inspection: Inspection, width: int, height: int, formats: tuple[str, ...]) -> Fault | None:

@@ -15,6 +15,7 @@ from boxwright.pipelines.planning.shapes import plan_shapes, shape_notes
 from boxwright.pipelines.planning.sharding import SplitLayout, plan_shards
 from boxwright.pipelines.planning.versions import rendering_versions
 from boxwright.pipelines.statistics.census import Census
+from boxwright.pipelines.tiling.notes import tile_notes
 from boxwright.records.registry import FORMATS
 from boxwright.schemas.config import Config, Output
 from boxwright.schemas.hashing import fingerprint
@@ -30,7 +31,7 @@ class Plan(Struct, frozen=True):
     build: str  # A digest of everything that decides the output.
     summary: Summary
     layouts: dict[str, SplitLayout]
-    optional_fields: tuple[str, ...]  # Those that some box uses.
+    optional_fields: tuple[str, ...]  # Those that some record uses.
     lists_similar: bool  # similar.jsonl is to be written.
 
 
@@ -44,9 +45,10 @@ class OutputFolder(Struct, frozen=True):
 def make_plan(census: Census, config: Config, folder: OutputFolder, buckets: int) -> Plan:
     shapes = plan_shapes(census.shapes, config.objects.include)
     splits = {name: census.splits[name] for name in sorted(census.splits, key=split_order)}
-    written = sum(split.images for split in splits.values())
+    tiled = {name: census.tiled_images[name] for name in splits if config.tiles}
+    written = sum(tiled.get(name, split.images) for name, split in splits.items())
     images = ImageCounts(written + census.rejected + census.skipped, written, census.rejected, census.skipped)
-    layouts = plan_shards(splits, config.output, buckets, own_ids=not census.ids_unusable)
+    layouts = plan_shards(splits, config.output, buckets, own_ids=not census.ids_unusable, tiled_images=tiled)
     labels, label_note = number_classes(census, config, folder.labels)
     tallies = sorted(census.tallies.values(), key=lambda t: (t.example.action.severity, -t.count, t.example.code))
     lists_similar = census.fingerprinted and not folder.has_foreign_similar
@@ -58,6 +60,7 @@ def make_plan(census: Census, config: Config, folder: OutputFolder, buckets: int
         (
             *sorted(census.notes),
             *shape_notes(census.shapes, shapes),
+            *tile_notes(census),
             *build_notes(census, config),
             *_folder_notes(census, folder),
         ),
@@ -69,6 +72,7 @@ def make_plan(census: Census, config: Config, folder: OutputFolder, buckets: int
         source_classes=classes_by_origin(census, config.sources),
         same_scene=_same_scene(census),
         has_similar_file=lists_similar and census.in_clusters > 0,
+        tiled_images=tiled,
     )
     formats = [format_settings(name, config.output) for name in config.output.formats]
     settings = BUILD_VERSION, config.splits.seed, formats, census.fingerprinted

@@ -7,15 +7,17 @@ from itertools import accumulate
 from msgspec import Struct
 
 from boxwright.pipelines.statistics.census import Census, SplitCensus
-from boxwright.records.fields import optional_fields_of
+from boxwright.records.fields import TILE_NAMES, optional_fields_of
 from boxwright.records.format import Shard
 from boxwright.schemas.config import Output
 from boxwright.schemas.hashing import prefix, seeded
-from boxwright.schemas.objects import CheckedImage, RecordKey
+from boxwright.schemas.objects import CheckedImage
 
 SHARD_BYTES = 128_000_000
 MOST_SHARDS = 99_999  # File names have five digits.
 _LARGEST_OWN_ID = 1 << 24  # Some trainers parse source_id as a float32.
+# An image whose tiles lie in two tasks is decoded by both. So a task takes enough shards to hold this many images.
+_IMAGES_PER_TASK = 8
 _BYTES_PER_PIXEL = {"jpeg": 0.5, "png": 1.6}  # Typical of photos that we encode.
 
 
@@ -25,6 +27,11 @@ class SplitLayout(Struct, frozen=True):
     shards: int
     first_shard: int  # Among the shards of all splits.
     first_id: int | None  # The source_id of the first image; None where images keep their own.
+    shards_per_task: int = 1
+
+    def task_of(self, shard: int) -> int:
+        """Returns the first of the neighbouring shards that one task writes. Both count among those of all splits."""
+        return shard - (shard - self.first_shard) % self.shards_per_task
 
     def shard_of(self, rank: int) -> int:
         return ((rank + 1) * self.shards - 1) // self.starts[-1]
@@ -42,7 +49,8 @@ class Placed(Struct, frozen=True, array_like=True, gc=False):
 
 
 def order_hash(image: CheckedImage, seed: int) -> int:
-    return seeded(seed, "order", *RecordKey.of(image).words)
+    """The tiles of an image share it. They then follow each other, and a writer decodes the image once."""
+    return seeded(seed, "order", image.source, image.filename)
 
 
 def content_of(image: CheckedImage, *, with_path: bool) -> tuple[object, ...]:
@@ -66,19 +74,27 @@ def count_image(image: CheckedImage, census: Census, seed: int, buckets: int, *,
     split.max_boxes = max(split.max_boxes, len(image.boxes))
     split.bytes += _expected_bytes(image)
     census.classes.update([box.label for box in image.boxes])
-    census.optional_fields |= optional_fields_of(image.boxes)
+    census.optional_fields |= optional_fields_of(image.boxes).union(TILE_NAMES if image.rendition.tile else ())
     census.add_to_digest(*content_of(image, with_path=with_path))
     return bucket
 
 
 def plan_shards(
-    splits: Mapping[str, SplitCensus], output: Output, buckets: int, *, own_ids: bool
+    splits: Mapping[str, SplitCensus],
+    output: Output,
+    buckets: int,
+    *,
+    own_ids: bool,
+    tiled_images: Mapping[str, int] = {},
 ) -> dict[str, SplitLayout]:
+    """`tiled_images` says, for each split of tiles, how many images they come from."""
     layouts, shards, images = {}, 0, 0
     for name, split in splits.items():
         starts = tuple(accumulate((split.by_prefix[bucket] for bucket in range(buckets)), initial=0))
-        layouts[name] = SplitLayout(name, starts, _shard_count(split, output), shards, None if own_ids else images + 1)
-        shards, images = shards + layouts[name].shards, images + split.images
+        count = _shard_count(split, output)
+        per_task = math.ceil(count * _IMAGES_PER_TASK / tiled_images[name]) if name in tiled_images else 1
+        layouts[name] = SplitLayout(name, starts, count, shards, None if own_ids else images + 1, per_task)
+        shards, images = shards + count, images + split.images
     return layouts
 
 
@@ -87,12 +103,17 @@ def place(
 ) -> Iterator[Placed]:
     """Gives each image its shard, rank and id. `images` are all those whose order hash has the prefix `bucket`."""
     ranks = {name: layout.starts[bucket] for name, layout in layouts.items()}
-    for image in sorted(images, key=lambda image: (order_hash(image, seed), RecordKey.of(image))):
+    for image in sorted(images, key=lambda image: _order(image, seed)):
         layout = layouts[image.split or ""]
         rank = ranks[layout.name]
         ranks[layout.name] += 1
         source_id = image.image_id or 0 if layout.first_id is None else layout.first_id + rank
         yield Placed(layout.first_shard + layout.shard_of(rank), rank, source_id, image)
+
+
+def _order(image: CheckedImage, seed: int) -> tuple[int, str, str, tuple[int, ...]]:
+    tile = image.rendition.tile
+    return order_hash(image, seed), image.source, image.filename, (tile.y, tile.x) if tile else ()
 
 
 def _shard_count(split: SplitCensus, output: Output) -> int:

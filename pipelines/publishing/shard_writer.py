@@ -1,31 +1,25 @@
-"""Writes one shard in every format, from one read of its images."""
+"""Writes shards in every format, from one read of their images."""
 
-import hashlib
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, closing
+from itertools import groupby, islice
+from operator import attrgetter
+from typing import NamedTuple
 
-import google_crc32c
 from msgspec import Struct
 
-from boxwright.imaging.render import render
-from boxwright.pipelines import cache
 from boxwright.pipelines.context import Count, find_context
 from boxwright.pipelines.planning.plan import Plan, format_settings
-from boxwright.pipelines.planning.shapes import with_planned_keypoints
 from boxwright.pipelines.planning.sharding import Placed, content_of
 from boxwright.pipelines.publishing import shard_cache
-from boxwright.pipelines.spool import FETCHES_AT_ONCE, room_for
+from boxwright.pipelines.publishing.loading import load_records
 from boxwright.records.folder import FormatFolder
 from boxwright.records.format import RecordFormat, Shard, WrittenShard
 from boxwright.records.registry import FORMATS, make_format
 from boxwright.schemas.config import Output
-from boxwright.schemas.errors import StorageError
 from boxwright.schemas.hashing import fingerprint
 from boxwright.schemas.manifest import FileEntry
 from boxwright.schemas.objects import Record
-from boxwright.schemas.shapes import DatasetShapes
-from boxwright.storage.system import core_count
-from boxwright.storage.threads import map_ahead
 
 
 class StagedShard(Struct, frozen=True):
@@ -42,28 +36,31 @@ class StagedFormat(Struct, frozen=True):
     cache_keys: tuple[str, ...]
 
 
-def write_shard(rows: list[Placed], plan: Plan, folder: str, output: Output) -> list[StagedShard]:
-    """Writes the shard in each format that no earlier run finished. `rows` may come in any order."""
-    rows.sort(key=lambda row: row.rank)
-    number, split = rows[0].shard, plan.layouts[rows[0].image.split or ""]
-    shard = split.shard(number - split.first_shard)
-    if len(rows) != shard.records:
-        raise RuntimeError(f"{shard.stem} was planned with {shard.records} records, and the runner gave {len(rows)}.")
-    keys = _cache_keys(rows, shard, plan, output)
-    done = {
-        format: written
-        for format, key in keys.items()
-        if output.cache and (written := shard_cache.load(output.path, key, folder))
-    }
-    if folders := [FormatFolder(folder, format) for format in output.formats if format not in done]:
-        _write(rows, shard, folders, plan, output)
-    else:
-        find_context(output.path).add(Count.KEPT, len(rows))
-        find_context(output.path).add(Count.WRITTEN, len(rows))
-    for place in folders:
-        done[place.format] = WrittenShard(shard, place.close(shard.stem), place.note)
-        shard_cache.store(output.path, keys[place.format], done[place.format])
-    return [StagedShard(format, number, keys[format], written) for format, written in done.items()]
+class _Job(NamedTuple):
+    """One shard, and what earlier runs left of it."""
+
+    shard: Shard
+    rows: list[Placed]
+    keys: dict[str, str]  # By format, as is the next.
+    done: dict[str, WrittenShard]
+
+
+def write_shards(rows: list[Placed], plan: Plan, folder: str, output: Output) -> list[StagedShard]:
+    """Writes neighbouring shards of one split in each format that no earlier run finished. `rows` need no order."""
+    rows.sort(key=attrgetter("rank"))
+    jobs = [_job(list(same), plan, folder, output) for _, same in groupby(rows, attrgetter("shard"))]
+    waiting = [job for job in jobs if len(job.done) < len(job.keys)]
+    needed = [row for job in waiting for row in job.rows]
+    for count in (Count.KEPT, Count.WRITTEN):
+        find_context(output.path).add(count, len(rows) - len(needed))
+    with closing(load_records(needed, plan.summary.shapes, output.path)) as records:
+        for job in waiting:
+            _write(job, islice(records, len(job.rows)), plan, folder, output)
+    return [
+        StagedShard(format, job.rows[0].shard, job.keys[format], written)
+        for job in jobs
+        for format, written in job.done.items()
+    ]
 
 
 def finish_format(name: str, staged: Sequence[StagedShard], plan: Plan, folder: str, output: Output) -> StagedFormat:
@@ -97,33 +94,28 @@ def _cache_keys(rows: Sequence[Placed], shard: Shard, plan: Plan, output: Output
     }
 
 
-def _write(rows: Sequence[Placed], shard: Shard, folders: Sequence[FormatFolder], plan: Plan, output: Output) -> None:
+def _job(rows: list[Placed], plan: Plan, folder: str, output: Output) -> _Job:
+    split = plan.layouts[rows[0].image.split or ""]
+    shard = split.shard(rows[0].shard - split.first_shard)
+    if len(rows) != shard.records:
+        raise RuntimeError(f"{shard.stem} was planned with {shard.records} records, and the runner gave {len(rows)}.")
+    keys = _cache_keys(rows, shard, plan, output)
+    done = {
+        format: written
+        for format, key in keys.items()
+        if output.cache and (written := shard_cache.load(output.path, key, folder))
+    }
+    return _Job(shard, rows, keys, done)
+
+
+def _write(job: _Job, records: Iterable[Record], plan: Plan, folder: str, output: Output) -> None:
+    shard, places = job.shard, [FormatFolder(folder, format) for format in output.formats if format not in job.done]
     with ExitStack() as stack:
-        writers = [stack.enter_context(_format(place.format, plan, output).writer(place, shard)) for place in folders]
-        for record in _records(rows, plan.summary.shapes, output.path):
+        writers = [stack.enter_context(_format(place.format, plan, output).writer(place, shard)) for place in places]
+        for record in records:
             for add in writers:
                 add(record)
             find_context(output.path).add(Count.WRITTEN)
-
-
-def _records(rows: Sequence[Placed], shapes: DatasetShapes, output: str) -> Iterator[Record]:
-    context = find_context(output)
-
-    def load(row: Placed) -> Record:
-        image, rendition = row.image, row.image.rendition
-        data = context.fetch_image(image.file)
-        if google_crc32c.value(data) != image.crc32c:
-            cache.clear_inspections(output)  # Its stamp may not have changed with it.
-            raise StorageError(f"{image.file.path} has changed since it was inspected. Run the build again.")
-        encoded = render(data, rendition)
-        sha256 = hashlib.sha256(encoded).hexdigest() if rendition.reencode else image.sha256
-        identity, size = (image.source, image.filename, row.source_id), (rendition.width, rendition.height)
-        boxes = with_planned_keypoints(image.boxes, shapes)
-        return Record(*identity, encoded, rendition.encoding, sha256, *size, boxes, image)
-
-    images = [row.image for row in rows]
-    if any(context.takes_a_request(image.file) for image in images):
-        threads = FETCHES_AT_ONCE
-    else:
-        threads = core_count() if sum(image.rendition.reencode for image in images) * 20 > len(images) else 1
-    return map_ahead(load, rows, min(threads, room_for(image.file for image in images)))
+    for place in places:
+        job.done[place.format] = WrittenShard(shard, place.close(shard.stem), place.note)
+        shard_cache.store(output.path, job.keys[place.format], job.done[place.format])

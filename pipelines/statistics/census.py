@@ -20,7 +20,7 @@ class SplitCensus(Struct):
     boxes: int = 0
     max_boxes: int = 0
     bytes: int = 0
-    by_prefix: Counter[int] = field(default_factory=Counter)  # Images, by the prefix of their order hash.
+    by_prefix: Counter[int] = field(default_factory=Counter)  # Records, by the prefix of their order hash.
 
     @property
     def images(self) -> int:
@@ -50,7 +50,10 @@ class Census(Struct):
     source_classes: Counter[tuple[int, str]] = field(default_factory=Counter)  # Boxes, if there are several sources.
     sound_boxes: int = 0
     shrunk_too_far: int = 0  # Those of them that are too small to learn in a picture that was shrunk.
-    optional_fields: set[str] = set()  # Those that some box uses.
+    tiled_images: Counter[str] = field(default_factory=Counter)  # By split: the images that give at least one tile.
+    tiles: Counter[str] = field(default_factory=Counter)  # By `TileCount`.
+    enough_visible: set[float] = set()  # The `tiles.min_visible` that each lost object needs, to a hundredth.
+    optional_fields: set[str] = set()  # Those that some record uses.
     shapes: ShapeCensus = field(default_factory=ShapeCensus)
     class_ids: dict[int, set[tuple[str, int]]] = {}  # Each source's own numbering.
     read_sources: set[int] = set()  # Those with at least one annotation file.

@@ -17,6 +17,7 @@ from boxwright.schemas.summary import Case, DrawnBox
 
 SAMPLES_PER_SPLIT = 36
 SAMPLES_PER_CLASS = 3  # In each split. Backgrounds count as a class.
+SAMPLES_PER_IMAGE = 6  # Of its tiles, beside those that a class needs. The report must decode each image whole.
 BOXES_PER_SAMPLE = 300
 EXAMPLES_PER_CODE = 50
 
@@ -43,7 +44,8 @@ def as_sample(image: CheckedImage) -> Sample:
     box_count = len(image.boxes)
     if box_count > BOXES_PER_SAMPLE:
         image = replace(image, boxes=choose_boxes(image.boxes, BOXES_PER_SAMPLE))
-    return Sample(_rank((image.source, image.filename)), image, box_count)
+    tile = image.rendition.tile
+    return Sample(_rank((image.source, image.filename)) + (_rank(tile) if tile else b""), image, box_count)
 
 
 def with_bounded_shapes(sample: Sample) -> Sample:
@@ -72,11 +74,15 @@ def pick_samples(samples: Iterable[Sample]) -> tuple[Sample, ...]:
     ranked, picked = sorted(samples, key=_BY_RANK), []
     counts: Counter[tuple[str | None, str | None]] = Counter()  # By split and class.
     full: defaultdict[str | None, set[str | None]] = defaultdict(set)  # The classes that need no more, by split.
-    for sample, position in zip(ranked, _earlier_equals(sample.image.split for sample in ranked), strict=True):
+    taken: Counter[str | None] = Counter()  # By split.
+    turns = _earlier_equals((sample.image.source, sample.image.filename) for sample in ranked)
+    for sample, turn in zip(ranked, turns, strict=True):
         split = sample.image.split
+        has_room = turn < SAMPLES_PER_IMAGE and taken[split] < SAMPLES_PER_SPLIT
+        taken[split] += has_room
         labels: set[str | None] = {box.label for box in sample.image.boxes} or {None}
         wanted = labels - full[split]
-        if wanted or position < SAMPLES_PER_SPLIT:
+        if wanted or has_room:
             picked.append(sample)
         for label in wanted:
             counts[split, label] += 1

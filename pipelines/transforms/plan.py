@@ -1,4 +1,4 @@
-"""The stages from checked images to the plan of the dataset: group, select, split, deduplicate, count and decide."""
+"""The stages from checked images to the plan of the dataset: group, select, split, deduplicate, tile, count, decide."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -24,6 +24,7 @@ from boxwright.pipelines.transforms.shuffle import BATCH_TYPE, Group, as_batch, 
 from boxwright.pipelines.transforms.similar import find_near_copies
 from boxwright.pipelines.transforms.split import group_images, split_images
 from boxwright.pipelines.transforms.steps import MAIN, Composite, Send, Steps, Stream
+from boxwright.pipelines.transforms.tile import tile_images
 from boxwright.records.registry import FORMATS
 from boxwright.schemas.config import Config
 from boxwright.schemas.objects import CheckedImage
@@ -52,7 +53,8 @@ class PlanDataset(Composite):
         images, dropped = select_images(images, steps, config)
         images = split_images(images, steps, config.splits)
         checked = steps.run("Deduplicate", images, partial(_deduplicate, config=config), routes=[_MEMBERS])
-        ordered = _count_images(as_lists(checked[MAIN]), steps, config.splits.seed, with_path=with_path)
+        records = tile_images(as_lists(checked[MAIN]), steps, config)
+        ordered = _count_images(records, steps, config.splits.seed, with_path=with_path)
 
         findings = steps.findings | "Findings" >> beam.Flatten()
         steps.run("CountFindings", findings, lambda finding, collector: collector.census.add_finding(finding))

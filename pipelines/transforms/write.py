@@ -15,7 +15,7 @@ from boxwright.pipelines.planning.sharding import Placed, place
 from boxwright.pipelines.publishing.destination import Destination
 from boxwright.pipelines.publishing.error_files import file_number, write_error_file
 from boxwright.pipelines.publishing.publish import Publisher, StagedBuild, open_output, prepare, publish
-from boxwright.pipelines.publishing.shard_writer import StagedFormat, StagedShard, finish_format, write_shard
+from boxwright.pipelines.publishing.shard_writer import StagedFormat, StagedShard, finish_format, write_shards
 from boxwright.pipelines.publishing.similar_file import write_similar_file
 from boxwright.pipelines.similarity.members import Member
 from boxwright.pipelines.statistics.report_data import ReportData
@@ -64,7 +64,7 @@ class StageRecords(Composite):
         steps = Steps(config)
         shards = steps.shuffle("ByShard", planned["images"], partial(_place, seed=config.splits.seed), target)
         written = shards | "WriteShards" >> beam.ParDo(
-            OnThreads(partial(_write_shard, output=output), config.runner), target
+            OnThreads(partial(_write_shards, output=output), config.runner), target
         )
         by_format = steps.shuffle("ByFormat", written, partial(_by_format, output=output))
         formats = by_format | "FinishFormats" >> beam.Map(_finish_format, target, output)
@@ -79,18 +79,19 @@ class StageRecords(Composite):
 def _prepare(plan: Plan, output: Output, publisher: Publisher) -> Any:
     destination = prepare(publisher, plan, is_check=not output.formats)
     if destination.needs_shards:
-        find_context(output.path).add(Count.PLANNED, plan.summary.images.written)
+        find_context(output.path).add(Count.PLANNED, plan.summary.records)
     return _Target(plan, destination)
 
 
 def _place(group: Group, target: _Target, seed: int) -> Iterator[tuple[int, Placed]]:
     if target.destination.needs_shards:
-        for row in place(rows_of(group, CheckedImage), group[0], target.plan.layouts, seed):
-            yield row.shard, row
+        layouts = target.plan.layouts
+        for row in place(rows_of(group, CheckedImage), group[0], layouts, seed):
+            yield layouts[row.image.split or ""].task_of(row.shard), row
 
 
-def _write_shard(group: Group, target: _Target, output: Output) -> list[StagedShard]:
-    return write_shard(rows_of(group, Placed), target.plan, target.destination.folder, output)
+def _write_shards(group: Group, target: _Target, output: Output) -> list[StagedShard]:
+    return write_shards(rows_of(group, Placed), target.plan, target.destination.folder, output)
 
 
 def _by_format(shards: list[StagedShard], output: Output) -> list[tuple[int, StagedShard]]:

@@ -11,7 +11,7 @@ from typing import IO, Any
 import numpy as np
 
 from boxwright import storage
-from boxwright.records.fields import BOX_FIELDS, CLASS_NAME, IMAGE_FIELDS, Field, Row, stored, to_record
+from boxwright.records.fields import BOX_FIELDS, CLASS_NAME, RECORD_FIELDS, Field, Row, stored, to_record
 from boxwright.records.folder import FormatFolder
 from boxwright.records.format import AddRecord, RecordFormat, Shard, ShardReader, WrittenShard, shard_patterns
 from boxwright.records.rows import to_row
@@ -77,7 +77,7 @@ class Hdf5Format(RecordFormat):
             file.attrs["classes"] = json.dumps(list(self.class_indices))
             store("image_offsets", "int64", [0, *accumulate(sizes)])
             store("box_offsets", "int64", [0, *accumulate(len(row["label"]) for row in rows)])
-            for field in IMAGE_FIELDS:
+            for field in stored(RECORD_FIELDS, self.optional_fields):
                 store(field.name, field.dtype, [row[field.name] for row in rows])
             for field in stored(_BOX_FIELDS, self.optional_fields):
                 values = [value for row in rows for value in row[field.name]]
@@ -101,7 +101,7 @@ class _Reader(ShardReader):
             self._box_offsets = file["box_offsets"][:]
             self._image_columns, self._box_columns = (
                 {name: (file[name].asstr() if dtype == "string" else file[name])[:] for name, dtype, *_ in fields}
-                for fields in (IMAGE_FIELDS, stored(_BOX_FIELDS, file))
+                for fields in (stored(RECORD_FIELDS, file), stored(_BOX_FIELDS, file))
             )
 
     def count(self) -> int:

@@ -1,14 +1,20 @@
 """The index: each image's row and the path of its file, as JSON Lines, with no copy of the pixels."""
 
 import hashlib
+import os
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, NotRequired
 
 import msgspec
 from msgspec.structs import replace
 
 from boxwright.annotations.registry import read_image
+from boxwright.imaging.cutting import Cutter
 from boxwright.imaging.render import render
 from boxwright.records.fields import Row
 from boxwright.records.folder import FormatFolder
@@ -58,12 +64,40 @@ class IndexFormat(RecordFormat):
         return {"patterns": shard_patterns(shards, ".jsonl")}
 
     def reader(self, path: str) -> ShardReader:
-        return _Reader(path)
+        return _Reader(path, self._last_image)
+
+    @cached_property
+    def _last_image(self) -> "_LastImage":
+        return _LastImage()
+
+
+class _LastImage:
+    """Keeps the image that a tile was last cut from, for all shards together. The next tile is most likely its own."""
+
+    def __init__(self) -> None:
+        self._slot = _Slot(None)
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return type(self), ()
+
+    def cutter(self, row: Row, rendition: Rendition) -> Cutter:
+        key = os.getpid(), row["path"], row["file_sha256"]  # A forked child may find its parent's lock taken.
+        if (slot := self._slot).key != key:
+            slot = self._slot = _Slot(key)
+        with slot.lock:
+            slot.cutter = slot.cutter or Cutter(_unchanged_image(row), rendition)
+            return slot.cutter
+
+
+class _Slot:
+    def __init__(self, key: object) -> None:
+        self.key, self.lock = key, threading.Lock()
+        self.cutter: Cutter | None = None
 
 
 class _Reader(ShardReader):
-    def __init__(self, path: str) -> None:
-        self._rows = RowLines(path, _DECODER)
+    def __init__(self, path: str, last_image: _LastImage) -> None:
+        self._rows, self._last_image = RowLines(path, _DECODER), last_image
 
     def count(self) -> int:
         return len(self._rows)
@@ -71,21 +105,29 @@ class _Reader(ShardReader):
     def read(self, index: int) -> Record:
         row, record = self._rows.read(index)
         size = record.width, record.height
-        rendition = Rendition(*size, record.encoding, row["reencode"], row["orientation"], row.get("range"))
-        image = render(_unchanged_image(row), rendition)
+        rendition = Rendition(
+            *size, record.encoding, row["reencode"], row["orientation"], row.get("range"), record.tile
+        )
+        if rendition.tile and rendition.reencode:
+            image = self._last_image.cutter(row, rendition).render(rendition)
+        else:
+            image = render(_unchanged_image(row), rendition)
         # Another version of Pillow may encode the same pixels to other bytes.
         sha256 = hashlib.sha256(image).hexdigest() if rendition.reencode else record.sha256
         return replace(record, image=image, sha256=sha256)
 
     def problems(self) -> Iterator[str]:
-        return filter(None, map_ahead(self._problem, range(self.count()), core_count()))
+        rows = (self._rows.read(index)[0] for index in range(self.count()))
+        one_of_each_image = (next(tiles) for _, tiles in groupby(rows, itemgetter("path", "file_sha256")))
+        return filter(None, map_ahead(_problem, one_of_each_image, core_count()))
 
-    def _problem(self, index: int) -> str | None:
-        try:
-            _unchanged_image(self._rows.read(index)[0])
-        except DataError as error:
-            return str(error)
-        return None
+
+def _problem(row: Row) -> str | None:
+    try:
+        _unchanged_image(row)
+    except DataError as error:
+        return str(error)
+    return None
 
 
 def _unchanged_image(row: Row) -> bytes:

@@ -19,7 +19,7 @@ import pyarrow as pa
 
 from boxwright import storage
 from boxwright.records.batches import batching
-from boxwright.records.fields import BOX_FIELDS, IMAGE_FIELDS, flattened, regrouped, stored, to_record
+from boxwright.records.fields import BOX_FIELDS, RECORD_FIELDS, flattened, regrouped, stored, to_record
 from boxwright.records.folder import FormatFolder, checksum
 from boxwright.records.format import AddRecord, RecordFormat, Shard, ShardReader, WrittenShard
 from boxwright.records.partial_messages import message_class
@@ -68,7 +68,8 @@ class LanceFormat(RecordFormat):
     def _schema(self) -> Any:
         """Flat lists and plain binary are all that Lance's TensorFlow integration can batch."""
         columns = {"image": pa.binary(), "split": pa.string()}
-        columns |= {field.name: pa.type_for_alias(field.dtype) for field in IMAGE_FIELDS}
+        for field in stored(RECORD_FIELDS, self.optional_fields):
+            columns[field.name] = pa.type_for_alias(field.dtype)
         for field in stored(BOX_FIELDS, self.optional_fields):
             columns[field.name] = pa.list_(pa.type_for_alias(field.dtype))
         return pa.schema(columns, metadata={"classes": json.dumps(list(self.class_indices))})
@@ -134,7 +135,7 @@ class _Reader(ShardReader):
         reader = _lance().file.LanceFileReader
         with decoding(path):
             self._images = reader(local, columns=["image"])
-            fields = stored((*IMAGE_FIELDS, *BOX_FIELDS), self._images.metadata().schema.names)
+            fields = stored((*RECORD_FIELDS, *BOX_FIELDS), self._images.metadata().schema.names)
             self._rows = reader(local, columns=[field.name for field in fields]).read_all().to_table()
 
     def count(self) -> int:

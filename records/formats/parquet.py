@@ -16,16 +16,13 @@ import pyarrow.parquet as pq
 
 from boxwright import storage
 from boxwright.records.batches import batching
-from boxwright.records.fields import CORNERS, DETAILS, IMAGE_FIELDS, LABEL, SHAPES, Field, stored, to_record
+from boxwright.records.fields import CORNERS, DETAILS, LABEL, RECORD_FIELDS, SHAPES, Field, stored, to_record
 from boxwright.records.folder import FormatFolder
 from boxwright.records.format import AddRecord, RecordFormat, Shard, ShardReader, WrittenShard, shard_patterns
 from boxwright.records.rows import image_name, pixel_boxes, to_row
 from boxwright.schemas.errors import decoding
 from boxwright.schemas.manifest import SplitCounts
 from boxwright.schemas.objects import Record
-
-# `source_id` goes by Hugging Face's usual name, `image_id`.
-_IMAGE_COLUMNS = {field.name: field.dtype for field in IMAGE_FIELDS if field.name != "source_id"}
 
 
 class ParquetFormat(RecordFormat):
@@ -49,6 +46,12 @@ class ParquetFormat(RecordFormat):
         return _Reader(path)
 
     @cached_property
+    def _record_columns(self) -> dict[str, str]:
+        """The types, by name. `source_id` is not among them: it goes by Hugging Face's usual name, `image_id`."""
+        fields = stored(RECORD_FIELDS, self.optional_fields)
+        return {field.name: field.dtype for field in fields if field.name != "source_id"}
+
+    @cached_property
     def _box_fields(self) -> list[Field]:
         """The fields that keep their usual names in `objects`."""
         return [LABEL, *stored((*DETAILS, *SHAPES), self.optional_fields)]
@@ -65,7 +68,7 @@ class ParquetFormat(RecordFormat):
         columns = {
             "image": pa.struct({"bytes": pa.binary(), "path": pa.string()}),
             "image_id": pa.int64(),
-            **{name: pa.type_for_alias(kind) for name, kind in _IMAGE_COLUMNS.items()},
+            **{name: pa.type_for_alias(kind) for name, kind in self._record_columns.items()},
             "objects": pa.struct(objects),
         }
         return pa.schema(columns, metadata={"huggingface": json.dumps({"info": {"features": self._features()}})})
@@ -80,7 +83,7 @@ class ParquetFormat(RecordFormat):
         return {
             "image": {"_type": "Image"},
             "image_id": value("int64"),
-            **{name: value(kind) for name, kind in _IMAGE_COLUMNS.items()},
+            **{name: value(kind) for name, kind in self._record_columns.items()},
             "objects": {
                 "bbox": sequence(sequence(value("float64")) | {"length": 4}),
                 "category": sequence({"_type": "ClassLabel", "names": list(self.class_indices)}),
@@ -96,7 +99,7 @@ class ParquetFormat(RecordFormat):
         return {
             "image": {"bytes": record.image, "path": image_name(record)},
             "image_id": record.source_id,
-            **{name: row[name] for name in _IMAGE_COLUMNS},
+            **{name: row[name] for name in self._record_columns},
             "objects": {
                 "bbox": pixel_boxes(record),
                 "category": row["class_index"],

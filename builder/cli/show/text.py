@@ -11,7 +11,8 @@ from boxwright.builder.cli.show.detection import NUMBER_KINDS, Detection, find_d
 from boxwright.builder.cli.show.reading import AnyRecord
 from boxwright.records.containers.json_lines import dump_json, number_to_json
 from boxwright.records.feature_keys import MASK_KEY
-from boxwright.schemas.text import printable
+from boxwright.records.fields import TILE_FIELDS
+from boxwright.schemas.text import printable, tile_name
 
 _CONTROL_CODE = re.compile(b"[\x00-\x08\x0e-\x1f]")
 _SHORT_TEXT = 256
@@ -49,7 +50,8 @@ class TableRow(NamedTuple):
 
 def table_row(record: AnyRecord) -> TableRow:
     features = {key: (kind or "untyped", _cell(values, kind)) for key, (kind, values) in record.features.items()}
-    return TableRow(features, _detection_cells(found) if (found := find_detection(record)) else (), has_boxes(record))
+    cells = _detection_cells(found, _tile_origin(record)) if (found := find_detection(record)) else ()
+    return TableRow(features, cells, has_boxes(record))
 
 
 def format_table(rows: Sequence[TableRow], width: int) -> list[str]:
@@ -64,11 +66,18 @@ def format_table(rows: Sequence[TableRow], width: int) -> list[str]:
     return _aligned(("feature", "type", "values"), by_feature)
 
 
-def _detection_cells(detection: Detection) -> tuple[str, ...]:
+def _tile_origin(record: AnyRecord) -> list[int] | None:
+    features = (record.features.get(str(field.key), (None, ())) for field in TILE_FIELDS[:2])
+    origin = [values[0] for kind, values in features if kind in NUMBER_KINDS and len(values) == 1]
+    return origin if len(origin) == 2 else None
+
+
+def _detection_cells(detection: Detection, origin: list[int] | None) -> tuple[str, ...]:
     counts = Counter(name or "?" for name in detection.classes).most_common()
     classes = [name if count == 1 else f"{name} ({count})" for name, count in counts]
     size = "{}x{}".format(*detection.size) if detection.size else "?"
-    return detection.filename or "?", size, str(len(detection.classes)), _abridged(classes, len(classes), "classes")
+    name = tile_name(detection.filename or "?", origin)
+    return name, size, str(len(detection.classes)), _abridged(classes, len(classes), "classes")
 
 
 def _cell(values: Sequence[Any], kind: str | None) -> str:

@@ -62,7 +62,7 @@ def short_path(path: str) -> str:
 def _headline(result: Result, seconds: float) -> Text:
     images, refused = result.summary.images, result.summary.refusal is not None
     if result.manifest:
-        verb, passed = "Up to date:" if result.unchanged else "Built", counted(images.written, "record")
+        verb, passed = "Up to date:" if result.unchanged else "Built", counted(result.summary.records, "record")
         outcome = f"{passed} from {counted(images.read, 'image')}"
     else:
         verb, outcome = "Checked", f"{counted(images.read, 'image')}: {images.written:,} usable"
@@ -77,10 +77,11 @@ def _headline(result: Result, seconds: float) -> Text:
 def _splits(summary: Summary, *, with_shards: bool) -> Table:
     table = Table(box=None, header_style="dim", pad_edge=False)
     table.add_column("split")
-    for name in ("images", "boxes", "shards")[: 2 + with_shards]:
+    tiled = summary.tiled_images
+    for name in ("images", *["tiles"] * bool(tiled), "boxes", *["shards"] * with_shards):
         table.add_column(name, justify="right")
     for name, split in summary.splits.items():
-        counts = (split.images, split.boxes, split.shards)[: 2 + with_shards]
+        counts = (*([tiled[name]] if tiled else []), split.images, split.boxes, *[split.shards] * with_shards)
         table.add_row(Text(name), *(f"{count:,}" for count in counts))
     return table
 

@@ -21,7 +21,8 @@ def categories(format: RecordFormat) -> list[Entry]:
 
 def image(record: Record) -> Entry:
     entry = {"id": record.source_id, "file_name": image_name(record), "width": record.width, "height": record.height}
-    return entry | {"source": record.source, "original": record.filename}
+    entry |= {"source": record.source, "original": record.filename}
+    return entry | {"tile": record.tile._asdict()} if record.tile else entry
 
 
 def annotations(record: Record, format: RecordFormat) -> Iterator[Entry]:

@@ -9,7 +9,7 @@ from boxwright.pipelines.publishing import publish
 from boxwright.pipelines.transforms import write
 from tests.workspace import Workspace
 
-WRITING_STEPS = ("write_shard", "finish_format", "write_error_file")
+WRITING_STEPS = ("write_shards", "finish_format", "write_error_file")
 
 
 class Recording:

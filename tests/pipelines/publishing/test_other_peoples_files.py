@@ -8,7 +8,7 @@ import pytest
 import boxwright
 from boxwright import storage
 from boxwright.dataset.verify import verify
-from boxwright.pipelines.publishing import destination, local_publisher, ownership, shard_writer
+from boxwright.pipelines.publishing import destination, loading, local_publisher, ownership
 from boxwright.pipelines.publishing.store_publisher import StorePublisher
 from tests.pipelines.fetching import replace_fetch
 from tests.sample import EVERY_FORMAT
@@ -52,7 +52,7 @@ def go_through_everything(workspace, out):
         workspace.build(output={"path": out})
     workspace.labelled("a")
     with pytest.MonkeyPatch.context() as patch:
-        replace_fetch(patch, shard_writer, lambda file: b"changed")
+        replace_fetch(patch, loading, lambda file: b"changed")
         with pytest.raises(boxwright.StorageError, match="has changed"):
             workspace.build(output={"path": out})
     assert storage.children(f"{out}/_work/inspections").files == ["1-of-3", "notes.txt"]

@@ -15,7 +15,7 @@ from boxwright.dataset.verify import verify
 from boxwright.imaging import render
 from boxwright.pipelines import spool
 from boxwright.pipelines.checks import inspector
-from boxwright.pipelines.publishing import shard_writer
+from boxwright.pipelines.publishing import loading, shard_writer
 from boxwright.pipelines.transforms import write
 from boxwright.records.registry import FORMATS
 from tests.pipelines.fetching import replace_fetch
@@ -30,7 +30,7 @@ def reads(workspace, monkeypatch):
     """The images read for inspecting and for writing, since `take` was last called."""
     for number in range(6):
         workspace.labelled(str(number), [("cat", 8, 4, 85, 24)] if number == 0 else [CAT, DOG])
-    seen = {inspector: [], shard_writer: []}
+    seen = {inspector: [], loading: []}
     for module, names in seen.items():
         replace_fetch(monkeypatch, module, lambda f, names=names: names.append(f.path) or storage.read(f.path))
 
@@ -87,11 +87,11 @@ def test_a_failed_run_is_resumed(workspace, reads, monkeypatch):
     write_files = shard_writer._write
     all_started = threading.Barrier(3)  # A failure cancels the shards that have not started.
 
-    def fail_on_the_last(rows, shard, *rest):
+    def fail_on_the_last(job, *rest):
         all_started.wait(60)
-        if shard.index == 2:
+        if job.shard.index == 2:
             raise boxwright.StorageError("The disk is full.")
-        write_files(rows, shard, *rest)
+        write_files(job, *rest)
 
     with monkeypatch.context() as patch:
         patch.setattr(shard_writer, "_write", fail_on_the_last)
@@ -127,7 +127,7 @@ def test_a_change_that_keeps_size_and_time_is_seen(workspace, reads):
 
 def test_an_image_that_changes_during_the_build_reaches_no_shard(workspace, monkeypatch):
     workspace.labelled("a")
-    replace_fetch(monkeypatch, shard_writer, lambda file: storage.read(file.path)[:-1])
+    replace_fetch(monkeypatch, loading, lambda file: storage.read(file.path)[:-1])
     with pytest.raises(boxwright.StorageError, match=r"a\.jpg has changed"):
         workspace.build()
     assert workspace.snapshot() == {}

@@ -27,7 +27,7 @@ def test_on_this_machine(expected, tmp_path, runner):
 def test_with_every_task_run_twice(expected, any_folder, monkeypatch):
     written, write = Counter(), shard_writer._write
     monkeypatch.setattr(
-        shard_writer, "_write", lambda rows, shard, *rest: (written.update([shard.stem]), write(rows, shard, *rest))
+        shard_writer, "_write", lambda job, *rest: (written.update([job.shard.stem]), write(job, *rest))
     )
     root, out = upload_sample(any_folder), f"{any_folder}/out [1]"
     config = sample_config(out, root, EVERY_FORMAT, runner={"options": {"direct_runner_bundle_repeat": 1}})

@@ -1,0 +1,100 @@
+"""Decodes an image once, and makes the pictures of many tiles from it."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+
+import numpy as np
+import simplejpeg
+from numpy.typing import NDArray
+from PIL import Image
+
+from boxwright.imaging import deep, jpeg
+from boxwright.imaging.levels import to_eight_bits
+from boxwright.imaging.pictures import (
+    JPEG_QUALITY,
+    PILLOW,
+    PIXELS_AT_ONCE,
+    Budget,
+    eight_bit,
+    encode,
+    open_picture,
+    reserve_pixels,
+)
+from boxwright.imaging.render import transformed
+from boxwright.schemas.geometry import Transform
+from boxwright.schemas.objects import Rendition, Tile
+
+_UNDOING = {6: 8, 8: 6}  # Every other orientation undoes itself.
+# Not PIXEL_BUDGET: while an image is held, a format may need that one to convert a tile.
+_HELD_PIXELS = Budget(PIXELS_AT_ONCE)
+
+
+class Cutter:
+    """Holds a decoded image, which it never copies whole. Many threads may cut from it at once."""
+
+    def __init__(self, data: bytes, rendition: Rendition) -> None:
+        """`rendition` is that of any of the image's tiles."""
+        self._pixels: Image.Image | NDArray[np.uint8]
+        with reserve_pixels(data, stored := open_picture(data)):
+            self._orientation = 1 if stored.format == "TIFF" else rendition.orientation  # Pillow turns it as it loads.
+            self._pixels = _decoded(data, stored, rendition)
+        pixels = self._pixels
+        size = pixels.size if isinstance(pixels, Image.Image) else (pixels.shape[1], pixels.shape[0])
+        width, height = Transform(*size, self._orientation).size
+        self._to_stored = Transform(width, height, _UNDOING.get(self._orientation, self._orientation))
+
+    def picture(self, rendition: Rendition) -> Image.Image:
+        """Returns the pixels of the tile that `rendition` names."""
+        part = self._part(rendition.tile)
+        if not isinstance(part, Image.Image):
+            part = Image.fromarray(part if part.shape[2] == 3 else part[..., 0])
+        transform = Transform(*part.size, self._orientation, scaled=(rendition.width, rendition.height))
+        return transformed(eight_bit(part), transform)
+
+    def render(self, rendition: Rendition) -> bytes:
+        """Returns the bytes that the tile's record holds."""
+        if rendition.encoding != "jpeg":
+            return encode(self.picture(rendition), rendition.encoding)
+        is_as_stored = self._orientation == 1 and rendition.tile and rendition.tile.size == rendition.size
+        if is_as_stored and not isinstance(self._pixels, Image.Image):
+            pixels = np.asarray(self._part(rendition.tile))
+        else:
+            pixels = np.atleast_3d(np.asarray(self.picture(rendition)))
+        colours, subsampling = ("RGB", "444") if pixels.shape[2] == 3 else ("GRAY", "Gray")
+        encoded: bytes = simplejpeg.encode_jpeg(pixels, JPEG_QUALITY, colours, subsampling, fastdct=False)
+        return encoded
+
+    def _part(self, tile: Tile | None) -> Image.Image | NDArray[np.uint8]:
+        """Returns the tile as the file has it: not yet turned, shrunk or converted."""
+        assert tile, "Only a tile is cut."
+        fractions, size = self._to_stored.fractions(tile.corners), self._to_stored.size
+        left, top, right, bottom = (round(share * side) for share, side in zip(fractions, size * 2, strict=True))
+        if not isinstance(self._pixels, Image.Image):
+            return self._pixels[top:bottom, left:right]
+        with PILLOW.applied():
+            return self._pixels.crop((left, top, right, bottom))
+
+    def close(self) -> None:
+        del self._pixels
+
+
+@contextmanager
+def cutting(data: bytes, rendition: Rendition) -> Iterator[Cutter]:
+    """Waits until there is room in memory to hold the image. A thread must not nest two of these blocks."""
+    with open_picture(data) as header:
+        pixels = header.width * header.height
+    with _HELD_PIXELS.reserve(pixels), closing(Cutter(data, rendition)) as cutter:
+        yield cutter
+
+
+def _decoded(data: bytes, stored: Image.Image, rendition: Rendition) -> Image.Image | NDArray[np.uint8]:
+    if rendition.range:
+        return to_eight_bits(deep.read_samples(data, stored), rendition.range)
+    if deep.is_deep(data, stored):  # Its scale depends on all its values, so tiles cannot be converted one by one.
+        return eight_bit(stored)
+    if data.startswith(jpeg.SIGNATURE) and stored.mode in ("RGB", "L") and not jpeg.read_header(data).lossless:
+        with suppress(ValueError):  # It refuses some rare layouts and harmless flaws, which Pillow takes.
+            pixels: NDArray[np.uint8] = simplejpeg.decode_jpeg(data, "RGB" if stored.mode == "RGB" else "GRAY")
+            return pixels
+    stored.load()
+    return stored
