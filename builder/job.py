@@ -45,7 +45,7 @@ def run(config: Config) -> Result:
     """Runs a build, or a check if the config has no output format."""
     output = config.output.path
     runners.check(config.runner, [output, *_inputs(config)])
-    with open_output(config, [REPORT], locked=True) as publisher, _reusing_remote_reads(config):
+    with open_output(config, [REPORT], locked=True) as publisher, _sharing_in_process(config):
         staged, report = _stage(config, publisher), {}
         destination = staged.destination
         if not destination.unchanged:
@@ -79,11 +79,12 @@ def _inputs(config: Config) -> list[str]:
 
 
 @contextmanager
-def _reusing_remote_reads(config: Config) -> Iterator[None]:
-    """Lets steps in this process use a listing made while Beam loads, and images that another step fetched."""
+def _sharing_in_process(config: Config) -> Iterator[None]:
+    """Lets steps in this process use a listing made while Beam loads, and keep rows and fetched images on disk."""
     remote = [path for path in _inputs(config) if storage.concurrency(path) > 1]
     with open_context(config.output.path) as context, ExitStack() as stack:
-        if remote and runners.is_in_process(config.runner):
+        context.may_spill = runners.is_in_process(config.runner)
+        if remote and context.may_spill:
             for path in remote:
                 stack.enter_context(storage.walking_ahead(path))
             if config.output.formats:

@@ -1,14 +1,15 @@
-"""Holds what the steps of one build share inside a process: progress counts, and images that were fetched already."""
+"""Holds what the steps of one build share inside a process: progress counts, and temporary files."""
 
 import threading
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import Enum
+from functools import cached_property
 
 from boxwright import storage
 from boxwright.annotations.registry import read_image
-from boxwright.pipelines.spool import Spool
+from boxwright.pipelines.spool import ScratchFile, Spool
 from boxwright.schemas.objects import ImageFile
 
 
@@ -25,7 +26,12 @@ class RunContext:
     def __init__(self) -> None:
         self.counts: Counter[Count] = Counter()
         self.spool: Spool | None = None
+        self.may_spill = False  # Every step runs in this process, so rows may wait in `spill`.
         self._lock = threading.Lock()
+
+    @cached_property
+    def spill(self) -> ScratchFile:
+        return ScratchFile()
 
     def add(self, count: Count, amount: int = 1) -> None:
         with self._lock:
@@ -38,18 +44,25 @@ class RunContext:
         return self.spool.read(file) if self.spool and storage.concurrency(file.path) > 1 else read_image(file)
 
 
-_BY_OUTPUT: dict[str, RunContext] = {}  # Beam pickles the steps, so they carry the output folder and look it up.
+# Beam pickles the steps, so they carry the output folder and look it up.
+_BY_OUTPUT: dict[str, RunContext] = {}
+_USERS: Counter[str] = Counter()
+_USERS_LOCK = threading.Lock()
 
 
 @contextmanager
 def open_context(output: str) -> Iterator[RunContext]:
-    """Yields the context of the build into this folder. A nested block gets that of the outer one."""
-    context = _BY_OUTPUT.setdefault(output, new := RunContext())
+    """Yields the context of the build into this folder. Blocks that overlap share it, until the last one ends."""
+    with _USERS_LOCK:
+        context = _BY_OUTPUT.setdefault(output, RunContext())
+        _USERS[output] += 1
     try:
         yield context
     finally:
-        if context is new:
-            del _BY_OUTPUT[output]
+        with _USERS_LOCK:
+            _USERS[output] -= 1
+            if not _USERS[output]:
+                del _BY_OUTPUT[output], _USERS[output]
 
 
 def find_context(output: str) -> RunContext:

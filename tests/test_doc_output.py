@@ -1,4 +1,4 @@
-"""The terminal output in the README, the tutorial and the troubleshooting page is what the commands print."""
+"""The terminal output in the README, the tutorial, the recipes and the troubleshooting page is what the commands print."""
 
 import contextlib
 import io
@@ -87,6 +87,12 @@ def test_the_tutorial(folder):
         assert_shows(shown, printed := run(command, folder))
     first, _, last = map(float, re.findall(r"loss (.*)", printed))
     assert last < first / 2
+
+
+def test_the_recipes(folder):
+    for command, shown in commands("docs/recipes.md"):
+        assert_shows(shown, run(command, folder))
+    exec(*blocks("docs/recipes.md", "python"), {})
 
 
 def assert_explained(heading, printed):

@@ -24,17 +24,17 @@ def count_classes(group: int, image: CheckedImage) -> ImageClasses:
 def deal(images: Iterable[ImageClasses], count: int) -> dict[int, int]:
     """Returns each group's fold, from 0.
 
-    Large groups go first, and then those with the rarest classes, while there is still room to choose. Each goes to
-    the fold that has the least of what it brings, among those that it fits in.
+    Large groups go first, then those with the rarest classes and the most boxes, while there is still room to choose.
+    Each goes to the fold that has the least of what it brings, among those that it fits in.
     """
     groups: dict[int, list[ImageClasses]] = defaultdict(list)
     for image in images:
         groups[image.group].append(image)
     totals = _amounts(image for members in groups.values() for image in members)
 
-    def turn(group: int) -> tuple[int, int, int]:
+    def turn(group: int) -> tuple[int, int, int, int]:
         rarest = min(totals[name, "images"] for image in groups[group] for name in image.boxes or [_NEGATIVES])
-        return -len(groups[group]), rarest, group
+        return -len(groups[group]), rarest, -sum(sum(image.boxes.values()) for image in groups[group]), group
 
     least, spare = divmod(sum(map(len, groups.values())), count)
     sizes, dealt = [0] * count, {}

@@ -1,22 +1,28 @@
 """Shuffling at a cost per batch, where Beam's own is per element.
 
 Rows are encoded, gathered by a number, and sent through GroupByKey as (number, batch).
+
+Beam's in-process engine keeps all that is shuffled in memory, several times over. So there a large batch waits in a
+temporary file, and only its place is sent.
 """
 
 import pickle
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sized
+from functools import partial
 from typing import Any
 
 import apache_beam as beam
 import msgspec
 from apache_beam.transforms.window import GlobalWindows
 
+from boxwright.pipelines.context import find_context
 from boxwright.schemas.config import Runner
 from boxwright.storage.system import core_count
 
 _BUFFER_BYTES = 8 << 20
+_SPILLED = b"\xc1"  # MessagePack never uses this byte.
 _ROW_BYTES = 500
 _SMALL_GROUP_BYTES = 64 << 10
 
@@ -50,7 +56,20 @@ def as_batch(number: int, rows: list[Any]) -> Batch:
 def rows_of(group: Group, kind: Any) -> list[Any]:
     """Returns the rows in no particular order. `kind` is the rows' type, or a union of tagged types."""
     decode = msgspec.msgpack.Decoder(list[kind]).decode
-    return [row for batch in group[1] for row in decode(batch)]
+    return [row for batch in group[1] for row in decode(_restored(batch))]
+
+
+def _spilled(batch: bytes, output: str) -> bytes:
+    context = find_context(output)
+    place = context.spill.add(batch) if context.may_spill else None
+    return _SPILLED + pickle.dumps((output, place)) if place else batch
+
+
+def _restored(batch: bytes) -> bytes:
+    if not batch.startswith(_SPILLED):
+        return batch
+    output, place = pickle.loads(batch[1:])
+    return find_context(output).spill.read(place)
 
 
 def as_lists(lists: beam.PCollection) -> beam.PCollection:
@@ -84,7 +103,7 @@ class Coalesce(beam.DoFn):
         self._batches: list[bytes] = []
 
     def process(self, group: Any) -> Iterator[Any]:
-        self._batches += group[1]
+        self._batches += map(_restored, group[1])
         if sum(map(len, self._batches)) > _SMALL_GROUP_BYTES:
             yield 0, self._batches
             self._batches = []
@@ -97,7 +116,8 @@ class Coalesce(beam.DoFn):
 class Outbox:
     """Rows that wait to leave as batches, by route and number."""
 
-    def __init__(self) -> None:
+    def __init__(self, output: str) -> None:
+        self._output = output
         self._encode = msgspec.msgpack.Encoder().encode
         self._waiting: dict[tuple[str, int], list[msgspec.Raw]] = defaultdict(list)
         self._size = 0
@@ -110,5 +130,6 @@ class Outbox:
         return self._size > _BUFFER_BYTES
 
     def flush(self) -> list[tuple[str, Batch]]:
+        pack = partial(_spilled, output=self._output) if self._size > _BUFFER_BYTES else bytes
         waiting, self._waiting, self._size = self._waiting, defaultdict(list), 0
-        return [(route, (number, self._encode(rows))) for (route, number), rows in waiting.items()]
+        return [(route, (number, pack(self._encode(rows)))) for (route, number), rows in waiting.items()]

@@ -53,7 +53,7 @@ class Steps:
     """Lays out a composite transform's steps, and collects their side outputs."""
 
     def __init__(self, config: Config, earlier: Stream | None = None) -> None:
-        self._validation = config.validation
+        self._validation, self._output = config.validation, config.output.path
         self.buckets = bucket_count(config.runner)
         self.findings = [earlier["findings"]] if earlier else []
         self.census = [earlier["census"]] if earlier else []
@@ -88,8 +88,8 @@ class Steps:
     def _add(
         self, label: str, inputs: beam.PCollection, work: Callable[..., Any], side: Sequence[Any], routes: Sequence[str]
     ) -> dict[str, beam.PCollection]:
-        tags = (*routes, _FINDINGS, CENSUS)
-        outputs = inputs | label >> beam.ParDo(_Step(work, self._validation), *side).with_outputs(*tags, main=MAIN)
+        tags, step = (*routes, _FINDINGS, CENSUS), _Step(work, self._validation, self._output)
+        outputs = inputs | label >> beam.ParDo(step, *side).with_outputs(*tags, main=MAIN)
         for route in routes:
             outputs[route].element_type = BATCH_TYPE
         return {tag: outputs[tag] for tag in (MAIN, *tags)}
@@ -102,11 +102,11 @@ def _sending(
 
 
 class _Step(beam.DoFn):
-    def __init__(self, work: Callable[..., Any], validation: Validation) -> None:
-        self._work, self._validation = work, validation
+    def __init__(self, work: Callable[..., Any], validation: Validation, output: str) -> None:
+        self._work, self._validation, self._output = work, validation, output
 
     def start_bundle(self) -> None:
-        self._outbox, self._collector = Outbox(), FindingCollector(self._validation)
+        self._outbox, self._collector = Outbox(self._output), FindingCollector(self._validation)
 
     def process(self, element: Any, *side: Any) -> Iterator[Any]:
         for result in self._work(element, self._collector, *side) or ():

@@ -11,6 +11,7 @@ from PIL import Image, ImageOps
 
 import boxwright
 from boxwright.imaging import inspection
+from boxwright.pipelines import spool
 from boxwright.schemas.remedies import SETTING
 from tests.photos import CHANGES, CSV, groups_of, lay_out, lay_out_every_case, pan, photo, with_object
 
@@ -176,3 +177,16 @@ def test_a_users_own_similar_jsonl_stays(leaking):
     leaking.command("check", config, "-o", "out")
     leaking.command("build", config)
     assert len(groups_of(leaking)) == 2
+
+
+@pytest.mark.parametrize("room", [0.25, 0])
+def test_rows_that_wait_on_disk_give_the_same_dataset(workspace, monkeypatch, room):
+    sections = lay_out_every_case(workspace)
+    workspace.build(CSV, **sections, output={"path": "in memory"})
+    reads, read = [], spool.ScratchFile.read
+    monkeypatch.setattr(spool.ScratchFile, "read", lambda *arguments: reads.append(1) or read(*arguments))
+    monkeypatch.setattr(spool, "_SHARE_OF_FREE_DISK", room)
+    monkeypatch.setattr("boxwright.pipelines.transforms.shuffle._BUFFER_BYTES", 2000)
+    workspace.build(CSV, **sections)
+    assert workspace.snapshot() == workspace.snapshot("in memory")
+    assert bool(reads) == bool(room)
