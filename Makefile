@@ -70,6 +70,15 @@ test-trainers: $(VENV)/.dev .cache/oneflow/.ready .cache/torch/.ready
 bench: $(VENV)/.dev .cache/bench/garden/.ready .cache/bench/datumaro/.ready
 	$(BIN)/python -m benchmarks.building $(BENCH)
 
+.PHONY: bench-tiles
+bench-tiles: $(VENV)/.dev .cache/bench/sahi/.ready
+	$(BIN)/python -m benchmarks.tiles $(BENCH)
+
+.cache/bench/sahi/.ready: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(@D) sahi==0.12.8
+	touch $@
+
 .cache/bench/garden/.ready: | $(BIN)/uv
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(@D)
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(@D) tensorflow-cpu==2.21.0 pillow pycocotools

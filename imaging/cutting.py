@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager, suppress
 import numpy as np
 import simplejpeg
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, JpegImagePlugin
 
 from boxwright.imaging import deep, jpeg
 from boxwright.imaging.levels import to_eight_bits
@@ -24,6 +24,7 @@ from boxwright.imaging.render import transformed
 from boxwright.schemas.geometry import Transform
 from boxwright.schemas.objects import Rendition, Tile
 
+_HALVED_COLOURS = 2  # Pillow's number for 4:2:0.
 _UNDOING = {6: 8, 8: 6}  # Every other orientation undoes itself.
 # Not PIXEL_BUDGET: while an image is held, a format may need that one to convert a tile.
 _HELD_PIXELS = Budget(PIXELS_AT_ONCE)
@@ -38,6 +39,7 @@ class Cutter:
         with reserve_pixels(data, stored := open_picture(data)):
             self._orientation = 1 if stored.format == "TIFF" else rendition.orientation  # Pillow turns it as it loads.
             self._pixels = _decoded(data, stored, rendition)
+        self._has_halved_colours = JpegImagePlugin.get_sampling(stored) == _HALVED_COLOURS
         pixels = self._pixels
         size = pixels.size if isinstance(pixels, Image.Image) else (pixels.shape[1], pixels.shape[0])
         width, height = Transform(*size, self._orientation).size
@@ -55,12 +57,14 @@ class Cutter:
         """Returns the bytes that the tile's record holds."""
         if rendition.encoding != "jpeg":
             return encode(self.picture(rendition), rendition.encoding)
-        is_as_stored = self._orientation == 1 and rendition.tile and rendition.tile.size == rendition.size
-        if is_as_stored and not isinstance(self._pixels, Image.Image):
+        is_full_size = rendition.tile and rendition.tile.size == rendition.size
+        if is_full_size and self._orientation == 1 and not isinstance(self._pixels, Image.Image):
             pixels = np.asarray(self._part(rendition.tile))
         else:
             pixels = np.atleast_3d(np.asarray(self.picture(rendition)))
-        colours, subsampling = ("RGB", "444") if pixels.shape[2] == 3 else ("GRAY", "Gray")
+        # Keeping more colour than the file has would take half as long again.
+        subsampling = "420" if is_full_size and self._has_halved_colours else "444"
+        colours, subsampling = ("RGB", subsampling) if pixels.shape[2] == 3 else ("GRAY", "Gray")
         encoded: bytes = simplejpeg.encode_jpeg(pixels, JPEG_QUALITY, colours, subsampling, fastdct=False)
         return encoded
 

@@ -102,7 +102,7 @@ def _report(
             enough = _rounded_down(share)
             collector.census.enough_visible.add(enough)
             fault = Fault(
-                Code.BOX_FITS_NO_TILE, f"{problem}: none shows over {share:.1%} of it.", keeping_remedy(enough)
+                Code.BOX_FITS_NO_TILE, f"{problem}: at most {share:.0%} of it lies in one.", keeping_remedy(enough)
             )
         else:
             fault = Fault(Code.BOX_FITS_NO_TILE, f"{problem}: each piece of it is too thin to keep.")

@@ -73,10 +73,13 @@ def test_a_task_manager_is_killed_while_writing_to_s3(cluster, expected, s3_buck
     assert cluster.ask(f"jobs/{cluster.jobs()[-1]['jid']}/exceptions")["exceptionHistory"]["entries"]
 
 
-def test_every_shape_with_the_steps_in_the_launcher_as_by_default(workspace, cluster):
+def test_tiles_of_every_shape_with_the_steps_in_the_launcher_as_by_default(workspace, cluster):
     here, there = (shapes_config(workspace.root / name, workspace.root / "shapes.json") for name in ("here", "there"))
-    assert len(boxwright.build(here).objects.include) == 4
-    boxwright.build(there | {"runner": cluster.runner(environment_type=None, environment_config=None)})
+    tiles = {"tiles": {"size": 420, "empty": 0.5}}  # They are shrunk too.
+    manifest = boxwright.build(here | tiles)
+    assert len(manifest.objects.include) == 4
+    assert manifest.records > 2 * manifest.images.written
+    boxwright.build(there | tiles | {"runner": cluster.runner(environment_type=None, environment_config=None)})
     assert contents(there["output"]["path"]) == contents(here["output"]["path"])
 
 
