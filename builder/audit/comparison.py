@@ -13,8 +13,8 @@ from boxwright.builder.audit.table import Flags, Floats, Integers, Table, groups
 from boxwright.schemas.text import quoted
 
 CONFIDENT = 0.3  # Weaker predictions count only for mAP.
-SAME_OBJECT = 0.5  # This and the next two are IoUs.
-_TIGHT, _TOUCHING = 0.7, 0.2
+SAME_OBJECT = 0.5  # This and the next three are IoUs.
+_SAME_BOX, _TIGHT, _TOUCHING = 0.85, 0.7, 0.2
 _GOOD_RECALL = 0.8  # A model that finds less of a class says little by missing one more.
 
 
@@ -36,11 +36,12 @@ def compare(table: Table, predictions: Predictions, by_looks: list[Verdict], *, 
     classes, agreement = table.classes, np.zeros(len(verdicts))
     accused: dict[int, Verdict] = {}
     missing: list[Verdict] = []
-    strong = np.flatnonzero(predictions.score >= CONFIDENT)
+    corners = predictions.corners.clip(0, np.tile(table.sizes[predictions.image], 2))
+    strong = np.flatnonzero((predictions.score >= CONFIDENT) & (corners[:, 2:] > corners[:, :2]).all(axis=1))
     strong = strong[np.argsort(-predictions.score[strong], kind="stable")]
     for image, places in groups(predictions.image[strong]).items():
         rows, chosen = table.rows(image), strong[places]
-        seen = _Seen(predictions.corners[chosen], predictions.label[chosen], predictions.score[chosen])
+        seen = _Seen(corners[chosen], predictions.label[chosen], predictions.score[chosen])
         match = _Match(seen, table.corners[rows], table.label[rows], table.several[rows], classes)
         agreement[rows] = match.agreement
         accused |= {rows.start + box: verdict for box, verdict in match.faults(verdicts[rows])}
@@ -76,6 +77,8 @@ class _Match:
 
     def faults(self, verdicts: list[Verdict]) -> Iterator[tuple[int, Verdict]]:
         rivals = self._spare[:, None] & (self._overlap >= SAME_OBJECT) & (self._seen.score[:, None] > self.agreement)
+        # Of two labels on one object, the model's may be one. The other then has no prediction of its own.
+        rivals |= (self._overlap >= _SAME_BOX) & (self.agreement == 0)
         for box in np.flatnonzero(rivals.any(axis=0) | ~self._tight).tolist():
             if rivals[:, box].any():
                 yield box, self._wrong_class(verdicts[box], box, int(rivals[:, box].argmax()))

@@ -1,4 +1,4 @@
-"""Refuses predicted boxes that were written in another convention, or for other pictures."""
+"""Refuses predicted boxes that were written in another convention."""
 
 import numpy as np
 
@@ -7,8 +7,8 @@ from boxwright.builder.audit.predictions.model import Written, refusal
 from boxwright.builder.audit.table import Floats, Integers, Table, as_coco
 
 _LEAST_PAIRS = 3  # To prefer another reading.
-_LEAST_FOR_CHANCE, _LEAST_IMAGES = 10, 5
-_POOR_FIT, _GOOD_FIT, _BEYOND_DOUBT, _CLEARLY_BETTER = 0.35, 0.6, 0.75, 0.1  # Mean IoUs.
+_FEW_BOXES = 10  # With fewer distinct ones, some reading may fit well by chance.
+_GOOD_FIT, _EXACT_FIT, _CLEARLY_BETTER = 0.6, 0.9, 0.1  # Mean IoUs.
 _FAR_OUTSIDE, _MOST_OUTSIDE = 0.1, 0.2  # A share of the picture's side, and a share of the boxes.
 _STORED = "Boxes must count in pixels of the stored pictures, which a build may have shrunk or turned."
 
@@ -17,10 +17,8 @@ def as_corners(boxes: Floats) -> Floats:
     return np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]])
 
 
-def check_boxes(
-    written: Written, table: Table, image: Integers, corners: Floats, chosen: dict[int, Integers]
-) -> list[str]:
-    """Returns warnings, or raises DataError. `chosen` is a `sample` of the predictions."""
+def check_boxes(written: Written, table: Table, image: Integers, corners: Floats, chosen: dict[int, Integers]) -> None:
+    """Raises DataError. `chosen` is a `sample` of the predictions."""
     pairs = pair(table, chosen, corners)
     form = "the centre and the size" if written.is_yolo else "x, y, width and height in pixels"
     rewrite = f"Write them as {form}."
@@ -33,20 +31,12 @@ def check_boxes(
             wrong_size = f"{1 / factor:.3g} times too large" if factor < 1 else f"{factor:.3g} times too small"
             readings.append((wrong_size, corners * factor, _STORED))
         fit, name, remedy = max((pair(table, chosen, other).fit, name, remedy) for name, other, remedy in readings)
-        if fit >= max(_GOOD_FIT, pairs.fit + _CLEARLY_BETTER):
+        are_few = len(np.unique(table.corners[pairs.row], axis=0)) < _FEW_BOXES
+        if fit >= max(_EXACT_FIT if are_few else _GOOD_FIT, pairs.fit + _CLEARLY_BETTER):
             evidence = f"read so, their mean IoU with the labels is {fit:.2f}, not {pairs.fit:.2f}"
             raise refusal(written.path, f"The boxes seem to be {name}: {evidence}.", remedy)
     if pairs.fit < _GOOD_FIT and (problem := _outside(table, image, corners, pairs)):
         raise refusal(written.path, problem, f"{_STORED} {rewrite} Run the model on the images of this build.")
-    if pairs.fit >= _BEYOND_DOUBT or (gain := _gain_over_chance(table, chosen, corners, pairs)) >= _CLEARLY_BETTER:
-        return []
-    problem = (
-        f"The predicted boxes fit their images' labels (mean IoU {pairs.fit:.2f}) little better than those of other "
-        "images. They may be for another build, whose ids differ, or from a model that has learnt nothing yet."
-    )
-    if pairs.fit < _POOR_FIT or (pairs.fit < _GOOD_FIT and gain < _CLEARLY_BETTER / 2):
-        raise refusal(written.path, problem, f"Run a trained model on the images of this build. {rewrite}")
-    return [problem]
 
 
 def _outside(table: Table, image: Integers, corners: Floats, pairs: Pairs) -> str | None:
@@ -80,19 +70,7 @@ def _other_readings(written: Written, corners: Floats) -> dict[str, Floats]:
 
 def _scale(table: Table, chosen: dict[int, Integers], corners: Floats) -> float:
     """Estimates by what the predictions would have to be multiplied. Returns 0 if it cannot."""
-    sums = [(table.corners[table.rows(image)].mean(), corners[found].mean()) for image, found in chosen.items()]
+    labels = {image: table.corners[table.rows(image)] for image in chosen}
+    sums = [(labels[image].mean(), corners[found[: len(labels[image])]].mean()) for image, found in chosen.items()]
     factors = [labelled / predicted for labelled, predicted in sums if predicted > 0]
     return float(np.median(factors)) if factors else 0
-
-
-def _gain_over_chance(table: Table, chosen: dict[int, Integers], corners: Floats, pairs: Pairs) -> float:
-    """Returns by how much the predictions fit their own image better than the next, or 1 if there are too few."""
-    images = list(chosen)
-    swapped = {
-        other: chosen[image]
-        for image, other in zip(images, images[1:] + images[:1], strict=True)
-        if not np.array_equal(table.corners[table.rows(image)], table.corners[table.rows(other)])
-    }
-    if len(pairs.row) < _LEAST_FOR_CHANCE or len(swapped) < _LEAST_IMAGES:
-        return 1
-    return pairs.fit - pair(table, swapped, corners).fit

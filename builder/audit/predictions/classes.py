@@ -46,7 +46,11 @@ def find_classes(written: Written, table: Table, pairs: Pairs, *, by_name: bool)
                 f"{quoted(table.classes[labelled], 40)} in {times:,} of {len(found):,} cases"
             )
     if not astray:
-        return Classes(labels[name], name, [])
+        is_guess = name != next(iter(fitting)) and len(truth) < _LEAST_TO_REFUSE
+        doubt = (
+            f"The classes were read by {name}, only because that fits a few labels better than {next(iter(fitting))}."
+        )
+        return Classes(labels[name], name, [doubt] * is_guess)
     problem = f"The class numbers may be those of another label map: {some(astray, 3)}."
     if count >= _LEAST_TO_REFUSE and 2 * len(astray) >= judged:
         raise refusal(written.path, problem, _remedy(table, name, fitting[name]))

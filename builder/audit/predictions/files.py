@@ -25,12 +25,12 @@ def read_predictions(path: str, keypoints: int) -> Written:
 
 def _read_folder(path: str, keypoints: int) -> Written:
     """The folder may also be that of a whole Ultralytics run, with labels/ or predictions.json inside."""
+    if storage.stat(results := storage.join(path, "predictions.json")):
+        return read_coco(results)
     folder = labels if storage.is_folder(labels := storage.join(path, "labels")) else path
     names = sorted(storage.below(folder, entry.path) or "" for entry in storage.walk(folder))
     if files := {storage.join(folder, name): name[:-4] for name in names if _holds_predictions(name)}:
         return read_yolo(path, files, keypoints)
-    if storage.stat(results := storage.join(path, "predictions.json")):
-        return read_coco(results)
     raise ConfigError(f"{path} holds no .txt files. {_WANTED}")
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from boxwright.builder.audit.predictions.agreement import Pairs, pair, sample
 from boxwright.builder.audit.predictions.boxes import as_corners, check_boxes
+from boxwright.builder.audit.predictions.chance import check_images
 from boxwright.builder.audit.predictions.classes import find_classes
 from boxwright.builder.audit.predictions.images import Naming, namings
 from boxwright.builder.audit.predictions.model import Predictions, Written, refusal
@@ -28,7 +29,13 @@ def fit(written: Written, table: Table) -> Predictions:
     """Raises DataError if the predictions are not for this dataset, or are written in another convention."""
     reading = _choose(written, [_read(written, table, naming) for naming in namings(written, table)])
     naming = reading.naming
-    warnings = check_boxes(written, table, reading.image, reading.corners, reading.chosen)
+    check_boxes(written, table, reading.image, reading.corners, reading.chosen)
+    warnings = check_images(written.path, table, reading.corners, reading.chosen)
+    if not written.has_scores:
+        warnings.append(
+            "The predictions have no confidences, so each counts as certain, and mAP is not comparable with other "
+            "figures. To have them, run the model with save_conf=True."
+        )
     classes = find_classes(written, table, reading.pairs.on_labels(), by_name=not naming.by_id)
     sizes = Counter(image.split for image in table.images)
     named = Counter(table.images[image].split for image in naming.images.tolist())
@@ -47,14 +54,16 @@ def fit(written: Written, table: Table) -> Predictions:
         if 2 * named[split] < sizes[split]
     ]
     score = np.asarray(written.score)
-    return Predictions(reading.image, reading.corners, classes.label, score, splits, notes, classes.warnings + warnings)
+    # The bounds of a rotated box may reach past the picture, which a label's never do.
+    corners = reading.corners.clip(0, np.tile(table.sizes[reading.image], 2)) if written.is_yolo else reading.corners
+    return Predictions(reading.image, corners, classes.label, score, splits, notes, classes.warnings + warnings)
 
 
 def _read(written: Written, table: Table, naming: Naming) -> _Reading:
     image = naming.images[np.asarray(written.image)]
     corners = as_corners(np.asarray(written.boxes).reshape(-1, 4))
     if written.is_yolo:
-        corners = corners.clip(0, 1) * np.tile(table.sizes[image], 2)
+        corners = corners * np.tile(table.sizes[image], 2)
     chosen = sample(table, image, np.asarray(written.score))
     return _Reading(naming, image, corners, chosen, pair(table, chosen, corners))
 

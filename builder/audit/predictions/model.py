@@ -19,6 +19,7 @@ class Written:
         self.path = path
         self.is_yolo = is_yolo  # Then boxes are fractions of the picture, and classes count from 0.
         self.has_file_names = is_yolo  # If not, `image_id` names the images.
+        self.has_scores = True
         self.names: dict[str, int] = {}  # Numbers the images.
         self.name_places: list[str] = []  # Where each was first seen, for messages.
         self.class_places: dict[int, str] = {}

@@ -1,4 +1,4 @@
-"""Reads the text files that Ultralytics writes with save_txt=True and save_conf=True."""
+"""Reads the text files that Ultralytics writes with save_txt=True, and best with save_conf=True too."""
 
 from collections.abc import Mapping
 
@@ -24,12 +24,13 @@ def read_yolo(path: str, files: Mapping[str, str], keypoints: int) -> Written:
     # An outline can be as long as a line with keypoints, but not on every line.
     lengths = {len(line.split()) for numbered in lines.values() for _, line in numbered}
     has_keypoints = lengths in ({6 + 2 * keypoints}, {6 + 3 * keypoints})
+    written.has_scores = lengths != {5}
     for file, name in files.items():
         written.add_image(name, file)
         for number, line in lines.pop(file):
             place = f"{file}, line {number}"
             try:
-                written.add(name, *_parse(line.split(), has_keypoints), place)
+                written.add(name, *_parse(line.split() + ["1"] * (not written.has_scores), has_keypoints), place)
             except UnreadableError as error:
                 raise refusal(place, error.problem, _FORM) from None
     return written

@@ -43,6 +43,8 @@ def judged(table, *seen, looks=(0.2, Reason.NONE), trust_looks=False):
         ([CAT], [(("cat", 20, 10, 80, 60), 0.9), (CAT, 0.4)], [(0, "none", 0.07)]),
         ([CAT], [(CAT, 0.9), (DOG, 0.8)], [(0, "none", 0.07), (None, "missing-box", 0.9)]),
         ([CAT], [(CAT, 0.9), (DOG, 0.29)], [(0, "none", 0.07)]),
+        ([CAT], [(CAT, 0.9), (("dog", 400, 300, 450, 350), 0.9), (("dog", 5, 5, 5, 5), 0.9)], [(0, "none", 0.07)]),
+        ([CAT, ("dog", *CAT[1:])], [(CAT, 0.9)], [(0, "none", 0.07), (1, "wrong-class", 0.95)]),
         ([], [(DOG, 0.6), (("owl", *DOG[1:]), 0.8)], [(None, "missing-box", 0.9)]),
         ([CAT, ("dog", *CAT[1:])], [(CAT, 0.9), (("dog", *CAT[1:]), 0.6)], [(0, "none", 0.07), (1, "none", 0.08)]),
         ([("dog", 100, 0, 200, 100, "crowd")], [(DOG, 0.9)], [(0, "none", 0.1)]),

@@ -73,7 +73,7 @@ def test_keypoints_are_not_read_as_an_outline(tmp_path):
         ([result(1, CAT) | {"category_id": 0}], r"entry 1: .* number 0.*\(1 'cat', 2 'dog', 5 'owl'\)"),
         ([result(1, CAT) | {"bbox": [0.1, 0.1, 0.5, 0.5]}], r"fractions of the picture. The first is 0.1, 0.1"),
         ([result(1, ("cat", 400, 300, 900, 800))], r"ends at 900, 800 in image 1, which is 200 x 100"),
-        ({"b.txt": "2 0.85 0.7 0.2 0.4"}, r"b.txt, line 1: .* lacks the confidence.*save_conf=True"),
+        ({"b.txt": f"{OWL_LINE}\n2 0.85 0.7 0.2 0.4"}, r"b.txt, line 2: .* lacks the confidence.*save_conf=True"),
         ({"b.txt": f"{OWL_LINE}\n{OWL_LINE} 7"}, r"b.txt, line 2: .* has 7 values"),
         ({"b.txt": "2 170 70 40 40 0.9"}, r"170 is not a fraction"),
         ({"b.txt": "0.5 0.85 0.7 0.2 0.4 0.9"}, r"The class is '0.5'"),
@@ -127,11 +127,50 @@ def test_a_weak_model_is_not_refused(tmp_path):
     assert (len(found.score), found.warnings) == (60, [])
 
 
-def test_where_all_images_are_alike_a_doubtful_fit_is_only_a_warning(tmp_path):
-    images = {f"{n}.jpg": [("cat", 20, 10, 120, 60 + n / 10)] for n in range(10)}
-    entries = [result(number, ("cat", 35, 10, 105, 60)) for number in range(1, 11)]
-    (warning,) = fitted(tmp_path, make_table(images), entries).warnings
-    assert "(mean IoU 0.69) little better than those of other images" in warning
+def test_loose_boxes_are_not_refused_where_all_images_are_alike(tmp_path):
+    images = {f"{n}.jpg": [("cat", 20 + n / 5, 10, 120, 60)] for n in range(50)}
+    entries = [result(number, ("cat", 20, 10, 78, 60)) for number in range(1, 51)]
+    assert fitted(tmp_path, make_table(images), entries).warnings == []
+
+
+@pytest.mark.parametrize("corners", [(20, 10, 160, 80), (20, 10, 90, 45), (10, 5, 150, 80), (20, 10, 170, 70)])
+def test_a_few_loose_boxes_are_no_other_convention(tmp_path, corners):
+    table = make_table({f"{name}.jpg": [CAT] for name in "abc"})
+    assert len(fitted(tmp_path, table, [result(number, ("cat", *corners)) for number in (1, 2, 3)]).score) == 3
+
+
+def test_strong_predictions_of_unlabelled_objects_do_not_count_against_a_model(tmp_path):
+    images = {name: boxes[:1] for name, boxes in scattered(50).items()}
+    entries = results(images) + [result(number, ("dog", 170, 85, 200, 100), 0.99) for number in range(1, 51)]
+    assert fitted(tmp_path, make_table(images), entries).warnings == []
+
+
+def test_mixed_up_ids_are_refused_in_a_small_set(tmp_path):
+    images = {f"{name}.jpg": [("cat", 30 * n, 10, 30 * n + 25, 60)] for n, name in enumerate("abcdef")}
+    entries = [entry | {"image_id": entry["image_id"] % 6 + 1} for entry in results(images)]
+    with pytest.raises(DataError, match="predictions for image 1 match the labels of image 6"):
+        fitted(tmp_path, make_table(images), entries)
+
+
+@pytest.mark.parametrize(
+    ("content", "warning"),
+    [
+        ([result(1, OWL)], "No strong prediction lies on a label."),
+        ({"b.txt": "2 0.85 0.7 0.2 0.4"}, "The predictions have no confidences"),
+        ([result("b", OWL) | {"category_id": 2}], "The classes were read by their places in data.yaml, from 0, only"),
+    ],
+)
+def test_a_doubtful_reading_gives_a_warning(tmp_path, content, warning):
+    assert [each[: len(warning)] for each in fitted(tmp_path, TWO, content).warnings] == [warning]
+
+
+def test_yolo_boxes_that_are_corners_are_refused(tmp_path):
+    files = {
+        name.replace(".jpg", ".txt"): f"0 {x0 / 200} {y0 / 100} {x1 / 200} {y1 / 100} 0.9"
+        for name, [(_, x0, y0, x1, y1), *_] in IMAGES.items()
+    }
+    with pytest.raises(DataError, match="seem to be xmin, ymin, xmax, ymax"):
+        fitted(tmp_path, MANY, files)
 
 
 def test_a_few_classes_astray_are_only_a_warning(tmp_path):
