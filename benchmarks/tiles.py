@@ -127,9 +127,8 @@ def main(parts: Sequence[str], rounds: int, many: int) -> None:
         for count, size, tiles_each, peers in (sets[part] for part in parts or PARTS):
             photos = [mosaic(small, size, random.Random(seed)) for seed in range(min(count, DISTINCT_PHOTOS))]
             data = write_set(Path(scratch, "data"), photos, count, size)
-            print(
-                f"{count} of {size[0]} x {size[1]}, with {len(photos[0][1]):,} boxes and {len(photos[0][0]) / 1e6:.1f} MB each"
-            )
+            jpeg, boxes = photos[0]
+            print(f"{count} of {size[0]} x {size[1]}, each with about {len(boxes):,} boxes in {len(jpeg) / 1e6:.1f} MB")
             race(data, count * tiles_each, peers, rounds)
             shutil.rmtree(data)
 

@@ -1,5 +1,6 @@
 """Decodes an image once, and makes the pictures of many tiles from it."""
 
+import math
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
@@ -33,16 +34,18 @@ _HELD_PIXELS = Budget(PIXELS_AT_ONCE)
 class Cutter:
     """Holds a decoded image, which it never copies whole. Many threads may cut from it at once."""
 
-    def __init__(self, data: bytes, rendition: Rendition) -> None:
-        """`rendition` is that of any of the image's tiles."""
+    def __init__(self, data: bytes, rendition: Rendition, scale: float = 1) -> None:
+        """`rendition` is that of any of the image's tiles. A JPEG may be decoded as small as `scale`, for a preview."""
         self._pixels: Image.Image | NDArray[np.uint8]
         with reserve_pixels(data, stored := open_picture(data)):
             self._orientation = 1 if stored.format == "TIFF" else rendition.orientation  # Pillow turns it as it loads.
-            self._pixels = _decoded(data, stored, rendition)
+            self._pixels = pixels = _decoded(data, stored, rendition, scale)
         self._has_halved_colours = JpegImagePlugin.get_sampling(stored) == _HALVED_COLOURS
-        pixels = self._pixels
-        size = pixels.size if isinstance(pixels, Image.Image) else (pixels.shape[1], pixels.shape[0])
-        width, height = Transform(*size, self._orientation).size
+        if isinstance(pixels, Image.Image):
+            self._size = full_size = pixels.size
+        else:
+            self._size, full_size = (pixels.shape[1], pixels.shape[0]), stored.size
+        width, height = Transform(*full_size, self._orientation).size
         self._to_stored = Transform(width, height, _UNDOING.get(self._orientation, self._orientation))
 
     def picture(self, rendition: Rendition) -> Image.Image:
@@ -71,8 +74,8 @@ class Cutter:
     def _part(self, tile: Tile | None) -> Image.Image | NDArray[np.uint8]:
         """Returns the tile as the file has it: not yet turned, shrunk or converted."""
         assert tile, "Only a tile is cut."
-        fractions, size = self._to_stored.fractions(tile.corners), self._to_stored.size
-        left, top, right, bottom = (round(share * side) for share, side in zip(fractions, size * 2, strict=True))
+        fractions = self._to_stored.fractions(tile.corners)
+        left, top, right, bottom = (round(share * side) for share, side in zip(fractions, self._size * 2, strict=True))
         if not isinstance(self._pixels, Image.Image):
             return self._pixels[top:bottom, left:right]
         with PILLOW.applied():
@@ -83,22 +86,26 @@ class Cutter:
 
 
 @contextmanager
-def cutting(data: bytes, rendition: Rendition) -> Iterator[Cutter]:
+def cutting(data: bytes, rendition: Rendition, scale: float = 1) -> Iterator[Cutter]:
     """Waits until there is room in memory to hold the image. A thread must not nest two of these blocks."""
     with open_picture(data) as header:
         pixels = header.width * header.height
-    with _HELD_PIXELS.reserve(pixels), closing(Cutter(data, rendition)) as cutter:
+    with _HELD_PIXELS.reserve(pixels), closing(Cutter(data, rendition, scale)) as cutter:
         yield cutter
 
 
-def _decoded(data: bytes, stored: Image.Image, rendition: Rendition) -> Image.Image | NDArray[np.uint8]:
+def _decoded(data: bytes, stored: Image.Image, rendition: Rendition, scale: float) -> Image.Image | NDArray[np.uint8]:
     if rendition.range:
         return to_eight_bits(deep.read_samples(data, stored), rendition.range)
     if deep.is_deep(data, stored):  # Its scale depends on all its values, so tiles cannot be converted one by one.
         return eight_bit(stored)
     if data.startswith(jpeg.SIGNATURE) and stored.mode in ("RGB", "L") and not jpeg.read_header(data).lossless:
         with suppress(ValueError):  # It refuses some rare layouts and harmless flaws, which Pillow takes.
-            pixels: NDArray[np.uint8] = simplejpeg.decode_jpeg(data, "RGB" if stored.mode == "RGB" else "GRAY")
+            colours, (width, height) = "RGB" if stored.mode == "RGB" else "GRAY", stored.size
+            least = (
+                {"min_width": math.ceil(width * scale), "min_height": math.ceil(height * scale)} if scale < 1 else {}
+            )
+            pixels: NDArray[np.uint8] = simplejpeg.decode_jpeg(data, colours, **least)
             return pixels
     stored.load()
     return stored

@@ -16,7 +16,7 @@ _PLAIN_RANK, _LEAST_DETAIL = 3, 1.0
 
 
 def take_fingerprint(picture: Image.Image) -> bytes:
-    """Returns the thumbnail's rows, or `FLAT`. `picture` is gray or RGB."""
+    """Returns the thumbnail's rows, or `FLAT`. `picture` is gray, RGB or RGBA."""
     gray = picture.convert("L").reduce(max(1, min(picture.size) // (2 * LEAST_DECODED_SIDE)))
     thumbnail = gray.resize((SIDE, SIDE), Image.Resampling.BILINEAR, _inside_bars(np.asarray(gray)))
     return FLAT if _is_flat(np.asarray(thumbnail, float)) else thumbnail.tobytes()

@@ -122,6 +122,9 @@ def _decode(data: bytes, picture: Image.Image, found: Inspection, options: Inspe
         found = replace(found, deep=True, levels=(levels := measure(samples)))
         if options.fingerprint:
             picture = to_eight_bits(samples, (levels.low, levels.high) if levels else None)
+    elif picture.mode == "RGBA":  # As large aerial images often are. A copy without the alpha would double the memory.
+        picture.load()
+        width, height = picture.size
     else:
         width, height = (picture := eight_bit(picture)).size
     if options.fingerprint:

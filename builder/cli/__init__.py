@@ -78,6 +78,8 @@ def _prepare_process(debug: bool) -> None:
     atexit.register(gc.freeze)
     sys.setswitchinterval(0.0005)  # A thread back from a 1 ms decode must not wait 5 ms for its turn.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # We have our own threads, and its idle ones spin.
+    # Pillow keeps a large picture in blocks. The C library gives freed ones back to the system only if they are large.
+    os.environ.setdefault("PILLOW_BLOCK_SIZE", "64m")
     remember_interrupts()
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):

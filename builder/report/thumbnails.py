@@ -7,8 +7,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import partial
 from itertools import chain
+from operator import methodcaller
 from typing import NamedTuple
 
+from msgspec.structs import replace
 from PIL import Image
 
 from boxwright.imaging import deep, jpeg
@@ -18,7 +20,7 @@ from boxwright.imaging.pictures import eight_bit, open_picture, reserve_pixels
 from boxwright.imaging.render import render, upright
 from boxwright.pipelines.context import RunContext
 from boxwright.schemas.errors import BoxwrightError
-from boxwright.schemas.geometry import Corners
+from boxwright.schemas.geometry import fitted
 from boxwright.schemas.limits import MAX_IMAGE_BYTES
 from boxwright.schemas.objects import ImageFile, Rendition
 from boxwright.storage.system import core_count
@@ -82,8 +84,11 @@ def _thumbnails(batch: list[ThumbnailSource], max_pixels: int, context: RunConte
 
 
 def _of_tiles(data: bytes, renditions: list[Rendition]) -> list[Thumbnail]:
-    with cutting(data, renditions[0]) as cutter:
-        return [_encode(_resized(picture, _small_size(picture))) for picture in map(cutter.picture, renditions)]
+    first = renditions[0]  # All tiles of an image have one size.
+    width, height = fitted(*first.size, LONGER_SIDE)
+    scale = max(width, height) / max(first.tile.size) if first.tile else 1
+    with cutting(data, first, scale) as cutter:
+        return [_encode(cutter.picture(replace(each, width=width, height=height))) for each in renditions]
 
 
 def _with_end_marker(data: bytes) -> bytes:
@@ -92,21 +97,18 @@ def _with_end_marker(data: bytes) -> bytes:
 
 
 def _shrink(data: bytes, picture: Image.Image, orientation: int) -> Image.Image:
-    size = _small_size(picture)
+    scale = min(1, LONGER_SIDE / max(picture.size))
+    size = max(1, round(picture.width * scale)), max(1, round(picture.height * scale))
     with reserve_pixels(data, picture):  # A progressive JPEG needs memory for all its pixels, at any scale.
         extent = jpeg.draft(picture, jpeg.read_header(data), size) if picture.format in ("JPEG", "MPO") else None
-        small = _resized(_as_eight_bit(data, picture), size, extent)
+        resize = methodcaller("resize", size, Image.Resampling.HAMMING, extent, reducing_gap=2)
+        small: Image.Image
+        if picture.mode == "RGBA" and not deep.is_deep(data, picture):  # Converting it whole would double the memory.
+            small = Image.merge("RGB", [resize(picture.getchannel(name)) for name in "RGB"])
+        else:
+            small = resize(_as_eight_bit(data, picture))
     # Pillow turns a TIFF by itself as it loads.
     return small if picture.format == "TIFF" else upright(small, orientation)
-
-
-def _small_size(picture: Image.Image) -> tuple[int, int]:
-    scale = min(1, LONGER_SIDE / max(picture.size))
-    return max(1, round(picture.width * scale)), max(1, round(picture.height * scale))
-
-
-def _resized(picture: Image.Image, size: tuple[int, int], extent: Corners | None = None) -> Image.Image:
-    return picture.resize(size, Image.Resampling.HAMMING, extent, reducing_gap=2)
 
 
 def _as_eight_bit(data: bytes, picture: Image.Image) -> Image.Image:

@@ -60,6 +60,15 @@ def test_a_shrunk_tile_shows_the_same_part():
     assert np.abs(picture - RAMPS[6:, 46:].reshape(32, 2, 32, 2, 3).mean(axis=(1, 3))).max() < 1.5
 
 
+@pytest.mark.parametrize("name", ["JPEG", "JPEG turned 6", "PNG with alpha"])
+def test_a_preview_shows_the_same_part(name):
+    for tile in tiled(FILES[name], size=48, max_side=12).tiles.values():
+        exact, quick = (
+            np.asarray(Cutter(FILES[name], tile.rendition, scale).picture(tile.rendition)) for scale in (1, 0.25)
+        )
+        assert np.abs(exact - quick.astype(int)).mean() < 5
+
+
 @pytest.mark.parametrize(("given", "max_side", "written"), [(2, None, 2), (2, 32, 0), (1, None, 0), (0, None, 0)])
 def test_colours_are_halved_only_where_the_files_were(given, max_side, written):
     data = encoded(PHOTO, subsampling=given)
