@@ -23,7 +23,7 @@ class Crops(NamedTuple):
     """The boxes that hold one object, and patches of background. Each array has a row for each."""
 
     row: Integers  # In the table; -1 for background.
-    image: Integers
+    image: Integers  # The tiles of an image count as one, or an object in an overlap would vouch for itself.
     label: Integers  # -1 for background.
     geometry: Floats
     looks: Floats
@@ -55,7 +55,7 @@ def scan(dataset: Dataset, boxes: int, threads: int) -> Scan:
                 corners.append(places)
                 waiting += list(pixels)
             elif len(places):
-                undecodable.append(labels.image.filename)
+                undecodable.append(labels.image.name)
             parts.append(labels)
             start += len(labels.label)
         while len(waiting) >= _CROPS_AT_ONCE:
@@ -67,16 +67,19 @@ def scan(dataset: Dataset, boxes: int, threads: int) -> Scan:
     row, image = np.array(rows, int), np.array(images, int)
     label = np.where(row < 0, -1, table.label[row])
     geometry = looks.geometry(joined(corners, float, 4), table.sizes[image])
-    return Scan(table, Crops(row, image, label, geometry, joined(described, np.float16, looks.LENGTH)), undecodable)
+    first: dict[tuple[str, str], int] = {}
+    whole = np.array([first.setdefault((each.source, each.filename), at) for at, each in enumerate(table.images)], int)
+    crops = Crops(row, whole[image], label, geometry, joined(described, np.float16, looks.LENGTH))
+    return Scan(table, crops, undecodable)
 
 
 def _cut(item: Item, tries: float) -> _Cut:
-    image = Image(item.source, item.filename, item.source_id, item.split, item.width, item.height)
+    image = Image(item.source, item.filename, item.source_id, item.split, item.width, item.height, item.tile)
     labels = Labels(image, item.boxes.astype(float), item.class_index, item.crowd, item.crowd | item.group_of)
     corners = labels.corners[~labels.several]
     if not len(corners):
         return _Cut(labels, corners, None)
-    seed = seeded(0, "audit", image.source, image.filename)
+    seed = seeded(0, "audit", image.source, image.name)
     if count := int(tries * len(corners) + as_fraction(seed)):  # Rounds up or down by chance.
         corners = np.vstack([corners, _background(labels, count, np.random.default_rng(seed))])
     return _Cut(labels, corners, cut(item.encoded, looks.with_margin(corners), looks.SIDE))

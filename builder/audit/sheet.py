@@ -21,7 +21,8 @@ _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 def render_sheet(audit: Audit) -> bytes:
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(_COLUMNS)
+    has_tiles = any(image.tile for image in audit.table.images)
+    writer.writerow((*_COLUMNS, *("tile_x", "tile_y") * has_tiles))
     for rank, verdict in enumerate(audit.listed, 1):
         image = audit.table.images[verdict.image]
         cells = (
@@ -29,6 +30,7 @@ def render_sheet(audit: Audit) -> bytes:
             *(image.source, image.split, image.filename, image.source_id, image.width, image.height),
             *(verdict.box, verdict.label, *(_rounded(verdict.corners) or ())),
             *(verdict.suggested_label, *(_rounded(verdict.suggested_corners) or (None,) * 4)),
+            *(image.tile or ()),
         )
         writer.writerow(_as_text(cell) if isinstance(cell, str) else cell for cell in cells)
     return text.getvalue().encode("utf-8-sig")  # Without the mark, Excel reads a local code page.
@@ -51,7 +53,7 @@ def json_lines(audit: Audit) -> Iterator[str]:
             "suggested_class": verdict.suggested_label,
             "suggested_corners": _rounded(verdict.suggested_corners),
         }
-        yield msgspec.json.encode(line).decode()
+        yield msgspec.json.encode(line | {"tile": image.tile} if image.tile else line).decode()
 
 
 def _rounded(corners: Corners | None) -> list[float] | None:

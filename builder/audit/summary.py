@@ -15,7 +15,7 @@ def summary_lines(audit: Audit) -> Iterator[str]:
     yield f"{audit.headline}: {reasons}." if reasons else f"{audit.headline}."
     for verdict in audit.suspects[:_MOST_SUSPECTS]:
         place = "" if verdict.box is None else f", box {verdict.box} ({text(verdict.label, 40)})"
-        yield f"  {text(audit.table.images[verdict.image].filename)}{place}: {verdict.explanation}"
+        yield f"  {text(audit.table.images[verdict.image].name)}{place}: {verdict.explanation}"
     yield from audit.notes
     for split, by_class in audit.precision.items():
         mean = mean_precision(by_class)

@@ -8,6 +8,8 @@ import numpy as np
 from hotcoco.mask import bbox_iou
 from numpy.typing import NDArray
 
+from boxwright.schemas.text import tile_name
+
 Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
@@ -20,6 +22,11 @@ class Image(NamedTuple):
     split: str
     width: int
     height: int
+    tile: tuple[int, int] | None = None  # Its origin, if the record is a tile.
+
+    @property
+    def name(self) -> str:
+        return tile_name(self.filename, self.tile)
 
 
 class Labels(NamedTuple):

@@ -1,5 +1,6 @@
 """Whole builds with tiles, and every tool on their output."""
 
+import csv
 import json
 import pickle
 import re
@@ -11,6 +12,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 import boxwright
+from boxwright.builder.audit.scan import scan
 from boxwright.dataset.verify import verify
 from boxwright.imaging import cutting
 from boxwright.pipelines.publishing import loading
@@ -134,6 +136,17 @@ def test_show_and_convert(built):
     built.command("convert", "out/tfrecord", "converted", "--to=ofrecord")
     for path in ("out", "out/hdf5", "converted"):
         assert re.search(r"a\.jpg at 150,50 +100x100 +1 +bus", built.command("show", path))
+
+
+def test_the_audit_names_the_tile(built):
+    lines = [json.loads(line) for line in built.command("audit", "out", "--json").splitlines() if line.startswith("{")]
+    expected = sorted((name, *origin) for (name, origin), boxes in BOXES.items() if boxes)
+    assert sorted((line["filename"], *line["tile"]) for line in lines) == expected
+    rows = csv.DictReader((built.root / "boxwright-audit/suspects.csv").read_text("utf-8-sig").splitlines())
+    assert sorted((row["filename"], int(row["tile_x"]), int(row["tile_y"])) for row in rows) == expected
+    assert "a.jpg at 150,50" in (built.root / "boxwright-audit/audit.html").read_text("utf-8")
+    crops = scan(boxwright.open(built.out), 3, 1).crops
+    assert len(set(crops.image.tolist())) == 2
 
 
 def test_the_index_decodes_an_image_once_for_all_its_tiles(built, decoded):

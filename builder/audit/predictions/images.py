@@ -45,6 +45,8 @@ def namings(written: Written, table: Table) -> list[Naming]:
 def _by_name(written: Written, table: Table) -> _Candidates:
     exact, near = defaultdict(list), defaultdict(list)
     for place, image in enumerate(table.images):
+        if image.tile:  # Predictions under the original name are for the whole image.
+            continue
         path = posixpath.splitext(image.filename)[0]
         stem = posixpath.basename(path)
         for name in {image.filename, path, stem, path.replace("/", "_")}:  # Ultralytics joins folders with `_`.
