@@ -14,9 +14,9 @@ from PIL import Image, ImageDraw
 import boxwright
 from boxwright.builder.audit.scan import scan
 from boxwright.dataset.verify import verify
-from boxwright.imaging import cutting
+from boxwright.imaging import cutting, pictures
 from boxwright.pipelines.publishing import loading
-from boxwright.records.formats import index
+from boxwright.records.formats import index, ofrecord
 from boxwright.schemas.manifest import ImageCounts, SplitCounts
 from boxwright.schemas.summary import Summary
 from tests.records.samples import ALL_FORMATS
@@ -173,6 +173,26 @@ def test_rebuilds_and_diff(workspace, decoded):
     ]
     assert "Reused 2 inspections and 10 written records" in workspace.command("build", config, "-o", "before")
     assert workspace.snapshot("before") == workspace.snapshot()
+
+
+def test_images_that_fill_the_memory_take_turns_also_after_a_failure(workspace, monkeypatch):
+    monkeypatch.setattr(cutting, "_HELD_PIXELS", pictures.Budget(1))
+    monkeypatch.setattr(pictures, "PIXEL_BUDGET", pictures.Budget(1))
+    for name in ("a.png", "b.png", "c.png", "d.png"):
+        workspace.image(f"images/{name}", (250, 150))
+        workspace.write(f"annotations/{name}.xml", voc_xml(name, [CAR], (250, 150)))
+    # OFRecord converts each PNG while its image is held.
+    splits = {"ratios": {"train": 0.5, "val": 0.5}, "method": "stratified"}
+    sections = {"tiles": TILES, "splits": splits, "output": {"formats": ["ofrecord"]}}
+
+    def fail(record):
+        raise boxwright.StorageError("The disk is full.")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(ofrecord, "_with_rgb_jpeg", fail)
+        with pytest.raises(boxwright.StorageError, match="disk is full"):
+            workspace.build(**sections)
+    assert [split.images for split in workspace.build(**sections).splits.values()] == [12, 12]
 
 
 def test_cocos_ids_do_not_serve_and_predictions_map_back(workspace, monkeypatch):

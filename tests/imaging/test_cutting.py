@@ -8,7 +8,7 @@ from PIL import Image, JpegImagePlugin
 
 from boxwright.imaging.cutting import Cutter
 from boxwright.imaging.render import render
-from tests.pictures import png, tiff
+from tests.pictures import lossless_jpeg, png, tiff
 from tests.tiles import pictures, tiled
 from tests.workspace import encoded
 
@@ -28,6 +28,7 @@ FILES = {
     "gray JPEG": encoded(PHOTO.convert("L")),
     "CMYK JPEG": encoded(PHOTO.convert("CMYK")),
     "JPEG with stray bytes": encoded(PHOTO).replace(b"\xff\xdb", b"\0\0\xff\xdb", 1),
+    "lossless JPEG": lossless_jpeg(RAMPS[..., 2]),
     "WebP": encoded(PHOTO, "WEBP"),
     **{f"JPEG turned {orientation}": turned("JPEG", orientation) for orientation in range(2, 9)},
     "TIFF turned 6": turned("TIFF", 6),
@@ -52,6 +53,14 @@ def test_a_tile_is_a_part_of_the_whole_picture(data):
         part = expected.crop((x, y, x + 48, y + 48)).convert("RGB" if picture.ndim == 3 else "L")
         error = np.abs(picture - np.asarray(part, int)).mean()
         assert error < 1.5 if whole.rendition.encoding == "jpeg" else error == 0
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB"])
+@pytest.mark.parametrize("size", [(1, 33), (33, 1)])
+def test_a_picture_of_one_row_or_column(mode, size):
+    data = encoded(Image.new(mode, size, "white"))
+    cut = pictures(data, tiled(data, size=32).tiles)
+    assert [(picture.min(), sorted(picture.shape[:2])) for picture in cut.values()] == [(255, [1, 32])] * 2
 
 
 def test_a_shrunk_tile_shows_the_same_part():
