@@ -57,8 +57,8 @@ class FileFilter(Struct, frozen=True):
     """One entry of `select.include` or `select.exclude`: a name, a glob, or a file that lists those."""
 
     entry: str  # As written.
-    names: frozenset[str]  # As `planning.files.normalized` gives them.
-    globs: tuple[str, ...]
+    names: Mapping[str, str]  # Each pattern as written, by every spelling of it that is looked up.
+    globs: tuple[str, ...]  # The spellings that have a wildcard.
 
 
 class Select(Struct, frozen=True):

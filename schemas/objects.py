@@ -161,6 +161,7 @@ class CheckedImage(Struct, frozen=True, array_like=True, gc=False):
     # The rest serve the search for near-copies, and are None where there is none.
     fingerprint: bytes | None = None  # Until the search takes it.
     cluster: int | None = None  # From then on. Near-copies have the same one.
+    chain: int | None = None  # The oversized cluster that its own was cut from, if it was.
     split_hash: int | None = None  # It decides the split, in place of a hash of the group or the bytes.
     # Only while it waits to be cut into tiles: the corners, as fractions, of the objects that the checks dropped.
     dropped: tuple[tuple[float, float, float, float], ...] = ()

@@ -1,4 +1,4 @@
-"""The terminal output in the README, the tutorial, the recipes and the troubleshooting page is what the commands print."""
+"""The terminal output in the README and the manual is what the commands print."""
 
 import contextlib
 import io

@@ -1,6 +1,7 @@
 """The `select` section."""
 
-from collections.abc import Mapping
+import csv
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from boxwright import storage
@@ -35,14 +36,22 @@ def list_file(entry: str, base: str | None) -> str | None:
 
 
 def _filter(entry: str, key: str, base: str | None) -> FileFilter:
+    bases = [storage.absolute(".", base)]
     if (path := list_file(entry, base)) is None:
-        return file_filter(entry, [entry])
+        return file_filter(entry, [entry], bases)
     try:
         lines = read_text(path).splitlines()
     except ConfigError as error:
         raise ConfigError(f"select.{key}: {error}") from None
     if len(lines) > MAX_CONFIG_VALUES:
         raise ConfigError(f"select.{key}: {path} has more than {MAX_CONFIG_VALUES:,} lines. Use globs or folders.")
-    # A spreadsheet quotes a name that has a comma, and may add empty cells.
-    names = (line.strip().rstrip(",;").strip('"') for line in lines)
-    return file_filter(storage.name(path), filter(None, names))
+    names = _name_cells(lines) if path.lower().endswith(".csv") else (line.strip().strip('"') for line in lines)
+    return file_filter(storage.name(path), filter(None, names), list(dict.fromkeys([*bases, storage.parent(path)])))
+
+
+def _name_cells(lines: list[str]) -> Iterator[str]:
+    """Yields each row's first cell that names an image, or else its first cell."""
+    separator = max(",;\t", key=lambda separator: sum(separator in line for line in lines))
+    for row in filter(None, csv.reader(lines, delimiter=separator, skipinitialspace=True)):
+        cells = [cell.strip() for cell in row]
+        yield next(filter(is_image_name, cells), cells[0])

@@ -68,7 +68,9 @@ class BoxChecker:
         across, down = (side * self._tile_scale for side in frame.transform.size)
         width, height = (checked.xmax - checked.xmin) * across, (checked.ymax - checked.ymin) * down
         side = min(width, height) + _ROUNDING
-        self.shrunk_too_far += side < SMALLEST_LEARNT_SIDE and frame.transform.area_scale * self._tile_scale < 1
+        # Shrinking is to blame if it took the box below the limit, or halved one that was there already.
+        scale = math.sqrt(frame.transform.area_scale) * self._tile_scale
+        self.shrunk_too_far += side < SMALLEST_LEARNT_SIDE and (side >= SMALLEST_LEARNT_SIDE * scale or scale <= 0.5)
         if side < self._min_side:
             problem = f"is {width:.3g} × {height:.3g} px in the written picture, with a side below {self._min_side:g}"
             _repairs(box, report, Code.BOX_SMALL, problem)

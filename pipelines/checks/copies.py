@@ -1,17 +1,23 @@
 """Judges a set of copies: the same bytes under several names, and copies or near-copies in several splits."""
 
-from collections import defaultdict
 from collections.abc import Sequence
+from operator import attrgetter
 
+from msgspec.structs import replace
+
+from boxwright.pipelines.planning.grouping import sets_of_copies
 from boxwright.pipelines.statistics.collector import FindingCollector, picture_of
 from boxwright.schemas.config import Config
 from boxwright.schemas.findings import Action, Code, Fault
 from boxwright.schemas.objects import CheckedImage, RecordKey
 from boxwright.schemas.remedies import setting
-from boxwright.schemas.splits import evaluation_order, is_scored_on
+from boxwright.schemas.splits import TRAIN, evaluation_order, is_scored_on
 from boxwright.schemas.text import some
 
 _MOST_PICTURES = 4
+_DUPLICATE = Fault(Code.IMAGE_DUPLICATE, "The same bytes are under several names")
+_EXACT_LEAK = Fault(Code.SPLIT_LEAK, "The same bytes are in several splits")
+_NEAR_LEAK = Fault(Code.SPLIT_LEAK_SIMILAR, "Near-copies are in several splits")
 _KEEP_TOGETHER = f"To put them in one split, use {setting('splits.keep_similar_together', True)}"
 
 
@@ -19,17 +25,29 @@ def check_copies(copies: list[CheckedImage], collector: FindingCollector, config
     """Returns the images that stay. `copies` are all the copies and near-copies of one picture."""
     if len(copies) == 1:
         return copies
-    by_content = defaultdict(list)
-    for image in _scored_first(copies):
-        by_content[image.sha256].append(image)
-    kept = _scored_first([image for same in by_content.values() for image in _check_same_bytes(same, collector)])
+    by_content = _by_content(copies)
+    kept = _scored_first([image for same in by_content for image in _check_same_bytes(same, collector)])
     if config.validation.similar and len(by_content) > 1:
         remedy = "" if config.splits.keep_similar_together or _declare_several_splits(kept) else _KEEP_TOGETHER
-        kept = _check_splits(
-            Fault(Code.SPLIT_LEAK_SIMILAR, "Near-copies are in several splits", remedy), kept, collector
-        )
+        kept = _check_splits(replace(_NEAR_LEAK, remedy=remedy), kept, collector)
     if config.validation.similar and kept[0].split != kept[-1].split:
         collector.census.leaked.update(image.split for image in kept if image.split and is_scored_on(image.split))
+    return kept
+
+
+def drop_copies(copies: list[CheckedImage], collector: FindingCollector, config: Config) -> list[CheckedImage]:
+    """Does, before the split, what `check_copies` is sure to do afterwards. So a sample's counts stay exact."""
+
+    def drops(code: Code, images: list[CheckedImage]) -> bool:
+        is_decided = code is Code.IMAGE_DUPLICATE or all(image.split for image in images)
+        return len(images) > 1 and is_decided and config.validation.action(code) is not Action.NOTE
+
+    kept = []
+    for same in _by_content(copies):
+        same = _check_splits(_EXACT_LEAK, same, collector) if drops(Code.SPLIT_LEAK, same) else same
+        kept += _report(_DUPLICATE, same, 1, collector) if drops(Code.IMAGE_DUPLICATE, same) else same
+    if drops(Code.SPLIT_LEAK_SIMILAR, kept) and len(_by_content(kept)) > 1:
+        return _check_splits(_NEAR_LEAK, _scored_first(kept), collector)
     return kept
 
 
@@ -47,9 +65,15 @@ def keep_one(copies: Sequence[CheckedImage], collector: FindingCollector) -> Che
     return best
 
 
+def _by_content(copies: list[CheckedImage]) -> list[list[CheckedImage]]:
+    return list(sets_of_copies(_scored_first(copies), attrgetter("sha256")))
+
+
 def _scored_first(copies: list[CheckedImage]) -> list[CheckedImage]:
     """Sorts those to keep first: test before val before train, so that scores stay comparable."""
-    return sorted(sorted(copies, key=RecordKey.of), key=lambda image: evaluation_order(image.split or ""), reverse=True)
+    return sorted(
+        sorted(copies, key=RecordKey.of), key=lambda image: evaluation_order(image.split or TRAIN), reverse=True
+    )
 
 
 def _declare_several_splits(copies: list[CheckedImage]) -> bool:
@@ -57,9 +81,9 @@ def _declare_several_splits(copies: list[CheckedImage]) -> bool:
 
 
 def _check_same_bytes(copies: list[CheckedImage], collector: FindingCollector) -> list[CheckedImage]:
-    copies = _check_splits(Fault(Code.SPLIT_LEAK, "The same bytes are in several splits"), copies, collector)
+    copies = _check_splits(_EXACT_LEAK, copies, collector)
     if len(copies) > 1:
-        copies = _report(Fault(Code.IMAGE_DUPLICATE, "The same bytes are under several names"), copies, 1, collector)
+        copies = _report(_DUPLICATE, copies, 1, collector)
     return copies
 
 
@@ -72,7 +96,9 @@ def _report(fault: Fault, copies: list[CheckedImage], keep: int, collector: Find
     """Makes one finding for all the copies. Keeps the first `keep` of them. The policy decides about the others."""
     one_source = len({image.source for image in copies}) == 1
     names = [image.filename if one_source else f"{image.source}/{image.filename}" for image in copies]
-    listed = some([f"{name} ({image.split})" for name, image in zip(names, copies, strict=True)])
+    listed = some(
+        [f"{name} ({image.split})" if image.split else name for name, image in zip(names, copies, strict=True)]
+    )
     action = collector.report(
         Fault(fault.code, f"{fault.problem}: {listed}.", fault.remedy),
         source=copies[keep].source,

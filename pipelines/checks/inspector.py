@@ -62,7 +62,8 @@ class Inspector:
         """Returns an inspection for each file. `bucket` must be the same for the same file on every run."""
         path = storage.join(self._folder, bucket)
         saved = cache.load(path, _Saved) if self._has_earlier_work else None
-        earlier = saved.inspections if saved and saved.key == self._key else {}
+        key = self._key + "+" * (fingerprints and not self._options.decode)  # Decoding for them finds more faults.
+        earlier = saved.inspections if saved and saved.key == key else {}
         found = {file: earlier[file] for file in files if file.stamp and file in earlier}
         if fingerprints:
             found = {file: known for file, known in found.items() if known.fault or known.fingerprint is not None}
@@ -72,7 +73,7 @@ class Inspector:
 
         def save() -> None:
             # A trial sees only a sample, and must not make the next full build forget the rest.
-            cache.store(path, _Saved(self._key, earlier | found if self._is_trial else found))
+            cache.store(path, _Saved(key, earlier | found if self._is_trial else found))
 
         waiting, saved_at = [file for file in files if file not in found], time.monotonic()
         inspections = inspect_files(waiting, self._options._replace(fingerprint=fingerprints), context, self._fetchers)

@@ -8,7 +8,10 @@ from typing import NamedTuple
 from boxwright import storage
 from boxwright.pipelines.ingest.matching import with_folder_split
 from boxwright.pipelines.ingest.names import ImageFolders, ListedFile
+from boxwright.pipelines.planning.files import why_unwanted
+from boxwright.pipelines.statistics.census import Census
 from boxwright.pipelines.statistics.collector import FindingCollector
+from boxwright.schemas.config import Select
 from boxwright.schemas.findings import Action, Code, Fault
 from boxwright.schemas.objects import AnnotatedImage, Annotation
 from boxwright.schemas.summary import FindingImage
@@ -29,6 +32,13 @@ def by_folder(files: Sequence[ListedFile]) -> dict[int, Unannotated]:
     for file in files:
         groups[file.folder].append(file)
     return {folder: Unannotated(len(group), _first(group)) for folder, group in groups.items()}
+
+
+def wanted(files: Sequence[ListedFile], select: Select, folders: ImageFolders, census: Census) -> Sequence[ListedFile]:
+    """Returns the files that `select.include` and `select.exclude` let through."""
+    if not (select.include or select.exclude):
+        return files
+    return [file for file in files if not why_unwanted(as_negative(file, folders), select, census)]
 
 
 def as_negative(file: ListedFile, folders: ImageFolders) -> AnnotatedImage:
@@ -56,6 +66,7 @@ def report(parts: Sequence[Unannotated], folders: ImageFolders, collector: Findi
     if action in (Action.REJECT, Action.FAIL):
         collector.census.rejected += total
         collector.census.left_out_by[Code.IMAGE_UNANNOTATED] += total
+        collector.census.reasons[str(Code.IMAGE_UNANNOTATED)] += total
 
 
 def _first(files: Iterable[ListedFile]) -> list[ListedFile]:

@@ -118,7 +118,7 @@ def _together(copies: list[CheckedImage], splits: Splits, ties: Mapping[str, Tie
             return replace(image, split=tie.split, split_hash=group_hash(first, splits.seed))
         group = tie.groups[0] if group is None else group
         (group,), split = ties.get(group, Tie((group,), None))
-        return replace(image, group=group, split=split)
+        return replace(image, group=group, split=_deciding([split, tie.split]))  # Even if the tie was left out.
 
     return [image if image.split else place(image) for image in copies]
 

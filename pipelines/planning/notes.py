@@ -29,7 +29,7 @@ def build_notes(census: Census, config: Config) -> Iterator[str]:
             remedy = setting("select.sample", config.limit)
             yield f"--limit samples before any image is left out. To sample what remains, replace it with {remedy}"
     yield from filter_notes(config.select, census)
-    yield from merged_class_notes(census, config.sources)
+    yield from merged_class_notes(census, config)
     if not config.tiles and census.shrunk_too_far > _MANY_TINY_BOXES * census.sound_boxes:
         side = max(_SMALLEST_TILE, config.images.max_side or 0)
         yield (
@@ -38,7 +38,7 @@ def build_notes(census: Census, config: Config) -> Iterator[str]:
             f"resolution instead, use {setting('tiles.size', side)}"
         )
     if census.splits:
-        for name in config.output.formats:
+        for name in () if config.splits.folds else config.output.formats:  # Their remedies are ratios.
             yield from FORMATS[name].notes(census.splits)
         yield from _split_notes(census, config)
 
@@ -54,4 +54,5 @@ def _split_notes(census: Census, config: Config) -> Iterator[str]:
     expected |= set(splits.ratios if census.undeclared else ())
     for name in sorted(filter(None, expected), key=split_order):
         if name not in census.splits:
-            yield f"The split {quoted(name)} is empty, so it has no shards."
+            cause = " There are too few images or groups for every fold." * bool(splits.folds and name in splits.ratios)
+            yield f"The split {quoted(name)} is empty, so it has no shards.{cause}"

@@ -1,10 +1,11 @@
 """Counts the classes by origin: a DATASET on the command line, or an entry of `sources`."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from boxwright.pipelines.statistics.census import Census
-from boxwright.schemas.config import Source
+from boxwright.schemas.config import Config, Source
 from boxwright.schemas.remedies import setting
 from boxwright.schemas.text import quoted, some
 
@@ -18,25 +19,31 @@ def classes_by_origin(census: Census, sources: Sequence[Source]) -> dict[str, di
     return {name: dict(counts) for name, counts in table.items()} if len(table) > 1 else {}
 
 
-def merged_class_notes(census: Census, sources: Sequence[Source]) -> Iterator[str]:
+def merged_class_notes(census: Census, config: Config) -> Iterator[str]:
     """Tells of the classes that several origins have, unless those are only the splits of one dataset."""
-    names, users = _origin_names(sources), defaultdict(list)
+    sources, users = config.sources, defaultdict(list)
     for index, label in sorted(pair for pair in census.source_classes if pair[0] < len(sources)):
         users[label].append(index)
     shared = {label: indexes for label, indexes in sorted(users.items()) if _are_merged(indexes, sources)}
-    if not shared:
-        return
-    label, indexes = next(iter(shared.items()))
-    last = names[indexes[-1]]
-    note = (
-        f"Classes of one name are one class, so these are merged from several sources: {some([*map(quoted, shared)])}."
-    )
-    own = {sources[index].key: sources[index].labels for index in indexes if names[index] == last}
-    if "=" not in label and label.isprintable() and not any(own.values()):
-        new_name = f"{last.rpartition('/')[2].partition('.')[0]}-{label}"
-        renames = " ".join(setting(f"{key}.labels.rename.{label}", new_name) for key in own)
-        note += f" If {quoted(label)} is another thing in {quoted(last)}, use {renames}"
-    yield note
+    if shared:
+        listed = some([*map(quoted, shared)])
+        remedy = next(filter(None, (_remedy(label, indexes, config) for label, indexes in shared.items())), "")
+        yield f"Classes of one name are one class, so these are merged from several sources: {listed}.{remedy}"
+
+
+def _remedy(label: str, indexes: Sequence[int], config: Config) -> str | None:
+    """Offers to rename the class in its last origin, unless `labels` would hide the old name or refuse a new one."""
+    names = _origin_names(config.sources)
+    origin = names[indexes[-1]]
+    sources = [config.sources[index] for index in indexes if names[index] == origin]
+    sections = [config.labels, *(source.labels for source in sources if source.labels)]
+    if any(each.map or each.keep or label in each.rename.values() for each in sections):
+        return None
+    if "=" in label or not label.isprintable():
+        return None
+    new_name = f"{re.split('[/.]', origin.lstrip('/.'))[0]}-{label}"
+    renames = " ".join(dict.fromkeys(setting(f"{source.key}.labels.rename.{label}", new_name) for source in sources))
+    return f" If {quoted(label)} is another thing in {quoted(origin)}, use {renames}"
 
 
 def _are_merged(indexes: Sequence[int], sources: Sequence[Source]) -> bool:

@@ -29,7 +29,9 @@ def refusal(census: Census, images: ImageCounts, tallies: Sequence[FindingCount]
         places = ", ".join(f"{source.annotations} ({source.format})" for source in config.sources)
         return f"No annotated image was found in {places}. Check the source's `annotations` and `format`.{cause}"
     if not images.written:
-        return f"No record would be written: of {counted(images.read, 'image')}, all were left out.{cause}"
+        keys = sorted(f"`{reason}`" for reason in census.reasons if reason not in RULES)
+        by_config = f" Some were left out by {' and '.join(keys)}." * bool(keys)
+        return f"No record would be written: of {counted(images.read, 'image')}, all were left out.{by_config}{cause}"
     rejected, wanted = images.rejected - census.unwanted_rejected, images.read - census.unwanted
     share, budget = rejected / wanted, config.validation.max_rejected
     if share > budget:

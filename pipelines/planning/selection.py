@@ -68,7 +68,7 @@ def how_many_stay(totals: Mapping[Stratum, int], select: Select) -> dict[str, di
         images, select.sample if isinstance(select.sample, int) else max(1, _whole(images * select.sample + 0.5))
     )
     negatives = min(round(size * negatives / images), _whole(size * share))
-    return {MAX_NEGATIVES: capped, SAMPLE: _shared_out(capped, size - negatives, negatives)}
+    return {MAX_NEGATIVES: capped, SAMPLE: _with_every_split(_shared_out(capped, size - negatives, negatives), capped)}
 
 
 def _shared_out(sizes: Mapping[Stratum, int], positives: int, negatives: int) -> dict[Stratum, int]:
@@ -77,6 +77,18 @@ def _shared_out(sizes: Mapping[Stratum, int], positives: int, negatives: int) ->
         part = {stratum.split: size for stratum, size in sorted(sizes.items()) if stratum.is_negative == is_negative}
         ratios = {split: size / (sum(part.values()) or 1) for split, size in part.items()}
         kept |= {Stratum(split, is_negative): quota for split, quota in quotas(count, ratios).items()}
+    return kept
+
+
+def _with_every_split(kept: dict[Stratum, int], sizes: Mapping[Stratum, int]) -> dict[Stratum, int]:
+    """Gives a split that rounding left empty one image, from the largest stratum of the same kind."""
+    for stratum in sorted(filter(sizes.get, sizes)):
+        largest = max(
+            (other for other in sorted(kept) if other.is_negative == stratum.is_negative), key=kept.__getitem__
+        )
+        if kept[largest] > 1 and not any(count for other, count in kept.items() if other.split == stratum.split):
+            kept[largest] -= 1
+            kept[stratum] += 1
     return kept
 
 

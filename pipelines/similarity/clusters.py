@@ -24,6 +24,7 @@ Indices = NDArray[np.intp]
 class Membership(Struct, frozen=True, array_like=True, gc=False, tag=0):
     id: int  # The picture's.
     cluster: int  # The lowest id in its cluster.
+    chain: int | None  # The lowest id in the cluster before that was cut, if it was.
     split_hash: int | None  # For a piece of a chain: its place along that, on the scale of a seeded hash.
 
 
@@ -64,7 +65,8 @@ def find_clusters(batches: Iterable[bytes], limit: int, seed: int) -> Clusters:
     places: dict[int, int] = {}
     for first, pictures in groupby(order[was_cut[order]], key=chains.__getitem__):
         places |= _places(clusters[list(pictures)].tolist(), start=seeded(seed, "chain", str(ids[first])))
-    members = zip(ids.tolist(), ids[clusters].tolist(), map(places.get, clusters.tolist()), strict=True)
+    cut_from = (chain if cut else None for chain, cut in zip(ids[chains].tolist(), was_cut, strict=True))
+    members = zip(ids.tolist(), ids[clusters].tolist(), cut_from, map(places.get, clusters.tolist()), strict=True)
     return Clusters([Membership(*member) for member in members], _note(clusters[was_cut], limit))
 
 

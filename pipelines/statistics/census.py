@@ -37,7 +37,7 @@ class Census(Struct):
     unwanted_rejected: int = 0
     left_out_by: Counter[Code] = field(default_factory=Counter)  # Images; one may count under several codes.
     reasons: Counter[str] = field(default_factory=Counter)  # The same images, each under one code or config key.
-    filter_matches: Counter[str] = field(default_factory=Counter)  # Images, by the `FileFilter`'s entry.
+    matched_patterns: set[str] = set()  # Those of `select.include` and `select.exclude` that match some image.
     lost_splits: set[str] = set()  # Declared by images that were left out.
     declared_splits: set[str | None] = set()  # Of the images to inspect. None stands for those that declare none.
     undeclared: int = 0  # Images whose split the ratios decide.

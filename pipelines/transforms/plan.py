@@ -83,6 +83,8 @@ def _deduplicate(
     for copies in sets_of_copies(images):
         kept += (staying := check_copies(copies, collector, config))
         yield from (Send(_MEMBERS, 0, member) for member in list_members(copies, staying, collector.census))
+    if config.validation.similar:
+        collector.census.chained.update((image.chain, image.split or "") for image in kept if image.chain is not None)
     yield kept
 
 

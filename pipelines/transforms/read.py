@@ -93,6 +93,7 @@ class _Work:
 
     def __init__(self, config: Config) -> None:
         self._validation, self._buckets = config.validation, bucket_count(config.runner)
+        self._select = config.select
         self._inputs = inputs = Inputs(config.sources, config.output.path)
         self.dialects = {source: each for source, each in inputs.parsers.items() if isinstance(each, DialectParser)}
         self.has_folders_to_account_for = bool(inputs.to_account_for)
@@ -176,7 +177,8 @@ class _Work:
         collector.census.notes |= bucket.notes
         as_negatives = self._validation.action(Code.IMAGE_UNANNOTATED) is Action.NEGATIVE
         files = bucket.unannotated(surely=as_negatives)
-        yield from (Send(_UNANNOTATED, folder, part) for folder, part in unannotated.by_folder(files).items())
+        wanted = unannotated.wanted(files, self._select, self._inputs.folders, collector.census)
+        yield from (Send(_UNANNOTATED, folder, part) for folder, part in unannotated.by_folder(wanted).items())
         if as_negatives:
             yield from (unannotated.as_negative(file, self._inputs.folders) for file in files)
 

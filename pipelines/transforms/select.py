@@ -8,7 +8,7 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.pvalue import AsList
 
-from boxwright.pipelines.checks.copies import keep_one
+from boxwright.pipelines.checks.copies import drop_copies, keep_one
 from boxwright.pipelines.planning import selection
 from boxwright.pipelines.planning.grouping import sets_of_copies
 from boxwright.pipelines.similarity.members import list_members
@@ -27,10 +27,11 @@ _Results = Iterator[Send | list[CheckedImage]]
 def select_images(lists: beam.PCollection, steps: Steps, config: Config) -> tuple[beam.PCollection, list[Any]]:
     """Returns the lists of the images that stay, and batches of the `Member`s that were left out."""
     select, seed, members = config.select, config.splits.seed, []
-    if select.drop_similar:
-        outputs = steps.run("DropSimilar", lists, _drop_similar, routes=[_MEMBERS])
+    is_drawn = select.max_negatives is not None or select.sample is not None
+    if select.drop_similar or is_drawn:
+        outputs = steps.run("DropCopies", lists, partial(_drop_copies, config=config), routes=[_MEMBERS])
         lists, members = as_lists(outputs[MAIN]), [outputs[_MEMBERS]]
-    if select.max_negatives is not None or select.sample is not None:
+    if is_drawn:
         draws = steps.shuffle("Draw", lists, partial(_draw, seed=seed, buckets=steps.buckets))
         counts = AsList(draws | "CountDraws" >> beam.Map(_count))
         cutoffs = AsList(draws | "FindCutoffs" >> beam.FlatMap(_find_cutoffs, counts, select))
@@ -39,8 +40,15 @@ def select_images(lists: beam.PCollection, steps: Steps, config: Config) -> tupl
     return lists, members
 
 
-def _drop_similar(images: Sequence[CheckedImage], collector: FindingCollector) -> _Results:
-    return _keeping([keep_one(copies, collector) for copies in sets_of_copies(images)], images, collector)
+def _drop_copies(images: Sequence[CheckedImage], collector: FindingCollector, config: Config) -> _Results:
+    kept = []
+    for copies in sets_of_copies(images):
+        if len(copies) > 1:
+            copies = (
+                [keep_one(copies, collector)] if config.select.drop_similar else drop_copies(copies, collector, config)
+            )
+        kept += copies
+    return _keeping(kept, images, collector)
 
 
 def _draw(images: Sequence[CheckedImage], seed: int, buckets: int) -> list[tuple[int, selection.Draw]]:
@@ -60,6 +68,7 @@ def _sample(images: Sequence[CheckedImage], collector: FindingCollector, found: 
     for image in images:
         if reason := selection.why_left_out(image, seed, cutoffs):
             collector.skip(reason, image)
+            collector.census.classes.update(box.label for box in image.boxes)  # A sample has the whole set's ids.
         else:
             kept.append(image)
     return _keeping(kept, images, collector)

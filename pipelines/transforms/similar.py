@@ -135,5 +135,5 @@ def _join(group: Group, buckets: int, config: Config) -> Iterator[tuple[int, Che
     for image in (row.image for row in rows if isinstance(row, _Waiting)):
         if image.cluster is not None and (member := members.get(image.cluster)):
             split_hash = member.split_hash if config.splits.keep_similar_together else None
-            image = replace(image, cluster=member.cluster, split_hash=split_hash)
+            image = replace(image, cluster=member.cluster, chain=member.chain, split_hash=split_hash)
         yield _by_content(image, buckets)

@@ -107,7 +107,29 @@ def test_every_image_that_is_left_out_has_one_reason(workspace):
     assert manifest["left_out"] == reasons | {"image-corrupt": 1, "select.include": 1}
     assert Counter(name[:3] for name in workspace.items()) == {"cat": 6, "emp": 2}
     assert "Left out: 5 select.max_negatives, 4 select.sample, 2 image-emptied," in output
-    assert "`select.exclude`: 'bad.txt' matches 2 images, though it lists 3." in output
+    assert "`select.exclude`: no image matches 'cat_99.jpg' in 'bad.txt'." in output
+
+
+def test_filters_apply_to_missing_and_unannotated_images(workspace):
+    for name in ("day/a", "day/lost", "night/b", "night/lost"):
+        workspace.write(f"annotations/{name}.xml", voc_xml(f"{name.partition('/')[2]}.jpg", [CAT]))
+    for name in ("day/a", "day/stray", "night/b", "night/stray"):
+        workspace.image(f"images/{name}.jpg")
+    workspace.write("day.csv", "why;file\nsunny;day/a.jpg\nday\n")
+    manifest = workspace.build(select={"include": "day.csv"}, validation={"policy": {"image-unannotated": "reject"}})
+    assert manifest.left_out == {"select.include": 2, "image-missing": 1, "image-unannotated": 1}
+
+
+def test_a_sample_is_exact_beside_skipped_copies_and_has_the_ids_of_the_whole_set(workspace):
+    many(workspace, cat=12, empty=4)
+    workspace.labelled("only", [("bird", *CAT[1:])])
+    for number in range(1, 7):
+        workspace.write(f"images/cat_{number}.jpg", (workspace.root / "images/cat_0.jpg").read_bytes())
+    validation = {"policy": {"image-duplicate": "skip"}}
+    manifest = workspace.build(select={"max_negatives": 0.125, "sample": 8}, validation=validation)
+    assert manifest.left_out == {"image-duplicate": 6, "select.max_negatives": 3}
+    trial = workspace.build(select={"sample": 1}, output={"path": "trial"})
+    assert trial.labels == manifest.labels == {"bird": 1, "cat": 2}
 
 
 def test_a_filter_does_not_dilute_the_share_of_rejected_images_but_a_sample_counts_all(workspace):
@@ -128,7 +150,7 @@ def test_small_boxes_are_judged_after_shrinking_and_leave_no_false_background(wo
     assert "is 10 × 3.5 px in the written picture, with a side below 4" in str(workspace.findings())
 
 
-@pytest.mark.parametrize(("max_side", "warns"), [(40, True), (80, False)])
+@pytest.mark.parametrize(("max_side", "warns"), [(40, True), (79, False)])
 def test_shrinking_that_leaves_tiny_boxes_is_pointed_out(workspace, max_side, warns):
     workspace.labelled("a", [CAT, ("dog", 50, 10, 56, 30)])
     output = workspace.command("build", workspace.config(images={"max_side": max_side}))

@@ -125,6 +125,25 @@ def test_a_fixed_camera_swallows_no_split_but_its_true_copies_stay_together(work
     assert "51 pictures chained into oversized groups" in notes(workspace)
 
 
+def test_a_chain_that_is_cut_still_gives_the_share_of_val_that_shows_its_scene(workspace):
+    frames = {f"{number:02}": with_object(photo(0), number) for number in range(1, 31)}
+    splits = {name: "val" if int(name) % 10 == 0 else "train" for name in frames}
+    lay_out(workspace, frames | {"other": photo(1)}, splits | {"other": "val"})
+    summary = workspace.command("build", workspace.config(CSV))
+    assert "Other splits have frames of the same video or fixed camera as 75% of val (3 of 4)." in summary
+    assert workspace.findings() == []
+
+
+def test_a_fault_that_only_the_search_decodes_to_is_not_remembered(workspace):
+    lay_out(workspace, {"a": photo(0), "b": photo(1)})
+    data = (workspace.root / "images/a.jpg").read_bytes()
+    workspace.write("images/a.jpg", data[: len(data) // 2] + b"\xff\xd9")
+    builds = (
+        workspace.build(CSV, splits=HALVES, validation={"decode": "header", "similar": on}) for on in (True, False)
+    )
+    assert [manifest.images.written for manifest in builds] == [1, 2]
+
+
 def test_a_long_video_gives_val_a_stretch_and_a_short_one_stays_whole(workspace):
     long, short = (
         {f"{name}{number:03}": frame for number, frame in enumerate(frames)}

@@ -17,7 +17,7 @@ class Request(NamedTuple):
     """The arguments of `build` or `check`. Whatever is given here overrides the config."""
 
     target: str
-    more: tuple[str, ...]  # Further DATASETs, and then Beam's options.
+    beam_options: tuple[str, ...]  # Click puts any further DATASETs before them.
     output: str | None
     source_format: str | None
     images: str | None
@@ -44,7 +44,7 @@ include_option = click.option(
 def job_options(command: Callable[..., int]) -> Callable[..., int]:
     options = [
         click.argument("target", metavar="CONFIG|DATASET..."),
-        click.argument("more", nargs=-1, metavar="[-- BEAM_OPTIONS]"),
+        click.argument("beam_options", nargs=-1, metavar="[-- BEAM_OPTIONS]"),
         click.option("-o", "--output", metavar="DIR", help="The output folder, in place of the config's."),
         click.option("--from", "source_format", metavar="FORMAT", help="A DATASET's annotation format."),
         click.option("--images", metavar="DIR", help="A DATASET's images folder."),
@@ -67,7 +67,7 @@ def config_for(request: Request, *, checking: bool = False) -> "Config":
     from boxwright.annotations import detect
     from boxwright.builder.config.load import interpret, open_config
 
-    others = list(takewhile(lambda word: not word.startswith("-"), request.more))
+    others = list(takewhile(lambda word: not word.startswith("-"), request.beam_options))
     targets = [existing(target) for target in (request.target, *others)]
     configs = [target for target in targets if storage.stat(target) and detect.is_config(target)]
     if (is_config := bool(configs)) and others:
@@ -90,7 +90,7 @@ def config_for(request: Request, *, checking: bool = False) -> "Config":
             replace(source, found_in=found_in.get(source.found_in, source.found_in)) for source in config.sources
         ),
         output=replace(config.output, formats=()) if checking else config.output,
-        runner=replace(config.runner, arguments=request.more[len(others) :]),
+        runner=replace(config.runner, arguments=request.beam_options[len(others) :]),
         limit=request.limit,
     )
 

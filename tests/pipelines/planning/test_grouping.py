@@ -42,6 +42,12 @@ def test_a_frame_that_every_clip_has_ties_none_of_them():
     assert splits_of(clips) == splits_of(clips, replace(SPLITS, keep_similar_together=False))
 
 
+def test_copies_join_their_declared_twin_even_where_their_groups_cannot():
+    clips = [image(f"{clip}_{frame}", None if frame else 1) for clip in range(20) for frame in range(5)]
+    found = splits_of([image("twin", 1, "test"), *clips])
+    assert [name for name in found if found[name] == "test"] == ["twin", *(f"{clip}_0" for clip in range(20))]
+
+
 def test_declared_members_stay_and_the_others_join_the_one_that_is_scored_on():
     images = [image("a", 1, "train"), image("b", 1, "val"), image("c", 1)]
     assert splits_of(images) == {"a": "train", "b": "val", "c": "val"}

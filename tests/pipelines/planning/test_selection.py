@@ -74,6 +74,11 @@ def test_a_sample_takes_each_declared_split_in_proportion_and_depends_on_the_see
     assert samples[0] != samples[1]
 
 
+def test_a_sample_leaves_no_declared_split_empty():
+    totals = {Stratum("train", False): 40, Stratum("val", False): 2, Stratum("test", False): 2}
+    assert selection.how_many_stay(totals, Select(sample=8))[SAMPLE] == dict(zip(totals, (6, 1, 1), strict=True))
+
+
 PATHS = ["a.jpg", "day/a.jpg", "day/x/b.PNG", "daylight/c.jpg", "photo[1].jpg", "caf\u00e9.jpg"]
 
 
@@ -92,11 +97,13 @@ PATHS = ["a.jpg", "day/a.jpg", "day/x/b.PNG", "daylight/c.jpg", "photo[1].jpg", 
         ("cafe\u0301.jpg", ["caf\u00e9.jpg"]),
         ("photos/a.jpg", ["a.jpg"]),
         ("/data/day/a.jpg", ["day/a.jpg"]),
+        ("data/day/x", ["day/x/b.PNG"]),
+        ("photos/day*/c.*", ["daylight/c.jpg"]),
         ("b.png", []),
     ],
 )
 def test_what_a_pattern_matches(pattern, matches):
-    select, census = Select(exclude=(file_filter(pattern, [pattern]),)), Census()
+    select, census = Select(exclude=(file_filter(pattern, [pattern], ["/"]),)), Census()
     images = [AnnotatedImage("photos", path, ImageFile(f"/data/{path}"), ()) for path in PATHS]
     assert [image.filename for image in images if why_unwanted(image, select, census)] == matches
     assert len(list(filter_notes(select, census))) == (not matches)

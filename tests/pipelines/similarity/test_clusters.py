@@ -81,4 +81,7 @@ def test_each_split_gets_a_stretch_of_each_video_in_whatever_order_the_links_com
     ],
 )
 def test_the_limit_is_the_smallest_split(declared, ratios, dropping, limit):
-    assert size_limit(declared, Config((), Output(""), splits=Splits(ratios), select=Select(dropping))) == limit
+    assert (
+        size_limit(declared, Config((), Output(""), splits=Splits(ratios), select=Select(drop_similar=dropping)))
+        == limit
+    )
