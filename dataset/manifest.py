@@ -26,8 +26,6 @@ class Manifest(Struct, frozen=True, kw_only=True):
     build: str  # A digest of the content.
     prefix: str = ""  # The build's folder: `builds/<build>/` on an object store. Paths in `files` include it.
     images: ImageCounts
-    records: int = 0  # With tiles, more than `images.written`. Where it is not given, the splits are added up.
-    left_out: dict[str, int] = {}  # The rejected and skipped images, by finding code or config key.
     labels: dict[str, int]
     splits: dict[str, SplitCounts]
     findings: dict[str, int]
@@ -35,6 +33,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
     files: tuple[FileEntry, ...]  # The shards, in order within each format and split.
     side_files: tuple[FileEntry, ...]  # Everything else that the build wrote.
     objects: DatasetShapes | UnsetType = UNSET  # A dataset of boxes alone has no such key.
+    records: int = 0  # With tiles, more than `images.written`. Where it is not given, the splits are added up.
+    left_out: dict[str, int] = {}  # The rejected and skipped images, by finding code or config key.
 
     def __post_init__(self) -> None:
         if not self.records:

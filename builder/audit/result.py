@@ -35,5 +35,6 @@ class Audit:
 
     @property
     def headline(self) -> str:
-        size = f"{counted(len(self.table.label), 'box')} in {counted(len(self.table.images), 'image')}"
+        unit = "tile" if any(image.tile for image in self.table.images) else "image"
+        size = f"{counted(len(self.table.label), 'box')} in {counted(len(self.table.images), unit)}"
         return f"{counted(len(self.suspects), 'suspect')} among {size}"

@@ -24,6 +24,8 @@ from boxwright.schemas.text import counted, quoted, some
 
 _NOT_WANTED = (Code.IMAGE_EMPTIED, Code.IMAGE_UNLISTED, Code.SPLIT_UNLABELLED)
 _LEAVES_OUT = (Action.FAIL, Action.REJECT, Action.SKIP)
+_HIDE_THE_PLACE = (Code.BOX_UNREADABLE, Code.MASK_MISPLACED)  # The object need not be where its box is.
+_WHOLE_IMAGE = (0.0, 0.0, 1.0, 1.0)
 
 
 def needs_inspection(image: AnnotatedImage) -> bool:
@@ -68,6 +70,17 @@ def _is_wanted(image: AnnotatedImage, causes: set[Code], options: CheckOptions) 
 def _tile_scale(options: CheckOptions, inspection: Inspection) -> float:
     tiles, max_side = options.tiles, options.images.max_side
     return max_side / max(max_side, min(tiles.size, max(inspection.upright_size))) if tiles and max_side else 1
+
+
+def _place(box: Box, frame: Frame) -> Corners:
+    """Returns a box as fractions of the image, or the whole image if the box says nothing of the object's place."""
+    x0, y0, x1, y1 = corners = geometry.ordered(frame.pixels(box))
+    width, height = frame.transform[:2]
+    if not (any(corners) and x1 >= 0 and y1 >= 0 and x0 <= width and y0 <= height):
+        return _WHOLE_IMAGE
+    across, down = x0 == x1, y0 == y1  # A line gets some area, or one on a tile's edge would lie in no tile.
+    widened = x0 - across, y0 - down, x1 + across, y1 + down
+    return frame.transform.fractions(geometry.clipped(widened, width, height))
 
 
 class _ImageChecker:
@@ -143,13 +156,11 @@ class _ImageChecker:
             )
 
     def _dropped(self) -> Iterator[Corners]:
-        """Yields where the objects lie that the policy dropped. One that cannot be read may lie anywhere."""
+        """Yields where the objects may lie that the policy dropped."""
         for fault, _, box, frame in self.faults:
             is_dropped = self.options.validation.action(fault.code) is Action.DROP_BOX
             if box and frame and is_dropped and fault.code is not Code.BOX_DUPLICATE:
-                drawn = () if fault.code is Code.BOX_UNREADABLE else frame.drawn(box)
-                corners = (drawn[0].xmin, drawn[0].ymin, drawn[0].xmax, drawn[0].ymax) if drawn else (0, 0, 1, 1)
-                yield geometry.clipped(geometry.ordered(corners), 1, 1)
+                yield _WHOLE_IMAGE if fault.code in _HIDE_THE_PLACE else _place(box, frame)
 
     def _report(
         self, fault: Fault, box: Box | None = None, annotation: Annotation | None = None, frame: Frame | None = None

@@ -30,7 +30,7 @@ def build_notes(census: Census, config: Config) -> Iterator[str]:
             yield f"--limit samples before any image is left out. To sample what remains, replace it with {remedy}"
     yield from filter_notes(config.select, census)
     yield from merged_class_notes(census, config)
-    if not config.tiles and census.shrunk_too_far > _MANY_TINY_BOXES * census.sound_boxes:
+    if census.shrunk_too_far > _MANY_TINY_BOXES * census.sound_boxes:
         side = max(_SMALLEST_TILE, config.images.max_side or 0)
         yield (
             f"After shrinking, {census.shrunk_too_far:,} of {census.sound_boxes:,} boxes have a side under "

@@ -78,12 +78,23 @@ def test_an_image_with_no_tile_is_skipped_under_its_reason():
         (Box("line", 150, 50, 150, 70), {}, [0, 200]),
         (Box("back", 160, 50, 150, 70), {"policy": {Code.BOX_INVERTED: Action.DROP_BOX}}, [0, 200]),
         (Box("lost", math.nan, 5, 9, 9), {"policy": {Code.BOX_UNREADABLE: Action.DROP_BOX}}, [0]),
-        (Box("far", 1e30, 5, 2e30, 9), {"policy": {Code.BOX_OUTSIDE: Action.DROP_BOX}}, [0, 100, 200]),
+        (Box("far", 1e30, 5, 2e30, 9), {"policy": {Code.BOX_OUTSIDE: Action.DROP_BOX}}, [0]),
+        (Box("zeros", 0, 0, 0, 0), {}, [0]),
+        (Box("edge", 200, 50, 200, 70), {}, [0]),
         (Box("tree", 150, 50, 170, 70), {"labels": Labels(ignore=frozenset({"tree"}))}, [0, 100, 200]),
     ],
 )
 def test_a_tile_with_an_object_that_the_checks_dropped_is_no_background(box, settings, origins):
     assert [x for x, _ in tiled(WIDE, [CAR, box], **settings).tiles] == origins
+
+
+def test_an_object_whose_mask_is_not_in_its_box_may_lie_anywhere():
+    def square(x):
+        return Mask.from_polygons([[x, 10, x + 20, 10, x + 20, 30, x, 30]])
+
+    boxes = [Box("car", 10, 10, 30, 30, mask=square(10)), Box("bus", 40, 10, 60, 30, mask=square(240))]
+    found = tiled(WIDE, boxes, include=("masks",), policy={Code.MASK_MISPLACED: Action.DROP_BOX})
+    assert list(found.tiles) == [(0, 0)]
 
 
 def test_the_empty_tiles_are_a_seeded_share():
