@@ -37,16 +37,10 @@ _BY_SUFFIX = {
 _BY_START = {(b"PK\3\4", b"\x1f\x8b"): _ARCHIVE, (b"\xd0\xcf\x11\xe0",): _SHEET, (b"%PDF",): _BINARY}
 # Each tool by a key that only it writes.
 _BY_TEXT = {
-    r'(?s)\A\s*\[.*"(?:rectanglelabels|original_width|was_cancelled|completions)"\s*:': "Label Studio's JSON",
-    r'""(?:rectangle|polygon)labels""': "Label Studio's CSV",
-    r'(?s)\A\s*\[.*"coordinates"\s*:\s*\{': "CreateML's JSON",
-    r'"shape_attributes"\s*:': "the VGG Image Annotator's JSON",
     r'"geometryType"\s*:': "Supervisely's JSON",
     r'"boundingBox"\s*:': "VoTT's JSON",
     r'"box2d"\s*:': "BDD100K's JSON",
     r'"(?:dm_format_version|label_id)"\s*:': "Datumaro's JSON",
-    r'\A\{"file_name".*"objects"\s*:': "Hugging Face's metadata",
-    r"\A\S+\.\w{3,4}(?: (?:[\d.]+,){4}\d+)+\s": "keras-yolo3's list",
 }
 _CONTROL_CODE = re.compile("[\0-\x08]")
 

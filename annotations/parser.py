@@ -20,6 +20,7 @@ class Parser(ABC):
     suffixes: ClassVar[tuple[str, ...]]  # Of its annotation files, in lower case.
     options: ClassVar[Mapping[str, Any]] = {}  # A JSON Schema for each key of the source's `options`.
     file_per_image: ClassVar[bool] = False  # If so, detection makes a source of a folder, not of each file.
+    secondary: ClassVar[bool] = False  # If so, detection takes it only where it finds no other annotations.
 
     def __init__(self, source: Source) -> None:
         self.source = source

@@ -20,6 +20,14 @@ PARSERS: Registry[Parser] = Registry(
         "labelme": "boxwright.annotations.formats.labelme:LabelMeParser",
         "kitti": "boxwright.annotations.formats.kitti:KittiParser",
         "dota": "boxwright.annotations.formats.dota:DotaParser",
+        "label_studio": "boxwright.annotations.formats.label_studio:LabelStudioParser",
+        "via": "boxwright.annotations.formats.via:ViaParser",
+        "createml": "boxwright.annotations.formats.createml:CreateMlParser",
+        "keras_yolo": "boxwright.annotations.formats.keras_yolo:KerasYoloParser",
+        "spreadsheet": "boxwright.annotations.formats.spreadsheet:SpreadsheetParser",
+        "huggingface": "boxwright.dataset.sources.huggingface:HuggingFaceParser",
+        "records": "boxwright.dataset.sources.records:RecordsParser",
+        "boxwright": "boxwright.dataset.sources.built:BuiltDatasetParser",
     },
 )
 
@@ -33,8 +41,8 @@ def format_of_file(path: str, formats: Sequence[str] = ()) -> str | None:
     """Returns the first of these formats, or by default of all, that recognises the file."""
     suited = [name for name in formats or PARSERS.names() if path.lower().endswith(PARSERS[name].suffixes)]
     head = read_head(path) if suited else b""
-    # A plug-in comes first: it knows a narrower kind of file than ours do.
-    suited.sort(key=lambda name: name in PARSERS.built_in)
+    # Plug-ins and secondary formats come first: they know narrower kinds of file than the others do.
+    suited.sort(key=lambda name: (name in PARSERS.built_in, not PARSERS[name].secondary))
     return next((name for name in suited if PARSERS[name].recognises(path, head)), None)
 
 

@@ -65,6 +65,7 @@ class Annotation(Struct, frozen=True, array_like=True, gc=False, tag=0):
     path: str = ""  # Where the labelling tool had the image. It chooses among files that fit `name` equally.
     labeller: str = ""  # Tells apart the work of several people on one image, where one file holds it all.
     presumed: bool = False  # No file says that the image has no objects: it only lacks a label file.
+    group: str = ""  # Images of one source with the same group share a split, as the frames of a video must.
 
 
 class ImageFile(Struct, frozen=True, array_like=True, gc=False):

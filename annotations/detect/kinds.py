@@ -31,11 +31,12 @@ def finds_at(place: str, format: str | None) -> list[Find]:
         return []
     sampled: set[str] = set()
     folders = list(folders_below(place, sampled=sampled))
-    files = [find for folder, names in folders for find in _recognised(folder, names, formats)]
+    recognised = [find for folder, names in folders for find in _recognised(folder, names, formats)]
+    files = [find for find in recognised if not PARSERS[find.format].secondary]
     files += _splits_of_negatives(place, folders, files)
-    for name in [format] if format else ["yolo", "csv"]:
-        guesses = (find for folder, names in folders for find in _by_suffix(folder, names, name))
-        files = files or [find for find in guesses if format or _may_be_labels(find)]
+    for name in [] if format else ["yolo", "csv"]:
+        files = files or list(filter(_may_be_labels, _by_suffix_in(folders, name)))
+    files = files or recognised or (_by_suffix_in(folders, format) if format else [])
     main = [find for find in files if not PARSERS[find.format].is_side_file(storage.name(find.path))]
     sources = sorted(_as_sources(sampled, place, dota_or_others(main or files)))
     refuse_versions(place, sources)
@@ -59,7 +60,8 @@ def _only_format_for(path: str) -> str | None:
 def _may_be_labels(find: Find) -> bool:
     """Returns whether the parser can ask for what it lacks: the columns of a table, or the order of YOLO's numbers."""
     head = read_head(find.example)
-    return foreign_kind(find.example, head) is None and (find.format != "yolo" or has_pixel_lines(head))
+    is_unknown = foreign_kind(find.example, head) is None and format_of_file(find.example) is None
+    return is_unknown and (find.format != "yolo" or has_pixel_lines(head))
 
 
 def _recognised(folder: str, names: list[str], formats: Sequence[str]) -> Iterator[Find]:
@@ -78,6 +80,10 @@ def _recognised(folder: str, names: list[str], formats: Sequence[str]) -> Iterat
                 yield Find(name, storage.join(folder, f"*{own[0][-len(suffix) :]}"), own[0])
             else:
                 yield from (Find(name, path, path) for path in own)
+
+
+def _by_suffix_in(folders: list[tuple[str, list[str]]], format: str) -> list[Find]:
+    return [find for folder, names in folders for find in _by_suffix(folder, names, format)]
 
 
 def _by_suffix(folder: str, names: list[str], format: str) -> list[Find]:

@@ -1,0 +1,6 @@
+from boxwright.annotations.parser import Parser
+
+
+class KerasYoloParser(Parser):
+    suffixes = (".txt",)
+    secondary = True

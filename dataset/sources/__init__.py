@@ -1,0 +1,1 @@
+"""Parsers for files that hold the pictures too. They lie here, above the record formats that they read."""

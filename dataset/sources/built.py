@@ -1,0 +1,6 @@
+from boxwright.annotations.parser import Parser
+
+
+class BuiltDatasetParser(Parser):
+    suffixes = ("manifest.json",)
+    secondary = True

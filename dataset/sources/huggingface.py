@@ -1,0 +1,6 @@
+from boxwright.annotations.parser import Parser
+
+
+class HuggingFaceParser(Parser):
+    suffixes = (".parquet",)
+    secondary = True
