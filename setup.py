@@ -66,6 +66,7 @@ setup(
         "pillow>=11",
         "protobuf>=5.26",
         "pyarrow>=14",
+        "python-calamine>=0.12",
         "pyyaml>=6",
         "regex>=2023.3",
         "rich>=13",

@@ -20,6 +20,8 @@ PARSERS: Registry[Parser] = Registry(
         "labelme": "boxwright.annotations.formats.labelme:LabelMeParser",
         "kitti": "boxwright.annotations.formats.kitti:KittiParser",
         "dota": "boxwright.annotations.formats.dota:DotaParser",
+    },
+    replaceable={
         "label_studio": "boxwright.annotations.formats.label_studio:LabelStudioParser",
         "via": "boxwright.annotations.formats.via:ViaParser",
         "createml": "boxwright.annotations.formats.createml:CreateMlParser",

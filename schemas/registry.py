@@ -15,8 +15,10 @@ T = TypeVar("T")
 class Registry(Generic[T]):
     """Maps names to classes, importing each only when it is asked for."""
 
-    def __init__(self, kind: str, group: str, built_in: Mapping[str, str]) -> None:
-        self.kind, self.group, self.built_in = kind, group, built_in
+    def __init__(self, kind: str, group: str, built_in: Mapping[str, str], replaceable: Mapping[str, str] = {}) -> None:
+        """`replaceable` are built in too, but came after the first release, so a plug-in may have had the name first."""
+        self.kind, self.group, self._replaceable = kind, group, replaceable
+        self.built_in = {**built_in, **replaceable}
 
     @cached_property
     def _plug_ins(self) -> dict[str, str]:
@@ -28,7 +30,8 @@ class Registry(Generic[T]):
         return list({**self.built_in, **self._plug_ins})
 
     def __getitem__(self, name: str) -> type[T]:
-        target = self.built_in.get(name) or self._plug_ins.get(name)
+        is_reserved = name in self.built_in and name not in self._replaceable
+        target = self.built_in[name] if is_reserved else self._plug_ins.get(name) or self.built_in.get(name)
         if target is None:
             raise ConfigError(f"There is no {self.kind} {quoted(name)}. {suggestion(name, self.names())}")
         module, _, attribute = target.partition(":")

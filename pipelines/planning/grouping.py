@@ -1,4 +1,7 @@
-"""Decides which images must share a split: copies, near-copies if that is asked for, and those of one `group_by`."""
+"""Decides which images must share a split: copies, near-copies if that is asked for, and those of one group.
+
+An image's group is what `splits.group_by` finds in its name, or else the one that its annotation gives.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -23,7 +26,7 @@ _compiled = cache(regex.compile)
 
 
 class Tie(NamedTuple):
-    """Groups of `group_by` that near-copies bind to each other, or to a declared split."""
+    """Groups that near-copies bind to each other, or to a declared split."""
 
     groups: tuple[str, ...]  # Sorted.
     split: str | None
@@ -136,7 +139,7 @@ def _deciding(declared: Iterable[str | None]) -> str | None:
 def _group_of(image: CheckedImage, splits: Splits) -> str | None:
     match = _search(splits.group_by, image.filename) if splits.group_by else None
     captures = [capture for capture in match.groups() or [match[0]] if capture is not None] if match else []
-    return "\0".join(captures) if captures else None
+    return "\0".join(captures) if captures else image.group
 
 
 def _search(pattern: str, name: str) -> regex.Match[str] | None:

@@ -23,7 +23,7 @@ _DECLARED, _UNDECLARED = "declared", "undeclared"
 def group_images(by_content: beam.PCollection, steps: Steps, splits: Splits) -> beam.PCollection:
     """`by_content` holds the `Group`s that `find_near_copies` returns."""
     side = []
-    if (splits.keep_similar_together or splits.folds) and splits.group_by:
+    if splits.keep_similar_together or splits.folds:
         ties = by_content | "FindTies" >> beam.Map(_find_ties, splits) | beam.combiners.ToList()
         side = [AsSingleton(ties | "JoinTies" >> beam.Map(_join_ties))]
     return as_lists(steps.run("Group", by_content, partial(_group, splits=splits), *side)[MAIN])

@@ -1,7 +1,8 @@
 """Reads tables with a row for each box. `table` cuts out cells, `headers` names them, and `rows` reads them."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from itertools import islice
 from typing import Any, ClassVar
 
@@ -27,7 +28,7 @@ _COLUMN = {"type": ["integer", "string"], "minimum": 0}
 
 
 class CsvParser(TextParser):
-    suffixes = (".csv", ".tsv", ".txt")
+    suffixes: ClassVar[tuple[str, ...]] = (".csv", ".tsv", ".txt")
     options: ClassVar[Mapping[str, Any]] = {
         **TextParser.options,
         "columns": {"type": "object", "properties": dict.fromkeys(COLUMNS, _COLUMN), "additionalProperties": False},
@@ -61,20 +62,25 @@ class CsvParser(TextParser):
 
     def parse(self, path: str) -> Iterator[Fragment]:
         with refuse_if_unreadable(path):
-            layout = find_layout("".join(islice(read_line_blocks(path, self.encoding), 2)), self.source.options)
-            survey = TableSurvey(layout, self._batches(path, layout))
-            decimal = self.boxes.decimal or survey.decimal_mark()
-            if layout.guessed:
-                layout = confirmed(layout, survey.sample, decimal)
-            names = class_names_near(path, self.encoding) if layout.name == "Open Images" else {}
-            reader = RowReader(layout, self.source, names, survey, decimal)
-            # Many files of one layout share one note.
-            yield Note(f"{storage.name(self.source.annotations)}: {reader.describe()}")
-            for batch in self._batches(path, layout):
-                yield from reader.read(batch)
-            if reader.shapes.kinds:
-                yield HasShapes(tuple(sorted(reader.shapes.kinds)))
+            yield from self.read_table(path, partial(read_line_blocks, path, self.encoding))
 
-    def _batches(self, path: str, layout: Layout) -> Iterator[list[Row]]:
-        fewest = 1 + max(layout.columns.values())  # Later cells may be left out.
-        return read_rows(read_line_blocks(path, self.encoding), layout.separator, layout.first_line, fewest)
+    def read_table(self, path: str, line_blocks: Callable[[], Iterator[str]]) -> Iterator[Fragment]:
+        """`line_blocks` gives the text from its start each time. Raises UnreadableError."""
+        layout = find_layout("".join(islice(line_blocks(), 2)), self.source.options)
+        survey = TableSurvey(layout, _batches(line_blocks(), layout))
+        decimal = self.boxes.decimal or survey.decimal_mark()
+        if layout.guessed:
+            layout = confirmed(layout, survey.sample, decimal)
+        names = class_names_near(path, self.encoding) if layout.name == "Open Images" else {}
+        reader = RowReader(layout, self.source, names, survey, decimal)
+        # Many files of one layout share one note.
+        yield Note(f"{storage.name(self.source.annotations)}: {reader.describe()}")
+        for batch in _batches(line_blocks(), layout):
+            yield from reader.read(batch)
+        if reader.shapes.kinds:
+            yield HasShapes(tuple(sorted(reader.shapes.kinds)))
+
+
+def _batches(line_blocks: Iterator[str], layout: Layout) -> Iterator[list[Row]]:
+    fewest = 1 + max(layout.columns.values())  # Later cells may be left out.
+    return read_rows(line_blocks, layout.separator, layout.first_line, fewest)

@@ -1,9 +1,11 @@
-"""Reads what CVAT's <meta> says about the labels: the types of their attributes, and their skeletons."""
+"""Reads CVAT's <meta>: the labels' skeletons and types of attribute, and the frames of each video."""
 
 import html
+import posixpath
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from boxwright.annotations.markup import Element, fields, plain_tag
 from boxwright.annotations.values import finite_or_none, integer_of, label_of, text_of
@@ -12,6 +14,44 @@ from boxwright.schemas.text import quoted
 
 _SVG_VALUE = re.compile(r"""data-(node-id|node-from|node-to|label-name)=(?:"([^"]*)"|'([^']*)')""")
 _CHECKBOX = {"true": True, "false": False}
+_STEP = re.compile(r"step\s*=\s*([1-9][0-9]{0,8})")
+_MOST_FRAMES = 1 << 40
+
+
+class Video(NamedTuple):
+    """A task or a job."""
+
+    names: tuple[str, ...]  # What the folder or the files of its frames may be named after.
+    id: str = ""
+    subset: str = ""
+    frames: range = range(_MOST_FRAMES)  # As its tracks number them.
+    size: tuple[float, float] = (0, 0)
+    of_images: bool = False  # It was made of image files, which keep their names.
+
+    @property
+    def name(self) -> str:
+        return next(filter(None, self.names))
+
+    @property
+    def has_end(self) -> bool:
+        return len(self.frames) < _MOST_FRAMES
+
+
+def read_videos(meta: Element, stem: str) -> list[Video]:
+    """`stem` is the annotation file's. A project numbers the frames of each subset in one run, task after task."""
+    videos, offsets = [], Counter[str]()
+    for task in [*_below(meta, "task"), *_below(meta, "job")]:
+        about = {name: text_of(text) for name, text in fields(task).items()}
+        subset, count = about.get("subset", ""), integer_of(about.get("size"))
+        start = offsets[subset] + (integer_of(about.get("start_frame")) or 0)
+        step = int(found[1]) if (found := _STEP.search(about.get("frame_filter", ""))) else 1
+        offsets[subset] = start + step * (count if count and 0 < count < _MOST_FRAMES else _MOST_FRAMES)
+        size = fields(next(_below(task if plain_tag(task.tag) == "task" else meta, "original_size"), task))
+        width, height = (finite_or_none(size.get(side), None) or 0 for side in ("width", "height"))
+        source, name = (posixpath.splitext(about.get(key, ""))[0] for key in ("source", "name"))
+        frames, of_images = range(start, offsets[subset], step), about.get("mode") == "annotation"
+        videos.append(Video((source, name, stem), about.get("id", ""), subset, frames, (width, height), of_images))
+    return videos
 
 
 class Labels:

@@ -1,7 +1,8 @@
-"""Makes objects from the shapes in CVAT's <image> elements."""
+"""Makes objects from the shapes in CVAT's <image> and <track> elements."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -24,7 +25,7 @@ from boxwright.annotations.text import UnreadableError
 from boxwright.annotations.values import flags_in, integer_of, is_set, label_of, text_of
 from boxwright.schemas.findings import Code
 from boxwright.schemas.objects import Box
-from boxwright.schemas.shapes import ShapeKind, Skeleton
+from boxwright.schemas.shapes import Attribute, ShapeKind, Skeleton
 from boxwright.schemas.text import quoted
 
 Values = Mapping[str, str | None]
@@ -42,8 +43,14 @@ _KINDS: dict[str, ShapeKind] = {
 _FLAGS = frozenset(flags_in({}))  # Every record holds these anyway.
 
 
+class Shape(NamedTuple):
+    kind: str  # Its tag.
+    box: Box
+    group: str
+
+
 class ShapeReader:
-    """Reads the images of one file, and gathers what the summary should say about it."""
+    """Reads the shapes of one file, and gathers what the summary should say about it."""
 
     def __init__(self, boxes: BoxReader) -> None:
         self._boxes, self._include = boxes, boxes.include
@@ -57,17 +64,26 @@ class ShapeReader:
         if "attributes" in self._include:
             self._labels.read_attributes(meta)
 
-    def objects(self, image: Element, size: tuple[float, float]) -> tuple[Box, ...]:
-        shapes = [(kind, shape) for shape in image if (kind := plain_tag(shape.tag)) != "tag"]  # A tag is the image's.
-        self.kinds.update(_KINDS[kind] for kind, _ in shapes if kind in _KINDS)
+    def read(self, element: Element, size: tuple[float, float], of_track: Mapping[str, Attribute] = {}) -> Shape:
+        """`of_track` are attributes to add to the shape's own."""
+        kind = plain_tag(element.tag)
+        box = self._box(kind, element, size)
+        if kind in _KINDS:
+            self.kinds.add(_KINDS[kind])
+        if of_track and kind != "points":
+            self.kinds.add("attributes")
+            if "attributes" in self._include:
+                box = replace(box, attributes={**of_track, **(box.attributes or {})})
+        return Shape(kind, box, _group(element) if needs_groups(self._include) else "")
+
+    def objects(self, shapes: Sequence[Shape]) -> tuple[Box, ...]:
+        """Takes all the shapes of one image."""
         if "keypoints" not in self._include:
             # An image with keypoints alone shows objects, and must not pass for a negative.
-            shapes = [(kind, shape) for kind, shape in shapes if _KINDS.get(kind) != "keypoints"] or shapes
-        boxes = tuple(self._box(kind, shape, size) for kind, shape in shapes)
+            shapes = [shape for shape in shapes if _KINDS.get(shape.kind) != "keypoints"] or shapes
         if not needs_groups(self._include):
-            return boxes
-        parts = [Part(box, self._role(kind), _group(shape)) for box, (kind, shape) in zip(boxes, shapes, strict=True)]
-        return objects_of(parts, self.notes)
+            return tuple(shape.box for shape in shapes)
+        return objects_of([Part(box, self._role(kind), group) for kind, box, group in shapes], self.notes)
 
     def _role(self, kind: str) -> Role:
         return _ROLES.get(kind, Role.REGION) if kind == "box" or "keypoints" in self._include else Role.REGION

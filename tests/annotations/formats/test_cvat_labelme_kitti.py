@@ -59,7 +59,7 @@ def test_a_cvat_project_has_a_folder_for_each_subset(workspace):
 @pytest.mark.parametrize(
     ("inside", "prolog", "words"),
     [
-        ('<track label="cat"/>', "", "CVAT for images"),
+        ('<track label="cat"/><image name="a.jpg"/>', "", "both <image> and <track>"),
         ('<image name="a.jpg">', "", "malformed"),
         ("", "", "no <image>"),
         ('<image name="&e;"/>', '<!DOCTYPE a [<!ENTITY e "a.jpg">]>', "never expanded"),

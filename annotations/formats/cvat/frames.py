@@ -1,0 +1,95 @@
+"""Finds the file of each frame of a video. CVAT's tracks give only the frame's number."""
+
+import re
+from collections.abc import Iterable, Sequence
+from itertools import chain
+
+from boxwright.annotations.formats.cvat.meta import Video
+from boxwright.annotations.text import UnreadableError
+from boxwright.schemas.remedies import setting, source_option
+from boxwright.schemas.text import counted, quoted, some
+
+_FIRST_NUMBER = {"from_0": 0, "from_1": 1}
+NUMBERINGS = (*_FIRST_NUMBER, "alphabetical", "natural")  # The values of the option `frames`.
+
+_NUMBERED = re.compile(r"(.*?)([0-9]{1,18})[^0-9/]*\.\w+", re.DOTALL)
+_DIGITS = re.compile(r"([0-9]{1,18})")
+_FOR_IMAGES = "Export the labels as 'CVAT for images', which names the files."
+
+
+def files_by_frame(videos: Sequence[Video], files: list[str], numbering: str | None) -> dict[int, str]:
+    """Takes the videos of one subset, whose frames are numbered in one run. Raises UnreadableError if in doubt."""
+    files = [file for file in files if file.startswith(f"{videos[0].subset}/")] or files
+    if not files:
+        return {}
+    if numbering in _FIRST_NUMBER or not (numbering or any(video.of_images for video in videos)):
+        return _by_number(videos, _of_one_video(files, videos[0].names), numbering)
+    return _by_order(videos, files, numbering)
+
+
+def name_stem(file: str) -> str:
+    """Returns what the frames of one video have in common: the path up to the number."""
+    return match[1] if (match := _NUMBERED.fullmatch(file)) else ""
+
+
+def _of_one_video(files: list[str], names: Iterable[str]) -> dict[int, str]:
+    """Returns the files by their numbers. Where the folder has several videos, the one meant has one of `names`."""
+    numbered = [match for file in files if (match := _NUMBERED.fullmatch(file))]
+    stems = sorted({match[1] for match in numbered})
+    words = (re.compile(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])", re.IGNORECASE) for name in names if name)
+    choices = chain([stems], (list(filter(word.search, stems)) for word in words))
+    if (chosen := next((each for each in choices if len(each) == 1), None)) is None:
+        seen = some([quoted(f"{stem}*") for stem in stems] or list(map(quoted, files)))
+        remedy = f"Name the folder of its frames, as in {setting('sources.images', 'frames')}"
+        raise UnreadableError(f"Its tracks need one run of numbered frames, and the images are {seen}.", remedy)
+    by_number: dict[int, str] = {}
+    for match in (match for match in numbered if match[1] == chosen[0]):
+        if (other := by_number.setdefault(int(match[2]), match[0])) != match[0]:
+            raise UnreadableError(f"{quoted(other)} and {quoted(match[0])} have one frame's number.", "Move one away.")
+    return by_number
+
+
+def _by_number(videos: Sequence[Video], files: dict[int, str], numbering: str | None) -> dict[int, str]:
+    def is_frame(number: int) -> bool:
+        return any(number in video.frames for video in videos)
+
+    if numbering is None and len(files) == _size(videos):
+        return dict(zip(_frames(videos), map(files.__getitem__, sorted(files)), strict=True))
+    # CVAT counts from 0 and ffmpeg from 1. A wrong guess would put every box on the next frame.
+    if numbering is None and not (0 in files or (videos[0].frames.start in files and all(map(is_frame, files)))):
+        raise UnreadableError(
+            f"It has {counted(_size(videos), 'frame')} from frame {videos[0].frames.start}, and the folder has "
+            f"{len(files):,} from {quoted(files[min(files)])}, so it is not sure which file is which frame.",
+            f"If the video's first frame has the number 1, as from ffmpeg, use {source_option('frames', 'from_1')} "
+            f"and if 0, as from CVAT, {source_option('frames', 'from_0')}",
+        )
+    first = _FIRST_NUMBER[numbering or "from_0"]
+    return {number - first: file for number, file in files.items() if is_frame(number - first)}
+
+
+def _by_order(videos: Sequence[Video], files: list[str], numbering: str | None) -> dict[int, str]:
+    if len(videos) > 1:
+        raise UnreadableError("Several tasks of images share a subset, and the tracks name no files.", _FOR_IMAGES)
+    if len(files) != _size(videos):
+        problem = f"It has {counted(_size(videos), 'frame')}, and the folder has {counted(len(files), 'image')}."
+        raise UnreadableError(f"{problem} Only their order tells which is which.", _FOR_IMAGES)
+    orders = {"alphabetical": sorted(files), "natural": sorted(files, key=_natural)}
+    if numbering is None and orders["alphabetical"] != orders["natural"]:
+        raise UnreadableError(
+            "Only the images' order tells which frame each is, and their numbers have different lengths.",
+            f"If the task had CVAT's usual order, with 10 before 2, use {source_option('frames', 'alphabetical')} "
+            f"and otherwise {source_option('frames', 'natural')}",
+        )
+    return dict(zip(_frames(videos), orders[numbering or "natural"], strict=True))
+
+
+def _natural(name: str) -> list[str | int]:
+    return [int(part) if index % 2 else part for index, part in enumerate(_DIGITS.split(name))]
+
+
+def _size(videos: Sequence[Video]) -> int:
+    return sum(len(video.frames) for video in videos)
+
+
+def _frames(videos: Sequence[Video]) -> Iterable[int]:
+    return chain.from_iterable(video.frames for video in videos)

@@ -1,6 +1,0 @@
-from boxwright.annotations.parser import Parser
-
-
-class SpreadsheetParser(Parser):
-    suffixes = (".xlsx",)
-    secondary = True

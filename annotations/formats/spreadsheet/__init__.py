@@ -1,0 +1,74 @@
+"""Reads tables in Excel's and LibreOffice's workbooks, by the rules for CSV."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any, ClassVar
+
+from msgspec.structs import replace
+
+from boxwright import storage
+from boxwright.annotations.base import refuse_if_unreadable
+from boxwright.annotations.formats.csv import CsvParser
+from boxwright.annotations.formats.csv.headers import find_layout
+from boxwright.annotations.formats.spreadsheet.workbook import read_sheets
+from boxwright.annotations.naming import split_in
+from boxwright.annotations.text import UnreadableError
+from boxwright.schemas.fragments import Fragment, Note, StrayFault
+from boxwright.schemas.objects import Annotation
+from boxwright.schemas.remedies import source_option
+from boxwright.schemas.text import quoted, some
+
+
+class SpreadsheetParser(CsvParser):
+    suffixes = (".xlsx", ".xlsm", ".ods")
+    secondary = True
+    options: ClassVar[Mapping[str, Any]] = {
+        **CsvParser.options,
+        "sheets": {"type": "array", "items": {"type": "string"}, "minItems": 1},
+    }
+
+    @classmethod
+    def recognises(cls, path: str, head: bytes) -> bool:
+        with suppress(UnreadableError):
+            return any(_is_table(text, {}) for text in read_sheets(path).values())
+        return False
+
+    def parse(self, path: str) -> Iterator[Fragment]:
+        with refuse_if_unreadable(path):
+            sheets = read_sheets(path)
+            chosen = self._chosen(sheets)
+        if others := [quoted(name) for name in sheets if name not in chosen]:
+            yield Note(f"{storage.name(path)}: these sheets were not read: {some(others)}.")
+        for name in chosen:
+            with refuse_if_unreadable(path, f"sheet {quoted(name)}"):
+                fragments = self.read_table(path, [sheets[name]].__iter__)
+                yield from (_on_sheet(each, name) for each in fragments) if len(sheets) > 1 else fragments
+
+    def _chosen(self, sheets: Mapping[str, str]) -> list[str]:
+        """Several tables may be versions of one, so they are all read only if each is a split."""
+        names = some(list(map(quoted, sheets)), 20)
+        if not sheets:
+            raise UnreadableError("It is empty.")
+        if asked := self.source.options.get("sheets"):
+            if absent := [quoted(name) for name in asked if name not in sheets]:
+                raise UnreadableError(f"It has no sheet {some(absent)} with cells.", f"Choose among {names}.")
+            return list(dict.fromkeys(asked))
+        tables = [name for name, text in sheets.items() if _is_table(text, self.source.options)]
+        if len(tables) > 1 and len({*map(split_in, tables)} - {None}) < len(tables):
+            choices = " or ".join(source_option("sheets", each) for each in (tables[:1], tables))
+            raise UnreadableError(f"Its sheets {some(list(map(quoted, tables)))} all hold boxes.", f"Use {choices}")
+        return tables or [max(sheets, key=lambda name: len(sheets[name]))]  # Reading it will say what it lacks.
+
+
+def _is_table(text: str, options: Mapping[str, Any]) -> bool:
+    with suppress(UnreadableError):
+        return bool(find_layout(text, {"label": "any", **options}))
+    return False
+
+
+def _on_sheet(fragment: Fragment, sheet: str) -> Fragment:
+    """Adds the sheet to the fragment's places, and the split that the sheet is named after."""
+    if isinstance(fragment, Annotation):
+        boxes = tuple(replace(box, at=f"{sheet}!{box.at}") for box in fragment.boxes)
+        fragment = replace(fragment, boxes=boxes, split=fragment.split or split_in(sheet), labeller=fragment.labeller or sheet)
+    return replace(fragment, at=f"{sheet}!{fragment.at}") if isinstance(fragment, Annotation | StrayFault) else fragment
