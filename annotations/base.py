@@ -21,16 +21,19 @@ from boxwright.schemas.objects import Annotation
 
 
 @contextmanager
-def refuse_if_unreadable(path: str, part: str = "") -> Iterator[None]:
+def refuse_if_unreadable(path: str) -> Iterator[None]:
     """Raises DataError for a file that covers many images, so that a part of it never passes for the whole."""
     try:
         yield
     except UnreadableError as error:
         if storage.stat(path) and (kind := foreign_kind(path, read_head(path))):
             raise DataError(f"Cannot read {path}. {kind.message}") from None
-        place = ", ".join(filter(None, [path, part, error.line and f"line {error.line}"]))
-        remedy = error.remedy or "Correct the file, or export it again."
-        raise DataError(f"Cannot read {place}. {error.problem} {remedy}") from None
+        raise refusal(path, error) from None
+
+
+def refusal(file: str, error: UnreadableError) -> DataError:
+    place = file if error.line is None else f"{file}, line {error.line}"
+    return DataError(f"Cannot read {place}. {error.problem} {error.remedy or 'Correct the file, or export it again.'}")
 
 
 class TextParser(Parser):

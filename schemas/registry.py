@@ -16,7 +16,7 @@ class Registry(Generic[T]):
     """Maps names to classes, importing each only when it is asked for."""
 
     def __init__(self, kind: str, group: str, built_in: Mapping[str, str], replaceable: Mapping[str, str] = {}) -> None:
-        """`replaceable` are built in too, but came after the first release, so a plug-in may have had the name first."""
+        """`replaceable` are built in too. They came after the first release, so a plug-in may have the name."""
         self.kind, self.group, self._replaceable = kind, group, replaceable
         self.built_in = {**built_in, **replaceable}
 

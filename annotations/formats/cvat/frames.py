@@ -32,6 +32,10 @@ def name_stem(file: str) -> str:
     return match[1] if (match := _NUMBERED.fullmatch(file)) else ""
 
 
+def number_in(file: str) -> int | None:
+    return int(match[2]) if (match := _NUMBERED.fullmatch(file)) else None
+
+
 def _of_one_video(files: list[str], names: Iterable[str]) -> dict[int, str]:
     """Returns the files by their numbers. Where the folder has several videos, the one meant has one of `names`."""
     numbered = [match for file in files if (match := _NUMBERED.fullmatch(file))]

@@ -29,10 +29,6 @@ class Video(NamedTuple):
     of_images: bool = False  # It was made of image files, which keep their names.
 
     @property
-    def name(self) -> str:
-        return next(filter(None, self.names))
-
-    @property
     def has_end(self) -> bool:
         return len(self.frames) < _MOST_FRAMES
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from boxwright.annotations.formats.cvat.frames import files_by_frame, name_stem
+from boxwright.annotations.formats.cvat.frames import files_by_frame, name_stem, number_in
 from boxwright.annotations.formats.cvat.meta import Video
 from boxwright.annotations.formats.cvat.shapes import Shape, ShapeReader, xml_attributes
 from boxwright.annotations.markup import Element, line_of, plain_tag
@@ -15,7 +15,7 @@ from boxwright.schemas.findings import Code, Fault
 from boxwright.schemas.fragments import Note
 from boxwright.schemas.objects import Annotation
 from boxwright.schemas.remedies import setting
-from boxwright.schemas.text import counted, quoted
+from boxwright.schemas.text import quoted
 
 _RUNS_OF_100 = setting("splits.group_by", r"(.*)\d\d\.")
 _ONE_SPLIT = f"The frames of a video share a split. To split a video into runs of 100 frames, use {_RUNS_OF_100}"
@@ -33,7 +33,7 @@ class Tracks:
         about = xml_attributes(track)
         video, written_id = self._video_of(track), text_of(about.get("id"))
         track_id = written_id if (number := integer_of(written_id)) is None else number
-        is_seen = {}  # By frame.
+        is_seen: dict[int, bool] = {}  # By frame.
         for element in track:
             frame = _frame_of(element, video)
             if is_seen.setdefault(frame, False) or _is_outside(element):  # Overlapping jobs repeat a frame.
@@ -77,10 +77,14 @@ class Tracks:
             name = name or (f"frame {frame}" if files else f"frame_{frame:06}")
             size = video.size if any(video.size) else None
             yield Annotation(name, boxes, size, video.subset or None, f"frame {frame}", fault=fault, group=group)
-        if files:
-            empty = counted(len(files.keys() - shapes.keys()), "frame")
-            first = f"frame {min(files)} is {quoted(files[min(files)])}"
-            yield Note(f"In the tracks of {quoted(video.name)}, {first}. They leave {empty} with no objects.")
+        if files.keys() - shapes.keys():
+            yield Note(
+                "A frame with no track is a negative. Leave out frames that nobody labelled with `select.exclude`."
+            )
+        if files and video.of_images:
+            yield Note("The frames of a task of images are taken to be its files, in the order of their names.")
+        elif files and (number := number_in(files[min(files)])) != min(files):
+            yield Note(f"Frame {min(files)} of a video is taken to be its file with the number {number}.")
 
     def _video_of(self, track: Element) -> Video:
         if len(self._videos) == 1:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from msgspec.structs import replace
 
 from boxwright import storage
-from boxwright.annotations.base import refuse_if_unreadable
+from boxwright.annotations.base import refusal
 from boxwright.annotations.formats.csv import CsvParser
 from boxwright.annotations.formats.csv.headers import find_layout
 from boxwright.annotations.formats.spreadsheet.workbook import read_sheets
@@ -34,15 +34,18 @@ class SpreadsheetParser(CsvParser):
         return False
 
     def parse(self, path: str) -> Iterator[Fragment]:
-        with refuse_if_unreadable(path):
+        place = path
+        try:
             sheets = read_sheets(path)
             chosen = self._chosen(sheets)
+            for name in chosen:
+                place = f"{path}, sheet {quoted(name)}"
+                for fragment in self.read_table(path, [sheets[name]].__iter__):
+                    yield _on_sheet(fragment, name) if len(sheets) > 1 else fragment
+        except UnreadableError as error:
+            raise refusal(place, error) from None
         if others := [quoted(name) for name in sheets if name not in chosen]:
             yield Note(f"{storage.name(path)}: these sheets were not read: {some(others)}.")
-        for name in chosen:
-            with refuse_if_unreadable(path, f"sheet {quoted(name)}"):
-                fragments = self.read_table(path, [sheets[name]].__iter__)
-                yield from (_on_sheet(each, name) for each in fragments) if len(sheets) > 1 else fragments
 
     def _chosen(self, sheets: Mapping[str, str]) -> list[str]:
         """Several tables may be versions of one, so they are all read only if each is a split."""
@@ -70,5 +73,7 @@ def _on_sheet(fragment: Fragment, sheet: str) -> Fragment:
     """Adds the sheet to the fragment's places, and the split that the sheet is named after."""
     if isinstance(fragment, Annotation):
         boxes = tuple(replace(box, at=f"{sheet}!{box.at}") for box in fragment.boxes)
-        fragment = replace(fragment, boxes=boxes, split=fragment.split or split_in(sheet), labeller=fragment.labeller or sheet)
+        fragment = replace(
+            fragment, boxes=boxes, split=fragment.split or split_in(sheet), labeller=fragment.labeller or sheet
+        )
     return replace(fragment, at=f"{sheet}!{fragment.at}") if isinstance(fragment, Annotation | StrayFault) else fragment

@@ -3,9 +3,8 @@
 import csv
 import io
 import zipfile
-from collections.abc import Iterator
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, MergedCellsNotSupported
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError
 
 from boxwright import storage
 from boxwright.annotations.text import UnreadableError
@@ -14,31 +13,35 @@ from boxwright.schemas.limits import MAX_ANNOTATION_BYTES
 _MOST_CELLS = 20_000_000  # A sheet's million rows, in twenty columns.
 _AS_CSV = "Save it as CSV, which may have any size."
 
+_Place = tuple[int, int]  # Row and column.
+
 
 def read_sheets(path: str) -> dict[str, str]:
     """Returns the text of each sheet that has any, by its name. Raises UnreadableError."""
     if (entry := storage.stat(path)) and entry.size > MAX_ANNOTATION_BYTES:
         raise UnreadableError(f"It has {entry.size:,} bytes, and the limit is {MAX_ANNOTATION_BYTES:,}.", _AS_CSV)
-    file = io.BytesIO(storage.read(path))
+    data = storage.read(path)
     try:
-        _require_small_parts(file)
-        with CalamineWorkbook.from_filelike(file) as book:
-            texts = {name: _text(book.get_sheet_by_name(name, load_merged_cells=True)) for name in book.sheet_names}
+        _require_small_parts(data)
+        with CalamineWorkbook.from_filelike(io.BytesIO(data)) as book:
+            merged = not path.lower().endswith(".ods")  # The library does not give those of an .ods.
+            sheets = (book.get_sheet_by_name(name, load_merged_cells=merged) for name in book.sheet_names)
+            texts = {sheet.name: _text(sheet, sheet.merged_cell_ranges if merged else []) for sheet in sheets}
     except (CalamineError, zipfile.BadZipFile, NotImplementedError, ValueError) as error:
-        problem = f"It is damaged, has a password, or is no workbook: {error}."
+        problem = f"It is damaged, has a password, or is no workbook ({error})."
         raise UnreadableError(problem, "Save it again as .xlsx or CSV, with no password.") from None
     return {name: text for name, text in texts.items() if text.strip()}
 
 
-def _require_small_parts(file: io.BytesIO) -> None:
+def _require_small_parts(data: bytes) -> None:
     """A workbook is a zip file, and the library holds a whole part in memory."""
-    with zipfile.ZipFile(file) as parts:
+    with zipfile.ZipFile(io.BytesIO(data)) as parts:
         size = sum(part.file_size for part in parts.infolist() if part.filename.endswith(".xml"))
     if size > 4 * MAX_ANNOTATION_BYTES:
         raise UnreadableError(f"It unpacks to {size:,} bytes, past the limit of {4 * MAX_ANNOTATION_BYTES:,}.", _AS_CSV)
 
 
-def _text(sheet: CalamineSheet) -> str:
+def _text(sheet: CalamineSheet, merged: list[tuple[_Place, _Place]]) -> str:
     height, width = (last + 1 for last in sheet.end or (-1, -1))
     if height * width > _MOST_CELLS:
         problem = f"A sheet reaches to row {height:,} and column {width:,}, past the limit of {_MOST_CELLS:,} cells."
@@ -46,20 +49,12 @@ def _text(sheet: CalamineSheet) -> str:
     rows = [list(map(_cell, row)) for row in sheet.to_python(skip_empty_area=False, preserve_errors=True)]
     if sheet.width == 1:  # A CSV file that was opened with the wrong separator, and has a line in each cell.
         return "".join(f"{row[-1]}\n" for row in rows)
-    for column, top, bottom in _merged(sheet):
+    for (top, column), (bottom, _) in merged:  # Such as one name beside all of an image's boxes.
         for row in rows[top + 1 : bottom + 1] if column < width else ():
             row[column] = rows[top][column]
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(rows)
     return text.getvalue()
-
-
-def _merged(sheet: CalamineSheet) -> Iterator[tuple[int, int, int]]:
-    """Yields the column, first row and last row of each merged cell, such as one name beside all its boxes."""
-    try:
-        yield from ((left, top, bottom) for (top, left), (bottom, _) in sheet.merged_cell_ranges)
-    except MergedCellsNotSupported:
-        return
 
 
 def _cell(value: object) -> str:

@@ -60,7 +60,7 @@ def test_tracks_give_each_frame_its_objects(workspace):
     attributes = [box.attributes for box in reading.objects["frame_000001"]]
     assert attributes == [{"track_id": 0}, {"track_id": 7, "colour": "red"}]
     assert {annotation.size for annotation in reading.annotations} == {(200, 100)}
-    assert "In the tracks of 'clip', frame 0 is 'frame_000000.PNG'. They leave 1 frame with no objects." in reading.notes
+    assert any(note.startswith("A frame with no track is a negative.") for note in reading.notes)
     assert not reading.faults
 
 
@@ -92,7 +92,7 @@ def test_which_file_is_which_frame(workspace, files, meta, frame, options, found
         (named(*range(1, 9)), task(3, start=1), "which file is which frame"),
         (["1.jpg", "2.jpg", "10.jpg"], task(3, mode="annotation"), "frames=alphabetical.*frames=natural"),
         (["a.jpg", "b.jpg"], task(3, mode="annotation"), "3 frames, and the folder has 2 images.*CVAT for images"),
-        (["a/0.jpg", "b/0.jpg"], task(2), r"the images are 'a/\*' and 'b/\*'.*sources.images"),
+        (["a/0.jpg", "b/0.jpg"], task(2), r"the images are 'a/\*', 'b/\*'.*sources.images"),
         (["0.jpg", "0.png"], task(2), "'0.jpg' and '0.png' have one frame's number"),
         (named(0, 2), task(2, step=2), "line 3.*the frame '1', which is not one of the video's 0 to 2 in steps of 2"),
         (named(0, 1), task(2) + task(2, id=2), "task_id '', which is no task"),
@@ -101,6 +101,11 @@ def test_which_file_is_which_frame(workspace, files, meta, frame, options, found
 def test_a_doubt_stops_the_build(workspace, files, meta, words):
     with pytest.raises(DataError, match=words):
         read(workspace, files, meta, track(1))
+
+
+def test_the_summary_says_where_the_numbers_differ(workspace):
+    notes = read(workspace, named(1, 2), task(2), track(0, 1)).notes
+    assert "Frame 0 of a video is taken to be its file with the number 1." in notes
 
 
 @pytest.mark.parametrize("stem", ["clip/", "Clip_", "week 1/frame_"])
@@ -133,7 +138,7 @@ def test_a_job_gives_its_size_beside_itself(workspace):
 def test_a_frame_that_a_track_passes_over_is_no_negative(workspace):
     reading = read(workspace, named(0, 1, 2, 4), task(6), track(0, 2, box(3, outside=1), 5))
     assert {image: fault.problem for image, fault in reading.faults.items()} == {
-        "frame_000001": "The track 0 has no shape between the frames 0 and 2.",
+        "frame_000001": "The track '0' has no shape between the frames 0 and 2.",
         "frame 5": "No file is frame 5 of the video.",
     }
 
@@ -172,7 +177,7 @@ def splits_by_video(workspace, *flags):
 def test_the_frames_of_a_video_share_a_split(workspace, flags):
     for video in "abcdef":
         for frame in range(4):
-            workspace.image(f"set/frames/{video}_{frame + 1}.jpg")
+            workspace.image(f"set/frames/{video}_{frame + 1}.jpg", (200, 100))
         write(workspace, task(4, source=f"{video}.mp4"), track(0, 1, 2, 3), name=f"set/labels/{video}.xml")
     splits = splits_by_video(workspace, *flags)
     assert [len(each) for each in splits] == [1] * 6

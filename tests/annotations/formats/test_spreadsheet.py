@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import io
+import itertools
 import random
 
 import openpyxl
@@ -23,7 +24,8 @@ def save(workspace, name="labels.xlsx", merged=(), **sheets):
     if name.endswith(".ods"):
         with pandas.ExcelWriter(path, engine="odf") as book:
             for title, rows in sheets.items():
-                pandas.DataFrame(rows).to_excel(book, sheet_name=title, header=False, index=False)
+                table = pandas.DataFrame(itertools.zip_longest(*rows)).T
+                table.to_excel(book, sheet_name=title, header=False, index=False)
         return path
     book = openpyxl.Workbook()
     for title, rows in sheets.items():
@@ -76,10 +78,10 @@ def test_sheets_that_are_splits_are_all_read(workspace):
 
 def test_other_sheets_of_boxes_must_be_chosen(workspace):
     save(workspace, old=TABLE[:2], new=TABLE)
-    with pytest.raises(DataError, match=r"'old' and 'new' all hold boxes.*sheets=\[old\].*sheets=\[old,new\]"):
+    with pytest.raises(DataError, match=r"'old', 'new' all hold boxes.*sheets=\[old\].*sheets=\[old,new\]"):
         read(workspace)
     assert read(workspace, sheets=["new"]).boxes == {"a": [CAT, DOG]}
-    with pytest.raises(DataError, match="no sheet 'newer'.*Choose among 'old' and 'new'"):
+    with pytest.raises(DataError, match=r"no sheet 'newer'.*Choose among 'old', 'new'"):
         read(workspace, sheets=["newer"])
 
 
@@ -87,7 +89,7 @@ def test_unknown_columns_are_asked_for(workspace):
     save(workspace, notes=[["Hello"]], boxes=[["foto", "tier", "a", "b", "c", "d"], *TABLE[1:]])
     columns = {"filename": "foto", "class": "tier", "xmin": "a", "ymin": "b", "xmax": "c", "ymax": "d"}
     assert read(workspace, columns=columns).boxes == {"a": [CAT, DOG]}
-    with pytest.raises(DataError, match="sheet 'boxes'.*no column 'art'"):
+    with pytest.raises(DataError, match=r"sheet 'boxes'.*no column 'art'"):
         read(workspace, columns=columns | {"class": "art"})
 
 
@@ -122,7 +124,7 @@ def test_a_damaged_workbook_is_refused_or_read_right(workspace, name):
 
 
 def test_a_folder_builds_from_its_one_workbook_of_boxes(workspace):
-    workspace.image("set/a.jpg")
+    workspace.image("set/a.jpg", (200, 100))
     save(workspace, "set/labels.xlsx", boxes=TABLE)
     save(workspace, "set/costs.xlsx", costs=[["week", "hours"], [1, 30]])
     workspace.command("build", "set", "-o", "out")
