@@ -23,7 +23,7 @@ from boxwright.imaging.pictures import JPEG_QUALITY
 
 SIZE, GIANT = (6000, 4000), (20_000, 12_000)
 TILES_PER_PHOTO = 40  # Of 1024 pixels, with an overlap of 0.2.
-DISTINCT_PHOTOS, SMALL_PHOTOS, BOXES_PER_SMALL_PHOTO = 5, 20, 8
+DISTINCT_PHOTOS, SMALL_PHOTOS = 5, 20
 SAHI_PYTHON = Path(__file__).parent.parent / ".cache/bench/sahi/bin/python"
 PARTS = ("sahi", "floor", "giant")
 
@@ -53,13 +53,13 @@ with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
 """
 
 
-def mosaic(small: Sequence[Image.Image], size: tuple[int, int], chance: random.Random) -> tuple[bytes, list[list]]:
-    """Gives a large JPEG that is made of small photos, and boxes as dense and as large as COCO's."""
-    picture, boxes = Image.new("RGB", size), []
+def mosaic(small: Sequence[Image.Image], size: tuple[int, int], boxes_each: int, seed: int) -> tuple[bytes, list[list]]:
+    """Gives a large JPEG that is made of small photos, with boxes as large as COCO's on each of them."""
+    picture, boxes, chance = Image.new("RGB", size), [], random.Random(seed)
     for top in range(0, size[1], PHOTO[1]):
         for left in range(0, size[0], PHOTO[0]):
             picture.paste(chance.choice(small), (left, top))
-            for _ in range(BOXES_PER_SMALL_PHOTO):
+            for _ in range(boxes_each):
                 width, height = (round(side * chance.uniform(0.25, 0.95) ** 2.5, 2) for side in PHOTO)
                 x, y = left + chance.uniform(0, PHOTO[0] - width), top + chance.uniform(0, PHOTO[1] - height)
                 if x + width < size[0] and y + height < size[1]:
@@ -114,7 +114,8 @@ def race(data: Path, tiles: int, peers: dict[str, tuple], rounds: int) -> None:
 @click.argument("parts", nargs=-1, type=click.Choice(PARTS))
 @click.option("--rounds", default=1, help="Runs of each contender, of which the median counts.")
 @click.option("--many", default=200, help="The number of photos in the part `floor`.")
-def main(parts: Sequence[str], rounds: int, many: int) -> None:
+@click.option("--boxes", "boxes_each", default=8, help="Boxes in each 640 x 480 pixels. COCO has about 8.")
+def main(parts: Sequence[str], rounds: int, many: int, boxes_each: int) -> None:
     """Runs the named parts, or all."""
     floor = {"the floor": (sys.executable, "-c", FLOOR)}
     sets = {
@@ -125,7 +126,7 @@ def main(parts: Sequence[str], rounds: int, many: int) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         small = [Image.open(path) for path in sorted(make_coco(Path(scratch, "small"), SMALL_PHOTOS)[1].iterdir())]
         for count, size, tiles_each, peers in (sets[part] for part in parts or PARTS):
-            photos = [mosaic(small, size, random.Random(seed)) for seed in range(min(count, DISTINCT_PHOTOS))]
+            photos = [mosaic(small, size, boxes_each, seed) for seed in range(min(count, DISTINCT_PHOTOS))]
             data = write_set(Path(scratch, "data"), photos, count, size)
             jpeg, boxes = photos[0]
             print(f"{count} of {size[0]} x {size[1]}, each with about {len(boxes):,} boxes in {len(jpeg) / 1e6:.1f} MB")
