@@ -7,6 +7,7 @@ that Python's own exporter writes, and can tell where a value ends.
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import msgspec
@@ -22,6 +23,7 @@ _LOOK_AHEAD = 16  # Longer than any token that a cut could turn into another tok
 _SPACE = re.compile(r"[ \t\r\n]*")
 _FIRST_KEY = re.compile(r'\{\s{0,80}"[^"\\]{0,80}"')
 _LENIENT = json.JSONDecoder(strict=False)
+_ANY_VALUES = msgspec.json.Decoder(list[Any])
 _TOO_DEEP = f"The JSON is nested more than {MAX_JSON_DEPTH} levels deep."
 
 
@@ -35,6 +37,26 @@ def decode_document(text: str) -> Any:
 def with_plain_keys(entry: object) -> dict[str, Any]:
     """Returns an object with its keys in lower case; empty for any other value."""
     return {key.strip().lower(): value for key, value in entry.items()} if isinstance(entry, dict) else {}
+
+
+def read_elements(blocks: Iterator[str]) -> Iterator[Any]:
+    """Yields the elements of a document that is an array of any length, or else its one value."""
+    stream = JsonStream(blocks)
+    yield from stream.elements() if stream.peek() == "[" else [stream.value()]
+    stream.expect_end()
+
+
+def first_object(head: str) -> dict[str, Any]:
+    """Returns what a file's start shows of its object, or of the first in its array, with the keys in lower case.
+
+    The value in which the start ends is None.
+    """
+    stream, members = JsonStream(iter([head.lstrip().removeprefix("[")])), dict[str, Any]()
+    with suppress(UnreadableError):
+        for key in stream.members():
+            members[key] = None
+            members[key] = stream.value()
+    return with_plain_keys(members)
 
 
 class JsonStream:
@@ -80,6 +102,11 @@ class JsonStream:
                 plain.append(self.value())
                 more = self._take(",]") == ","
             yield plain
+
+    def elements(self) -> Iterator[Any]:
+        """Yields the elements of the array at the cursor, one by one."""
+        for batch in self.batches(_ANY_VALUES):
+            yield from batch
 
     def skip(self) -> None:
         if self.peek() == "[":
