@@ -86,7 +86,7 @@ def find_split_lists(source: Source) -> SplitLists | None:
     if asked:  # It looks further: the labels may lie anywhere, while the lists are beside the images or at the top.
         bases += *folders_up(source.images), storage.parent(bases[-1])
     for folder in _folders_in(bases):
-        lists = _for_this_folder(_lists_in(folder, known_stems), root)
+        lists = _for_this_folder(_lists_in(folder, source.format, known_stems), root)
         if lists and (asked or folder not in bases[1:] or _are_about(root, lists)):
             # With no list for training, the other images are the training set, except by VOC's custom.
             complete = _is_voc_folder(folder) or _has_train(lists)
@@ -108,7 +108,7 @@ def _folders_in(bases: list[str]) -> Iterator[str]:
             yield base
 
 
-def _lists_in(folder: str, known_stems: Callable[[], set[str]]) -> list[SplitList]:
+def _lists_in(folder: str, format: str, known_stems: Callable[[], set[str]]) -> list[SplitList]:
     names = (name for name in names_in(folder).files if name.lower().endswith(SUFFIXES) and not is_clutter(name))
     paths = [storage.join(folder, name) for name in names]
     in_voc_folder = _is_voc_folder(folder)
@@ -116,7 +116,7 @@ def _lists_in(folder: str, known_stems: Callable[[], set[str]]) -> list[SplitLis
     def readable(candidates: dict[str, str]) -> list[SplitList]:
         if len(candidates) > _MAX_LISTS:  # Those are labels, such as train_0001.txt.
             return []
-        lists = [_as_list(path, split, known_stems) for path, split in candidates.items()]
+        lists = [_as_list(path, split, format, known_stems) for path, split in candidates.items()]
         about_others = not in_voc_folder and all(each.first_stems().isdisjoint(known_stems()) for each in lists if each)
         return [] if about_others else list(filter(None, lists))
 
@@ -156,14 +156,20 @@ def _usual(paths: list[str]) -> dict[str, str]:
     return usual
 
 
-def _as_list(path: str, split: str, known_stems: Callable[[], set[str]]) -> SplitList | None:
+def _as_list(path: str, split: str, format: str, known_stems: Callable[[], set[str]]) -> SplitList | None:
     """Returns None for a file that is empty or holds labels."""
     plain, marked = SplitList(path, split), SplitList(path, split, marked=True)
-    if not (stems := plain.first_stems()) or format_of_file(path):
+    if not (stems := plain.first_stems()) or _holds_labels(path, format):
         return None
     # "IMG 1" may be a stem, or a stem with a mark: the files tell.
     has_marks = stems.isdisjoint(marked.first_stems()) and stems.isdisjoint(known_stems())
     return marked if has_marks else plain
+
+
+def _holds_labels(path: str, format: str) -> bool:
+    """A secondary format's file beside another's labels was made from them, as keras-yolo3's is, and tells a split."""
+    own = format_of_file(path)
+    return own is not None and (own == format or not PARSERS[own].secondary)
 
 
 def _is_for_one_class(path: str) -> bool:

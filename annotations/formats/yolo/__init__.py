@@ -16,7 +16,7 @@ from boxwright.annotations.formats.yolo import data_file, folders
 from boxwright.annotations.formats.yolo.data_file import DATA_SUFFIXES, DataFile, is_data_path, read_data_file
 from boxwright.annotations.formats.yolo.labels import LabelReader
 from boxwright.annotations.formats.yolo.lines import has_label_lines
-from boxwright.annotations.formats.yolo.names import NAMES_FILE, NOTES_FILE, files_near
+from boxwright.annotations.formats.yolo.names import NAMES_FILE, NAMES_OPTION, NOTES_FILE, files_near
 from boxwright.annotations.listing import annotation_files, files_below, is_image_name, lies_in, names_in
 from boxwright.annotations.naming import stem_key
 from boxwright.annotations.orders import ORDER_OPTION
@@ -40,12 +40,7 @@ class YoloParser(DialectParser):
     suffixes = (".txt", *DATA_SUFFIXES)
     options: ClassVar[Mapping[str, Any]] = {
         **DialectParser.options,
-        "names": {
-            "type": ["array", "object", "string"],
-            "items": {"type": "string"},
-            "additionalProperties": {"type": "string"},
-            "format": "path",
-        },
+        "names": NAMES_OPTION,
         "shape": {"type": "string", "enum": ["box", "outline"]},
         "kpt_shape": {"type": "array", "items": {"type": "integer"}, "minItems": 2, "maxItems": 2},
         "bbox_order": ORDER_OPTION,

@@ -7,11 +7,14 @@ from typing import NamedTuple
 
 from boxwright.annotations.base import refuse_if_unreadable
 from boxwright.annotations.json_stream import decode_document, with_plain_keys
-from boxwright.annotations.text import filled_lines, read_whole
+from boxwright.annotations.text import UnreadableError, filled_lines, read_whole
 from boxwright.annotations.values import integer_of, label_of
 from boxwright.schemas.errors import DataError
+from boxwright.schemas.fragments import ClassIds
 from boxwright.schemas.limits import MAX_LABEL_ID
 from boxwright.schemas.remedies import source_option
+
+MAX_NUMBERED_CLASSES = 10_000
 
 _INDEXED_NAME = re.compile(r"(\d+)(?:\s*[:,=]\s*|\s+)(\S.*)")
 
@@ -39,6 +42,10 @@ class ClassList(NamedTuple):
             return by_line
         raise self._unclear("It starts with a blank line or a comment, which may be class 0.", self.names, packed.names)
 
+    def ids(self) -> ClassIds:
+        by_name = {name: index + 1 for index, name in sorted(self.names.items(), reverse=True)}
+        return ClassIds(tuple(sorted(by_name.items(), key=lambda pair: pair[1])))
+
     def _unclear(self, problem: str, later: Mapping[int, str], from_zero: Mapping[int, str]) -> DataError:
         return DataError(
             f"Cannot read {self.path}. {problem} If its first name is class {min(later)}, "
@@ -59,6 +66,16 @@ def read_class_list(path: str, encoding: str | None) -> ClassList:
     if [match[1] for match in indexed] == [str(index) for index in range(len(lines))]:
         return ClassList(path, numbered([match[2] for match in indexed]))
     return ClassList(path, numbered(lines), has_blank_lines=max(lines) >= len(lines))
+
+
+def no_names(used: Collection[int]) -> UnreadableError:
+    """Returns the error for labels that use these indexes, and have no list of names."""
+    indexes = {index: str(index) for index in sorted(used)[:MAX_NUMBERED_CLASSES]}
+    names = list(indexes.values()) if list(indexes) == list(range(len(indexes))) else indexes
+    return UnreadableError(
+        "No data.yaml or classes.txt names its classes.",
+        f"Add one, or let the indexes be the names with {source_option('names', names)}",
+    )
 
 
 def numbered(names: object) -> dict[int, str]:

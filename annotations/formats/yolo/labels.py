@@ -9,7 +9,7 @@ from typing import Self
 from boxwright import storage
 from boxwright.annotations.base import refuse_if_unreadable
 from boxwright.annotations.boxes import BoxReader
-from boxwright.annotations.formats.yolo.classes import ClassList, numbered
+from boxwright.annotations.formats.yolo.classes import MAX_NUMBERED_CLASSES, ClassList, no_names, numbered
 from boxwright.annotations.formats.yolo.clues import crossing_clues, line_clues
 from boxwright.annotations.formats.yolo.data_file import DataFile, is_data_path, read_data_file
 from boxwright.annotations.formats.yolo.dialect import Dialect, settle_dialect
@@ -19,21 +19,17 @@ from boxwright.annotations.formats.yolo.names import (
     files_above,
     files_in,
     files_near,
+    named_file,
     nearest_names,
     read_names,
 )
 from boxwright.annotations.formats.yolo.pose import AT_ORIGIN, Pose, declared_pose, keypoint_clues, settle_pose
-from boxwright.annotations.naming import folders_up
-from boxwright.annotations.text import UnreadableError
 from boxwright.schemas.config import Source
-from boxwright.schemas.errors import ConfigError
-from boxwright.schemas.fragments import ClassIds, Clue, Clues, Fragment, HasShapes, Note
+from boxwright.schemas.fragments import Clue, Clues, Fragment, HasShapes, Note
 from boxwright.schemas.objects import Annotation
-from boxwright.schemas.remedies import source_option
-from boxwright.schemas.text import counted, quoted
+from boxwright.schemas.text import counted
 
 _INDEX_IN = "index in "  # Starts the clue that an index is used. The path of its list of names follows.
-_MAX_NUMBERED_CLASSES = 10_000
 
 
 class LabelReader:
@@ -43,7 +39,7 @@ class LabelReader:
         self._options, self._root, self._data = source.options, root, data
         self._encoding: str | None = source.options.get("encoding")
         given = source.options.get("names")
-        near = [[_named_file(given, root)]] if isinstance(given, str) else near
+        near = [[named_file(given, root)]] if isinstance(given, str) else near
         self._classes = ClassList("", numbered(given))
         if not self._classes.names:
             self._classes = nearest_names(chain(near, files_above(root)), self._encoding) or ClassList()
@@ -100,8 +96,7 @@ class LabelReader:
             yield Note("Keypoints at 0, 0 count as labelled, as in Ultralytics. Write -1 -1 for one that is not.")
         for classes in self._settled_lists.values():
             if classes.names:
-                by_name = {name: index + 1 for index, name in sorted(classes.names.items(), reverse=True)}
-                yield ClassIds(tuple(sorted(by_name.items(), key=lambda pair: pair[1])))
+                yield classes.ids()
             if classes.path and "names" not in self._options and classes.path != self._data.path:
                 yield Note(f"The class names are those in {storage.name(classes.path)}.")
         count, named = self._data.class_count, len(self._classes.names)
@@ -126,14 +121,9 @@ class LabelReader:
         classes = self._classes if path == self._classes.path else read_names(path, self._encoding)
         if classes.names or not used:
             return classes if "names" in self._options and not classes.has_blank_lines else classes.for_indexes(used)
-        if count := min(self._data.class_count, _MAX_NUMBERED_CLASSES):
+        if count := min(self._data.class_count, MAX_NUMBERED_CLASSES):
             return ClassList("", {index: str(index) for index in range(count)})
-        indexes = {index: str(index) for index in sorted(used)[:_MAX_NUMBERED_CLASSES]}
-        names = list(indexes.values()) if list(indexes) == list(range(len(indexes))) else indexes
-        raise UnreadableError(
-            "No data.yaml or classes.txt names its classes.",
-            f"Add one, or let the indexes be the names with {source_option('names', names)}",
-        )
+        raise no_names(used)
 
     def _classes_for(self, folder: str) -> ClassList:
         """Returns a folder's classes. labelImg writes a classes.txt into each folder, each in its own order."""
@@ -147,11 +137,3 @@ class LabelReader:
                 own = None
             self._by_folder[folder] = own or above
         return self._by_folder[folder]
-
-
-def _named_file(written: str, labels: str) -> str:
-    """Returns the file that the option `names` means."""
-    for folder in folders_up(labels):
-        if storage.stat(path := storage.absolute(written, folder)):
-            return path
-    raise ConfigError(f"The option `names` is {quoted(written)}, and there is no such file. Check the path.")

@@ -63,7 +63,7 @@ def box_of(line: Line, names: Mapping[int, str], dialect: Dialect, boxes: BoxRea
     index = line.class_index
     label = label_of(written) if index is None else names.get(index)
     if label is None:
-        return faulty(written, at, Code.LABEL_UNKNOWN, f"The class index {quoted(written)} has no name.", _ADD_NAME)
+        return unnamed_box(written, at)
     if index is None and (label not in names.values() if names else finite_or_none(written) is not None):
         return faulty("", at, Code.BOX_UNREADABLE, f"The line {quoted(_text(line))} starts with no class index.")
     needs_keypoints = pose is not None and pose.is_declared
@@ -83,6 +83,10 @@ def box_of(line: Line, names: Mapping[int, str], dialect: Dialect, boxes: BoxRea
         problem = f"The {len(values)} values in {quoted(_text(line))} are neither a box nor an outline."
         box = faulty(label, at, Code.BOX_UNREADABLE, problem)
     return replace(box, normalized=dialect.normalized)
+
+
+def unnamed_box(index: str, at: int) -> Box:
+    return faulty(index, at, Code.LABEL_UNKNOWN, f"The class index {quoted(index)} has no name.", _ADD_NAME)
 
 
 def _words_of(line: str) -> list[str]:

@@ -13,10 +13,16 @@ from boxwright.annotations.naming import folders_up, suggests_annotations
 from boxwright.annotations.text import decode_head, read_head
 from boxwright.schemas.errors import ConfigError, StorageError
 from boxwright.schemas.remedies import source_option
-from boxwright.schemas.text import some
+from boxwright.schemas.text import quoted, some
 
 NAMES_FILE = re.compile(r"_?(?:class(?:es|[-_]?names|[-_]?list)|labels|names)\.txt|.+\.(?:names|labels)", re.IGNORECASE)
 NOTES_FILE = "notes.json"  # Label Studio's. It has the ids, which the classes.txt beside it may not follow.
+NAMES_OPTION = {
+    "type": ["array", "object", "string"],
+    "items": {"type": "string"},
+    "additionalProperties": {"type": "string"},
+    "format": "path",
+}
 
 
 def files_near(labels: str) -> list[list[str]]:
@@ -55,6 +61,14 @@ def nearest_names(groups: Iterable[list[str]], encoding: str | None) -> ClassLis
         if found:
             return found[0]
     return None
+
+
+def named_file(written: str, labels: str) -> str:
+    """Returns the file that the option `names` means."""
+    for folder in folders_up(labels):
+        if storage.stat(path := storage.absolute(written, folder)):
+            return path
+    raise ConfigError(f"The option `names` is {quoted(written)}, and there is no such file. Check the path.")
 
 
 def disagreement(paths: list[str]) -> ConfigError:
