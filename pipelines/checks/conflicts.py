@@ -19,6 +19,8 @@ _SAME_OBJECT = 0.5  # Intersection over union, as detection benchmarks match box
 _SAME_BOX = 0.9
 _MOST_PAIRS = 200
 _MOST_BOXES = 2000
+# In these formats an annotation is all that somebody saw in the image, so any difference is a disagreement.
+_WHOLE_OPINIONS = frozenset({"label_studio"})
 
 
 class _Labelling(NamedTuple):
@@ -28,7 +30,7 @@ class _Labelling(NamedTuple):
 
 def find_conflict(annotations: Sequence[tuple[Annotation, Frame]], options: CheckOptions) -> Fault | None:
     """Returns the first disagreement between the files or labellers that these annotations come from."""
-    filled = [(annotation, frame) for annotation, frame in annotations if annotation.boxes]
+    filled = [(each, frame) for each, frame in annotations if each.boxes or _is_opinion(each, options)]
     if len(filled) < 2 or len({author(annotation) for annotation, _ in filled}) < 2:
         return None
     labellings: dict[object, _Labelling] = {}
@@ -44,6 +46,10 @@ def find_conflict(annotations: Sequence[tuple[Annotation, Frame]], options: Chec
 def author(annotation: Annotation) -> object:
     """Returns what is equal for the annotations that one labeller wrote into one file."""
     return annotation.source, annotation.file, annotation.key, annotation.labeller
+
+
+def _is_opinion(annotation: Annotation, options: CheckOptions) -> bool:
+    return bool(annotation.labeller) and options.source(annotation.source).format in _WHOLE_OPINIONS
 
 
 def _wanted_boxes(annotation: Annotation, frame: Frame, options: CheckOptions) -> Iterator[tuple[str, Corners]]:
@@ -68,7 +74,8 @@ def _disputed_class(one: _Labelling, other: _Labelling, options: CheckOptions) -
     found_together = _were_found_together(one.annotation, other.annotation, options)
     only_one, only_other = sorted(one.boxes - other.boxes)[:_MOST_BOXES], sorted(other.boxes - one.boxes)[:_MOST_BOXES]
     share_a_class = not {label for label, _ in one.boxes}.isdisjoint(label for label, _ in other.boxes)
-    if found_together and share_a_class and (only_one or only_other):
+    are_opinions = all(_is_opinion(each.annotation, options) for each in (one, other))
+    if found_together and (share_a_class or are_opinions) and (only_one or only_other):
         return min(only_one + only_other)[0]
     labels, corners = np.array([label for label, _ in only_other]), np.array([box for _, box in only_other])
     for label, box in only_one if only_other else ():

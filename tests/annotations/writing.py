@@ -69,6 +69,46 @@ def dota(dataset):
     return _line_files(dataset, "{1} {2} {3} {2} {3} {4} {1} {4} {0} 0".format)
 
 
+def label_studio(dataset):
+    def result(label, x0, y0, x1, y1):
+        across, down = 100 / WIDTH, 100 / HEIGHT
+        value = {"x": x0 * across, "y": y0 * down, "width": (x1 - x0) * across, "height": (y1 - y0) * down}
+        return {"original_width": WIDTH, "original_height": HEIGHT, "value": value | {"rectanglelabels": [label]}}
+
+    tasks = [
+        {"annotations": [{"result": [result(*box) for box in boxes]}], "data": {"image": name}}
+        for name, boxes in dataset.items()
+    ]
+    return {"boxes.json": json.dumps(tasks)}
+
+
+def via(dataset):
+    def region(label, x0, y0, x1, y1):
+        shape = {"name": "rect", "x": x0, "y": y0, "width": x1 - x0, "height": y1 - y0}
+        return {"shape_attributes": shape, "region_attributes": {"kind": label}}
+
+    entries = {name: {"filename": name, "regions": [region(*box) for box in boxes]} for name, boxes in dataset.items()}
+    return {"boxes.json": json.dumps(entries)}
+
+
+def createml(dataset):
+    def entry(label, x0, y0, x1, y1):
+        centre = {"x": (x0 + x1) / 2, "y": (y0 + y1) / 2}
+        return {"label": label, "coordinates": centre | {"width": x1 - x0, "height": y1 - y0}}
+
+    images = [{"image": name, "annotations": [entry(*box) for box in boxes]} for name, boxes in dataset.items()]
+    return {"boxes.json": json.dumps(images)}
+
+
+def keras_yolo(dataset):
+    classes = _classes(dataset)
+    lines = (
+        " ".join([name, *(",".join(map(str, (*corners, classes.index(label)))) for label, *corners in boxes)])
+        for name, boxes in dataset.items()
+    )
+    return {"boxes.txt": "\n".join(lines), "classes.txt": "\n".join(classes)}
+
+
 WRITERS = {
     "voc": voc,
     "coco": coco,
@@ -78,6 +118,10 @@ WRITERS = {
     "labelme": labelme,
     "kitti": kitti,
     "dota": dota,
+    "label_studio": label_studio,
+    "via": via,
+    "createml": createml,
+    "keras_yolo": keras_yolo,
 }
 
 
