@@ -1,5 +1,6 @@
 """Chooses among several people's annotations of one image. Those that differ are never merged without a finding."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -24,7 +25,7 @@ def preferred(submissions: list[Submission], prefer: str, notes: set[str]) -> li
     own = [each for each in submissions if prefer in each.labeller]
     left = narrowed(submissions, own, f"that of the labeller {printable(prefer)}")
     left = narrowed(left, [each for each in left if each.is_ground_truth], "the ground truth")
-    return narrowed(left, sorted(left, key=lambda each: each.id)[-1:], "the latest") if prefer == LATEST else left
+    return narrowed(left, _latest(left), "the latest") if prefer == LATEST else left
 
 
 def reconciled(annotations: Sequence[Annotation], submissions: Sequence[Submission]) -> list[Annotation]:
@@ -35,13 +36,28 @@ def reconciled(annotations: Sequence[Annotation], submissions: Sequence[Submissi
         f"{printable(submission.at)} has {counted(len(annotation.boxes), 'object')}"
         for annotation, submission in zip(annotations, submissions, strict=True)
     ]
-    labellers = sorted({submission.labeller[-1] for submission in submissions if submission.labeller})
-    remedy = f"Take the one that was submitted last, with {source_option('prefer', LATEST)}"
-    if len(labellers) > 1:
-        remedy += f" or one labeller's, with {' or '.join(source_option('prefer', name) for name in labellers[:5])}"
-    remedy += f" or keep the boxes of all, with {setting('validation.policy.annotation-conflict', 'note')}"
-    fault = Fault(Code.ANNOTATION_CONFLICT, f"Its {len(annotations)} annotations differ: {some(described)}.", remedy)
+    problem = f"Its {len(annotations)} annotations differ: {some(described)}."
+    fault = Fault(Code.ANNOTATION_CONFLICT, problem, _remedy(submissions))
     return [Annotation(annotations[0].name, at=annotations[0].at, fault=fault), *annotations]
+
+
+def _latest(submissions: Sequence[Submission]) -> list[Submission]:
+    """Returns several if nothing tells their order."""
+    last = max((each.order for each in submissions), default=0)
+    return [each for each in submissions if each.order == last]
+
+
+def _remedy(submissions: Sequence[Submission]) -> str:
+    """Offers only the choices that leave one annotation."""
+    counts = Counter(each.labeller[-1] for each in submissions if each.labeller)
+    labellers = [source_option("prefer", name) for name, count in sorted(counts.items()) if count == 1]
+    choices = ["Delete all but one,"]
+    if len(_latest(submissions)) == 1:
+        choices.append(f"take the one that was submitted last, with {source_option('prefer', LATEST)}")
+    if labellers:
+        choices.append(f"take one labeller's, with {' or '.join(labellers[:5])}")
+    choices.append(f"keep the boxes of all, with {setting('validation.policy.annotation-conflict', 'note')}")
+    return " or ".join(choices)
 
 
 def _content(annotation: Annotation) -> tuple[object, ...]:

@@ -1,9 +1,9 @@
 """Tells Label Studio's exports by the start of a file."""
 
 import re
-from contextlib import suppress
 
 from boxwright.annotations.formats.csv.headers import find_layout
+from boxwright.annotations.formats.csv.table import split_rows
 from boxwright.annotations.formats.label_studio.table import find_header
 from boxwright.annotations.formats.label_studio.tasks import ANNOTATIONS_KEYS
 from boxwright.annotations.json_stream import first_object
@@ -15,6 +15,7 @@ _REGION_KEY = re.compile(
     r"""|["']format["']+\s*:\s*["']+rle["']""",
     re.IGNORECASE,
 )
+_STARTS_WITH_NUMBER = re.compile(r"[\s\[(]*-?\d")
 _FLAT_KEYS = frozenset({"annotation_id", "annotator"})
 _OF_OTHER_FORMATS = ("images", "categories", "shapes", "imagedata")
 
@@ -35,9 +36,17 @@ def is_json_export(start: str) -> bool:
 
 def is_csv_export(start: str) -> bool:
     has_regions = _REGION_KEY.search(start) is not None or '""original_width""' in start
-    if not (has_regions or find_header(start).own_columns >= {*_FLAT_KEYS, "lead_time"}):
+    has_own_columns = find_header(start).own_columns >= {"annotationid", "annotator", "leadtime"}
+    return (has_regions or has_own_columns) and not _is_table_of_boxes(start)
+
+
+def _is_table_of_boxes(start: str) -> bool:
+    """Tells a table that somebody made from an export, and may have left its columns in, from the export itself."""
+    try:
+        layout = find_layout(start, {"label": "any"})
+    except UnreadableError:
         return False
-    with suppress(UnreadableError):
-        # A table that was made from an export has its boxes in columns. An export may call its regions `bbox`.
-        return find_layout(start, {"label": "any"}).shape == "cell" and has_regions and '"[{' in start
-    return True
+    if layout.shape != "cell":
+        return True
+    at = layout.columns["bbox"]  # An export's regions may be called that too.
+    return any(_STARTS_WITH_NUMBER.match(cells[at]) for _, cells in split_rows(start, layout.separator) if cells[at:])

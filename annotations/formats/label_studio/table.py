@@ -2,8 +2,10 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -14,7 +16,8 @@ from boxwright.annotations.values import text_of
 from boxwright.schemas.limits import MAX_ANNOTATION_BYTES
 from boxwright.schemas.text import quoted
 
-OWN_COLUMNS = frozenset({"id", "annotation_id", "annotator", "created_at", "updated_at", "lead_time"})
+# Label Studio's own columns, as `plain_name` gives them.
+OWN_COLUMNS = frozenset({"id", "annotationid", "annotator", "createdat", "updatedat", "leadtime"})
 
 _SEPARATORS = ",;\t|"
 _LINES_SEARCHED = 100
@@ -28,7 +31,13 @@ class Header(NamedTuple):
 
     @property
     def own_columns(self) -> frozenset[str]:
-        return OWN_COLUMNS.intersection(map(str.lower, self.names))
+        return OWN_COLUMNS.intersection(map(plain_name, self.names))
+
+
+@lru_cache(maxsize=256)
+def plain_name(column: str) -> str:
+    """Returns one spelling for `annotation_id` and `Annotation ID`."""
+    return re.sub(r"[\W_]", "", column.lower())
 
 
 def find_header(start: str) -> Header:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from boxwright.annotations.formats.csv.cells import ABSENT
 from boxwright.annotations.formats.label_studio.results import is_answer, is_shape
-from boxwright.annotations.formats.label_studio.table import OWN_COLUMNS
+from boxwright.annotations.formats.label_studio.table import OWN_COLUMNS, plain_name
 from boxwright.annotations.json_stream import with_plain_keys
 from boxwright.annotations.values import integer_of, is_set, text_of
 from boxwright.schemas.text import quoted
@@ -24,7 +24,7 @@ class Submission(NamedTuple):
     """An annotation that somebody submitted. With no regions, it says that the image has no objects."""
 
     at: str
-    id: int  # They count upward. It is 0 if the file has none.
+    order: int  # Its id, or else its place in its task. A later one has a higher one.
     labeller: tuple[str, ...]  # The id and the e-mail address, as far as the file has them.
     results: list[Any]
     is_ground_truth: bool = False
@@ -58,27 +58,30 @@ def _full_task(task: Mapping[str, Any], at: str) -> Task:
         at = f"task {number}"
     written: object = next((task[key] for key in ANNOTATIONS_KEYS if task.get(key)), [])
     annotations = written if isinstance(written, list) else [written]
-    submissions = [_submission(each, at) for each in annotations if not _is_cancelled(with_plain_keys(each))]
+    numbered = enumerate(annotations, 1)
+    submissions = [_submission(each, at, place) for place, each in numbered if not _is_cancelled(each)]
     states = {"skipped": annotations, "only drafted": task.get("drafts"), "only predicted": task.get("predictions")}
     return Task(at, task["data"], submissions, next((state for state, so in states.items() if so), "not labelled"))
 
 
-def _is_cancelled(annotation: Mapping[str, Any]) -> bool:
-    return is_set(annotation.get("was_cancelled")) or is_set(annotation.get("skipped"))
-
-
-def _submission(annotation: object, at: str) -> Submission:
+def _is_cancelled(annotation: object) -> bool:
     about = with_plain_keys(annotation)
-    id, labeller, results = integer_of(about.get("id")) or 0, _labeller(about.get("completed_by")), about.get("result")
-    at = f"{at}, annotation {id}" if id else at
+    return is_set(about.get("was_cancelled")) or is_set(about.get("skipped"))
+
+
+def _submission(annotation: object, at: str, place: int) -> Submission:
+    about = with_plain_keys(annotation)
+    id, labeller, results = integer_of(about.get("id")), _labeller(about.get("completed_by")), about.get("result")
+    order = place if id is None else id
+    at = f"{at}, annotation {order}"
     if not isinstance(results, list):
-        return Submission(at, id, labeller, [], problem=f"The annotation {quoted(annotation)} has no `result` list.")
-    return Submission(at, id, labeller, results, is_set(about.get("ground_truth")))
+        return Submission(at, order, labeller, [], problem=f"The annotation {quoted(annotation)} has no `result` list.")
+    return Submission(at, order, labeller, results, is_set(about.get("ground_truth")))
 
 
 def _flat_task(cells: Mapping[str, Any], at: str, shape_columns: Collection[str]) -> Task:
-    about, results, data, problem = with_plain_keys(cells), [], {}, ""
-    for column, cell in cells.items():
+    results, data, problem = [], {}, ""
+    for column, cell in sorted(cells.items()):
         if isinstance(cell, list) and (column in shape_columns or any(is_shape(v) or is_answer(v) for v in cell)):
             # Of a region's single choice or text, these exports keep the word alone, which tells no region.
             values = cell if column in shape_columns else [value for value in cell if isinstance(value, dict)]
@@ -86,15 +89,16 @@ def _flat_task(cells: Mapping[str, Any], at: str, shape_columns: Collection[str]
         elif _is_filled(cell) and (column in shape_columns or _LIST_OF_OBJECTS.match(text_of(cell))):
             hint = f" {_CELL_LIMIT}" * (len(text_of(cell)) > 32_000)
             problem = f"Its {quoted(column)} is {quoted(cell)}, which is not a whole list of regions in JSON.{hint}"
-        elif column.strip().lower() not in OWN_COLUMNS:
+        elif plain_name(column) not in OWN_COLUMNS:
             data[column] = cell
-    if _is_cancelled(about):
+    if _is_cancelled(cells):
         return Task(at, data, [], "skipped")
+    own = {plain_name(column): cell for column, cell in cells.items()}
     # A task that nobody labelled has an entry too, with no annotation's id.
-    if not (results or problem or _is_filled(about.get("annotation_id", about.get("annotator")))):
+    if not (results or problem or _is_filled(own.get("annotationid", own.get("annotator")))):
         return Task(at, data, [])
-    id = integer_of(about.get("annotation_id")) or 0
-    return Task(at, data, [Submission(at, id, _labeller(about.get("annotator")), results, problem=problem)])
+    id = integer_of(own.get("annotationid")) or 0
+    return Task(at, data, [Submission(at, id, _labeller(own.get("annotator")), results, problem=problem)])
 
 
 def _result(column: str, value: object) -> dict[str, Any]:

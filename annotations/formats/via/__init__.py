@@ -96,7 +96,7 @@ class _EntryReader:
         shape, include = region.shape, self._boxes.include
         label = regions.label_in(region.attributes, self._class_key) or self._default_label
         attributes = regions.other_attributes(region.attributes, self._class_key)
-        if shape.get("name") == "point":
+        if regions.kind_of(shape) == "point":
             self.kinds.add("keypoints")
             if "keypoints" in include:
                 if attributes and "attributes" in include:
@@ -104,7 +104,7 @@ class _EntryReader:
                 point = [shape.get("cx"), shape.get("cy")]
                 return Part(named_points(self._boxes, label, point, at, hidden=False), Role.POINTS)
         box = regions.box_of(self._boxes, label, shape, at)
-        if shape.get("name") in regions.OUTLINES:
+        if regions.kind_of(shape) in regions.OUTLINES:
             self.kinds.add("masks")
         if attributes:
             self.kinds.add("attributes")

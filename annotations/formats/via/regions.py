@@ -7,7 +7,7 @@ from typing import Any
 from boxwright.annotations.boxes import BoxReader, Place, faulty, shapeless
 from boxwright.annotations.shapes import attributes_in
 from boxwright.annotations.text import UnreadableError
-from boxwright.annotations.values import label_of
+from boxwright.annotations.values import label_of, text_of
 from boxwright.schemas.findings import Code
 from boxwright.schemas.objects import Box
 from boxwright.schemas.remedies import source_option
@@ -47,8 +47,12 @@ def other_attributes(attributes: Mapping[str, Any], class_key: str | None) -> di
     )
 
 
+def kind_of(shape: Mapping[str, Any]) -> str:
+    return text_of(shape.get("name")).lower()
+
+
 def box_of(boxes: BoxReader, label: str, shape: Mapping[str, Any], at: Place) -> Box:
-    kind, xs, ys = shape.get("name"), shape.get("all_points_x"), shape.get("all_points_y")
+    kind, xs, ys = kind_of(shape), shape.get("all_points_x"), shape.get("all_points_y")
     if kind == "point":
         return shapeless(label, at, "is a point")
     if not label:

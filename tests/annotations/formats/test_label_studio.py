@@ -118,8 +118,9 @@ def test_a_cell_may_be_longer_than_the_csv_modules_limit(workspace):
 
 
 def test_a_table_that_was_made_from_an_export_stays_a_table(workspace):
-    content = table([*row("a.jpg", CAT_VALUE), *CAT], header=[*HEADER, "class", "xmin", "ymin", "xmax", "ymax"])
-    assert format_of_file(workspace.write("a.csv", content).as_posix()) == "csv"
+    for added in ({"xmin": 8, "ymin": 4, "xmax": 40, "ymax": 24}, {"bbox": "[8, 4, 32, 20]"}):
+        content = table([*row("a.jpg", CAT_VALUE), "cat", *added.values()], header=[*HEADER, "class", *added])
+        assert format_of_file(workspace.write("a.csv", content).as_posix()) == "csv"
 
 
 def test_a_coco_file_that_keeps_label_studios_keys_stays_coco(workspace):
@@ -169,6 +170,8 @@ FIRST, SECOND = annotation(CAT_VALUE, id=4, by=1), annotation(DOG_VALUE, id=9, b
         [task("a.jpg", SECOND, FIRST)],
         [task("a.jpg", FIRST), task("a.jpg", SECOND)],
         [task("a.jpg", FIRST, annotation(id=9))],
+        [task("a.jpg", FIRST | {"id": None}, SECOND | {"id": None})],
+        table(row("a.jpg", DOG_VALUE, id=9), row("a.jpg", CAT_VALUE, id=4), header=["Annotation ID", *HEADER[1:]]),
         table(row("a.jpg", DOG_VALUE, id=9), row("b.jpg"), row("a.jpg", CAT_VALUE, id=4)),
     ],
 )
@@ -191,6 +194,11 @@ def test_annotations_that_differ_in_any_way_are_a_conflict(workspace, content):
 def test_one_annotation_is_chosen(workspace, annotations, prefer, boxes):
     reading = read(workspace, [task("a.jpg", *annotations)], prefer=prefer)
     assert (reading.boxes, reading.faults) == ({"a": boxes}, {})
+
+
+def test_rows_with_no_ids_have_no_latest(workspace):
+    content = table(row("a.jpg", CAT_VALUE)[4:6], row("a.jpg", DOG_VALUE)[4:6], header=["image", "label"])
+    assert "prefer" not in read(workspace, content, prefer="latest").faults["a"].remedy
 
 
 def test_each_remedy_of_a_conflict_works(workspace):
