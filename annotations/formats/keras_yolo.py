@@ -8,15 +8,16 @@ from itertools import chain
 from typing import Any, ClassVar, NamedTuple
 
 from boxwright import storage
-from boxwright.annotations.base import TextParser, refuse_if_unreadable
+from boxwright.annotations.base import refuse_if_unreadable
 from boxwright.annotations.boxes import faulty
+from boxwright.annotations.formats.exports import ExportParser
 from boxwright.annotations.formats.yolo.classes import ClassList, no_names, numbered
 from boxwright.annotations.formats.yolo.lines import unnamed_box
 from boxwright.annotations.formats.yolo.names import NAMES_OPTION, files_in, named_file, nearest_names
 from boxwright.annotations.listing import IMAGE_SUFFIXES, is_clutter, names_in
 from boxwright.annotations.naming import folders_up
 from boxwright.annotations.orders import ORDER_OPTION, UNKNOWN_SIZE, order_clues, require_order
-from boxwright.annotations.text import decode_head, filled_lines, read_head, read_line_blocks
+from boxwright.annotations.text import decode_head, filled_lines, read_line_blocks
 from boxwright.annotations.values import finite_or_none, integer_of, label_of
 from boxwright.schemas.config import Source
 from boxwright.schemas.errors import StorageError
@@ -39,12 +40,11 @@ class _Line(NamedTuple):
     boxes: list[list[str]]  # The values of each.
 
 
-class KerasYoloParser(TextParser):
+class KerasYoloParser(ExportParser):
     suffixes = (".txt",)
-    secondary = True
     options: ClassVar[Mapping[str, Any]] = {
-        "encoding": TextParser.options["encoding"],
-        "image_sets": TextParser.options["image_sets"],
+        "encoding": ExportParser.options["encoding"],
+        "image_sets": ExportParser.options["image_sets"],
         "names": NAMES_OPTION,
         "bbox_order": ORDER_OPTION,
     }
@@ -64,12 +64,6 @@ class KerasYoloParser(TextParser):
     @classmethod
     def is_side_file(cls, name: str) -> bool:
         return _CLASSES_FILE.fullmatch(name) is not None
-
-    def files(self) -> Iterator[str]:
-        """Yields the file that is named, or else those of a folder's text files that are such lists."""
-        for path in super().files():
-            if path == self.source.annotations or (storage.stat(path) and self.recognises(path, read_head(path))):
-                yield path
 
     def parse(self, path: str) -> Iterator[Fragment]:
         with refuse_if_unreadable(path):

@@ -8,14 +8,17 @@ from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
 from boxwright import storage
-from boxwright.annotations.base import TextParser, refuse_if_unreadable
+from boxwright.annotations.base import refuse_if_unreadable
+from boxwright.annotations.formats.exports import ExportParser
+from boxwright.annotations.formats.label_studio.links import Originals, image_name
 from boxwright.annotations.formats.label_studio.opinions import preferred, reconciled
 from boxwright.annotations.formats.label_studio.shapes import ShapeReader
 from boxwright.annotations.formats.label_studio.signs import is_csv_export, is_json_export
-from boxwright.annotations.formats.label_studio.survey import Survey, image_name
+from boxwright.annotations.formats.label_studio.survey import Survey
 from boxwright.annotations.formats.label_studio.table import read_rows
 from boxwright.annotations.formats.label_studio.tasks import Submission, task_of
 from boxwright.annotations.json_stream import read_elements
+from boxwright.annotations.listing import names_in
 from boxwright.annotations.text import UnreadableError, decode_head, read_blocks
 from boxwright.annotations.values import label_of, text_of
 from boxwright.schemas.findings import Code, Fault
@@ -30,11 +33,10 @@ _FLAT_ANSWERS = (
 )
 
 
-class LabelStudioParser(TextParser):
+class LabelStudioParser(ExportParser):
     suffixes = (".json", *_TABLES)
-    secondary = True
     options: ClassVar[Mapping[str, Any]] = {
-        **TextParser.options,
+        **ExportParser.options,
         "columns": {"type": "object", "properties": {"filename": {"type": "string"}}, "additionalProperties": False},
         "label": {"type": "string", "minLength": 1},
         "prefer": {"type": ["string", "integer"]},
@@ -49,8 +51,13 @@ class LabelStudioParser(TextParser):
         shapes, unlabelled = ShapeReader(self.boxes, label_of(options.get("label"))), Counter[str]()
         with refuse_if_unreadable(path):
             survey = Survey((entry for _, entry in self._entries(path)), options.get("columns", {}).get("filename"))
+            originals = Originals(names_in(self.source.images).files)
             for found in self._by_image(path, survey, unlabelled):
-                yield from [found] if isinstance(found, StrayFault) else self._annotations(*found, shapes)
+                if isinstance(found, StrayFault):
+                    yield found
+                else:
+                    name, submissions = found
+                    yield from self._annotations(originals.restored(name), submissions, shapes)
         if shapes.kinds:
             yield HasShapes(tuple(sorted(shapes.kinds)))
         if survey.shape_columns and "attributes" in self.source.include:

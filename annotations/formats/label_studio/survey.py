@@ -1,11 +1,9 @@
 """Makes a first pass over an export, to find the key that names the images and the columns that hold the regions."""
 
-import base64
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from contextlib import suppress
 
+from boxwright.annotations.formats.label_studio.links import image_name
 from boxwright.annotations.formats.label_studio.tasks import Task, shape_columns_of, task_of
 from boxwright.annotations.json_stream import with_plain_keys
 from boxwright.annotations.listing import is_image_name
@@ -15,19 +13,7 @@ from boxwright.annotations.values import text_of
 from boxwright.schemas.remedies import source_option
 from boxwright.schemas.text import quoted, some
 
-# Where the server keeps uploads, which says nothing of the folders that they came from.
-_UPLOAD_FOLDER = re.compile(r"^(?:\w+://[^/]+)?/(?:data/|storage-data/uploaded/\?filepath=)upload/(?:\d+/)?")
-_PROXIED = re.compile(r"/\?fileuri=([\w-]+)")  # The server's link to a file in cloud storage, in base64.
 _USUAL_KEY = "image"
-
-
-def image_name(written: object) -> str:
-    """Returns the part of a task's link that tells its image."""
-    link = text_of(written)
-    if proxied := _PROXIED.search(link):
-        with suppress(ValueError):
-            return base64.urlsafe_b64decode(proxied[1] + "==").decode()
-    return _UPLOAD_FOLDER.sub("", link)
 
 
 class Survey:

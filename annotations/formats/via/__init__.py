@@ -8,7 +8,8 @@ from typing import Any, ClassVar
 from msgspec.structs import replace
 
 from boxwright import storage
-from boxwright.annotations.base import TextParser, refuse_if_unreadable
+from boxwright.annotations.base import refuse_if_unreadable
+from boxwright.annotations.formats.exports import ExportParser
 from boxwright.annotations.formats.via import regions
 from boxwright.annotations.formats.via.entries import PROJECT_PREFIX, Entry, Region, is_version_3, read_entries
 from boxwright.annotations.groups import objects_of
@@ -28,11 +29,10 @@ _OWN_KEY = re.compile(r'"(?:shape|file)_attributes"\s*:', re.IGNORECASE)
 _OF_OTHER_FORMATS = ("images", "annotations", "shapes", "imagedata")  # Converters keep VIA's keys inside these.
 
 
-class ViaParser(TextParser):
+class ViaParser(ExportParser):
     suffixes = (".json",)
-    secondary = True
     options: ClassVar[Mapping[str, Any]] = {
-        **TextParser.options,
+        **ExportParser.options,
         "columns": {"type": "object", "properties": {"class": {"type": "string"}}, "additionalProperties": False},
         "label": {"type": "string", "minLength": 1},
     }
@@ -63,7 +63,7 @@ class ViaParser(TextParser):
 class _EntryReader:
     """Reads the entries of one file, and gathers what the summary should say. It first looks at all of them."""
 
-    def __init__(self, parser: TextParser, entries: Iterable[Entry]) -> None:
+    def __init__(self, parser: ExportParser, entries: Iterable[Entry]) -> None:
         attribute_names: set[str] = set()
         self._file_sizes: dict[str, set[int]] = defaultdict(set)
         for entry in entries:

@@ -44,6 +44,12 @@ def test_corners_in_the_place_of_centres_are_noticed(workspace):
     assert read(workspace, *entries, bbox_order="xywh").boxes["a"] == [CAT]
 
 
+def test_a_file_for_many_images_is_refused_if_it_is_cut_short(workspace):
+    workspace.write("a.json", json.dumps([{"image": "a.jpg", "annotations": [CAT_BOX]}] * 2)[:-9])
+    with pytest.raises(DataError, match="cut short"):
+        Reading(workspace, "createml", "a.json")
+
+
 def test_roboflows_folders(workspace):
     for split, entry in {"train": CAT_BOX, "valid": DOG_BOX}.items():
         entries = [{"image": "a.jpg", "annotations": [entry]}]
@@ -52,10 +58,13 @@ def test_roboflows_folders(workspace):
     assert records(workspace) == {"train/a.jpg": ("train", CAT), "valid/a.jpg": ("val", DOG)}
 
 
-@pytest.mark.parametrize("count", [3, 45])
+@pytest.mark.parametrize("count", [5, 45])
 def test_labelimgs_file_for_each_image(workspace, count):
     for number in range(count):
         entry = {"image": f"{number}.jpg", "verified": False, "annotations": [CAT_BOX] if number else []}
         lay_out(workspace, {f"images/{number}.jpg": None, f"labels/{number}.json": [entry]})
+    cut_short = json.dumps([{"image": "cut.jpg", "annotations": [CAT_BOX]}])[:-9]
+    lay_out(workspace, {"images/cut.jpg": None, "labels/cut.json": cut_short, "labels/settings.json": {"zoom": 2}})
     build(workspace)
     assert workspace.boxes() == {f"{number}.jpg": [CAT] if number else [] for number in range(count)}
+    assert workspace.codes() == [("annotation-unreadable", "reject", "cut.jpg")]

@@ -136,6 +136,7 @@ def test_links_lead_to_the_files_and_are_never_fetched(workspace):
         "day/c.jpg": "s3://bucket/day/c.jpg",
         "day/d.jpg": "https://bucket.example/day/d.jpg?X-Amz-Credential=key/2026/s3&X-Amz-Signature=1f",
         "day/e.jpg": "/tasks/7/resolve/?fileuri=" + base64.urlsafe_b64encode(b"gs://bucket/day/e.jpg").decode(),
+        "é (1).jpg": "/data/upload/1/3f9c2b1e-%C3%A9_1.jpg",
         "f.jpg": "/storage-data/uploaded/?filepath=upload/1/77aa01bc-f.jpg",
     }
     tasks = [task(link, annotation(CAT_VALUE)) for link in links.values()]
