@@ -51,13 +51,17 @@ class Region:
 def is_shape(value: object) -> bool:
     """Returns whether a result's value gives a region or its class, and is not just an answer about one."""
     keys = with_plain_keys(value).keys()
-    is_drawn = {"x", "y"} <= keys or "original_width" in keys or any(key.endswith(_LABELS) for key in keys)
-    return is_drawn and not is_answer(value)
+    is_drawn = {"x", "y"} <= keys or not keys.isdisjoint(("points", "rle", "original_width"))
+    return _has_labels(keys) or (is_drawn and keys.isdisjoint(_ANSWERS))
 
 
 def is_answer(value: object) -> bool:
     keys = with_plain_keys(value).keys()
-    return not keys.isdisjoint(_ANSWERS) and not any(key.endswith(_LABELS) for key in keys)
+    return not keys.isdisjoint(_ANSWERS) and not _has_labels(keys)
+
+
+def _has_labels(keys: Iterable[str]) -> bool:
+    return any(key.endswith(_LABELS) for key in keys)
 
 
 def regions_in(results: Iterable[object]) -> tuple[list[Region], bool]:
@@ -69,9 +73,10 @@ def regions_in(results: Iterable[object]) -> tuple[list[Region], bool]:
     by_id: dict[str, Region] = {}
     seen: Counter[object] = Counter()
     has_others = False
-    parsed = [(with_plain_keys(written), written) for written in results]
-    for result, written in sorted(parsed, key=lambda pair: not _geometry(pair[0])):
-        id, geometry, value = text_of(result.get("id")), _geometry(result), with_plain_keys(result.get("value"))
+    abouts = [with_plain_keys(result) or {"value": result} for result in results]
+    parsed = [(result, with_plain_keys(result.get("value"))) for result in abouts]
+    for result, value in sorted(parsed, key=lambda pair: pair[1].keys().isdisjoint(_GEOMETRY)):
+        id, geometry = text_of(result.get("id")), {key: value[key] for key in _GEOMETRY if key in value}
         if not geometry and id in by_id:
             by_id[id].add(result, value)
         elif not geometry and (is_answer(value) or result.get("type") == "relation"):
@@ -80,14 +85,9 @@ def regions_in(results: Iterable[object]) -> tuple[list[Region], bool]:
             # A control writes once for each region, so a second result in the same place is a second region.
             place, control = (id, repr(geometry)), (text_of(result.get("from_name")), text_of(result.get("type")))
             seen[place, control] += 1
-            new = Region(id, text_of(result.get("parentid")), geometry, result.get("value", written))
+            new = Region(id, text_of(result.get("parentid")), geometry, result.get("value", result))
             region = regions.setdefault((place, seen[place, control]), new)
             region.add(result, value)
             if id:
                 by_id.setdefault(id, region)
     return list(regions.values()), has_others
-
-
-def _geometry(result: Mapping[str, Any]) -> dict[str, Any]:
-    value = with_plain_keys(result.get("value"))
-    return {key: value[key] for key in _GEOMETRY if key in value}
