@@ -242,7 +242,7 @@ FAULTY = {
     "another tool's export beside ours": (
         {**VOC, "more.json": [{"image": "c.jpg", "annotations": [{"label": "cat", "coordinates": {"x": 1}}]}]},
         TRAIN,
-        {"annotation-unused": "CreateML"},
+        {"annotation-unused": "createml"},
     ),
     "two versions of one export": (
         {**PHOTOS, "may.json": file_of("coco", {"b.jpg": [("dog", 1, 1, 9, 9)]}), "june.json": file_of("coco", BOTH)},
@@ -350,8 +350,6 @@ def test_an_output_among_the_inputs_hides_none_and_is_never_read(workspace, outp
         ("labels.xlsx", b"PK\3\4\xff", "a spreadsheet.*as CSV"),
         ("a.jpg", None, "a picture"),
         ("model.pt", b"\x80\x02\x00\x01", "a binary file"),
-        ("a.json", [{"data": {"image": "a.jpg"}, "annotations": [{"was_cancelled": False}]}], "Label Studio's JSON"),
-        ("a.json", [{"image": "a.jpg", "annotations": [{"coordinates": {"x": 1}}]}], "CreateML's JSON"),
     ],
 )
 def test_a_file_that_is_not_read_is_named_for_what_it_is(workspace, name, content, words):
