@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from boxwright import storage
 from boxwright.annotations.listing import is_image_name
 from boxwright.annotations.text import decode_head
 
@@ -23,14 +24,15 @@ class Foreign(NamedTuple):
 
 _EXPORT = "Export the labels as COCO, Pascal VOC or YOLO."
 _SHEET = Foreign("a spreadsheet", "Save it as CSV.")
-_ARCHIVE = Foreign("an archive", "Unpack it, and give the folder.", holds_labels=False)
+_ARCHIVE = Foreign("an archive that is not named .zip or .tar", "Unpack it, and give the folder.", holds_labels=False)
+_INNER_ARCHIVE = Foreign("an archive in an archive", "Unpack the outer one, and give the folder.", holds_labels=False)
 _RECORDS = Foreign("a file of records", "Give the images and annotations that it was made from.", holds_labels=False)
 _PICTURE = Foreign("a picture, not a file of labels", "Give the folder of the dataset.", holds_labels=False)
 _BINARY = Foreign("a binary file", "Give the folder of the dataset, or a file of labels.", holds_labels=False)
 
 _BY_SUFFIX = {
     (".xlsx", ".xlsm", ".xls", ".ods", ".numbers"): _SHEET,
-    (".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".7z", ".rar"): _ARCHIVE,
+    (".zip", ".tar", ".gz", ".tgz", ".bz2", ".tbz2", ".xz", ".txz", ".zst", ".7z", ".rar"): _ARCHIVE,
     (".tfrecord", ".tfrecords", ".record", ".parquet", ".h5", ".hdf5", ".lance"): _RECORDS,
     (".mat",): Foreign("a MATLAB file", _EXPORT),
 }
@@ -50,7 +52,8 @@ SUFFIXES = (".jsonl", ".ndjson", *(suffix for suffixes in _BY_SUFFIX for suffix 
 def foreign_kind(path: str, head: bytes) -> Foreign | None:
     """Returns None for text that is no other tool's. `head` is the start of the file."""
     name, text = path.lower(), decode_head(head)
-    kinds = [kind for suffixes, kind in _BY_SUFFIX.items() if name.endswith(suffixes)]
+    kinds = [_INNER_ARCHIVE] if storage.is_archive_name(name) and storage.archive_of(path) else []
+    kinds += [kind for suffixes, kind in _BY_SUFFIX.items() if name.endswith(suffixes)]
     kinds += [kind for starts, kind in _BY_START.items() if head.startswith(starts)]
     if is_image_name(name):
         kinds.append(_PICTURE)

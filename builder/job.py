@@ -43,10 +43,18 @@ def build(config: ConfigLike | Config) -> Manifest:
 
 def run(config: Config) -> Result:
     """Runs a build, or a check if the config has no output format."""
+    try:
+        return _run(config)
+    finally:
+        storage.close_archives()
+
+
+def _run(config: Config) -> Result:
     output = config.output.path
     runners.check(config.runner, [output, *_inputs(config)])
     with open_output(config, [REPORT], locked=True) as publisher, _sharing_in_process(config):
         staged, report = _stage(config, publisher), {}
+        staged = replace(staged, summary=_with_archive_notes(staged.summary, config))
         destination = staged.destination
         if not destination.unchanged:
             formats = {each.name: each.details for each in staged.formats}
@@ -72,6 +80,11 @@ def _with_notes(summary: Summary, formats: Mapping[str, Mapping[str, object]]) -
     """Adds the notes in the formats' entries. The manifest has them even if this run wrote no shard."""
     lists = (notes for name in sorted(formats) if isinstance(notes := formats[name].get("notes"), list))
     return replace(summary, notes=(*summary.notes, *(str(note) for notes in lists for note in notes)))
+
+
+def _with_archive_notes(summary: Summary, config: Config) -> Summary:
+    notes = dict.fromkeys(note for path in _inputs(config) for note in storage.archive_notes(path))
+    return replace(summary, notes=(*summary.notes, *notes))
 
 
 def _inputs(config: Config) -> list[str]:

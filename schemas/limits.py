@@ -10,6 +10,9 @@ MAX_OUTLINE_PIXELS = 5_000_000  # The length of one mask's polygons. Filling the
 MAX_KEYPOINTS = 10_000  # Of one object.
 MAX_JSON_DEPTH = 200
 MAX_CONFIG_VALUES = 250_000  # With YAML's aliases written out.
+MAX_ARCHIVE_MEMBERS = 5_000_000
+MAX_EXPANSION = 200  # Of an archive, and of each member. Photos expand 1 time, and labels up to about 50.
+MAX_UNCHECKED_EXPANSION_BYTES = 256 << 20  # Up to this size anything may expand further, as a blank mask does.
 MAX_LABEL_ID = 2**31 - 1  # Label maps hold ids as int32.
 
 # These two refuse nothing.

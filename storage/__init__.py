@@ -1,4 +1,7 @@
-"""The one way to files, whether a path is local, s3:// or gs://. `backend.Backend` states what each call promises."""
+"""The one way to files, whether a path is local, s3://, gs:// or in an archive.
+
+`backend.Backend` states what each call promises.
+"""
 
 import importlib
 import os
@@ -13,11 +16,11 @@ from typing import BinaryIO
 
 from boxwright.schemas.errors import ConfigError
 from boxwright.schemas.registry import require_extra
-from boxwright.storage import system
+from boxwright.storage import archives, system
 from boxwright.storage.backend import DEAD_LINK, Backend, Children, Entry, ReadRange
 from boxwright.storage.local import LocalBackend, as_native, as_text
 
-__all__ = ["DEAD_LINK", "Children", "Entry"]
+__all__ = ["DEAD_LINK", "Children", "Entry", "close_archives"]
 
 _LOCAL = LocalBackend()
 _CONNECTING = threading.Lock()
@@ -25,6 +28,8 @@ _FILES_AHEAD = 20_000
 _EARLY_LISTINGS: dict[tuple[Backend, str], Future[Iterator[Entry]]] = {}  # A forked child has other backends.
 # Scheme: the extra and our module of the same name, the client that it needs, and our class.
 _OBJECT_STORES = {"s3": ("s3", "boto3", "S3Backend"), "gs": ("gcs", "google.cloud.storage", "GcsBackend")}
+
+close_archives = archives.close_all
 
 
 def is_remote(path: str) -> bool:
@@ -74,15 +79,62 @@ def stays_inside(relative: str) -> bool:
 
 
 def store_of(path: str) -> str:
-    """Returns the scheme and bucket, or nothing for a path of this machine."""
+    """Returns the top folder of the archive or bucket that the path is in, or nothing for a file of this machine."""
+    if archive := _archive_around(path):
+        return archive.root
     return "/".join(path.split("/")[:3]) if is_remote(path) else ""
 
 
+def is_archive_name(path: str) -> bool:
+    return path.lower().endswith(archives.SUFFIXES)
+
+
+def into_archives(path: str) -> str:
+    """Returns our spelling of a path that names an archive, or leads through one as `export.zip/train` does."""
+    for suffix in archives.UNMARKED.finditer(path):
+        file, rest = path[: suffix.end()], path[suffix.end() :]
+        if archive := archives.current(file, _holder(file)):
+            return archive.root + rest
+        if _holder(file).stat(file):
+            raise ConfigError(f"The folder {file}{archives.MARK} hides the archive beside it. Rename one of them.")
+    return path
+
+
+def through_archives(path: str) -> str:
+    """Works like `into_archives`, but an archive at the end of the path stays a file."""
+    folder, slash, last = path.rpartition("/")
+    return into_archives(folder) + slash + last
+
+
+def as_typed(path: str) -> str:
+    """Undoes `into_archives`."""
+    archive = _archive_around(path)
+    return archive.file.path + path.removeprefix(archive.root) if archive else path
+
+
+def unpacked_name(folder: str) -> str:
+    """Returns a folder's name. That of an archive's top folder is the one that unpacking would give it."""
+    typed = name(as_typed(folder))
+    return typed if typed == name(folder) else archives.UNMARKED.sub("", typed)
+
+
+def archive_of(path: str) -> str | None:
+    """Returns the file of the archive that the path is in."""
+    return archive.file.path if (archive := _archive_around(path)) else None
+
+
+def archive_notes(path: str) -> list[str]:
+    """Returns sentences that name the members which cannot be used, if the path is in an archive."""
+    return archive.notes() if (archive := _archive_around(path)) else []
+
+
 def concurrency(*paths: str) -> int:
-    return max((backend(path).concurrency for path in paths), default=1)
+    return max((_holder(path).concurrency for path in paths), default=1)
 
 
 def is_dead_link(path: str) -> bool:
+    if archive := _archive_around(path):
+        return archive.is_dead_link(path)
     return not is_remote(path) and os.path.islink(as_native(path)) and not os.path.exists(as_native(path))
 
 
@@ -161,6 +213,15 @@ def duplicate(source: str, target: str) -> None:
 
 def backend(path: str) -> Backend:
     """Raises ConfigError for an unknown scheme or a missing extra."""
+    return _archive_around(path) or _holder(path)
+
+
+def _archive_around(path: str) -> archives.ArchiveBackend | None:
+    return archives.around(path, _holder(path)) if archives.MARK in path else None
+
+
+def _holder(path: str) -> Backend:
+    """Returns the storage that the path starts in, whether or not it goes on into an archive."""
     if not is_remote(path):
         return _LOCAL
     with _CONNECTING:  # Or threads that start together would each make a client.

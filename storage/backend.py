@@ -46,8 +46,8 @@ class Backend(Protocol):
 
     def is_folder(self, path: str) -> bool: ...
 
-    def read(self, path: str, start: int = 0, length: int | None = None) -> bytes:
-        """Returns fewer than `length` bytes only at the end of the file."""
+    def read(self, path: str, start: int = 0, length: int | None = None, *, stamp: str | None = None) -> bytes:
+        """Returns fewer than `length` bytes only at the end of the file. With a `stamp`, any other version raises."""
 
     def open(self, path: str) -> BinaryIO:
         """Returns a buffered, seekable stream."""

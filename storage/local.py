@@ -46,6 +46,10 @@ def explained(verb: str, path: str) -> Iterator[None]:
         raise StorageError(f"{problem} {remedy}, then try again.") from error
 
 
+def changed(path: str) -> StorageError:
+    return StorageError(f"Cannot read {path}: the file changed while it was being read. Run the command again.")
+
+
 class LocalBackend:
     concurrency, can_rename = 1, True
 
@@ -84,11 +88,14 @@ class LocalBackend:
     def is_folder(self, path: str) -> bool:
         return os.path.isdir(as_native(path))
 
-    def read(self, path: str, start: int = 0, length: int | None = None) -> bytes:
+    def read(self, path: str, start: int = 0, length: int | None = None, *, stamp: str | None = None) -> bytes:
         with explained("read", path), open(as_native(path), "rb", buffering=0 if length is None else -1) as file:
             if start:
                 file.seek(start)
-            return file.read(-1 if length is None else length)
+            data = file.read(-1 if length is None else length)
+        if stamp and not ((entry := self.stat(path)) and entry.stamp == stamp):
+            raise changed(path)
+        return data
 
     def open(self, path: str) -> BinaryIO:
         with explained("read", path):

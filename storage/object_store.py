@@ -13,7 +13,6 @@ from functools import partial
 from typing import BinaryIO, ClassVar, NamedTuple, Protocol, TypeVar, cast
 
 from boxwright.schemas.errors import MissingFileError, StorageError
-from boxwright.storage import store_of
 from boxwright.storage.backend import Children, Entry, ReadRange
 from boxwright.storage.streams import PartWriter, RangeReader
 
@@ -116,7 +115,7 @@ class ObjectStore(ABC):
         return partial(self.read, path)  # No handle is needed: a build's files are never overwritten here.
 
     def walk(self, folder: str, is_clutter: Callable[[str], bool]) -> Iterator[Entry]:
-        root = store_of(folder) + "/"
+        root = f"{folder.partition('://')[0]}://{Key.of(folder).bucket}/"
         for page in self._pages(folder):
             yield from (entry._replace(path=root + entry.path) for entry in _files(page))
 

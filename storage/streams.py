@@ -5,14 +5,21 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
+from boxwright.storage.backend import ReadRange
+
 _FIRST_WINDOW, _LARGEST_WINDOW = 256 << 10, 16 << 20
+
+
+def read_part(read: ReadRange, offset: int, size: int, start: int, length: int) -> bytes:
+    """Reads a range of the `size` bytes that lie at `offset` in a file."""
+    return read(offset + start, min(length, size - start)) if start < size else b""
 
 
 class RangeReader(io.RawIOBase):
     """Reads a file by ranges. The ranges grow while reading is sequential, and start small again after a seek."""
 
-    def __init__(self, fetch: Callable[[int, int], bytes], size: int) -> None:
-        self._fetch, self._size, self._position = fetch, size, 0
+    def __init__(self, fetch: ReadRange, size: int, first_window: int = _FIRST_WINDOW) -> None:
+        self._fetch, self._size, self._first_window, self._position = fetch, size, first_window, 0
         self._window, self._window_start = memoryview(b""), 0
 
     def readable(self) -> bool:
@@ -43,7 +50,7 @@ class RangeReader(io.RawIOBase):
         offset = self._position - self._window_start
         if not 0 <= offset < len(self._window):
             ahead = min(4 * offset, _LARGEST_WINDOW) if offset == len(self._window) else 0
-            length = min(max(most, ahead, _FIRST_WINDOW), self._size - self._position)
+            length = min(max(most, ahead, self._first_window), self._size - self._position)
             self._window = memoryview(self._fetch(self._position, length))
             self._window_start, offset = self._position, 0
         data = self._window[offset : offset + most]

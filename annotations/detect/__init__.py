@@ -6,7 +6,7 @@ Paths are absolute. The work is bounded: listings of some folders, and the start
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from msgspec.structs import replace
@@ -14,10 +14,19 @@ from msgspec.structs import replace
 from boxwright import storage
 from boxwright.annotations import foreign, listing
 from boxwright.annotations.base import DialectParser
+from boxwright.annotations.detect.archives import archives_at, entered, is_packed
 from boxwright.annotations.detect.find import Find
 from boxwright.annotations.detect.images import ImageSearch
 from boxwright.annotations.detect.kinds import finds_at
-from boxwright.annotations.listing import annotation_root, is_clutter, is_glob, lies_in, listing_once, names_in
+from boxwright.annotations.listing import (
+    annotation_files,
+    annotation_root,
+    is_clutter,
+    is_glob,
+    lies_in,
+    listing_once,
+    names_in,
+)
 from boxwright.annotations.naming import split_in
 from boxwright.annotations.registry import PARSERS, format_of_file, suffixes_of
 from boxwright.annotations.split_lists import find_split_lists
@@ -30,7 +39,7 @@ from boxwright.schemas.remedies import setting
 from boxwright.schemas.splits import TRAIN, VAL
 from boxwright.schemas.text import some
 
-__all__ = ["Discovery", "complete", "is_config", "listing_once"]
+__all__ = ["Discovery", "complete", "entered", "is_config", "listing_once"]
 
 Options = Mapping[str, Any]
 
@@ -59,33 +68,36 @@ def complete(
     annotations: str, *, format: str | None, images: str | None, options_for: Callable[[str], Options]
 ) -> list[Source]:
     """Returns a config's source with its format and images folder. It becomes several if their images lie apart."""
-    if format and images:
+    if format and images and not _lie_in_archives(annotations, format):
         return [Source(format, annotations, images, options=options_for(format))]
     finds = _finds(annotations, format)
+    archives = _other_archives(annotations, finds)
     format, options = finds[0].format, options_for(finds[0].format)
     places = [
         images
         or PARSERS[format].images_folder(find.path, options)
-        or ImageSearch(find, annotations, _sample(find, options)).folder()
+        or ImageSearch(find, annotations, _sample(find, options), archives).folder()
         for find in finds
     ]
     # The folder as given also takes in the files that are too broken to be recognised.
-    if finds[0].is_folder_of_files and len(set(map(storage.parent, places))) == 1:
+    is_one_folder = len(set(map(storage.parent, places))) == 1 and not _are_packed(annotations, finds)
+    if finds[0].is_folder_of_files and is_one_folder:
         return [Source(format, annotations, listing.common_folder(places), options=options)]
     return [Source(format, find.path, place, options=options) for find, place in zip(finds, places, strict=True)]
 
 
 class Discovery:
-    """Finds the annotations in a DATASET, which is a folder or a file."""
+    """Finds the annotations in a DATASET, which is a folder, a file or an archive that was `entered`."""
 
     def __init__(self, dataset: str, format: str | None = None) -> None:
         self._dataset = dataset
         self.finds = _finds(dataset, format, flag="--from")
+        self._archives = _other_archives(dataset, self.finds)
 
     def source(self, find: Find, images: str | None, options: Options) -> Source:
         """Returns the find with its images folder, and the split that the names of its folders and files tell."""
         parser, sample = PARSERS[find.format], _sample(find, options)
-        search = ImageSearch(find, self._dataset, sample)
+        search = ImageSearch(find, self._dataset, sample, self._archives)
         place = search.within(images) if images else parser.images_folder(find.path, options) or search.folder()
         source = Source(find.format, find.path, place, options=options)
         named = split_in(storage.below(annotation_root(self._dataset), find.path) or "")
@@ -112,30 +124,61 @@ class Discovery:
 
 def _finds(place: str, format: str | None, flag: str = "") -> list[Find]:
     """Returns what lies at the place: at least one find, and all of one format."""
+    shown = storage.as_typed(place)
     if not (storage.stat(place) or storage.is_folder(place) or is_glob(place)):
-        raise ConfigError(f"There is no file or folder {place}. Check the path.")
-    finds = finds_at(place, format)
+        raise ConfigError(f"There is no file or folder {shown}. Check the path.")
+    loose = [find for find in finds_at(place, format) if not is_packed(find.example, find.format)]
+    finds = loose or _finds_in_archives(place, format)
     if not finds:
         problem = f"There are no {format} annotations in" if format else "No annotations were recognised in"
         advice = f"Check the path, and {flag or 'the `format`'}, which is one of: {', '.join(PARSERS.names())}."
-        raise ConfigError(f"{problem} {place}. {next(_foreign_files(place), advice)}")
+        tops = [place, *archives_at(place)]
+        reasons = (reason for top in tops for reason in chain(storage.archive_notes(top), _foreign_files(top, place)))
+        raise ConfigError(f"{problem} {shown}. {next(reasons, advice)}")
     examples = {find.format: storage.below(place, find.path) or storage.name(find.example) for find in reversed(finds)}
     if len(examples) > 1:
         kinds = some([f"{name} ({example})" for name, example in sorted(examples.items())], 10)
         choices = " or ".join(setting("sources.format", name) for name in sorted(examples))
         how = f"{flag}, or with {choices}" if flag else choices
-        raise ConfigError(f"{place} holds several kinds of annotation: {kinds}. Choose one with {how}")
+        raise ConfigError(f"{shown} holds several kinds of annotation: {kinds}. Choose one with {how}")
     return finds
 
 
-def _foreign_files(place: str) -> Iterator[str]:
-    """Yields a message for each file at the place whose kind is known, though no parser reads it."""
+def _finds_in_archives(place: str, format: str | None) -> list[Find]:
+    """Returns the annotations in the archives at a place. As in one folder, a secondary format yields to any other."""
+    finds = [find for archive in archives_at(place) for find in finds_at(archive, format)]
+    return [find for find in finds if not PARSERS[find.format].secondary] or finds
+
+
+def _lie_in_archives(place: str, format: str) -> bool:
+    """Returns whether the place has this format's annotations only in archives. Mostly its first file shows that."""
+    parser = PARSERS[format]
+    loose = (path for path in annotation_files(place, parser.suffixes) if not is_packed(path, format))
+    if storage.stat(place) or any(not parser.is_side_file(storage.name(path)) for path in loose):
+        return False
+    return bool(_finds_in_archives(place, format))
+
+
+def _are_packed(place: str, finds: list[Find]) -> bool:
+    return storage.archive_of(finds[0].path) != storage.archive_of(place)
+
+
+def _other_archives(place: str, finds: list[Find]) -> list[str]:
+    """Returns the archives that may hold the images, as images.zip does beside labels.zip."""
+    with_annotations = {storage.store_of(find.path) for find in finds}
+    return [top for top in archives_at(place) if top not in with_annotations] if _are_packed(place, finds) else []
+
+
+def _foreign_files(top: str, place: str) -> Iterator[str]:
+    """Yields a message for each file at `top`, a part of the place, whose kind is known though no parser reads it."""
     suffixes = (*foreign.SUFFIXES, ".json", ".csv", ".txt")
-    below = (storage.join(folder, name) for folder, names in folders_below(place) for name in names)
-    paths = [place] if storage.stat(place) else (path for path in below if path.lower().endswith(suffixes))
+    below = (storage.join(folder, name) for folder, names in folders_below(top) for name in names)
+    paths = [top] if storage.stat(top) else (path for path in below if path.lower().endswith(suffixes))
     for path in islice(paths, _MAX_FILES_NAMED):
-        if kind := foreign.foreign_kind(path, read_head(path)):
-            yield kind.message if path == place else f"{storage.below(place, path)}: {kind.message}"
+        was_opened = storage.is_archive_name(path) and not storage.archive_of(path)
+        if not was_opened and (kind := foreign.foreign_kind(path, read_head(path))):
+            name = storage.below(storage.as_typed(place), storage.as_typed(path))
+            yield f"{name}: {kind.message}" if name else kind.message
 
 
 def _sample(find: Find, options: Options) -> list[Annotation]:

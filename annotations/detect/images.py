@@ -1,6 +1,8 @@
 """Finds the folder that holds a source's images, by looking for a few that its annotations name."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from itertools import chain
 
 from boxwright import storage
 from boxwright.annotations import naming
@@ -13,13 +15,17 @@ from boxwright.schemas.objects import Annotation
 from boxwright.schemas.remedies import setting
 
 _LEVELS_OUTSIDE = 2  # Deeper down, a file of the same name is likely another dataset's.
+_MAX_OFFERS = 3
 
 
 class ImageSearch:
-    """Searches for the images of one find in `dataset`. `sample` holds a few of its annotations."""
+    """Searches for the images of one find in `dataset`. `sample` holds a few of its annotations.
 
-    def __init__(self, find: Find, dataset: str, sample: list[Annotation]) -> None:
-        self.find = find
+    `archives` are the top folders of the dataset's archives that are searched too.
+    """
+
+    def __init__(self, find: Find, dataset: str, sample: list[Annotation], archives: Sequence[str] = ()) -> None:
+        self.find, self.archives = find, archives
         self.root, self.top = annotation_root(find.path), annotation_root(dataset)
         self.split = split_in(storage.below(self.top, find.path) or storage.name(find.path))
         self.stems = {stem_key(name) for annotation in sample for name in (annotation.name, annotation.stem) if name}
@@ -35,24 +41,25 @@ class ImageSearch:
 
     def folder(self) -> str:
         near = guess = None
-        for area in [self.top] if self.embedded else naming.folders_up(self.top):
+        for area in self._areas():
             if not (stems_in := self._stems_by_folder(area)):
                 continue
             best = self._best(stems_in, area)
             if stems_in[best]:
                 self._refuse_masks(best, stems_in)
-                found = self._with_siblings(self._widened(best, stems_in), stems_in)
+                found = _kept_in_archive(best, self._with_siblings(self._widened(best, stems_in), stems_in))
                 # Further out, a folder may have the very names, where this one has only their stems.
                 is_sure = best in self._with_exact_names or best == storage.parent(self.find.example)
                 if is_sure or not (self.names or naming.suggests_masks(storage.name(best))):
                     return found
                 near = near or found
-            elif area == self.top or suggests_images(storage.name(best)) or not self.stems:
-                guess = guess or self._widened(best, stems_in)
+            elif lies_in(self.top, area) or suggests_images(storage.name(best)) or not self.stems:
+                guess = guess or _kept_in_archive(best, self._widened(best, stems_in))
         if near or guess or self.embedded:
             return near or guess or self.root
         raise ConfigError(
-            f"The images of {self.find.path} were not found near it. Name their folder with --images or `images`."
+            f"The images of {storage.as_typed(self.find.path)} were not found near it. "
+            f"Name their folder with --images or `images`.{self._offers()}"
         )
 
     def within(self, given: str) -> str:
@@ -64,12 +71,34 @@ class ImageSearch:
         inside = {lies_in(subfolder, folder) for folder, found in self._stems_by_folder(given).items() if found}
         return subfolder if inside == {True, False} else given
 
+    def _areas(self) -> list[str]:
+        """Returns where to search, the nearest first. What lies around an archive is most often other downloads."""
+        around = [self.top] if self.embedded else naming.folders_up(self.top)
+        if not storage.archive_of(self.root):
+            return around
+        own = storage.store_of(self.root)
+        return [area for area in around if lies_in(own, area)] or [own, self.top]
+
+    def _offers(self) -> str:
+        """Returns settings for the places nearby that were not searched: archives, and folders beside one."""
+        own, places = storage.archive_of(self.root), []
+        for folder in [storage.parent(own)] if own else dict.fromkeys(naming.folders_up(self.top)):
+            with suppress(StorageError):
+                children = names_in(folder)
+                is_inside = not own and folder == self.top
+                names = [name for name in children.files if storage.is_archive_name(name)]
+                names += children.folders if own else []
+                places += [storage.join(folder, name) for name in names if is_inside or suggests_images(name)]
+        settings = [setting("sources.images", place) for place in places if place != own][:_MAX_OFFERS]
+        return f" If they are there, use {' or '.join(settings)}" if settings else ""
+
     def _stems_by_folder(self, area: str) -> dict[str, set[str]]:
         """Returns each folder with images, and the sample's stems that it has."""
         stems_in = {}
         outside = storage.below(area, self.top) is not None
+        inside = map(folders_below, [area, *self.archives] if area == self.top else [area])
         try:
-            for folder, names in folders_below(area, _LEVELS_OUTSIDE) if outside else folders_below(area):
+            for folder, names in folders_below(area, _LEVELS_OUTSIDE) if outside else chain.from_iterable(inside):
                 if (images := list(filter(is_image_name, names))) and (not outside or self._belongs(folder, area)):
                     stems_in[folder] = self.stems.intersection(map(stem_key, images))
                     if stems_in[folder] and not self.names.isdisjoint(map(base_name, images)):
@@ -150,3 +179,8 @@ class ImageSearch:
 
         siblings = (other for other, found in stems_in.items() if found and storage.parent(other) == parent)
         return parent if any(other != folder and is_part(other) for other in siblings) else folder
+
+
+def _kept_in_archive(found: str, widened: str) -> str:
+    """Returns `widened`, but no more than the archive that `found` is in: listing a folder opens no archive."""
+    return widened if storage.archive_of(widened) == storage.archive_of(found) else storage.store_of(found)

@@ -27,9 +27,10 @@ def open_dataset_config(datasets: Sequence[str], settings: Sequence[Setting]) ->
         formats = [each for each in settings if each.key in ("sources.format", f"sources.{len(found)}.format")]
         asked = [each._replace(key="sources.format") for each in formats]
         (entry,) = open_config({"sources": [{"annotations": dataset}]}, asked)[0]["sources"]
-        discovery = detect.Discovery(dataset, entry.get("format", "").lower() or None)
+        format = entry.get("format", "").lower() or None
+        discovery = detect.Discovery(place := detect.entered(dataset, format), format)
         for find in discovery.finds:
-            found.setdefault(find.path, _Found(dataset, discovery, find))  # One DATASET may lie in another.
+            found.setdefault(find.path, _Found(place, discovery, find))  # One DATASET may lie in another.
     entries = [{"format": each.find.format, "annotations": path} for path, each in found.items()]
     sections, _ = open_config({"sources": entries}, settings)
     sources = completed(sections["sources"], {path: (each.discovery, each.find) for path, each in found.items()})

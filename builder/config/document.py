@@ -46,6 +46,11 @@ def parse_yaml(text: str, place: str) -> Any:
         raise ConfigError(f"{place} cannot be read as a config: {error}") from None
 
 
+def input_path(written: str, base: str | None) -> str:
+    """Returns the path of a file that a config names, which may lie in an archive."""
+    return storage.through_archives(storage.absolute(written, base))
+
+
 def read_text(path: str) -> str:
     if not storage.stat(path):
         raise ConfigError(f"There is no file {path}. Check the path.")

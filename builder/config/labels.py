@@ -3,9 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from boxwright import storage
 from boxwright.annotations.values import label_of
-from boxwright.builder.config.document import read_text
+from boxwright.builder.config.document import input_path, read_text
 from boxwright.records.label_map import parse_label_map
 from boxwright.schemas.config import Labels
 from boxwright.schemas.errors import ConfigError
@@ -31,7 +30,7 @@ def _pairs(given: Mapping[str, int] | list[str] | str, base: str | None) -> Iter
     if isinstance(given, Mapping):
         return given.items()
     if isinstance(given, str):
-        path = storage.absolute(given, base)
+        path = input_path(given, base)
         try:
             text = read_text(path)
             if path.lower().endswith((".pbtxt", ".prototxt")) or "".join(text.split()).startswith("item{"):

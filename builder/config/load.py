@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from boxwright import storage
 from boxwright.builder.config.conform import config_schema, conform, conform_options, resolved
-from boxwright.builder.config.document import read_document
+from boxwright.builder.config.document import input_path, read_document
 from boxwright.builder.config.labels import load_labels
 from boxwright.builder.config.select import load_select
 from boxwright.builder.config.settings import Setting, with_settings
@@ -39,7 +39,7 @@ def open_config(config: ConfigLike, settings: Sequence[Setting] = ()) -> tuple[d
     """Returns the sections, which fit the schema, and the folder at which their relative paths start."""
     if isinstance(config, Mapping):
         return conform(with_settings(config, settings), config_schema()), None
-    path = storage.absolute(config)
+    path = input_path(os.fspath(config), None)
     document = with_settings(read_document(path) or {}, settings)
     try:
         return conform(document, config_schema()), storage.parent(path)
@@ -165,6 +165,8 @@ def _output(section: Mapping[str, Any], base: str | None, include: tuple[ShapeKi
         FORMATS[name].check_installed()
         FORMATS[name].check_options(options[name], include)
     path = storage.absolute(section["path"], base)
+    if archive := storage.archive_of(storage.through_archives(path)):
+        raise ConfigError(f"The output {path} lies in the archive {archive}, which is only read. Give another with -o.")
     return Output(**{**section, "path": path, "formats": formats, "options": options})
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from boxwright import storage
 from boxwright.annotations.listing import is_image_name
-from boxwright.builder.config.document import read_text
+from boxwright.builder.config.document import input_path, read_text
 from boxwright.pipelines.planning.files import file_filter
 from boxwright.schemas.config import FileFilter, Select
 from boxwright.schemas.errors import ConfigError
@@ -31,7 +31,7 @@ def load_select(section: Mapping[str, Any], base: str | None) -> Select:
 
 def list_file(entry: str, base: str | None) -> str | None:
     """Returns the path of the list that an entry names, or None if the entry stands for images."""
-    path = storage.absolute(entry, base)
+    path = input_path(entry, base)
     return path if entry.lower().endswith(_LIST_ENDINGS) or (not is_image_name(entry) and storage.stat(path)) else None
 
 

@@ -13,6 +13,7 @@ from boxwright.annotations.detect.find import Find
 from boxwright.annotations.listing import annotation_files
 from boxwright.annotations.registry import PARSERS
 from boxwright.builder.config.conform import conform_options, resolved
+from boxwright.builder.config.document import input_path
 from boxwright.builder.config.labels import load_labels
 from boxwright.schemas.config import Source
 from boxwright.schemas.errors import ConfigError
@@ -57,13 +58,13 @@ def _key(index: int, entries: Sequence[Entry]) -> str:
 
 def _load(entry: Entry, key: str, base: str | None) -> list[Source]:
     """Returns the sources of one entry. A folder of COCO files, for one, gives several."""
-    annotations = storage.absolute(entry["annotations"], base)
     format = entry["format"].lower() if "format" in entry else None
     options_for = partial(_options, entry, key, base)
     if format:
         options_for(format)  # A mistake in the config comes before what is wrong with the files.
+    annotations = detect.entered(typed := storage.absolute(entry["annotations"], base), format)
     if not (storage.is_folder(annotations) or any(annotation_files(annotations, ("",)))):
-        raise ConfigError(f"{key}.annotations: nothing is at {annotations}. Relative paths start at the config file.")
+        raise ConfigError(f"{key}.annotations: nothing is at {typed}. Relative paths start at the config file.")
     images = _images(entry, key, base)
     try:
         split = split_name(entry.get("split"))
@@ -77,9 +78,13 @@ def _load(entry: Entry, key: str, base: str | None) -> list[Source]:
 
 
 def _images(entry: Entry, key: str, base: str | None) -> str | None:
-    images = storage.absolute(entry["images"], base) if "images" in entry else None
-    if images and not storage.is_folder(images):
-        raise ConfigError(f"{key}.images: there is no folder {images}. Check the path.")
+    if "images" not in entry:
+        return None
+    if not storage.is_folder(images := storage.into_archives(typed := storage.absolute(entry["images"], base))):
+        advice = (
+            "If it is an archive, unpack it: only .zip and .tar are read" if storage.stat(images) else "Check the path"
+        )
+        raise ConfigError(f"{key}.images: there is no folder {typed}. {advice}.")
     return images
 
 
@@ -91,7 +96,7 @@ def _options(entry: Entry, key: str, base: str | None, format: str) -> dict[str,
         raise ConfigError(f"{key}.format: {error}") from None
     options = resolved(conform_options(entry.get("options", {}), schemas, f"{key}.options"))
     return {
-        name: storage.absolute(value, base) if isinstance(value, str) and is_path_option(schemas[name]) else value
+        name: input_path(value, base) if isinstance(value, str) and is_path_option(schemas[name]) else value
         for name, value in options.items()
     }
 
@@ -112,7 +117,7 @@ def _named(sources: list[Source]) -> tuple[Source, ...]:
             )
 
     def default_name(source: Source) -> str:
-        plain, folder = storage.name(source.images) or "images", storage.real(source.images)
+        plain, folder = storage.unpacked_name(source.images) or "images", storage.real(source.images)
         names = (plain if number == 1 else f"{plain}-{number}" for number in count(1))
         return next(name for name in names if folders.setdefault(name, folder) == folder)
 

@@ -100,6 +100,7 @@ def _with_lists_from(folder: str, key: str, value: Any) -> Any:
 
 def _from_folder(path: str, folder: str) -> str:
     """Returns a relative path where the two could be moved together."""
+    path = storage.as_typed(path)
     if path == storage.join(folder, storage.name(path)) and not storage.name(path).startswith("~"):
         return storage.name(path)
     shared = "/".join(posixpath.commonprefix([path.split("/"), folder.split("/")]))

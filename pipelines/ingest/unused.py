@@ -9,6 +9,7 @@ from typing import NamedTuple
 from boxwright import storage
 from boxwright.annotations import foreign, split_lists
 from boxwright.annotations.base import TextParser
+from boxwright.annotations.detect.archives import archives_at
 from boxwright.annotations.detect.kinds import spread_sample
 from boxwright.annotations.formats.yolo.data_file import DATA_SUFFIXES
 from boxwright.annotations.listing import files_below, is_image_name, lies_in, mentions_an_image
@@ -41,7 +42,7 @@ def possible_labels(folder: str, sources: Sequence[Source], collector: FindingCo
     """Yields each file below the folder that may hold labels, and notes the pictures that lie in no images folder."""
     suffixes = _label_suffixes() + foreign.SUFFIXES + split_lists.SUFFIXES + _OTHER_PICTURES
     pictures: Counter[str] = Counter()
-    for relative, entry in files_below(folder):
+    for relative, entry in _files_and_members(folder, sources):
         if is_image_name(relative):
             pictures[relative.rpartition("/")[0]] += 1
         elif _holds_shapes(entry.path, sources):
@@ -54,6 +55,18 @@ def possible_labels(folder: str, sources: Sequence[Source], collector: FindingCo
     if apart := [name for name, own in spellings.items() if not any(starmap(lies_in, product(used, own)))]:
         places = some([f"{quoted(name or '.')} ({pictures[name]:,})" for name in apart])
         collector.census.notes.add(f"Pictures that lie outside the images folders were not used: {places}.")
+
+
+def _files_and_members(folder: str, sources: Sequence[Source]) -> Iterator[tuple[str, storage.Entry]]:
+    """Works like `files_below`, but an archive that was opened gives its members in place of itself."""
+    used = {storage.store_of(path) for source in sources for path in (source.annotations, source.images)}
+    opened = {top for top in used if storage.archive_of(top) and storage.below(folder, top)}
+    if any(storage.store_of(source.annotations) in opened for source in sources if source.found_in == folder):
+        opened.update(archives_at(folder))  # Detection looked into them all.
+    files = set(map(storage.archive_of, opened))
+    yield from ((relative, entry) for relative, entry in files_below(folder) if entry.path not in files)
+    for top in sorted(opened):
+        yield from ((f"{storage.below(folder, top)}/{relative}", entry) for relative, entry in files_below(top))
 
 
 def _holds_shapes(path: str, sources: Sequence[Source]) -> bool:

@@ -38,9 +38,13 @@ def require_inputs_outside(config: Config, list_replaced: Callable[[], list[str]
 
 
 def _named_paths(source: Source) -> list[str]:
-    """Returns the annotations, the images, and any file that an option names, such as a list of classes."""
+    """Returns the annotations, the images, and any file that an option names, such as a list of classes.
+
+    An archive's file stands for all that is in it.
+    """
     texts = (value for value in source.options.values() if isinstance(value, str))
-    return [source.annotations, source.images, *filter(storage.is_absolute, texts)]
+    paths = [source.annotations, source.images, *filter(storage.is_absolute, texts)]
+    return [storage.archive_of(path) or path for path in paths]
 
 
 def _may_reach(path: str, output: str) -> bool:

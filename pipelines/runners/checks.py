@@ -107,6 +107,6 @@ def _settings(options: Mapping[str, object]) -> str:
 
 
 def _require_remote(paths: Sequence[str], reason: str, remedy: str) -> None:
-    for path in paths:
+    for path in (storage.archive_of(path) or path for path in paths):
         if storage.local_path(path):
             raise ConfigError(f"{reason}, and cannot see the local path {quoted(path)}. {remedy}")

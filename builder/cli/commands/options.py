@@ -99,8 +99,9 @@ def existing(target: str) -> str:
     """Returns the absolute path of a CONFIG or a DATASET."""
     from boxwright import storage
 
-    if not (storage.stat(path := storage.absolute(target)) or storage.is_folder(path)):
-        raise ConfigError(f"Nothing is at {path}. Give a config file, or a dataset's folder or annotation file.")
+    path = storage.through_archives(typed := storage.absolute(target))
+    if not (storage.stat(path) or storage.is_folder(path)):
+        raise ConfigError(f"Nothing is at {typed}. Give a config file, or a dataset's folder or annotation file.")
     return path
 
 

@@ -55,7 +55,7 @@ def show_result(console: Console, result: Result, context: RunContext, seconds: 
 
 def short_path(path: str) -> str:
     """Returns the path relative to the working folder, if it lies there."""
-    here = storage.absolute(".")
+    here, path = storage.absolute("."), storage.as_typed(path)
     return "." if path == here else storage.below(here, path) or path
 
 
