@@ -36,7 +36,7 @@ _BY_SUFFIX = {
     (".tfrecord", ".tfrecords", ".record", ".parquet", ".h5", ".hdf5", ".lance"): _RECORDS,
     (".mat",): Foreign("a MATLAB file", _EXPORT),
 }
-_BY_START = {(b"PK\3\4", b"\x1f\x8b"): _ARCHIVE, (b"\xd0\xcf\x11\xe0",): _SHEET, (b"%PDF",): _BINARY}
+_BY_START = {(b"PK\3\4", b"PK\7\x08", b"\x1f\x8b"): _ARCHIVE, (b"\xd0\xcf\x11\xe0",): _SHEET, (b"%PDF",): _BINARY}
 # Each tool by a key that only it writes.
 _BY_TEXT = {
     r'"geometryType"\s*:': "Supervisely's JSON",

@@ -20,6 +20,7 @@ from boxwright.storage.streams import RangeReader, read_part
 
 _Opener = Callable[[BinaryIO], Any]
 _OPENERS: dict[bytes, _Opener] = {rb"\x1f\x8b\x08": gzip.open, rb"BZh\d1AY&SY": bz2.open, rb"\xfd7zXZ\0": lzma.open}
+_MOST_PADDING = 4 << 20  # The usual is under 10 KiB.
 
 
 def recognises(head: bytes) -> bool:
@@ -72,5 +73,7 @@ def _require_end(file: ArchiveFile, stream: BinaryIO, offset: int) -> None:
     stream.seek(offset)
     if any(block.strip(b"\0") for block in iter(partial(stream.read, BLOCK_BYTES), b"")):
         raise file.damaged(f"what follows byte {offset:,} is no member")
-    if stream.tell() < offset + tarfile.BLOCKSIZE:
+    if (zeros := stream.tell() - offset) < tarfile.BLOCKSIZE:
         raise file.damaged("its end is missing")
+    if offset == 0 or zeros > _MOST_PADDING:  # Some downloads begin as a file of zeros.
+        raise file.damaged(f"it has only zeros from byte {offset:,} on")

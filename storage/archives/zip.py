@@ -68,7 +68,7 @@ def _directory(file: ArchiveFile) -> list[_Stored]:
     if count != 0xFFFF and (len(infos) - count) % 0x10000:  # Without zip64, writers stop counting or start again.
         raise file.damaged(f"its directory has {len(infos):,} of {count:,} members")
     starts = sorted(info.header_offset for info in infos)
-    if starts and starts[0] and file.read(0, 4) == _HEADER_SIGNATURE:  # As when it was cut off after a zip inside it.
+    if starts[:1] != [0] and file.read(0, 4) == _HEADER_SIGNATURE:  # As when it was cut off after a zip inside it.
         raise file.damaged("its directory lacks the first member")
     ends = dict(pairwise([*starts, directory_start]))
     for info in infos:

@@ -13,6 +13,7 @@ from boxwright import storage
 from boxwright.pipelines.runners.options import flags
 from boxwright.schemas.config import Runner
 from boxwright.schemas.errors import StorageError
+from tests.archives import tar_of, zip_of
 from tests.installing import install_with_our_libraries, make_packages, run
 from tests.photos import CSV, groups_of, lay_out_every_case
 from tests.pipelines.runners.flink.cluster import Cluster
@@ -20,6 +21,7 @@ from tests.pipelines.runners.flink.fetch import fetch
 from tests.pipelines.runners.graphs import raising, run_step
 from tests.sample import EVERY_FORMAT, build_sample, contents, sample_config, shapes_config, upload_sample
 from tests.waiting import wait_for
+from tests.workspace import CAT, DOG, encoded, picture, voc_xml
 
 pytestmark = [pytest.mark.flink, pytest.mark.posix]
 
@@ -81,6 +83,16 @@ def test_tiles_of_every_shape_with_the_steps_in_the_launcher_as_by_default(works
     assert manifest.records > 2 * manifest.images.written
     boxwright.build(there | tiles | {"runner": cluster.runner(environment_type=None, environment_config=None)})
     assert contents(there["output"]["path"]) == contents(here["output"]["path"])
+
+
+def test_archives_on_s3_and_on_disk(workspace, cluster, s3_bucket):
+    def export(stem, box):
+        return {f"{stem}.jpg": encoded(picture(stem)), f"{stem}.xml": voc_xml(f"{stem}.jpg", [box])}
+
+    storage.write(f"{s3_bucket}/a.zip", zip_of(export("a", CAT)))
+    workspace.write("b.tgz", tar_of(export("b", DOG), "gz"))
+    workspace.build({"annotations": f"{s3_bucket}/a.zip"}, {"annotations": "b.tgz"}, runner=cluster.runner())
+    assert workspace.boxes() == {"a.jpg": [CAT], "b.jpg": [DOG]}
 
 
 def test_near_copies_form_the_same_groups(workspace, cluster):
