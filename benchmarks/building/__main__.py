@@ -8,7 +8,9 @@ import os
 import shutil
 import statistics
 import sys
+import zipfile
 from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -23,7 +25,7 @@ CACHE = HERE.parent.parent / ".cache/bench"
 BOXWRIGHT = (sys.executable, "-m", "boxwright")
 SHARDS = 16
 OURS, FLOOR, GARDEN, DATUMARO = "boxwright", "the floor", "Model Garden", "Datumaro"
-PARTS = ("peers", "variants", "rebuilds", "startup", "masks", "large", "million")
+PARTS = ("peers", "variants", "rebuilds", "startup", "archives", "masks", "large", "million")
 
 
 class Bench:
@@ -105,6 +107,19 @@ class Bench:
             "show, on a shard": lambda: measure((*BOXWRIGHT, "show", min(self.out.glob("tfrecord/*.tfrecord")))),
         }
 
+    def archives(self) -> dict[str, Callable[[], Run]]:
+        def build(archive: Path) -> Run:
+            with archive.open("rb") as file:
+                while file.read(1 << 24):  # Into the page cache, as the folder is.
+                    pass
+            return self.clean(*self.ours(archive / "instances.json", archive / "images"))
+
+        runs = {}
+        for name, method in {"deflated": zipfile.ZIP_DEFLATED, "stored": zipfile.ZIP_STORED}.items():
+            path = self.scratch / f"{self.annotations.parent.name}-{self.count}-{name}.zip"
+            runs[f"from a zip, {name}"] = partial(build, datasets.as_zip(self.annotations, self.images, path, method))
+        return runs
+
     def masks(self) -> dict[str, Callable[[], Run]]:
         masks, parquet = {"include": ["masks"]}, {"formats": ["parquet"]}
         crowded = datasets.make_crowded(self.scratch / "crowded")
@@ -150,7 +165,7 @@ datumaro.Dataset.import_from(sys.argv[1], "coco_instances").export(sys.argv[2], 
 @click.option("--scratch", type=click.Path(path_type=Path), default=CACHE, help="Where the sets and outputs go.")
 @click.option("--chart", type=click.Path(path_type=Path), help="Write the peers' times as an SVG.")
 def main(parts, count, annotations, images, rounds, scratch, chart):
-    """Run PARTS, by default all but `masks`, `large` (31 GB of disk) and `million` (1,100,000 files)."""
+    """Run PARTS, by default all but `archives`, `masks`, `large` (31 GB of disk) and `million` (1,100,000 files)."""
     if bool(annotations) != bool(images):
         raise click.UsageError("Give both --annotations and --images.")
     (scratch := scratch.resolve()).mkdir(parents=True, exist_ok=True)
@@ -178,10 +193,11 @@ def median_seconds(runs: list[Run]) -> float:
 
 
 def report(runs: dict[str, list[Run]]) -> None:
-    print("| Run | Seconds | × boxwright | Peak MB |\n|---|--:|--:|--:|")
+    print("| Run | Seconds | × boxwright | CPU seconds | Peak MB |\n|---|--:|--:|--:|--:|")
     for name, its in runs.items():
         ratio = statistics.median(run.seconds / ours.seconds for run, ours in zip(its, runs[OURS], strict=True))
-        print(f"| {name} | {median_seconds(its):.2f} | {ratio:.2f} | {max(run.megabytes for run in its):,.0f} |")
+        cpu, peak = statistics.median(run.cpu_seconds for run in its), max(run.megabytes for run in its)
+        print(f"| {name} | {median_seconds(its):.2f} | {ratio:.2f} | {cpu:.1f} | {peak:,.0f} |")
     typical = sorted(runs[OURS])[len(runs[OURS]) // 2]
     starts = {"Starting": 0.0}
     for second, line in typical.lines:

@@ -4,6 +4,7 @@ import io
 import json
 import math
 import random
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -55,6 +56,17 @@ def make_crowded(root: Path) -> tuple[Path, Path]:
         json.dumps({"images": [image], "annotations": boxes, "categories": [{"id": 1, "name": "a"}]})
     )
     return annotations, images
+
+
+def as_zip(coco: Path, images: Path, path: Path, method: int) -> Path:
+    """The same set as one file, with `instances.json` and `images/` in it. One that is newer than the set is kept."""
+    if not (path.exists() and path.stat().st_mtime > coco.stat().st_mtime):
+        with zipfile.ZipFile(partial := path.with_suffix(".partial"), "w", method) as archive:
+            archive.write(coco, "instances.json")
+            for name in sorted({image["file_name"] for image in json.loads(coco.read_text())["images"]}):
+                archive.write(images / name, f"images/{name}")
+        partial.replace(path)
+    return path
 
 
 def as_voc_and_csv(coco: Path, root: Path) -> tuple[Path, Path]:

@@ -16,6 +16,7 @@ import pyarrow.parquet
 
 class Run(NamedTuple):
     seconds: float
+    cpu_seconds: float  # Of all its processes. Other work on the machine changes them less than it does `seconds`.
     megabytes: float  # The peak of resident memory, over all its processes together.
     lines: list[tuple[float, str]]  # Its log, with the second at which each line came.
 
@@ -23,7 +24,7 @@ class Run(NamedTuple):
 def measure(command: Sequence[object]) -> Run:
     os.sync()
     environment = os.environ | {"NO_GCE_CHECK": "true"}
-    started, peak, lines = time.monotonic(), 0, []
+    started, cpu_before, peak, lines = time.monotonic(), _cpu_of_children(), 0, []
     process = psutil.Popen(
         list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, env=environment
     )
@@ -37,7 +38,12 @@ def measure(command: Sequence[object]) -> Run:
         reader.join(0.1)
     if process.wait():
         sys.exit(f"{command} failed:\n{''.join(line for _, line in lines[-20:])}")
-    return Run(time.monotonic() - started, peak / 1e6, lines)
+    return Run(time.monotonic() - started, _cpu_of_children() - cpu_before, peak / 1e6, lines)
+
+
+def _cpu_of_children() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 def count_records(folder: Path) -> int:
