@@ -127,8 +127,7 @@ def _finds(place: str, format: str | None, flag: str = "") -> list[Find]:
     shown = storage.as_typed(place)
     if not (storage.stat(place) or storage.is_folder(place) or is_glob(place)):
         raise ConfigError(f"There is no file or folder {shown}. Check the path.")
-    loose = [find for find in finds_at(place, format) if not is_packed(find.example, find.format)]
-    finds = loose or _finds_in_archives(place, format)
+    finds = _loose_finds(place, format) or _finds_in_archives(place, format)
     if not finds:
         problem = f"There are no {format} annotations in" if format else "No annotations were recognised in"
         advice = f"Check the path, and {flag or 'the `format`'}, which is one of: {', '.join(PARSERS.names())}."
@@ -144,6 +143,10 @@ def _finds(place: str, format: str | None, flag: str = "") -> list[Find]:
     return finds
 
 
+def _loose_finds(place: str, format: str | None) -> list[Find]:
+    return [find for find in finds_at(place, format) if not is_packed(find.example, find.format)]
+
+
 def _finds_in_archives(place: str, format: str | None) -> list[Find]:
     """Returns the annotations in the archives at a place. As in one folder, a secondary format yields to any other."""
     finds = [find for archive in archives_at(place) for find in finds_at(archive, format)]
@@ -156,7 +159,7 @@ def _lie_in_archives(place: str, format: str) -> bool:
     loose = (path for path in annotation_files(place, parser.suffixes) if not is_packed(path, format))
     if storage.stat(place) or any(not parser.is_side_file(storage.name(path)) for path in loose):
         return False
-    return bool(_finds_in_archives(place, format))
+    return bool(archives_at(place) and not _loose_finds(place, format) and _finds_in_archives(place, format))
 
 
 def _are_packed(place: str, finds: list[Find]) -> bool:

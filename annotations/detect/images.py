@@ -132,7 +132,15 @@ class ImageSearch:
                 len(stems_in[folder]),
             )
 
-        return max(stems_in, key=fit)
+        best = max(stems_in, key=fit)
+        for rival in stems_in if self.archives else ():  # Downloads often share names, such as 0001.jpg.
+            is_as_good = stems_in[rival] & stems_in[best] and fit(rival) == fit(best)
+            if is_as_good and storage.archive_of(rival) != storage.archive_of(best):
+                choices = " or ".join(setting("sources.images", storage.as_typed(each)) for each in (best, rival))
+                raise ConfigError(
+                    f"The names in {storage.as_typed(self.find.path)} fit two places. Choose, with {choices}"
+                )
+        return best
 
     def _is_for_labels(self, folder: str) -> bool:
         """Returns whether the folder likely holds masks or previews, by its name or its place among the annotations."""

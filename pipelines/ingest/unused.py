@@ -59,7 +59,8 @@ def possible_labels(folder: str, sources: Sequence[Source], collector: FindingCo
 
 def _files_and_members(folder: str, sources: Sequence[Source]) -> Iterator[tuple[str, storage.Entry]]:
     """Works like `files_below`, but an archive that was opened gives its members in place of itself."""
-    used = {storage.store_of(path) for source in sources for path in (source.annotations, source.images)}
+    named = (value for source in sources for value in (source.annotations, source.images, *source.options.values()))
+    used = {storage.store_of(path) for path in named if isinstance(path, str)}
     opened = {top for top in used if storage.archive_of(top) and storage.below(folder, top)}
     if any(storage.store_of(source.annotations) in opened for source in sources if source.found_in == folder):
         opened.update(archives_at(folder))  # Detection looked into them all.

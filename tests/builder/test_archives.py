@@ -203,6 +203,16 @@ def test_an_export_without_pictures_takes_none_from_another_export(workspace):
         workspace.command("build", "set", "-o", "out")
 
 
+def test_two_archives_with_the_same_names_leave_a_doubt(workspace):
+    labels = {"0.xml": voc_xml("0.jpg", [CAT])}
+    lay_out(workspace, {"set/day.zip": {"0.jpg": A}, "set/night.zip": {"0.jpg": B}, "set/labels.zip": labels})
+    with pytest.raises(ConfigError, match="fit two places") as refusal:
+        workspace.command("build", "set", "-o", "out")
+    _, night = SETTING.findall(str(refusal.value))
+    workspace.command("build", "set", "-o", "out", *shlex.split(night))
+    assert records(workspace.out) == {B: ("train", CAT)}
+
+
 def test_a_data_file_does_not_lead_out_of_its_archive(workspace):
     data = "train: ../train/images\nval: ../valid/images\nnames: [cat, dog]"
     members = {"data.yaml": data, "train/images/a.jpg": A, "train/labels/a.txt": CAT_LINE}
