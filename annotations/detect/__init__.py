@@ -27,7 +27,7 @@ from boxwright.annotations.listing import (
     listing_once,
     names_in,
 )
-from boxwright.annotations.naming import split_in
+from boxwright.annotations.naming import split_in, stem_key
 from boxwright.annotations.registry import PARSERS, format_of_file, suffixes_of
 from boxwright.annotations.split_lists import find_split_lists
 from boxwright.annotations.text import decode_head, read_head
@@ -100,7 +100,10 @@ class Discovery:
         search = ImageSearch(find, self._dataset, sample, self._archives)
         place = search.within(images) if images else parser.images_folder(find.path, options) or search.folder()
         source = Source(find.format, find.path, place, options=options)
-        named = split_in(storage.below(annotation_root(self._dataset), find.path) or "")
+        # A file that is named after its one image, as labelImg's test1.json is, names no split.
+        is_for_one_image = parser.secondary and search.stems == {stem_key(find.path.rpartition(".")[0])}
+        own_place = storage.parent(find.path) if is_for_one_image else find.path
+        named = split_in(storage.below(annotation_root(self._dataset), own_place) or "")
         # What the files declare comes before what their names suggest.
         is_data_file = parser.file_per_image and not find.is_folder_of_files
         if is_data_file or any(each.needs_membership or each.split not in (None, "default") for each in sample):

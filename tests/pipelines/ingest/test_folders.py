@@ -346,8 +346,8 @@ def test_an_output_among_the_inputs_hides_none_and_is_never_read(workspace, outp
 @pytest.mark.parametrize(
     ("name", "content", "words"),
     [
-        ("export.zip", b"PK\3\4\xff", "an archive.*Unpack it"),
-        ("labels.xlsx", b"PK\3\4\xff", "a spreadsheet.*as CSV"),
+        ("export.7z", b"7z\xbc\xaf\x27\x1c", "an archive.*Unpack it"),
+        ("labels.numbers", b"PK\3\4\xff", "a spreadsheet.*as .xlsx or CSV"),
         ("a.jpg", None, "a picture"),
         ("model.pt", b"\x80\x02\x00\x01", "a binary file"),
     ],
