@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 from boxwright import storage
+from boxwright.annotations import unpacking
+from boxwright.annotations.container import ContainerParser
 from boxwright.annotations.parser import Parser
 from boxwright.annotations.text import read_head
 from boxwright.schemas.objects import ImageFile
@@ -48,4 +50,10 @@ def format_of_file(path: str, formats: Sequence[str] = ()) -> str | None:
 
 def read_image(file: ImageFile) -> bytes:
     """Returns an image's bytes, from its own file or from inside an annotation file."""
-    return PARSERS[file.embedded_by].embedded_image(file.path) if file.embedded_by else storage.read(file.path)
+    if file.offset is not None:
+        return storage.read(file.path, file.offset, file.size)
+    if not file.embedded_by:
+        return storage.read(file.path)
+    if issubclass(parser := PARSERS[file.embedded_by], ContainerParser):
+        return unpacking.read(file, parser.unpack)
+    return parser.embedded_image(file.path)

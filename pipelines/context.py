@@ -8,8 +8,10 @@ from enum import Enum
 from functools import cached_property
 
 from boxwright import storage
+from boxwright.annotations import unpacking
 from boxwright.annotations.registry import read_image
-from boxwright.pipelines.spool import ScratchFile, Spool
+from boxwright.annotations.scratch import ScratchFile
+from boxwright.pipelines.spool import Spool
 from boxwright.schemas.objects import ImageFile
 
 
@@ -38,10 +40,15 @@ class RunContext:
             self.counts[count] += amount
 
     def takes_a_request(self, file: ImageFile) -> bool:
-        return storage.concurrency(file.path) > 1 and not (self.spool and file in self.spool)
+        return _is_fetched_alone(file) and not (self.spool and file in self.spool)
 
     def fetch_image(self, file: ImageFile) -> bytes:
-        return self.spool.read(file) if self.spool and storage.concurrency(file.path) > 1 else read_image(file)
+        return self.spool.read(file) if self.spool and _is_fetched_alone(file) else read_image(file)
+
+
+def _is_fetched_alone(file: ImageFile) -> bool:
+    """A packed image comes with its whole block, which `unpacking` keeps."""
+    return storage.concurrency(file.path) > 1 and not file.packed
 
 
 # Beam pickles the steps, so they carry the output folder and look it up.
@@ -63,6 +70,8 @@ def open_context(output: str) -> Iterator[RunContext]:
             _USERS[output] -= 1
             if not _USERS[output]:
                 del _BY_OUTPUT[output], _USERS[output]
+            if not _USERS:
+                unpacking.forget()
 
 
 def find_context(output: str) -> RunContext:

@@ -1,44 +1,13 @@
-"""What a build in one process keeps in the temporary folder: fetched images, and rows on their way to a shuffle."""
+"""Keeps the images that a build in one process has fetched, in the temporary folder."""
 
-import shutil
-import tempfile
-import threading
-import weakref
 from collections.abc import Iterable
-from contextlib import suppress
 
 from boxwright.annotations.registry import read_image
+from boxwright.annotations.scratch import Place, ScratchFile
 from boxwright.schemas.objects import ImageFile
-from boxwright.storage import system
 
 FETCHES_AT_ONCE = 64
 _BYTES_AHEAD = 128 << 20
-_SHARE_OF_FREE_DISK = 0.25
-
-Place = tuple[int, int]  # Offset and length.
-
-
-class ScratchFile:
-    """One nameless file, which even a kill cannot leave behind. Many threads may use it at once."""
-
-    def __init__(self) -> None:
-        self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-        weakref.finalize(self, self._file.close)  # Not before the last thread is done with it.
-        self._lock = threading.Lock()
-        self._room = shutil.disk_usage(tempfile.gettempdir()).free * _SHARE_OF_FREE_DISK
-        self._end = 0
-
-    def add(self, data: bytes) -> Place | None:
-        """Returns None if there is no room."""
-        with self._lock:
-            start, self._end = self._end, self._end + len(data)
-        with suppress(OSError):
-            if start + len(data) <= self._room and system.write_at(self._file, start, data) == len(data):
-                return start, len(data)
-        return None
-
-    def read(self, place: Place) -> bytes:
-        return system.read_at(self._file, *place)
 
 
 class Spool:

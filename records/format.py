@@ -13,7 +13,7 @@ from boxwright.records.label_map import class_indices
 from boxwright.schemas.config import Compression
 from boxwright.schemas.errors import ConfigError
 from boxwright.schemas.manifest import FileEntry, SplitCounts
-from boxwright.schemas.objects import Record
+from boxwright.schemas.objects import ImageFile, Record
 from boxwright.schemas.shapes import DatasetShapes, ShapeKind
 
 AddRecord = Callable[[Record], None]
@@ -66,6 +66,14 @@ class ShardReader(ABC):
     def problems(self) -> Iterator[str]:
         """Yields, for `verify`, the faults that the checksums of the dataset's own files cannot show."""
         return iter(())
+
+
+class ReferringReader(ShardReader):
+    """Reads a shard whose images lie in other files."""
+
+    @abstractmethod
+    def image_file(self, index: int) -> ImageFile | None:
+        """Returns where a record's image lies, or None if it is made anew each time that it is read."""
 
 
 class RecordFormat(ABC):

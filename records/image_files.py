@@ -17,10 +17,10 @@ import msgspec
 
 from boxwright import storage
 from boxwright.records.folder import FormatFolder
-from boxwright.records.format import AddRecord, RecordFormat, Shard, ShardReader
+from boxwright.records.format import AddRecord, RecordFormat, ReferringReader, Shard
 from boxwright.records.rows import RowLines, image_name, row_decoder, to_row
 from boxwright.schemas.errors import DataError
-from boxwright.schemas.objects import Box, CheckedBox, Record
+from boxwright.schemas.objects import Box, CheckedBox, ImageFile, Record
 
 _WRITES_AT_ONCE = 16
 _TOO_LARGE_TO_QUEUE = 8 << 20
@@ -66,7 +66,7 @@ def writing_images(
         wait_until(0)
 
 
-class ImageFilesReader(ShardReader):
+class ImageFilesReader(ReferringReader):
     """Gives a record only if its image and its annotations, which trainers see, are what its row says."""
 
     def __init__(self, path: str) -> None:
@@ -88,13 +88,19 @@ class ImageFilesReader(ShardReader):
 
     def read(self, index: int) -> Record:
         row, record = self._rows.read(index)
-        path = storage.join(self.images, image_name(record))
+        path = self._image_path(record)
         record = msgspec.structs.replace(record, image=storage.read(path))
         if hashlib.sha256(record.image).hexdigest() != record.sha256:
             raise _changed(path)
         if changed := self._changed_annotation_file(record, row.get("digests")):
             raise _changed(changed)
         return record
+
+    def image_file(self, index: int) -> ImageFile:
+        return ImageFile(self._image_path(self._rows.read(index)[1]))
+
+    def _image_path(self, record: Record) -> str:
+        return storage.join(self.images, image_name(record))
 
     def _changed_annotation_file(self, record: Record, digests: Sequence[str] | None) -> str | None:
         if digests:

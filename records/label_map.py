@@ -31,12 +31,12 @@ def encode_label_map(labels: Mapping[str, int]) -> bytes:
     return "".join(item % (labels[name], name.translate(_ESCAPES)) for name in class_indices(labels)).encode()
 
 
-def parse_label_map(text: str) -> dict[str, int]:
+def parse_label_map(text: str, *, display_names: bool = False) -> dict[str, int]:
     """Returns the ids by name, without the background, whichever tool wrote the map. Raises ValueError."""
     labels: dict[str, int] = {}
     names: dict[int, str] = {}
     for position, item in enumerate(_items(text), 1):
-        name = (item.name or item.display_name).strip()
+        name = ((display_names and item.display_name) or item.name or item.display_name).strip()
         if not name or not item.HasField("id"):
             raise ValueError(f"Item {position} has no {'id' if name else 'name'}. Give each item an id and a name.")
         if item.id == 0 and name.strip("_").lower() == "background":

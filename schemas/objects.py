@@ -45,6 +45,33 @@ class Box(Struct, frozen=True, array_like=True, gc=False):
     attributes: Mapping[str, Attribute] | None = None
 
 
+class ImageFile(Struct, frozen=True, array_like=True, gc=False):
+    """Where an image's bytes are."""
+
+    path: str
+    size: int = 0  # Of the image alone, if it has an `offset` or is `packed`.
+    stamp: str = ""  # Changes whenever the file does. Without one, the inspection is not cached.
+    embedded_by: str = ""  # If `path` is an annotation file with the image inside: the name of its format.
+    # In a file of many images, one of these two says which is meant.
+    offset: int | None = None  # Its bytes lie whole in the file, from here on.
+    packed: tuple[int, int] | None = None  # The block that has to be decoded for it, and its position there.
+
+    @property
+    def place(self) -> dict[str, int | tuple[int, int]]:
+        """The fields that tell it from the other images of its file, if there are any."""
+        if self.offset is not None:
+            return {"offset": self.offset, "size": self.size}
+        return {"packed": self.packed} if self.packed else {}
+
+
+class SourceRecord(Struct, frozen=True, array_like=True, gc=False):
+    """A record that is read as input. It brings its own image, and so is matched to no file and no other record."""
+
+    number: int  # In its file, from 0.
+    image: ImageFile | None = None  # None if it has none, and then its annotation has a fault that says why.
+    source: str = ""  # The name to store as its source, in place of that of the config's source.
+
+
 class Annotation(Struct, frozen=True, array_like=True, gc=False, tag=0):
     """What one place in one file says about one image. With no boxes and no fault, it declares a negative."""
 
@@ -66,15 +93,7 @@ class Annotation(Struct, frozen=True, array_like=True, gc=False, tag=0):
     labeller: str = ""  # Tells apart the work of several people on one image, where one file holds it all.
     presumed: bool = False  # No file says that the image has no objects: it only lacks a label file.
     group: str = ""  # Images of one source with the same group share a split, as the frames of a video must.
-
-
-class ImageFile(Struct, frozen=True, array_like=True, gc=False):
-    """Where an image's bytes are."""
-
-    path: str
-    size: int = 0
-    stamp: str = ""  # Changes whenever the file does. Without one, the inspection is not cached.
-    embedded_by: str = ""  # If `path` is an annotation file with the image inside: the name of its format.
+    record: SourceRecord | None = None
 
 
 class AnnotatedImage(Struct, frozen=True, array_like=True, gc=False):

@@ -5,6 +5,8 @@ from contextlib import suppress
 from itertools import islice
 
 from boxwright import storage
+from boxwright.annotations.container import ContainerParser
+from boxwright.annotations.detect import containers
 from boxwright.annotations.detect.dota import dota_or_others, refuse_versions
 from boxwright.annotations.detect.find import Find
 from boxwright.annotations.foreign import foreign_kind
@@ -28,15 +30,18 @@ def finds_at(place: str, format: str | None) -> list[Find]:
         for path in sorted(islice(annotation_files(place, suffixes_of(formats)), _MAX_SAMPLED)):
             if name := format or format_of_file(path, formats) or _only_format_for(path):
                 return [Find(name, place, path)]
-        return []
+        return containers.by_content(place, formats)
     sampled: set[str] = set()
     folders = list(folders_below(place, sampled=sampled))
-    recognised = [find for folder, names in folders for find in _recognised(folder, names, formats)]
+    plain = [name for name in formats if not issubclass(PARSERS[name], ContainerParser)]
+    recognised = [find for folder, names in folders if plain for find in _recognised(folder, names, plain)]
     files = [find for find in recognised if not PARSERS[find.format].secondary]
     files += _splits_of_negatives(place, folders, files)
     for name in [] if format else ["yolo", "csv"]:
         files = files or list(filter(_may_be_labels, _by_suffix_in(folders, name)))
-    files = files or recognised or (_by_suffix_in(folders, format) if format else [])
+    files = files or recognised + containers.by_name(place, folders, formats)
+    # An earlier output often lies beside what it was built from.
+    files = files or containers.built_datasets(folders, formats) or (_by_suffix_in(folders, format) if format else [])
     main = [find for find in files if not PARSERS[find.format].is_side_file(storage.name(find.path))]
     sources = sorted(_as_sources(sampled, place, dota_or_others(main or files)))
     refuse_versions(place, sources)

@@ -9,6 +9,7 @@ from boxwright.annotations.outputs import output_names
 from boxwright.annotations.parser import Parser
 from boxwright.annotations.registry import PARSERS
 from boxwright.annotations.split_lists import SplitLists, find_split_lists
+from boxwright.dataset.own_files import without_own_files
 from boxwright.pipelines.ingest import unused
 from boxwright.pipelines.ingest.names import ImageFolders, ListedFile, ListLine
 from boxwright.pipelines.statistics.collector import FindingCollector
@@ -62,8 +63,9 @@ class Inputs:
                 yield from (ListLine(lists, name, each.split, file) for name in each.names(found.encoding))
 
     def possible_labels(self, folder: int, collector: FindingCollector) -> Iterator[str]:
-        is_input = self._input_filter(self.to_account_for[folder])
-        return filter(is_input, unused.possible_labels(self.to_account_for[folder], self.sources, collector))
+        path = self.to_account_for[folder]
+        others = without_own_files(path, unused.possible_labels(path, self.sources, collector))
+        return filter(self._input_filter(path), others)
 
     def _add_source(self, index: int, source: Source) -> None:
         parser = PARSERS[source.format](source)

@@ -17,6 +17,7 @@ from boxwright.pipelines.ingest.choosing import Match, Unmatched, ambiguity, can
 from boxwright.pipelines.ingest.inputs import Inputs
 from boxwright.pipelines.ingest.membership import SplitListing
 from boxwright.pipelines.ingest.names import FilesByStem, ListedFile, ListLine
+from boxwright.pipelines.ingest.namesakes import source_names
 from boxwright.pipelines.ingest.parsing import PendingAnnotation
 from boxwright.schemas.config import Source
 from boxwright.schemas.findings import Code, Fault
@@ -76,7 +77,9 @@ class Bucket:
         for row in rows:
             by_kind[type(row)].append(row)
         self._folders, self._sources = inputs.folders, inputs.sources
-        self._entries: list[PendingAnnotation] = by_kind[PendingAnnotation]
+        entries: list[PendingAnnotation] = by_kind[PendingAnnotation]
+        self._entries = [entry for entry in entries if not entry.annotation.record]
+        self._records = [entry for entry in entries if entry.annotation.record]
         self._listed: list[ListedFile] = by_kind[ListedFile]
         self._claimed = {claim.key for claim in by_kind[Claim] if claim.to_images}
         self._taken = {claim.key for claim in by_kind[Claim] if not claim.to_images}
@@ -104,7 +107,33 @@ class Bucket:
                 yield Claim(stem_key(entry.annotation.stem or ""))
 
     def images(self) -> Iterator[AnnotatedImage]:
-        """Yields one for each image that is named, whether or not it was found."""
+        """Yields one for each image that is named, whether or not it was found, and one for each record."""
+        images = list(self._named_images())
+        yield from images
+        if self._records:
+            yield from self._images_of_records({(image.source, image.filename) for image in images})
+
+    def unannotated(self, *, surely: bool) -> list[ListedFile]:
+        """Returns the files that `images` left over. `surely` omits near misses, such as a.jpg for a.png."""
+        claimed = self._claimed | self._lost_keys if surely else self._claimed
+        unused = {
+            path: file
+            for file in sorted(self._listed, key=lambda file: -file.folder)  # Folders may overlap: the first wins.
+            if (path := self._folders.path(file)) not in self._used
+            and is_image_name(path)
+            and stem_key(path) not in claimed
+            and not (surely and self._strays.meant_for(path))
+        }
+        return list(unused.values())
+
+    def _images_of_records(self, taken: set[tuple[str, str]]) -> Iterator[AnnotatedImage]:
+        entries = self._split_lists.with_lines([(entry, None) for entry in self._records])
+        for entry, source in zip(entries, source_names(entries, self._sources, taken, self.notes), strict=True):
+            name, record = written_name(entry.annotation), entry.annotation.record
+            self._lost_keys.add(stem_key(name))  # A file of its name may be its original, and is no background.
+            yield AnnotatedImage(source, name, record.image if record else None, self._split_lists.annotations([entry]))
+
+    def _named_images(self) -> Iterator[AnnotatedImage]:
         found, lost = self._match()
         stray_labels = {stem_key(m.annotation.stem): m.annotation.file for m, _ in reversed(lost) if m.annotation.stem}
         for file, entries in found:
@@ -123,19 +152,6 @@ class Bucket:
             first = replace(first, annotation=replace(first.annotation, fault=first.annotation.fault or fault))
             annotations = self._split_lists.annotations([first, *(entry for entry, _ in others)])
             yield AnnotatedImage(self._sources[first.source].name, written_name(first.annotation), None, annotations)
-
-    def unannotated(self, *, surely: bool) -> list[ListedFile]:
-        """Returns the files that `images` left over. `surely` omits near misses, such as a.jpg for a.png."""
-        claimed = self._claimed | self._lost_keys if surely else self._claimed
-        unused = {
-            path: file
-            for file in sorted(self._listed, key=lambda file: -file.folder)  # Folders may overlap: the first wins.
-            if (path := self._folders.path(file)) not in self._used
-            and is_image_name(path)
-            and stem_key(path) not in claimed
-            and not (surely and self._strays.meant_for(path))
-        }
-        return list(unused.values())
 
     def _match(self) -> tuple[list[_Found], list[Unmatched]]:
         """Returns the entries of each image, and the entries that found none."""

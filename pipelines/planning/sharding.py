@@ -55,7 +55,8 @@ def order_hash(image: CheckedImage, seed: int) -> int:
 
 def content_of(image: CheckedImage, *, with_path: bool) -> tuple[object, ...]:
     """Returns all that decides an image's record. Where the file lies matters only to formats that point at it."""
-    place = (image.file.path, image.file.size, image.file.embedded_by) if with_path else None
+    file = image.file
+    place = (file.path, file.size, file.embedded_by, *file.place.values()) if with_path else None
     return image.source, image.filename, image.sha256, image.rendition, image.boxes, image.split, image.image_id, place
 
 

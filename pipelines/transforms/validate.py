@@ -23,10 +23,11 @@ from boxwright.pipelines.transforms.steps import CENSUS, MAIN, Composite, Send, 
 from boxwright.schemas.config import Config, Select, Splits
 from boxwright.schemas.findings import Action, Code
 from boxwright.schemas.hashing import seeded
-from boxwright.schemas.objects import AnnotatedImage, CheckedImage, RecordKey
+from boxwright.schemas.objects import AnnotatedImage, CheckedImage, ImageFile, RecordKey
 from boxwright.schemas.splits import TRAIN
 
 _WAITING_BUCKETS = 6  # At once, at least: while one waits for its first image or saves its work, the others go on.
+_IMAGES_TOGETHER, _BYTES_TOGETHER = 32, 4 << 20
 
 _BY_FILE = "by file"
 
@@ -89,7 +90,14 @@ def _by_file(image: AnnotatedImage, collector: FindingCollector, buckets: int, o
     find_context(output).add(Count.FOUND)
     if needs_inspection(image):
         collector.census.declared_splits |= {each.split for each in image.annotations if each.split} or {None}
-    return [Send(_BY_FILE, spread(image.file.path if image.file else image.filename, buckets), image)]
+    return [Send(_BY_FILE, spread(_part_of(image.file) if image.file else image.filename, buckets), image)]
+
+
+def _part_of(file: ImageFile) -> str:
+    """Divides a file of many images into runs of neighbours, so that several workers share it."""
+    if file.packed:
+        return f"{file.path} {file.packed[0]} {file.packed[1] // _IMAGES_TOGETHER}"
+    return file.path if file.offset is None else f"{file.path} {file.offset // _BYTES_TOGETHER}"
 
 
 def _declared_splits(census: Any) -> Any:

@@ -74,6 +74,13 @@ def is_named_like_records(path: str) -> bool:
     return bool(_NAMED_LIKE_RECORDS.search(storage.name(path))) and not _SIDE_FILE.search(path)
 
 
+def identify(path: str) -> RecordFile | None:
+    """Returns None if the file does not start as a TFRecord or an OFRecord does."""
+    head, compression = _read_head(path)
+    container = _container_of(head)
+    return RecordFile(path, container, compression) if container and container != "jsonl" else None
+
+
 def _read_head(path: str) -> tuple[bytes, Compression]:
     head = storage.read(path, 0, _HEAD_BYTES)
     if not _container_of(head):  # First, because a record's length can look like a compressed stream's header.

@@ -16,7 +16,16 @@ if TYPE_CHECKING:
     from _typeshed import SupportsWrite
 
 MAX_RECORD_BYTES = (1 << 31) - 1  # The largest message that protobuf parses.
+HEADER_BYTES = {"tfrecord": 12, "ofrecord": 8}  # Before a record's payload.
 _LENGTH = struct.Struct("<Q")
+
+
+class ChecksumError(RecordError):
+    """A record's payload is damaged. Its length is sound, so the next record can still be read."""
+
+    def __init__(self, frame_size: int) -> None:
+        super().__init__("the record does not match its checksum")
+        self.frame_size = frame_size
 
 
 class Framing(NamedTuple):
@@ -59,7 +68,7 @@ def _read_tfrecord(file: BinaryIO) -> tuple[bytes, int] | None:
         raise RecordError("the record's length does not match its checksum")
     payload = _read_payload(file, header)
     if _require_size(file.read(4), 4) != _checksum(payload):
-        raise RecordError("the record does not match its checksum")
+        raise ChecksumError(len(payload) + 16)
     return payload, len(payload) + 16
 
 

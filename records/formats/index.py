@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from itertools import groupby
 from operator import itemgetter
-from typing import Any, NotRequired
+from typing import Annotated, Any, NotRequired
 
 import msgspec
 from msgspec.structs import replace
@@ -18,7 +18,15 @@ from boxwright.imaging.cutting import Cutter
 from boxwright.imaging.render import render
 from boxwright.records.fields import Row
 from boxwright.records.folder import FormatFolder
-from boxwright.records.format import AddRecord, RecordFormat, Shard, ShardReader, WrittenShard, shard_patterns
+from boxwright.records.format import (
+    AddRecord,
+    RecordFormat,
+    ReferringReader,
+    Shard,
+    ShardReader,
+    WrittenShard,
+    shard_patterns,
+)
 from boxwright.records.rows import RowLines, row_decoder, to_row
 from boxwright.schemas.errors import DataError, MissingFileError
 from boxwright.schemas.manifest import SplitCounts
@@ -27,10 +35,12 @@ from boxwright.schemas.text import printable
 from boxwright.storage.system import core_count
 from boxwright.storage.threads import map_ahead
 
+_Count = Annotated[int, msgspec.Meta(ge=0)]
 # Beside the fields, a row has what `ImageFile` and `Rendition` need to give the picture again.
 _DECODER = row_decoder(
     {"path": str, "embedded_by": str, "file_sha256": str, "reencode": bool, "orientation": int}
     | {"range": NotRequired[tuple[float, float] | None]}
+    | {"offset": NotRequired[_Count], "size": NotRequired[_Count], "packed": NotRequired[tuple[_Count, _Count]]}
 )
 
 
@@ -51,6 +61,7 @@ class IndexFormat(RecordFormat):
                     "file_sha256": origin.sha256,
                     "reencode": origin.rendition.reencode,
                     "orientation": origin.rendition.orientation,
+                    **origin.file.place,
                 }
                 if origin.rendition.range:
                     row["range"] = origin.rendition.range
@@ -95,7 +106,7 @@ class _Slot:
         self.cutter: Cutter | None = None
 
 
-class _Reader(ShardReader):
+class _Reader(ReferringReader):
     def __init__(self, path: str, last_image: _LastImage) -> None:
         self._rows, self._last_image = RowLines(path, _DECODER), last_image
 
@@ -116,6 +127,10 @@ class _Reader(ShardReader):
         sha256 = hashlib.sha256(image).hexdigest() if rendition.reencode else record.sha256
         return replace(record, image=image, sha256=sha256)
 
+    def image_file(self, index: int) -> ImageFile | None:
+        row, _ = self._rows.read(index)
+        return None if row["reencode"] else _image_file(row)
+
     def problems(self) -> Iterator[str]:
         rows = (self._rows.read(index)[0] for index in range(self.count()))
         one_of_each_image = (next(tiles) for _, tiles in groupby(rows, itemgetter("path", "file_sha256")))
@@ -130,9 +145,13 @@ def _problem(row: Row) -> str | None:
     return None
 
 
+def _image_file(row: Row) -> ImageFile:
+    return ImageFile(row["path"], row.get("size", 0), "", row["embedded_by"], row.get("offset"), row.get("packed"))
+
+
 def _unchanged_image(row: Row) -> bytes:
     try:
-        data = read_image(ImageFile(row["path"], embedded_by=row["embedded_by"]))
+        data = read_image(_image_file(row))
     except MissingFileError:
         fate = "is gone"
     else:

@@ -1,0 +1,57 @@
+"""Reads Hugging Face's datasets for detection: Parquet files, or a folder of images with a metadata.jsonl."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar
+
+from boxwright.annotations.base import refuse_if_unreadable
+from boxwright.annotations.orders import ORDER_OPTION
+from boxwright.annotations.text import decode_head
+from boxwright.dataset.sources.shard_set import ShardSetParser, missing_shards
+from boxwright.schemas.config import Source
+from boxwright.schemas.fragments import Fragment, Note
+
+_BOX_KEY = re.compile(r'"(?:b|bounding_)?box(?:es)?"\s*:|"objects"\s*:', re.IGNORECASE)
+
+
+class HuggingFaceParser(ShardSetParser):
+    """Imports what reads the files only when it is used, because every detection imports this module."""
+
+    suffixes = (".parquet", "metadata.jsonl")
+    options: ClassVar[Mapping[str, Any]] = {
+        **ShardSetParser.options,
+        "bbox_order": ORDER_OPTION,
+        "normalized": {"type": "boolean"},
+        "names": {"type": "array", "items": {"type": "string"}},
+        "label": {"type": "string", "minLength": 1},
+    }
+
+    def __init__(self, source: Source) -> None:
+        from boxwright.dataset.sources.huggingface.survey import decide_dialect
+
+        super().__init__(source)
+        with refuse_if_unreadable(source.annotations):
+            self._dialect, self._notes = decide_dialect(self.some_files(), source.options, self.encoding)
+
+    @classmethod
+    def recognises(cls, path: str, head: bytes) -> bool:
+        if head.startswith(b"PAR1"):
+            return True
+        return path.lower().endswith(cls.suffixes) and _BOX_KEY.search(decode_head(head)) is not None
+
+    def parse(self, path: str) -> Iterator[Fragment]:
+        from boxwright.dataset.sources.huggingface.classes import Classes
+        from boxwright.dataset.sources.huggingface.reading import FileReader
+
+        yield from map(Note, self._notes)
+        yield from missing_shards(path)
+        classes = Classes(path, self.source.options, self.folders_around(path))
+        reader = FileReader(self.relative(path), self.split_of(path), self._dialect, classes, self.source)
+        with refuse_if_unreadable(path):
+            yield from reader.fragments(path)
+
+    @classmethod
+    def unpack(cls, path: str, block: int) -> Iterator[bytes]:
+        from boxwright.dataset.sources.huggingface.parquet import images_of_group
+
+        return images_of_group(path, block)

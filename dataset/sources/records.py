@@ -1,6 +1,0 @@
-from boxwright.annotations.parser import Parser
-
-
-class RecordsParser(Parser):
-    suffixes = (".tfrecord",)
-    secondary = True
