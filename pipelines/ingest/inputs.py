@@ -14,7 +14,7 @@ from boxwright.pipelines.ingest import unused
 from boxwright.pipelines.ingest.names import ImageFolders, ListedFile, ListLine
 from boxwright.pipelines.statistics.collector import FindingCollector
 from boxwright.schemas.config import Source
-from boxwright.schemas.errors import DataError
+from boxwright.schemas.errors import ConfigError, DataError
 from boxwright.schemas.remedies import about_source
 from boxwright.schemas.text import quoted, some
 
@@ -68,6 +68,8 @@ class Inputs:
         return filter(self._input_filter(path), others)
 
     def _add_source(self, index: int, source: Source) -> None:
+        if source.format == "boxwright" and storage.real(self.roots[index]) == storage.real(self._output):
+            raise ConfigError(f"The dataset in {self._output} is both a source and the output. Choose another output.")
         parser = PARSERS[source.format](source)
         if isinstance(parser, TextParser) and not parser.declares_splits and (lists := find_split_lists(source)):
             lists = lists._replace(complete=lists.complete and not parser.keeps_unlisted)

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, ClassVar
 
-from boxwright.annotations.base import refuse_if_unreadable
 from boxwright.annotations.orders import ORDER_OPTION
-from boxwright.annotations.text import decode_head
+from boxwright.annotations.text import UnreadableError, decode_head
+from boxwright.dataset.sources.entries import RESTORE
 from boxwright.dataset.sources.shard_set import ShardSetParser, missing_shards
 from boxwright.schemas.config import Source
+from boxwright.schemas.errors import DataError
 from boxwright.schemas.fragments import Fragment, Note
 
 _BOX_KEY = re.compile(r'"(?:b|bounding_)?box(?:es)?"\s*:|"objects"\s*:', re.IGNORECASE)
@@ -30,7 +32,7 @@ class HuggingFaceParser(ShardSetParser):
         from boxwright.dataset.sources.huggingface.survey import decide_dialect
 
         super().__init__(source)
-        with refuse_if_unreadable(source.annotations):
+        with _refusing(source.annotations):
             self._dialect, self._notes = decide_dialect(self.some_files(), source.options, self.encoding)
 
     @classmethod
@@ -47,7 +49,7 @@ class HuggingFaceParser(ShardSetParser):
         yield from missing_shards(path)
         classes = Classes(path, self.source.options, self.folders_around(path))
         reader = FileReader(self.relative(path), self.split_of(path), self._dialect, classes, self.source)
-        with refuse_if_unreadable(path):
+        with _refusing(path):
             yield from reader.fragments(path)
 
     @classmethod
@@ -55,3 +57,13 @@ class HuggingFaceParser(ShardSetParser):
         from boxwright.dataset.sources.huggingface.parquet import images_of_group
 
         return images_of_group(path, block)
+
+
+@contextmanager
+def _refusing(path: str) -> Iterator[None]:
+    """Unlike `refuse_if_unreadable`, it does not take a binary file for a mistake."""
+    try:
+        yield
+    except UnreadableError as error:
+        place = path if error.line is None else f"{path}, line {error.line}"
+        raise DataError(f"Cannot read {place}. {error.problem} {error.remedy or RESTORE}") from None

@@ -110,8 +110,8 @@ def test_it_is_found_in_a_folder_and_its_findings_are_no_labels(workspace):
 
 def test_it_is_not_replaced_by_itself(workspace):
     first_build(workspace)
-    with pytest.raises(ConfigError):
-        workspace.command("build", "first", "-o", "first")
+    with pytest.raises(ConfigError, match="both a source and the output"):
+        workspace.command("build", "first", "annotations", "-o", "first")
 
 
 def test_the_format_that_keeps_the_bytes_is_chosen(workspace):

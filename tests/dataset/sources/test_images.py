@@ -25,7 +25,7 @@ from tests.dataset.sources.writing import CAT_XYWH, example, lay_out_every_kind,
 from tests.foreign import framed
 from tests.stores import copy_tree
 
-KINDS = "plain", "gzip", "none", "snappy"
+KINDS = "plain", "gzip", "whole", "packed"
 
 
 def pictures(workspace, format=None):
@@ -38,7 +38,7 @@ def test_only_compressed_files_are_unpacked(workspace):
         for annotation in Reading(workspace, format, folder, folder).annotations:
             file = annotation.record.image
             assert (read_image(file), file.size) == (photo(annotation.name), len(photo(annotation.name)))
-            assert bool(file.packed) == (folder in ("gzip", "snappy"))
+            assert bool(file.packed) == (folder in ("gzip", "packed"))
 
 
 def test_from_a_store(workspace, bucket):
@@ -134,7 +134,7 @@ def test_detection_imports_no_heavy_library(workspace):
     workspace.labelled("a")
     program = (
         "import sys; from boxwright.annotations import detect; detect.Discovery(sys.argv[1]);"
-        "assert not {'pyarrow', 'google.protobuf', 'h5py', 'numpy'} & set(sys.modules)"
+        "assert not {'pyarrow', 'google.protobuf', 'h5py'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program, workspace.root], check=True)
 

@@ -60,7 +60,7 @@ def lay_out_every_kind(workspace):
     """Writes a set for each way in which images are read. Returns the boxes that all of them hold together."""
     workspace.write("plain/a.tfrecord", tfrecord(example("a.jpg"), example("b.jpg", [DOG])))
     workspace.write("gzip/a.tfrecord.gz", gzip.compress(tfrecord(example("c.jpg"), example("d.jpg", [DOG]))))
-    for folder, names in {"none": "ef", "snappy": "gh"}.items():
+    for folder, compression, names in (("whole", "none", "ef"), ("packed", "snappy", "gh")):
         rows = [row(f"{names[0]}.jpg"), row(f"{names[1]}.jpg", [DOG_XYWH], ["dog"])]
-        workspace.write(f"{folder}/a.parquet", parquet(rows, compression=folder))
+        workspace.write(f"{folder}/a.parquet", parquet(rows, compression=compression))
     return {f"{stem}.jpg": [DOG if number % 2 else CAT] for number, stem in enumerate("abcdefgh")}
