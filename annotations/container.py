@@ -12,6 +12,7 @@ class ContainerParser(TextParser):
     """Gives each annotation a `record`, which says where in the file its image lies."""
 
     secondary = True
+    needs_image_files = False  # Some of its annotations name an image file, in place of a `record`.
 
     @classmethod
     def is_own_name(cls, name: str) -> bool:

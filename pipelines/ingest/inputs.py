@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from boxwright import storage
 from boxwright.annotations.base import TextParser
+from boxwright.annotations.container import ContainerParser
 from boxwright.annotations.listing import annotation_root, files_below, lies_in, listing_once
 from boxwright.annotations.outputs import output_names
 from boxwright.annotations.parser import Parser
@@ -47,6 +48,10 @@ class Inputs:
             yield from filter(is_input, self.parsers[source].files())
 
     def image_files(self, folder: int) -> Iterator[ListedFile]:
+        if all(
+            self._is_whole_in_one_file(source) for source, its in enumerate(self.folders.of_source) if its == folder
+        ):
+            return
         is_input = self._input_filter(self.folders.paths[folder])
         for relative, entry in files_below(self.folders.paths[folder]):
             may_be_image = entry.size != storage.DEAD_LINK and not relative.lower().endswith(_NEVER_PICTURES)
@@ -77,6 +82,12 @@ class Inputs:
                 self.split_lists.append(lists)
             self.lists_of[index] = self.split_lists.index(lists)
         self.parsers[index] = parser
+
+    def _is_whole_in_one_file(self, index: int) -> bool:
+        """Tells whether a file of records was given alone. Its folder may be anything, such as all downloads."""
+        parser, source = self.parsers.get(index), self.sources[index]
+        is_alone = source.found_in == source.annotations != self.roots[index]
+        return is_alone and isinstance(parser, ContainerParser) and not parser.needs_image_files
 
     def _input_filter(self, folder: str) -> Callable[[str], bool]:
         """Returns a test that fails for the split lists, and for what the last build wrote in a plug-in's format."""

@@ -14,6 +14,7 @@ from boxwright.dataset.sources.built.boxes import as_annotated
 from boxwright.dataset.sources.built.scanning import Damage, open_shard, scan
 from boxwright.dataset.sources.entries import TILES_NOTE, as_tile
 from boxwright.dataset.sources.finder import Finder
+from boxwright.records.folder import checksum
 from boxwright.records.format import RecordFormat, ReferringReader, ShardReader
 from boxwright.records.registry import FORMATS
 from boxwright.records.seeking import IndexedReader
@@ -26,7 +27,9 @@ from boxwright.schemas.remedies import EVERY_SOURCE, source_option
 
 # OFRecord turns every picture into a JPEG, and an index needs the original files.
 _LAST_CHOICES = ("ofrecord", "index")
+_UNSAFE_IF_DAMAGED = ("hdf5", "lance")  # Their libraries trust the file: HDF5's can loop for ever.
 _READS_AT_ONCE = 16
+_RESTORE = "Restore the file."
 
 
 class BuiltDataset:
@@ -40,7 +43,8 @@ class BuiltDataset:
     def fragments(self, path: str) -> Iterator[Fragment]:
         yield ClassIds(tuple(self._manifest.labels.items()))
         yield HasShapes(self._manifest.shapes.include)
-        entry, found, reader = self.entries[path], storage.stat(path), open_shard(self._format, path)
+        entry, found = self.entries[path], storage.stat(path)
+        reader = self._open(path) if found else DataError(f"{path} is missing. {_RESTORE}")
         seekable, threads = self._format.compression == "none", min(storage.concurrency(path), _READS_AT_ONCE)
         shard, is_explained = ImageFile(path, 0, found.stamp if found else "", "boxwright"), False
         with storage.open(path) if found else BytesIO() as file:
@@ -55,8 +59,12 @@ class BuiltDataset:
                     yield from self._lost(annotation, path, number, record)
             # Few formats have a checksum for each record, so nothing else would show a changed box.
             if not is_explained and f"{finder.checksum():08x}" != entry.crc32c:
-                problem = f"{path} does not match the checksum in its manifest, so its labels may have changed."
-                raise DataError(f"{problem} Restore the file. {self._other_formats()}".rstrip())
+                raise DataError(f"{_changed(path)} {self._other_formats()}".rstrip())
+
+    def _open(self, path: str) -> ShardReader | Damage:
+        if self._format_name in _UNSAFE_IF_DAMAGED and f"{checksum(path)[1]:08x}" != self.entries[path].crc32c:
+            return _changed(path)
+        return open_shard(self._format, path)
 
     def _sound(self, annotation: Annotation, record: Record, origin: SourceRecord) -> Iterator[Fragment]:
         size = record.width, record.height
@@ -69,7 +77,7 @@ class BuiltDataset:
     def _lost(self, annotation: Annotation, path: str, number: int, damage: Damage) -> Iterator[Fragment]:
         # Findings are the same wherever the dataset lies.
         reason = str(damage).replace(storage.join(self._folder, ""), "")
-        problem, _, remedy = reason.rpartition(". ")
+        problem, _, remedy = reason.rpartition(". ") if ". " in reason else (reason.rstrip("."), "", _RESTORE)
         fault = Fault(Code.ANNOTATION_UNREADABLE, f"Record {number} cannot be read: {problem}.", remedy)
         yield replace(annotation, name=f"{self.entries[path].path}#{number}", fault=fault, record=SourceRecord(number))
         if others := self._other_formats():
@@ -84,6 +92,10 @@ class BuiltDataset:
         source = self._source
         is_alone = source.key == EVERY_SOURCE and not source.shares_key
         return stored if is_alone and source.name == storage.name(source.images) else f"{source.name}/{stored}"
+
+
+def _changed(path: str) -> DataError:
+    return DataError(f"{path} does not match the checksum in its manifest, so its labels may have changed. {_RESTORE}")
 
 
 def _best_format(manifest: Manifest) -> str | None:

@@ -29,11 +29,15 @@ class HuggingFaceParser(ShardSetParser):
     }
 
     def __init__(self, source: Source) -> None:
+        from boxwright.dataset.sources.huggingface.rows import read_rows
         from boxwright.dataset.sources.huggingface.survey import decide_dialect
 
         super().__init__(source)
+        paths = self.some_files()
         with _refusing(source.annotations):
-            self._dialect, self._notes = decide_dialect(self.some_files(), source.options, self.encoding)
+            self._dialect, self._notes = decide_dialect(paths, source.options, self.encoding)
+            first = next(read_rows(paths[0], self.encoding), None) if paths == [source.annotations] else None
+        self.needs_image_files = not (first and first.image)
 
     @classmethod
     def recognises(cls, path: str, head: bytes) -> bool:

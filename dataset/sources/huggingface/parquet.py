@@ -1,10 +1,11 @@
 """Reads the rows of a Parquet file, and finds where their images lie."""
 
+import io
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -23,6 +24,7 @@ from boxwright.schemas.objects import ImageFile
 from boxwright.schemas.text import printable, quoted, some
 
 _ROWS_AT_ONCE, _BUFFER_BYTES = 16, 1 << 20
+_MOST_ROWS_A_BYTE = 10  # A damaged footer may claim billions of rows, each of which would be a finding.
 
 
 def parquet_rows(path: str) -> Iterator[Row]:
@@ -31,7 +33,7 @@ def parquet_rows(path: str) -> Iterator[Row]:
     with storage.open(path) as stream, storage.open(path) as raw:
         table = _Table(stream, path)
         table.require_images()
-        for group, size in enumerate(table.group_sizes(found.size if found else 0)):
+        for group, size in enumerate(table.group_sizes()):
             whole = ImageFile(path, 0, found.stamp if found else "", "huggingface")
             finder, position = table.finder(group, raw), 0
             try:
@@ -60,6 +62,15 @@ def features_of(path: str) -> object:
     return None
 
 
+class _Chunk(NamedTuple):
+    """One column of one row group."""
+
+    column: str
+    is_compressed: bool
+    start: int
+    size: int
+
+
 class _Table:
     def __init__(self, stream: BinaryIO, path: str) -> None:
         try:
@@ -75,7 +86,7 @@ class _Table:
         # Other pictures beside the image are its masks or its previews.
         self.image_column: str = next((name for name in pictures if name.lower() == "image" or len(pictures) == 1), "")
         self.columns = [name for name in self._names if name.lower() in KNOWN or name == self.image_column]
-        self._path = path
+        self._path, self._size = path, stream.seek(0, io.SEEK_END)
 
     def require_images(self) -> None:
         present = {name.lower() for name in self._names}
@@ -83,9 +94,12 @@ class _Table:
             problem = f"It has no column `image` or `file_name`, only {some([*map(quoted, self._names)], 10)}."
             raise UnreadableError(problem, "Give a dataset of images, with their boxes in `objects`.")
 
-    def group_sizes(self, file_size: int) -> list[int]:
+    def group_sizes(self) -> list[int]:
         sizes = [self._file.metadata.row_group(group).num_rows for group in range(self._file.num_row_groups)]
-        if min(sizes, default=0) < 0 or not sum(sizes) == self._file.metadata.num_rows <= 100 * file_size:
+        if (
+            min(sizes, default=0) < 0
+            or not sum(sizes) == self._file.metadata.num_rows <= _MOST_ROWS_A_BYTE * self._size
+        ):
             raise UnreadableError("Its footer is damaged: the numbers of rows do not add up.", RESTORE)
         return sizes
 
@@ -97,24 +111,27 @@ class _Table:
                 yield from batch.to_pylist()
 
     def offset(self, group: int) -> int:
-        return min(map(_start, self._chunks(group)), default=0)
+        return min((chunk.start for chunk in self._chunks(group)), default=0)
 
     def finder(self, group: int, raw: BinaryIO) -> Finder | None:
         """Returns None if the group's images are compressed."""
-        for chunk in self._chunks(group):
-            is_images = chunk.path_in_schema in (self.image_column, f"{self.image_column}.bytes")
-            if (
-                is_images
-                and chunk.compression == "UNCOMPRESSED"
-                and min(_start(chunk), chunk.total_compressed_size) > 0
-            ):
-                return Finder(raw, _start(chunk), chunk.total_compressed_size)
+        for column, is_compressed, start, size in self._chunks(group):
+            if column in (self.image_column, f"{self.image_column}.bytes") and not is_compressed:
+                return Finder(raw, start, size) if min(start, size) > 0 and start + size <= self._size else None
         return None
 
-    def _chunks(self, group: int) -> list[Any]:
+    def _chunks(self, group: int) -> list[_Chunk]:
         with _decoding(self._path):
             described = self._file.metadata.row_group(group)
-            return [described.column(index) for index in range(described.num_columns)]
+            return [
+                _Chunk(
+                    each.path_in_schema,
+                    each.compression != "UNCOMPRESSED",
+                    each.dictionary_page_offset or each.data_page_offset,
+                    each.total_compressed_size,
+                )
+                for each in map(described.column, range(described.num_columns))
+            ]
 
 
 @contextmanager
@@ -126,10 +143,6 @@ def _decoding(path: str) -> Iterator[None]:
         if isinstance(error, OSError) and error.errno:
             raise StorageError(f"Cannot read {path}: {error.strerror}. Check the disk, then try again.") from error
         raise UnreadableError(printable(str(error).strip())[:200].rstrip(".")) from None
-
-
-def _start(chunk: Any) -> int:
-    return int(chunk.dictionary_page_offset or chunk.data_page_offset)
 
 
 def _holds_pictures(kind: Any) -> bool:

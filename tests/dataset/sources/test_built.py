@@ -155,6 +155,16 @@ def test_every_record_of_a_lost_shard_is_counted(workspace, format, is_cut):
     assert (images.written, images.rejected) == (2, 2)
 
 
+@pytest.mark.parametrize("format", ["hdf5", "lance"])
+def test_a_library_that_trusts_its_file_gets_no_damaged_one(workspace, format, monkeypatch):
+    first = first_build(workspace, "a", [format])
+    shard = first / json.loads((first / "manifest.json").read_bytes())["files"][0]["path"]
+    shard.write_bytes(b"?" + shard.read_bytes()[1:])
+    monkeypatch.setattr(FORMATS[format], "reader", lambda self, path: pytest.fail("It was opened."))
+    (annotation,) = Reading(workspace, "boxwright", "first", "first").annotations
+    assert "does not match the checksum" in annotation.fault.problem
+
+
 def test_a_changed_label_is_noticed(workspace):
     shard = first_build(workspace, formats=["webdataset"]) / "webdataset/train-00000-of-00001.tar"
     shard.write_bytes(shard.read_bytes().replace(b'"xmax":[0.5]', b'"xmax":[0.6]', 1))

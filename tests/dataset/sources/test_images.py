@@ -8,6 +8,7 @@ import subprocess
 import sys
 from contextlib import suppress
 
+import msgspec
 import pytest
 
 import boxwright
@@ -38,6 +39,7 @@ def test_only_compressed_files_are_unpacked(workspace):
         for annotation in Reading(workspace, format, folder, folder).annotations:
             file = annotation.record.image
             assert (read_image(file), file.size) == (photo(annotation.name), len(photo(annotation.name)))
+            assert len(msgspec.msgpack.encode(annotation)) < 300 + len(file.path)  # No pixels cross a shuffle.
             assert bool(file.packed) == (folder in ("gzip", "packed"))
 
 

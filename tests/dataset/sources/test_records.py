@@ -69,6 +69,14 @@ def test_a_file_of_any_name_can_be_given(workspace, given):
     assert (workspace.boxes(), workspace.findings()) == ({"a.jpg": [CAT]}, [])
 
 
+def test_split_lists(workspace):
+    workspace.write("set/all.record", tfrecord(example("a.jpg"), example("b.jpg")))
+    workspace.write("set/train.txt", "a")
+    workspace.write("set/val.txt", "b")
+    workspace.command("build", "set", "-o", "out")
+    assert {name: item.split for name, item in workspace.items().items()} == {"a.jpg": "train", "b.jpg": "val"}
+
+
 def test_other_annotations_come_first(workspace):
     workspace.labelled("a")
     workspace.write("train.record", tfrecord(example("b.jpg")))
@@ -189,7 +197,7 @@ def test_a_faulty_record_is_a_finding_with_its_offset(workspace, changes, code, 
     workspace.image("set/elsewhere/b.jpg")
     include = {"mask": ["--include", "masks"], "keypoints": ["--include", "keypoints"]}.get(code.split("-")[0], [])
     workspace.command("build", "set/x.record", "-o", "out", *LENIENT, *include)
-    (found,) = (each for each in workspace.findings() if each["code"] != "image-unannotated")
+    (found,) = workspace.findings()
     assert (found["code"], found["image"], found["annotation"], found["at"]) == (code, "b.jpg", "x.record", len(first))
     assert words in found["message"]
     assert workspace.boxes() == {"a.jpg": []}
