@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -35,17 +35,17 @@ def parquet_rows(path: str) -> Iterator[Row]:
         table.require_images()
         for group, size in enumerate(table.group_sizes()):
             whole = ImageFile(path, 0, found.stamp if found else "", "huggingface")
-            finder, position = table.finder(group, raw), 0
+            finder, position = None, 0
             try:
                 for values in table.rows(group, table.columns):
+                    finder = finder if position else table.finder(group, raw)
                     packed = replace(whole, packed=(group, position))
                     yield _row(f"row {next(numbers)}", values, values.pop(table.image_column, None), packed, finder)
                     position += 1
                 if position < size:
                     raise UnreadableError("rows are missing")
             except UnreadableError as error:
-                problem = f"The row group at offset {table.offset(group)} is damaged: {error.problem}."
-                fault = Fault(Code.ANNOTATION_UNREADABLE, problem, RESTORE)
+                fault = table.damage(error)
                 yield from (Row(f"row {next(numbers)}", {}, fault=fault) for _ in range(position, size))
 
 
@@ -62,21 +62,28 @@ def features_of(path: str) -> object:
     return None
 
 
-class _Chunk(NamedTuple):
-    """One column of one row group."""
+class _WatchedFile:
+    """Notes where Arrow reads, as a damaged file's footer cannot safely be asked where a row group lies."""
 
-    column: str
-    is_compressed: bool
-    start: int
-    size: int
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self.lowest_offset: int | None = None
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self.lowest_offset = offset if self.lowest_offset is None else min(offset, self.lowest_offset)
+        return self._file.seek(offset, whence)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._file, name)
 
 
 class _Table:
     def __init__(self, stream: BinaryIO, path: str) -> None:
+        self._stream = _WatchedFile(stream)
         try:
             with _decoding(path):
                 self._file = pq.ParquetFile(
-                    stream, pre_buffer=False, buffer_size=_BUFFER_BYTES, page_checksum_verification=True
+                    self._stream, pre_buffer=False, buffer_size=_BUFFER_BYTES, page_checksum_verification=True
                 )
                 schema = self._file.schema_arrow
                 self._names, self.metadata = schema.names, schema.metadata or {}
@@ -104,34 +111,33 @@ class _Table:
         return sizes
 
     def rows(self, group: int, columns: list[str]) -> Iterator[dict[str, Any]]:
+        self._stream.lowest_offset = None
         with _decoding(self._path):
             # Arrow's threads do not survive a fork.
             for batch in self._file.iter_batches(_ROWS_AT_ONCE, [group], columns, use_threads=False):
                 batch.validate(full=True)
                 yield from batch.to_pylist()
 
-    def offset(self, group: int) -> int:
-        return min((chunk.start for chunk in self._chunks(group)), default=0)
+    def damage(self, error: UnreadableError) -> Fault:
+        """Describes the group whose `rows` have just failed."""
+        offset = self._stream.lowest_offset
+        place = "The footer's entry for its row group" if offset is None else f"The row group at offset {offset}"
+        return Fault(Code.ANNOTATION_UNREADABLE, f"{place} is damaged: {error.problem}.", RESTORE)
 
     def finder(self, group: int, raw: BinaryIO) -> Finder | None:
-        """Returns None if the group's images are compressed."""
-        for column, is_compressed, start, size in self._chunks(group):
-            if column in (self.image_column, f"{self.image_column}.bytes") and not is_compressed:
-                return Finder(raw, start, size) if min(start, size) > 0 and start + size <= self._size else None
-        return None
+        """Returns None if the group's images are compressed.
 
-    def _chunks(self, group: int) -> list[_Chunk]:
+        Read a row of the group first. That proves its entry in the footer sound, and on a damaged one Arrow would
+        end the process here.
+        """
         with _decoding(self._path):
-            described = self._file.metadata.row_group(group)
-            return [
-                _Chunk(
-                    each.path_in_schema,
-                    each.compression != "UNCOMPRESSED",
-                    each.dictionary_page_offset or each.data_page_offset,
-                    each.total_compressed_size,
-                )
-                for each in map(described.column, range(described.num_columns))
-            ]
+            for index, column in enumerate(self._file.schema):
+                if column.path in (self.image_column, f"{self.image_column}.bytes"):
+                    chunk = self._file.metadata.row_group(group).column(index)
+                    start, size = chunk.dictionary_page_offset or chunk.data_page_offset, chunk.total_compressed_size
+                    is_whole = chunk.compression == "UNCOMPRESSED" and 0 < start < start + size <= self._size
+                    return Finder(raw, start, size) if is_whole else None
+        return None
 
 
 @contextmanager

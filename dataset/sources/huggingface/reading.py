@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from boxwright.annotations.boxes import BoxReader, faulty, with_fault
 from boxwright.annotations.orders import require_order
 from boxwright.annotations.text import UnreadableError
-from boxwright.annotations.values import integer_of
+from boxwright.annotations.values import integer_of, text_of
 from boxwright.dataset.sources.entries import TILES_NOTE, as_tile, unless_unlabelled, with_details
 from boxwright.dataset.sources.huggingface.classes import Classes
 from boxwright.dataset.sources.huggingface.columns import Row, objects_in
@@ -57,7 +57,7 @@ class FileReader:
             if is_loose
             else row.name or f"{self._name}#{number}",
             size=row.size,
-            split=self._split or (split if isinstance(split := values.get("split"), str) else None),
+            split=self._split or (text_of(split) if isinstance(split := values.get("split"), str) else None),
             at=row.at,
             image_id=integer_of(values.get("image_id")),
             record=None if is_loose else SourceRecord(number, row.image_file),

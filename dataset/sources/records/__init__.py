@@ -24,7 +24,6 @@ class RecordsParser(ShardSetParser):
         "normalized": {"type": "boolean"},
         "label": {"type": "string", "minLength": 1},
         "encoding": ShardSetParser.options["encoding"],
-        "image_sets": ShardSetParser.options["image_sets"],
     }
 
     def __init__(self, source: Source) -> None:

@@ -173,6 +173,11 @@ def test_faulty_lines(workspace):
     assert workspace.boxes() == {"a.jpg": [CAT]}
 
 
+def test_a_split_column(workspace):
+    reading = read(workspace, cats() | {"split": "val"}, cats() | {"split": 0}, cats() | {"split": "\ud800"})
+    assert reading.splits == {"0": "val", "2": "\ufffd"}
+
+
 def test_a_test_split_with_no_boxes_gives_no_negatives(workspace):
     assert read(workspace, cats(), split="test").faults["0"].code is Code.SPLIT_UNLABELLED
     assert read(workspace, cats(), cats(CAT_XYWH), split="test").faults == {}

@@ -69,14 +69,6 @@ def test_a_file_of_any_name_can_be_given(workspace, given):
     assert (workspace.boxes(), workspace.findings()) == ({"a.jpg": [CAT]}, [])
 
 
-def test_split_lists(workspace):
-    workspace.write("set/all.record", tfrecord(example("a.jpg"), example("b.jpg")))
-    workspace.write("set/train.txt", "a")
-    workspace.write("set/val.txt", "b")
-    workspace.command("build", "set", "-o", "out")
-    assert {name: item.split for name, item in workspace.items().items()} == {"a.jpg": "train", "b.jpg": "val"}
-
-
 def test_other_annotations_come_first(workspace):
     workspace.labelled("a")
     workspace.write("train.record", tfrecord(example("b.jpg")))
