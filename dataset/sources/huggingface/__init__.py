@@ -5,12 +5,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, ClassVar
 
+from boxwright.annotations.base import refusal
 from boxwright.annotations.orders import ORDER_OPTION
 from boxwright.annotations.text import UnreadableError, decode_head
-from boxwright.dataset.sources.entries import RESTORE
 from boxwright.dataset.sources.shard_set import ShardSetParser, missing_shards
 from boxwright.schemas.config import Source
-from boxwright.schemas.errors import DataError
 from boxwright.schemas.fragments import Fragment, Note
 
 _BOX_KEY = re.compile(r'"(?:b|bounding_)?box(?:es)?"\s*:|"objects"\s*:', re.IGNORECASE)
@@ -69,5 +68,4 @@ def _refusing(path: str) -> Iterator[None]:
     try:
         yield
     except UnreadableError as error:
-        place = path if error.line is None else f"{path}, line {error.line}"
-        raise DataError(f"Cannot read {place}. {error.problem} {error.remedy or RESTORE}") from None
+        raise refusal(path, error) from None

@@ -130,8 +130,9 @@ def test_tiles_become_images(workspace):
     for source in ({"options": {"format": "index"}}, {}, {"annotations": "first/tfrecord"}):
         workspace.build({"annotations": "first", **source})
         assert workspace.boxes() == {"a_0_0.jpg": [("cat", 4, 4, 20, 24)], "a_40_0.jpg": [("dog", 10, 10, 30, 30)]}
-    groups = {each.group for each in Reading(workspace, "boxwright", "first", "first").annotations}
-    assert groups == {"a.jpg"}
+    for seed in range(4):
+        splits = {"declared": "ignore", "ratios": {"train": 0.5, "val": 0.5}, "seed": seed}
+        assert len(workspace.build({"annotations": "first"}, splits=splits).splits) == 1
 
 
 def test_a_damaged_record_is_a_finding(workspace):
