@@ -4,16 +4,18 @@ from collections.abc import Callable, Iterator, Sequence
 
 from boxwright import storage
 from boxwright.annotations.base import TextParser
+from boxwright.annotations.container import ContainerParser
 from boxwright.annotations.listing import annotation_root, files_below, lies_in, listing_once
 from boxwright.annotations.outputs import output_names
 from boxwright.annotations.parser import Parser
 from boxwright.annotations.registry import PARSERS
 from boxwright.annotations.split_lists import SplitLists, find_split_lists
+from boxwright.dataset.own_files import without_own_files
 from boxwright.pipelines.ingest import unused
 from boxwright.pipelines.ingest.names import ImageFolders, ListedFile, ListLine
 from boxwright.pipelines.statistics.collector import FindingCollector
 from boxwright.schemas.config import Source
-from boxwright.schemas.errors import DataError
+from boxwright.schemas.errors import ConfigError, DataError
 from boxwright.schemas.remedies import about_source
 from boxwright.schemas.text import quoted, some
 
@@ -46,6 +48,10 @@ class Inputs:
             yield from filter(is_input, self.parsers[source].files())
 
     def image_files(self, folder: int) -> Iterator[ListedFile]:
+        if all(
+            self._is_whole_in_one_file(source) for source, its in enumerate(self.folders.of_source) if its == folder
+        ):
+            return
         is_input = self._input_filter(self.folders.paths[folder])
         for relative, entry in files_below(self.folders.paths[folder]):
             may_be_image = entry.size != storage.DEAD_LINK and not relative.lower().endswith(_NEVER_PICTURES)
@@ -62,10 +68,13 @@ class Inputs:
                 yield from (ListLine(lists, name, each.split, file) for name in each.names(found.encoding))
 
     def possible_labels(self, folder: int, collector: FindingCollector) -> Iterator[str]:
-        is_input = self._input_filter(self.to_account_for[folder])
-        return filter(is_input, unused.possible_labels(self.to_account_for[folder], self.sources, collector))
+        path = self.to_account_for[folder]
+        others = without_own_files(path, unused.possible_labels(path, self.sources, collector))
+        return filter(self._input_filter(path), others)
 
     def _add_source(self, index: int, source: Source) -> None:
+        if source.format == "boxwright" and storage.real(self.roots[index]) == storage.real(self._output):
+            raise ConfigError(f"The dataset in {self._output} is both a source and the output. Choose another output.")
         parser = PARSERS[source.format](source)
         if isinstance(parser, TextParser) and not parser.declares_splits and (lists := find_split_lists(source)):
             lists = lists._replace(complete=lists.complete and not parser.keeps_unlisted)
@@ -73,6 +82,12 @@ class Inputs:
                 self.split_lists.append(lists)
             self.lists_of[index] = self.split_lists.index(lists)
         self.parsers[index] = parser
+
+    def _is_whole_in_one_file(self, index: int) -> bool:
+        """Tells whether a file of records was given alone. Its folder may be anything, such as all downloads."""
+        parser, source = self.parsers.get(index), self.sources[index]
+        is_alone = source.found_in == source.annotations != self.roots[index]
+        return is_alone and isinstance(parser, ContainerParser) and not parser.needs_image_files
 
     def _input_filter(self, folder: str) -> Callable[[str], bool]:
         """Returns a test that fails for the split lists, and for what the last build wrote in a plug-in's format."""
