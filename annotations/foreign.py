@@ -23,15 +23,21 @@ class Foreign(NamedTuple):
 
 
 _EXPORT = "Export the labels as COCO, Pascal VOC or YOLO."
-_SHEET = Foreign("a spreadsheet", "Save it as CSV.")
+_SHEET = Foreign("a spreadsheet of an old or rare kind", "Save it as .xlsx or CSV.")
+_WORKBOOK = Foreign(
+    "a spreadsheet with unknown columns", "If it holds labels, give it by itself, to be asked for them."
+)
 _ARCHIVE = Foreign("an archive that is not named .zip or .tar", "Unpack it, and give the folder.", holds_labels=False)
 _INNER_ARCHIVE = Foreign("an archive in an archive", "Unpack the outer one, and give the folder.", holds_labels=False)
-_RECORDS = Foreign("a file of records", "Give the images and annotations that it was made from.", holds_labels=False)
+_RECORDS = Foreign(
+    "a file of records of an unknown kind", "Give the images and annotations that it was made from.", holds_labels=False
+)
 _PICTURE = Foreign("a picture, not a file of labels", "Give the folder of the dataset.", holds_labels=False)
 _BINARY = Foreign("a binary file", "Give the folder of the dataset, or a file of labels.", holds_labels=False)
 
 _BY_SUFFIX = {
-    (".xlsx", ".xlsm", ".xls", ".ods", ".numbers"): _SHEET,
+    (".xlsx", ".xlsm", ".ods"): _WORKBOOK,
+    (".xls", ".xlsb", ".numbers"): _SHEET,
     (".zip", ".tar", ".gz", ".tgz", ".bz2", ".tbz2", ".xz", ".txz", ".zst", ".7z", ".rar"): _ARCHIVE,
     (".tfrecord", ".tfrecords", ".record", ".parquet", ".h5", ".hdf5", ".lance"): _RECORDS,
     (".mat",): Foreign("a MATLAB file", _EXPORT),

@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 
 from boxwright import storage
-from boxwright.annotations.scratch import Place, ScratchFile
 from boxwright.schemas.errors import StorageError
 from boxwright.schemas.objects import ImageFile
 from boxwright.storage import system
+from boxwright.storage.scratch import Place, ScratchFile
 
 Unpack = Callable[[str, int], Iterator[bytes]]  # Yields the images of one block of a file.
 

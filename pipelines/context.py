@@ -10,9 +10,9 @@ from functools import cached_property
 from boxwright import storage
 from boxwright.annotations import unpacking
 from boxwright.annotations.registry import read_image
-from boxwright.annotations.scratch import ScratchFile
 from boxwright.pipelines.spool import Spool
 from boxwright.schemas.objects import ImageFile
+from boxwright.storage.scratch import ScratchFile
 
 
 class Count(Enum):

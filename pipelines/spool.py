@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from boxwright.annotations.registry import read_image
-from boxwright.annotations.scratch import Place, ScratchFile
 from boxwright.schemas.objects import ImageFile
+from boxwright.storage.scratch import Place, ScratchFile
 
 FETCHES_AT_ONCE = 64
 _BYTES_AHEAD = 128 << 20

@@ -130,8 +130,8 @@ def _finds(place: str, format: str | None, flag: str = "") -> list[Find]:
     shown = storage.as_typed(place)
     if not (storage.stat(place) or storage.is_folder(place) or is_glob(place)):
         raise ConfigError(f"There is no file or folder {shown}. Check the path.")
-    finds = _loose_finds(place, format) or _finds_in_archives(place, format)
-    if not finds:
+    searches = (search(place, format, last) for last in (False, True) for search in (_loose_finds, _finds_in_archives))
+    if not (finds := next(filter(None, searches), [])):
         problem = f"There are no {format} annotations in" if format else "No annotations were recognised in"
         advice = f"Check the path, and {flag or 'the `format`'}, which is one of: {', '.join(PARSERS.names())}."
         tops = [place, *archives_at(place)]
@@ -146,13 +146,15 @@ def _finds(place: str, format: str | None, flag: str = "") -> list[Find]:
     return finds
 
 
-def _loose_finds(place: str, format: str | None) -> list[Find]:
-    return [find for find in finds_at(place, format) if not is_packed(find.example, find.format)]
+def _loose_finds(place: str, format: str | None, last_resort: bool = False) -> list[Find]:
+    return [
+        find for find in finds_at(place, format, last_resort=last_resort) if not is_packed(find.example, find.format)
+    ]
 
 
-def _finds_in_archives(place: str, format: str | None) -> list[Find]:
+def _finds_in_archives(place: str, format: str | None, last_resort: bool = False) -> list[Find]:
     """Returns the annotations in the archives at a place. As in one folder, a secondary format yields to any other."""
-    finds = [find for archive in archives_at(place) for find in finds_at(archive, format)]
+    finds = [find for archive in archives_at(place) for find in finds_at(archive, format, last_resort=last_resort)]
     return [find for find in finds if not PARSERS[find.format].secondary] or finds
 
 

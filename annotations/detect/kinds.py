@@ -10,12 +10,13 @@ from boxwright.annotations.detect import containers
 from boxwright.annotations.detect.dota import dota_or_others, refuse_versions
 from boxwright.annotations.detect.find import Find
 from boxwright.annotations.foreign import foreign_kind
+from boxwright.annotations.formats.csv.headers import has_row_with_box
 from boxwright.annotations.formats.yolo.data_file import has_usual_name, read_data_file
 from boxwright.annotations.formats.yolo.lines import has_pixel_lines
 from boxwright.annotations.listing import annotation_files
 from boxwright.annotations.naming import split_in, suggests_annotations
 from boxwright.annotations.registry import PARSERS, format_of_file, suffixes_of
-from boxwright.annotations.text import read_head
+from boxwright.annotations.text import decode_head, read_head
 from boxwright.annotations.tree import folders_below
 from boxwright.schemas.errors import ConfigError, DataError
 
@@ -23,8 +24,11 @@ _MAX_SAMPLED = 40  # Files with one suffix in one folder. More are taken to be a
 _ENOUGH_ALIKE = 3
 
 
-def finds_at(place: str, format: str | None) -> list[Find]:
-    """Returns the annotations in a folder, a file or a glob. With a `format`, the right suffix is enough."""
+def finds_at(place: str, format: str | None, *, last_resort: bool = False) -> list[Find]:
+    """Returns the annotations in a folder, a file or a glob. With a `format`, the right suffix is enough.
+
+    The `last_resort` is a built dataset, which often lies beside what it was built from, and then any table.
+    """
     formats = [format] if format else PARSERS.names()
     if not storage.is_folder(place):
         for path in sorted(islice(annotation_files(place, suffixes_of(formats)), _MAX_SAMPLED)):
@@ -38,10 +42,13 @@ def finds_at(place: str, format: str | None) -> list[Find]:
     files = [find for find in recognised if not PARSERS[find.format].secondary]
     files += _splits_of_negatives(place, folders, files)
     for name in [] if format else ["yolo", "csv"]:
-        files = files or list(filter(_may_be_labels, _by_suffix_in(folders, name)))
+        files = files or [find for find in _unknown(folders, name) if _has_boxes(find)]
     files = files or recognised + containers.by_name(place, folders, formats)
-    # An earlier output often lies beside what it was built from.
-    files = files or containers.built_datasets(folders, formats) or (_by_suffix_in(folders, format) if format else [])
+    if format:
+        files = files or containers.built_datasets(folders, formats) or _by_suffix_in(folders, format)
+    elif last_resort:
+        files = files or containers.built_datasets(folders, formats) or _unknown(folders, "csv")
+        files = files or _by_suffix_in(folders, "spreadsheet")
     main = [find for find in files if not PARSERS[find.format].is_side_file(storage.name(find.path))]
     sources = sorted(_as_sources(sampled, place, dota_or_others(main or files)))
     refuse_versions(place, sources)
@@ -62,11 +69,19 @@ def _only_format_for(path: str) -> str | None:
     return suited[0] if len(suited) == 1 else None
 
 
-def _may_be_labels(find: Find) -> bool:
+def _unknown(folders: list[tuple[str, list[str]]], format: str) -> list[Find]:
+    """Returns the files with the format's suffix that are of no known kind."""
+    return [
+        find
+        for find in _by_suffix_in(folders, format)
+        if not (foreign_kind(find.example, read_head(find.example)) or format_of_file(find.example))
+    ]
+
+
+def _has_boxes(find: Find) -> bool:
     """Returns whether the parser can ask for what it lacks: the columns of a table, or the order of YOLO's numbers."""
     head = read_head(find.example)
-    is_unknown = foreign_kind(find.example, head) is None and format_of_file(find.example) is None
-    return is_unknown and (find.format != "yolo" or has_pixel_lines(head))
+    return has_pixel_lines(head) if find.format == "yolo" else has_row_with_box(decode_head(head))
 
 
 def _recognised(folder: str, names: list[str], formats: Sequence[str]) -> Iterator[Find]:

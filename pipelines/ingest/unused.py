@@ -120,15 +120,17 @@ def _classify(path: str) -> Labels | str | None:
         return "Links that lead nowhere"
     if name.lower().endswith(_OTHER_PICTURES):
         return "Pictures of a kind that cannot be read"
-    if format := format_of_file(path):
+    format, kind = format_of_file(path), foreign.foreign_kind(path, head := read_head(path))
+    if kind and not kind.holds_labels and (format is None or PARSERS[format].secondary):
+        return "Archives, records and other binary files are not opened beside other annotations"
+    if format:
         if not PARSERS[format].is_side_file(name):
             return Labels(f"in the {format} format")
         if format == "csv" and "sample" not in name.lower():  # It may hold predictions that someone corrected.
             return Labels("a table that is named as a model's results are")
         return "Passed over, because their names are those of results, or of labels other than boxes"
-    if kind := foreign.foreign_kind(path, head := read_head(path)):
-        not_opened = "Archives, records and other binary files are not opened"
-        return Labels(kind.description, kind.remedy) if kind.holds_labels else not_opened
+    if kind:
+        return Labels(kind.description, kind.remedy)
     text = decode_head(head)
     has_numbers = len(_NUMBER.findall(text[:2000])) >= 4
     if mentions_an_image(text) and has_numbers and not name.lower().endswith(".txt"):

@@ -32,7 +32,10 @@ def file_filter(entry: str, patterns: Iterable[str], bases: Sequence[str]) -> Fi
 def why_unwanted(image: AnnotatedImage, select: Select, census: Census) -> str | None:
     """Returns the config key that leaves the image out, if one does. The census notes the patterns that match."""
     inside = _normalized(_path_of(image))
-    longer = [_normalized(path) for path in (f"{image.source}/{inside}", *([storage.as_typed(image.file.path)] if image.file else []))]
+    longer = [
+        _normalized(path)
+        for path in (f"{image.source}/{inside}", *([storage.as_typed(image.file.path)] if image.file else []))
+    ]
     included, excluded = (
         {each.names[name] for each in filters for name in _matching(each, inside, longer)}
         for filters in (select.include, select.exclude)

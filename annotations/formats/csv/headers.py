@@ -76,6 +76,11 @@ def find_layout(start: str, options: Mapping[str, Any]) -> Layout:
     raise UnreadableError(f"{problem}: its first full row is {_listed(fullest)}.", _name_the_columns(rows))
 
 
+def has_row_with_box(start: str) -> bool:
+    rows = (row for mark in _SEPARATORS for row in islice(split_rows(start, mark), _ROWS_SEARCHED))
+    return any(has_box(cells) for _, cells in rows)
+
+
 def _no_class(layout: Layout, rows: list[Row]) -> UnreadableError:
     kinds = next((list(map(kind_of, cells)) for _, cells in rows if has_box(cells)), [])
     free = [at for at, kind in enumerate(kinds) if kind == "t" and at not in layout.columns.values()]

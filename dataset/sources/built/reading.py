@@ -91,7 +91,7 @@ class BuiltDataset:
         """Returns the name of a record's source. It stays, unless sources are merged or the config names this one."""
         source = self._source
         is_alone = source.key == EVERY_SOURCE and not source.shares_key
-        return stored if is_alone and source.name == storage.name(source.images) else f"{source.name}/{stored}"
+        return stored if is_alone and source.name == storage.unpacked_name(source.images) else f"{source.name}/{stored}"
 
 
 def _changed(path: str) -> DataError:

@@ -14,12 +14,12 @@ import pytest
 import boxwright
 from boxwright.annotations import unpacking
 from boxwright.annotations.registry import read_image
-from boxwright.annotations.scratch import ScratchFile
 from boxwright.dataset.sources.finder import Finder
 from boxwright.dataset.verify import verify
 from boxwright.schemas.errors import DataError, StorageError
 from boxwright.schemas.objects import ImageFile
 from boxwright.schemas.shapes import SHAPE_KINDS
+from boxwright.storage.scratch import ScratchFile
 from boxwright.storage.threads import map_ahead
 from tests.annotations.reading import Reading
 from tests.dataset.sources.writing import CAT_XYWH, example, lay_out_every_kind, lines, parquet, photo, row, tfrecord

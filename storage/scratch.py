@@ -18,15 +18,15 @@ class ScratchFile:
         self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         weakref.finalize(self, self._file.close)  # Not before the last thread is done with it.
         self._lock = threading.Lock()
-        self._room = shutil.disk_usage(tempfile.gettempdir()).free * share_of_free_disk
-        self._end = 0
+        self.room = shutil.disk_usage(tempfile.gettempdir()).free * share_of_free_disk
+        self.end = 0
 
     def add(self, data: bytes) -> Place | None:
         """Returns None if there is no room."""
         with self._lock:
-            start, self._end = self._end, self._end + len(data)
+            start, self.end = self.end, self.end + len(data)
         with suppress(OSError):
-            if start + len(data) <= self._room and system.write_at(self._file, start, data) == len(data):
+            if start + len(data) <= self.room and system.write_at(self._file, start, data) == len(data):
                 return start, len(data)
         return None
 
