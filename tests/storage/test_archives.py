@@ -315,7 +315,7 @@ def test_damage_anywhere_in_a_member_shows_however_it_is_read(top, read):
 
 def test_no_room_to_unpack(top, monkeypatch):
     root = top(tar_of(FILES, "gz"), "a.tgz")
-    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=(64 << 20) + 100_000))
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=100_000))
     with pytest.raises(StorageError, match=r"no room in .* to unpack .*a.tgz.*TMPDIR"):
         storage.is_folder(root)
 
