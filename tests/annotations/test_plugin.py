@@ -55,6 +55,12 @@ def test_only_an_option_that_is_declared_a_path_is_made_absolute(workspace, monk
     assert config.sources[0].options == {"names": "x", "table": f"{workspace.root}/y"}
 
 
+def test_a_plug_in_keeps_a_name_that_boxwright_took_later(monkeypatch):
+    monkeypatch.setitem(sys.modules, "own_parser", SimpleNamespace(OwnOptions=OwnOptions))
+    monkeypatch.setitem(vars(PARSERS), "_plug_ins", dict.fromkeys(("via", "voc"), "own_parser:OwnOptions"))
+    assert (PARSERS["via"], PARSERS["voc"]) == (OwnOptions, VocParser)
+
+
 def test_the_docs_show_the_package_as_it_is():
     page = (REPOSITORY / "docs/plugins.md").read_text()
     assert (EXAMPLE / "boxwright_example.py").read_text() in page
