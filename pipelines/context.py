@@ -10,7 +10,7 @@ from functools import cached_property
 from boxwright import storage
 from boxwright.annotations import unpacking
 from boxwright.annotations.registry import read_image
-from boxwright.pipelines.spool import Spool
+from boxwright.pipelines.spool import Spool, scratch_file
 from boxwright.schemas.objects import ImageFile
 from boxwright.storage.scratch import ScratchFile
 
@@ -33,7 +33,7 @@ class RunContext:
 
     @cached_property
     def spill(self) -> ScratchFile:
-        return ScratchFile()
+        return scratch_file()
 
     def add(self, count: Count, amount: int = 1) -> None:
         with self._lock:

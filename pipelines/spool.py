@@ -8,13 +8,19 @@ from boxwright.storage.scratch import Place, ScratchFile
 
 FETCHES_AT_ONCE = 64
 _BYTES_AHEAD = 128 << 20
+_SHARE_OF_FREE_DISK = 0.25
+
+
+def scratch_file() -> ScratchFile:
+    """Returns a file for what a build can also do without."""
+    return ScratchFile(_SHARE_OF_FREE_DISK)
 
 
 class Spool:
     """Keeps the images that were fetched for inspection, so that writing and the report need not do it again."""
 
     def __init__(self) -> None:
-        self._file = ScratchFile()
+        self._file = scratch_file()
         self._places: dict[ImageFile, Place] = {}
 
     def __contains__(self, file: ImageFile) -> bool:

@@ -14,7 +14,7 @@ Place = tuple[int, int]  # Offset and length.
 class ScratchFile:
     """One nameless file, which even a kill cannot leave behind. Many threads may use it at once."""
 
-    def __init__(self, share_of_free_disk: float = 0.25) -> None:
+    def __init__(self, share_of_free_disk: float) -> None:
         self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         weakref.finalize(self, self._file.close)  # Not before the last thread is done with it.
         self._lock = threading.Lock()

@@ -122,7 +122,7 @@ def _classify(path: str) -> Labels | str | None:
         return "Pictures of a kind that cannot be read"
     format, kind = format_of_file(path), foreign.foreign_kind(path, head := read_head(path))
     if kind and not kind.holds_labels and (format is None or PARSERS[format].secondary):
-        return "Archives, records and other binary files are not opened beside other annotations"
+        return "Archives, records and other binary files are not opened"
     if format:
         if not PARSERS[format].is_side_file(name):
             return Labels(f"in the {format} format")

@@ -260,8 +260,8 @@ def test_a_remote_build_lists_once_and_asks_for_inspections_only_if_there_are_so
         s3_server.reset()
         assert workspace.build(source, output={"path": f"{s3_bucket}/out"}).images.written == 3
         assert requests("GET", "in%2Fimages%2F&max-keys=1000") == 1
-        # To parse them, to account for the other files there, and to look for split lists.
-        assert requests("GET", "annotations%2F&max-keys=1000") == 3
+        # To see that they lie in no archive, to parse them, to account for the other files, and to find split lists.
+        assert requests("GET", "annotations%2F&max-keys=1000") == 4
         assert requests("GET", ".xml") == 3
         assert requests("GET", ".jpg") == fetches
         assert requests("GET", "/inspections/") == saved
