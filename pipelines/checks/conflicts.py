@@ -19,7 +19,6 @@ _SAME_OBJECT = 0.5  # Intersection over union, as detection benchmarks match box
 _SAME_BOX = 0.9
 _MOST_PAIRS = 200
 _MOST_BOXES = 2000
-# In these formats an annotation is all that somebody saw in the image, so any difference is a disagreement.
 _WHOLE_OPINIONS = frozenset({"label_studio"})
 
 
@@ -49,7 +48,12 @@ def author(annotation: Annotation) -> object:
 
 
 def _is_opinion(annotation: Annotation, options: CheckOptions) -> bool:
-    return bool(annotation.labeller) and options.source(annotation.source).format in _WHOLE_OPINIONS
+    """Tells whether it is all that somebody saw in the image, so that any difference is a disagreement.
+
+    A video's frame counts too. It was found by its number alone, so a second annotation may be of another video.
+    """
+    is_whole = bool(annotation.labeller) and options.source(annotation.source).format in _WHOLE_OPINIONS
+    return is_whole or bool(annotation.group)
 
 
 def _wanted_boxes(annotation: Annotation, frame: Frame, options: CheckOptions) -> Iterator[tuple[str, Corners]]:
@@ -75,7 +79,7 @@ def _disputed_class(one: _Labelling, other: _Labelling, options: CheckOptions) -
     only_one, only_other = sorted(one.boxes - other.boxes)[:_MOST_BOXES], sorted(other.boxes - one.boxes)[:_MOST_BOXES]
     share_a_class = not {label for label, _ in one.boxes}.isdisjoint(label for label, _ in other.boxes)
     are_opinions = all(_is_opinion(each.annotation, options) for each in (one, other))
-    if found_together and (share_a_class or are_opinions) and (only_one or only_other):
+    if (are_opinions or (found_together and share_a_class)) and (only_one or only_other):
         return min(only_one + only_other)[0]
     labels, corners = np.array([label for label, _ in only_other]), np.array([box for _, box in only_other])
     for label, box in only_one if only_other else ():

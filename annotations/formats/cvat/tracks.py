@@ -68,7 +68,8 @@ class Tracks:
             for frame in frames[bisect_right(frames, before) : bisect_left(frames, after)]
         }
         stem = "" if video.of_images else name_stem(min(files.values(), default=""))
-        group = f"{stem} {video.id if len(self._videos) > 1 else ''}"  # The jobs of one video have different ids.
+        task = f"task {video.id}" if len(self._videos) > 1 else ""  # The jobs of one video have different ids.
+        group = f"{stem} {task}"
         for frame in frames:
             boxes, name = self._reader.objects(shapes.get(frame, ())), files.get(frame)
             fault = faults.get(frame)
@@ -76,7 +77,8 @@ class Tracks:
                 fault = Fault(Code.IMAGE_MISSING, f"No file is frame {frame} of the video.")
             name = name or (f"frame {frame}" if files else f"frame_{frame:06}")
             size = video.size if any(video.size) else None
-            yield Annotation(name, boxes, size, video.subset or None, f"frame {frame}", fault=fault, group=group)
+            at, split = f"frame {frame}", video.subset or None
+            yield Annotation(name, boxes, size, split, at, fault=fault, labeller=task, group=group)
         if files.keys() - shapes.keys():
             yield Note(
                 "A frame with no track is a negative. Leave out frames that nobody labelled with `select.exclude`."

@@ -183,3 +183,18 @@ def test_the_frames_of_a_video_share_a_split(workspace, flags):
     assert [len(each) for each in splits] == [1] * 6
     assert len(set.union(*splits)) == 2
     assert max(map(len, splits_by_video(workspace, *flags, "--set", "splits.group_by=.*"))) == 2
+
+
+@pytest.mark.parametrize("in_one_project", [False, True])
+def test_a_video_with_no_frames_puts_no_box_on_those_of_another(workspace, in_one_project):
+    for frame in range(2):
+        workspace.image(f"set/images/frame_{frame:06}.PNG", (200, 100))
+    if in_one_project:
+        tasks = task(2, subset="") + task(2, id=2, subset="train", source="other.mp4")
+        tracks = track(0, more='task_id="1"'), track(0, 1, more='task_id="2"')
+        write(workspace, tasks, *tracks, name="set/annotations.xml")
+    else:
+        write(workspace, task(2), track(0), name="set/clip.xml")
+        write(workspace, task(2, source="other.mp4"), track(0, 1), name="set/other.xml")
+    workspace.command("build", "set", "-o", "out", "--set", "validation.max_rejected=1")
+    assert workspace.boxes() == {"frame_000000.PNG": [("cat", 20, 10, 180, 60)]}

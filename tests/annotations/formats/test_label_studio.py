@@ -226,3 +226,13 @@ def test_annotations_in_files_of_their_own_are_a_conflict_too(workspace, other):
     lay_out(workspace, {"a.jpg": None, "b.jpg": None, **synced})
     build(workspace, "--set", "validation.max_rejected=1")
     assert workspace.codes() == [("annotation-conflict", "reject", "a.jpg")]
+
+
+def test_exports_that_a_config_lists_apart_are_a_conflict_too(workspace):
+    workspace.image("images/a.jpg")
+    workspace.image("images/b.jpg")
+    workspace.write("ann.json", json.dumps([task("a.jpg", annotation(CAT_VALUE)), task("b.jpg", FIRST)]))
+    workspace.write("bob.json", json.dumps([task("a.jpg", annotation(DOG_VALUE))]))
+    sources = ({"format": "label_studio", "annotations": name, "images": "images"} for name in ("ann.json", "bob.json"))
+    workspace.build(*sources, validation={"max_rejected": 1})
+    assert workspace.codes() == [("annotation-conflict", "reject", "a.jpg")]
