@@ -129,7 +129,7 @@ class _ImageChecker:
             split,
             next(ids, None),
             inspection.crc32c,
-            group=next((f"{image.source}\0{each.group}" for each in image.annotations if each.group), None),
+            group=next((each.group for each in image.annotations if each.group), None),
             declared=split is not None,
             fingerprint=inspection.fingerprint,
             dropped=tuple(self._dropped()) if self.options.tiles else (),

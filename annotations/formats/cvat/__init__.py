@@ -31,24 +31,27 @@ class CvatParser(TextParser):
     def parse(self, path: str) -> Iterator[Fragment]:
         images, subset, shapes = 0, "", ShapeReader(self.boxes)
         folders = set(names_in(self.source.images).folders)
-        stem, videos, tracks = posixpath.splitext(storage.name(path))[0], list[Video](), None
+        names = posixpath.splitext(storage.name(path))[0], storage.unpacked_name(storage.parent(path))
+        videos, tracks = list[Video](), None
         with refuse_if_unreadable(path):
             for element in stream_children(read_blocks(path, self.encoding)):
                 if (tag := plain_tag(element.tag)) == "track":
-                    tracks = tracks or Tracks(videos or [Video((stem,))], shapes)
+                    tracks = tracks or Tracks(videos or [Video(names)], shapes)
                     tracks.add(element)
                 if tag == "meta":  # A task or a job names its subset once, and a project on each image.
                     subset = text_of(element.findtext("*/subset"))
                     shapes.read_meta(element)
-                    videos = read_videos(element, stem)
+                    videos = read_videos(element, names)
                 if tag == "image":
                     images += 1
                     yield self._image(element, subset, folders, shapes)
+            if not (images or tracks) and any(video.has_end and not video.of_images for video in videos):
+                tracks = Tracks(videos, shapes)
             if bool(images) == bool(tracks):
                 found = "both <image> and <track> elements" if images else "no <image> or <track> element"
                 raise UnreadableError(f"It has {found}.", "Check the source's `format`, or export it again.")
             if tracks:
-                yield from tracks.annotations(self._image_files, self.source.options.get("frames"))
+                yield from tracks.annotations(self._image_files, self.source)
         if shapes.kinds:
             yield HasShapes(tuple(sorted(shapes.kinds)))
         yield from map(Note, sorted(shapes.notes))

@@ -1,7 +1,8 @@
 """Finds the file of each frame of a video. CVAT's tracks give only the frame's number."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from itertools import chain
 
 from boxwright.annotations.formats.cvat.meta import Video
@@ -17,14 +18,26 @@ _DIGITS = re.compile(r"([0-9]{1,18})")
 _FOR_IMAGES = "Export the labels as 'CVAT for images', which names the files."
 
 
-def files_by_frame(videos: Sequence[Video], files: list[str], numbering: str | None) -> dict[int, str]:
-    """Takes the videos of one subset, whose frames are numbered in one run. Raises UnreadableError if in doubt."""
-    files = [file for file in files if file.startswith(f"{videos[0].subset}/")] or files
+def files_by_frame(
+    videos: Sequence[Video], wanted: Sequence[Video], files: list[str], numbering: str | None
+) -> dict[int, str]:
+    """Takes the videos of one subset, and those of them whose files are needed. Raises UnreadableError if in doubt."""
+    files = [file for file in files if f"/{videos[0].subset}/" in f"/{file}"] or files
     if not files:
         return {}
-    if numbering in _FIRST_NUMBER or not (numbering or any(video.of_images for video in videos)):
-        return _by_number(videos, _of_one_video(files, videos[0].names), numbering)
-    return _by_order(videos, files, numbering)
+    if numbering not in _FIRST_NUMBER and (numbering or any(video.of_images for video in videos)):
+        return _by_order(videos, files, numbering)
+    runs = defaultdict(list)
+    for file in files:
+        if number_in(file) is not None:
+            runs[name_stem(file)].append(file)
+    if len(runs) == 1:  # As CVAT exports a subset.
+        return _by_number(videos, _numbered(*runs.values()), numbering)
+    return {
+        frame + video.offset: file
+        for video in wanted
+        for frame, file in _by_number([video.alone()], _numbered(runs[_stem_of(video, runs, files)]), numbering).items()
+    }
 
 
 def name_stem(file: str) -> str:
@@ -36,20 +49,26 @@ def number_in(file: str) -> int | None:
     return int(match[2]) if (match := _NUMBERED.fullmatch(file)) else None
 
 
-def _of_one_video(files: list[str], names: Iterable[str]) -> dict[int, str]:
-    """Returns the files by their numbers. Where the folder has several videos, the one meant has one of `names`."""
-    numbered = [match for file in files if (match := _NUMBERED.fullmatch(file))]
-    stems = sorted({match[1] for match in numbered})
-    words = (re.compile(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])", re.IGNORECASE) for name in names if name)
-    choices = chain([stems], (list(filter(word.search, stems)) for word in words))
-    if (chosen := next((each for each in choices if len(each) == 1), None)) is None:
-        seen = some([quoted(f"{stem}*") for stem in stems] or list(map(quoted, files)))
-        remedy = f"Name the folder of its frames, as in {setting('sources.images', 'frames')}"
-        raise UnreadableError(f"Its tracks need one run of numbered frames, and the images are {seen}.", remedy)
+def _stem_of(video: Video, stems: Collection[str], files: list[str]) -> str:
+    """Returns the only stem that has one of the video's names."""
+    for name in map(re.escape, filter(None, video.names)):
+        # The second tells clip_ from clip_2_.
+        for pattern in (rf"(?<![^\W_]){name}(?![^\W_])", rf"(?:^|/){name}(?:/|[\W_]*(?:frame)?[\W_]*$)"):
+            if len(fitting := list(filter(re.compile(pattern, re.IGNORECASE).search, stems))) == 1:
+                return fitting[0]
+    seen = some([quoted(f"{stem}*") for stem in stems] or list(map(quoted, files)))
+    name = quoted(next(filter(None, video.names)))
+    raise UnreadableError(
+        f"The tracks of {name} need one run of numbered frames, and the images are {seen}.",
+        f"Put its frames alone in a folder called {name}, or give theirs, as in {setting('sources.images', 'frames')}",
+    )
+
+
+def _numbered(files: list[str]) -> dict[int, str]:
     by_number: dict[int, str] = {}
-    for match in (match for match in numbered if match[1] == chosen[0]):
-        if (other := by_number.setdefault(int(match[2]), match[0])) != match[0]:
-            raise UnreadableError(f"{quoted(other)} and {quoted(match[0])} have one frame's number.", "Move one away.")
+    for file in files:
+        if (other := by_number.setdefault(number_in(file) or 0, file)) != file:
+            raise UnreadableError(f"{quoted(other)} and {quoted(file)} have one frame's number.", "Move one away.")
     return by_number
 
 

@@ -27,26 +27,43 @@ class Video(NamedTuple):
     frames: range = range(_MOST_FRAMES)  # As its tracks number them.
     size: tuple[float, float] = (0, 0)
     of_images: bool = False  # It was made of image files, which keep their names.
+    offset: int = 0  # What a project adds to the video's own frame numbers.
+    job_of: str = ""  # For a job: when its task was created, which is all that it says of the task.
 
     @property
     def has_end(self) -> bool:
         return len(self.frames) < _MOST_FRAMES
 
+    def alone(self) -> "Video":
+        """Returns it with the frame numbers that it has outside its project."""
+        start, stop = self.frames.start - self.offset, self.frames.stop - self.offset
+        return self._replace(frames=range(start, stop, self.frames.step), offset=0)
 
-def read_videos(meta: Element, stem: str) -> list[Video]:
-    """`stem` is the annotation file's. A project numbers the frames of each subset in one run, task after task."""
+
+def read_videos(meta: Element, names: tuple[str, ...]) -> list[Video]:
+    """`names` are the file's and its folder's. A project numbers each subset's frames in one run, task after task."""
     videos, offsets = [], Counter[str]()
     for task in [*_below(meta, "task"), *_below(meta, "job")]:
         about = {name: text_of(text) for name, text in fields(task).items()}
         subset, count = about.get("subset", ""), integer_of(about.get("size"))
-        start = offsets[subset] + (integer_of(about.get("start_frame")) or 0)
+        offset, is_job = offsets[subset], plain_tag(task.tag) == "job"
+        start = offset + (integer_of(about.get("start_frame")) or 0)
         step = int(found[1]) if (found := _STEP.search(about.get("frame_filter", ""))) else 1
         offsets[subset] = start + step * (count if count and 0 < count < _MOST_FRAMES else _MOST_FRAMES)
-        size = fields(next(_below(task if plain_tag(task.tag) == "task" else meta, "original_size"), task))
+        size = fields(next(_below(meta if is_job else task, "original_size"), task))
         width, height = (finite_or_none(size.get(side), None) or 0 for side in ("width", "height"))
-        source, name = (posixpath.splitext(about.get(key, ""))[0] for key in ("source", "name"))
-        frames, of_images = range(start, offsets[subset], step), about.get("mode") == "annotation"
-        videos.append(Video((source, name, stem), about.get("id", ""), subset, frames, (width, height), of_images))
+        videos.append(
+            Video(
+                names=(*(posixpath.splitext(about.get(key, ""))[0] for key in ("source", "name")), *names),
+                id=about.get("id", ""),
+                subset=subset,
+                frames=range(start, offsets[subset], step),
+                size=(width, height),
+                of_images=about.get("mode") == "annotation",
+                offset=offset,
+                job_of=about.get("created", "") if is_job else "",
+            )
+        )
     return videos
 
 

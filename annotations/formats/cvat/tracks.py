@@ -11,11 +11,12 @@ from boxwright.annotations.formats.cvat.shapes import Shape, ShapeReader, xml_at
 from boxwright.annotations.markup import Element, line_of, plain_tag
 from boxwright.annotations.text import UnreadableError
 from boxwright.annotations.values import integer_of, is_set, text_of
+from boxwright.schemas.config import Source
 from boxwright.schemas.findings import Code, Fault
 from boxwright.schemas.fragments import Note
 from boxwright.schemas.objects import Annotation
 from boxwright.schemas.remedies import setting
-from boxwright.schemas.text import quoted
+from boxwright.schemas.text import quoted, some
 
 _RUNS_OF_100 = setting("splits.group_by", r"(.*)\d\d\.")
 _ONE_SPLIT = f"The frames of a video share a split. To split a video into runs of 100 frames, use {_RUNS_OF_100}"
@@ -27,12 +28,14 @@ class Tracks:
     def __init__(self, videos: Sequence[Video], reader: ShapeReader) -> None:
         self._videos, self._reader = {video.id: video for video in videos}, reader
         self._shapes: defaultdict[str, dict[int, list[Shape]]] = defaultdict(dict)
+        self._tracked: set[str] = set()
         self._gaps: defaultdict[str, list[tuple[int, int, Fault]]] = defaultdict(list)
 
     def add(self, track: Element) -> None:
         about = xml_attributes(track)
         video, written_id = self._video_of(track), text_of(about.get("id"))
         track_id = written_id if (number := integer_of(written_id)) is None else number
+        self._tracked.add(video.id)
         is_seen: dict[int, bool] = {}  # By frame.
         for element in track:
             frame = _frame_of(element, video)
@@ -48,18 +51,22 @@ class Tracks:
                 fault = Fault(Code.ANNOTATION_UNREADABLE, problem, "Export it from CVAT, which writes every frame.")
                 self._gaps[video.id].append((before, after, fault))
 
-    def annotations(self, images: list[str], numbering: str | None) -> Iterator[Annotation | Note]:
-        """`images` are the paths below the images folder, and `numbering` is the option `frames`."""
+    def annotations(self, images: list[str], source: Source) -> Iterator[Annotation | Note]:
+        """`images` are the paths below the images folder."""
         by_subset = defaultdict(list)
         for video in self._videos.values():
             by_subset[video.subset].append(self._with_end(video))
         for videos in by_subset.values():
-            files = files_by_frame(videos, images, numbering)
-            for video in videos:
-                yield from self._frames(video, {frame: file for frame, file in files.items() if frame in video.frames})
+            tracked = [video for video in videos if video.id in self._tracked]
+            files = files_by_frame(videos, tracked, images, source.options.get("frames")) if tracked else {}
+            for video in tracked:
+                own = {frame: file for frame, file in files.items() if frame in video.frames}
+                yield from self._frames(video, own, source)
+        if others := [next(filter(None, each.names)) for id, each in self._videos.items() if id not in self._tracked]:
+            yield Note(f"A video with no track at all is taken to be unlabelled: {some(list(map(quoted, others)))}.")
         yield Note(_ONE_SPLIT)
 
-    def _frames(self, video: Video, files: dict[int, str]) -> Iterator[Annotation | Note]:
+    def _frames(self, video: Video, files: dict[int, str], source: Source) -> Iterator[Annotation | Note]:
         shapes = self._shapes[video.id]
         frames = sorted(shapes.keys() | files.keys())  # One with neither was deleted in CVAT.
         faults = {
@@ -68,8 +75,8 @@ class Tracks:
             for frame in frames[bisect_right(frames, before) : bisect_left(frames, after)]
         }
         stem = "" if video.of_images else name_stem(min(files.values(), default=""))
-        task = f"task {video.id}" if len(self._videos) > 1 else ""  # The jobs of one video have different ids.
-        group = f"{stem} {task}"
+        task = f"task {video.id}" if len(self._videos) > 1 else ""
+        group = video.job_of or f"{source.name} {stem} {task}"  # Each job may have come with a folder of its own.
         for frame in frames:
             boxes, name = self._reader.objects(shapes.get(frame, ())), files.get(frame)
             fault = faults.get(frame)

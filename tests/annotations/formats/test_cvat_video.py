@@ -108,16 +108,17 @@ def test_the_summary_says_where_the_numbers_differ(workspace):
     assert "Frame 0 of a video is taken to be its file with the number 1." in notes
 
 
-@pytest.mark.parametrize("stem", ["clip/", "Clip_", "week 1/frame_"])
+@pytest.mark.parametrize("stem", ["clip/", "Clip_", "week 1/frame_", "clip_frame_"])
 def test_among_several_videos_the_name_decides(workspace, stem):
     files = [f"{stem}0.jpg", f"{stem}1.jpg", "clip2/0.jpg", "clip2/1.jpg", "preview.jpg"]
+    files += ["clip_2_0.jpg"] * (not stem.startswith("week"))
     assert frames(read(workspace, files, task(2), track(1))) == {f"{stem}0": [], f"{stem}1": [1]}
 
 
 def test_a_project_numbers_the_frames_of_a_subset_in_one_run(workspace):
     tasks = task(2, subset="Train"), task(2, id=2, start=1, step=2, subset="Train"), task(2, id=3, subset="Test")
     files = [*named(0, 1, 3, 5, pattern="Train/frame_{}.png"), *named(0, 1, pattern="Test/frame_{}.png")]
-    tracks = track(3, 5, more='task_id="2"'), track(0, more='task_id="3"')
+    tracks = track(box(0, outside=1), more='task_id="1"'), track(3, 5, more='task_id="2"'), track(0, more='task_id="3"')
     reading = read(workspace, files, f"<project><tasks>{''.join(tasks)}</tasks></project>", *tracks)
     assert {image: found for image, found in frames(reading).items() if found} == {
         "Train/frame_3": [3],
@@ -198,3 +199,28 @@ def test_a_video_with_no_frames_puts_no_box_on_those_of_another(workspace, in_on
         write(workspace, task(2, source="other.mp4"), track(0, 1), name="set/other.xml")
     workspace.command("build", "set", "-o", "out", "--set", "validation.max_rejected=1")
     assert workspace.boxes() == {"frame_000000.PNG": [("cat", 20, 10, 180, 60)]}
+
+
+def test_a_project_whose_videos_were_cut_into_frames_one_by_one(workspace):
+    tasks = task(2, source="a.mp4") + task(2, id=2, start=1, source="b.mp4")  # The project calls b's frame 1 its 3.
+    files, tracks = ["a/1.jpg", "a/2.jpg", "a/3.jpg", "a/4.jpg", "a/5.jpg", "b/1.jpg", "b/2.jpg", "b/3.jpg"], []
+    tracks += track(1, more='task_id="1"'), track(3, more='task_id="2"')
+    found = frames(read(workspace, files, tasks, *tracks, frames="from_1"))
+    assert found == {"a/1": [], "a/2": [1], "b/2": [3], "b/3": []}
+
+
+def test_a_video_with_no_track_gives_no_negatives(workspace):
+    reading = read(workspace, named(0, 1, 2, 3), task(2) + task(2, id=2, source="b.mp4"), track(1, more='task_id="1"'))
+    assert frames(reading) == {"frame_000000": [], "frame_000001": [1]}
+    assert "A video with no track at all is taken to be unlabelled: 'b'." in reading.notes
+    assert not read(workspace, named(0, 1), task(2)).annotations
+
+
+def test_jobs_that_were_exported_apart_share_a_split(workspace):
+    for frame in range(8):
+        workspace.image(f"set/job{frame}/images/frame_{frame:06}.PNG", (200, 100))
+        job = f"<job><size>1</size><created>2024-05-06 07:08:09</created><start_frame>{frame}</start_frame></job>"
+        write(workspace, job, track(frame), name=f"set/job{frame}/annotations.xml")
+    workspace.command("build", "set", "-o", "out", "--split", "train=0.5,val=0.5")
+    splits = [item.split for item in workspace.items().values()]
+    assert splits == splits[:1] * 8
