@@ -1,5 +1,6 @@
 """Reads tables in Excel's and LibreOffice's workbooks, by the rules for CSV."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any, ClassVar
@@ -8,15 +9,20 @@ from msgspec.structs import replace
 
 from boxwright import storage
 from boxwright.annotations.base import refusal
+from boxwright.annotations.boxes import faulty
 from boxwright.annotations.formats.csv import CsvParser
 from boxwright.annotations.formats.csv.headers import find_layout
+from boxwright.annotations.formats.spreadsheet.parts import NOT_CALCULATED
 from boxwright.annotations.formats.spreadsheet.workbook import read_sheets
 from boxwright.annotations.naming import split_in
 from boxwright.annotations.text import UnreadableError
+from boxwright.schemas.findings import Code
 from boxwright.schemas.fragments import Fragment, Note, StrayFault
-from boxwright.schemas.objects import Annotation
+from boxwright.schemas.objects import Annotation, Box
 from boxwright.schemas.remedies import source_option
 from boxwright.schemas.text import quoted, some
+
+_NO_VALUE = re.compile(rf"#(?:N/A|NAME\?|(?:REF|VALUE|NUM|NULL|DIV/0|SPILL|CALC)!)|{re.escape(NOT_CALCULATED)}")
 
 
 class SpreadsheetParser(CsvParser):
@@ -40,7 +46,7 @@ class SpreadsheetParser(CsvParser):
             chosen = self._chosen(sheets)
             for name in chosen:
                 place = f"{path}, sheet {quoted(name)}"
-                for fragment in self.read_table(path, [sheets[name]].__iter__):
+                for fragment in map(_with_classes_checked, self.read_table(path, [sheets[name]].__iter__)):
                     yield _on_sheet(fragment, name) if len(sheets) > 1 else fragment
         except UnreadableError as error:
             raise refusal(place, error) from None
@@ -67,6 +73,20 @@ def _is_table(text: str, options: Mapping[str, Any]) -> bool:
     with suppress(UnreadableError):
         return bool(find_layout(text, {"label": "any", **options}))
     return False
+
+
+def _with_classes_checked(fragment: Fragment) -> Fragment:
+    """Any text is a class in CSV, but a formula that failed gives none."""
+
+    def checked(box: Box) -> Box:
+        if not _NO_VALUE.fullmatch(box.label):
+            return box
+        remedy = "Open the workbook, correct any formula that shows an error, and save it."
+        return faulty("", box.at, Code.BOX_UNREADABLE, f"Its class is {quoted(box.label)}.", remedy)
+
+    return (
+        replace(fragment, boxes=tuple(map(checked, fragment.boxes))) if isinstance(fragment, Annotation) else fragment
+    )
 
 
 def _on_sheet(fragment: Fragment, sheet: str) -> Fragment:

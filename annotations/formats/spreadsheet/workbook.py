@@ -3,17 +3,19 @@
 import csv
 import io
 import zipfile
+import zlib
 
+from lxml import etree
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError
 
 from boxwright import storage
+from boxwright.annotations.formats.spreadsheet.parts import Merge, ods_merges, unpacked_size, with_formulas_marked
 from boxwright.annotations.text import UnreadableError
 from boxwright.schemas.limits import MAX_ANNOTATION_BYTES
 
 _MOST_CELLS = 20_000_000  # A sheet's million rows, in twenty columns.
 _AS_CSV = "Save it as CSV, which may have any size."
-
-_Place = tuple[int, int]  # Row and column.
+_OF_ZIPFILE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, RuntimeError, ValueError)
 
 
 def read_sheets(path: str) -> dict[str, str]:
@@ -22,26 +24,28 @@ def read_sheets(path: str) -> dict[str, str]:
         raise UnreadableError(f"It has {entry.size:,} bytes, and the limit is {MAX_ANNOTATION_BYTES:,}.", _AS_CSV)
     data = storage.read(path)
     try:
-        _require_small_parts(data)
-        with CalamineWorkbook.from_filelike(io.BytesIO(data)) as book:
-            merged = not path.lower().endswith(".ods")  # The library does not give those of an .ods.
-            sheets = (book.get_sheet_by_name(name, load_merged_cells=merged) for name in book.sheet_names)
-            texts = {sheet.name: _text(sheet, sheet.merged_cell_ranges if merged else []) for sheet in sheets}
-    except (CalamineError, zipfile.BadZipFile, NotImplementedError, ValueError) as error:
+        with zipfile.ZipFile(io.BytesIO(data)) as parts:
+            _require_small_parts(parts)
+            is_ods = "content.xml" in parts.namelist()
+            merges, marked = ods_merges(parts) if is_ods else {}, with_formulas_marked(parts)
+        with CalamineWorkbook.from_filelike(marked or io.BytesIO(data)) as book:
+            texts = {}
+            for name in book.sheet_names:
+                sheet = book.get_sheet_by_name(name, load_merged_cells=not is_ods)
+                texts[name] = _text(sheet, merges.get(name, []) if is_ods else sheet.merged_cell_ranges)
+    except (CalamineError, etree.XMLSyntaxError, *_OF_ZIPFILE) as error:
         problem = f"It is damaged, has a password, or is no workbook ({error})."
         raise UnreadableError(problem, "Save it again as .xlsx or CSV, with no password.") from None
     return {name: text for name, text in texts.items() if text.strip()}
 
 
-def _require_small_parts(data: bytes) -> None:
+def _require_small_parts(parts: zipfile.ZipFile) -> None:
     """A workbook is a zip file, and the library holds a whole part in memory."""
-    with zipfile.ZipFile(io.BytesIO(data)) as parts:
-        size = sum(part.file_size for part in parts.infolist() if part.filename.endswith(".xml"))
-    if size > 4 * MAX_ANNOTATION_BYTES:
+    if (size := unpacked_size(parts)) > 4 * MAX_ANNOTATION_BYTES:
         raise UnreadableError(f"It unpacks to {size:,} bytes, past the limit of {4 * MAX_ANNOTATION_BYTES:,}.", _AS_CSV)
 
 
-def _text(sheet: CalamineSheet, merged: list[tuple[_Place, _Place]]) -> str:
+def _text(sheet: CalamineSheet, merged: list[Merge]) -> str:
     height, width = (last + 1 for last in sheet.end or (-1, -1))
     if height * width > _MOST_CELLS:
         problem = f"A sheet reaches to row {height:,} and column {width:,}, past the limit of {_MOST_CELLS:,} cells."

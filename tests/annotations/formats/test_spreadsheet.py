@@ -5,6 +5,8 @@ import csv
 import io
 import itertools
 import random
+import re
+import zipfile
 
 import openpyxl
 import pandas
@@ -129,3 +131,30 @@ def test_a_folder_builds_from_its_one_workbook_of_boxes(workspace):
     save(workspace, "set/costs.xlsx", costs=[["week", "hours"], [1, 30]])
     workspace.command("build", "set", "-o", "out")
     assert workspace.boxes() == {"a.jpg": [CAT, DOG]}
+
+
+def test_a_merged_cell_of_an_ods_counts_in_each_of_its_rows(workspace):
+    with pandas.ExcelWriter(workspace.root / "labels.ods", engine="odf") as book:  # It merges an index's repeats.
+        table = pandas.DataFrame([*TABLE[1:], ["b.jpg", *CAT]], columns=HEADER).set_index(HEADER[:2])
+        table.to_excel(book, startrow=2, startcol=1)
+    assert read(workspace, "labels.ods").boxes == {"a": [CAT, DOG], "b": [CAT]}
+
+
+@pytest.mark.parametrize("placeholder", [b"", b"0"])  # As openpyxl and XlsxWriter leave them.
+def test_a_formula_with_no_value_is_no_class_and_no_negative(workspace, placeholder):
+    rows = [
+        [*HEADER, "area"],
+        ["a.jpg", *CAT, "=E2*F2"],
+        ["b.jpg", "=B2", "=C2", "=D2", "=E2", "=F2"],
+        ["c.jpg", "=B2", *CAT[1:]],
+        ["d.jpg", "#N/A", *CAT[1:]],
+        ["e.jpg", "cat", "=C2", *CAT[2:]],
+    ]
+    with zipfile.ZipFile(path := save(workspace, boxes=rows)) as book:
+        parts = {
+            name: re.sub(rb"<v ?/>|<v></v>", b"<v>%s</v>" % placeholder, book.read(name)) for name in book.namelist()
+        }
+    with zipfile.ZipFile(path, "w") as book:
+        for name, content in parts.items():
+            book.writestr(name, content)
+    assert read(workspace).boxes == {"a": [CAT]} | {name: ["box-unreadable"] for name in "bcde"}
