@@ -22,7 +22,7 @@ def files_by_frame(
     videos: Sequence[Video], wanted: Sequence[Video], files: list[str], numbering: str | None
 ) -> dict[int, str]:
     """Takes the videos of one subset, and those of them whose files are needed. Raises UnreadableError if in doubt."""
-    files = [file for file in files if f"/{videos[0].subset}/" in f"/{file}"] or files
+    files = _in_folder(files, [videos[0].subset])
     if not files:
         return {}
     if numbering not in _FIRST_NUMBER and (numbering or any(video.of_images for video in videos)):
@@ -47,6 +47,11 @@ def name_stem(file: str) -> str:
 
 def number_in(file: str) -> int | None:
     return int(match[2]) if (match := _NUMBERED.fullmatch(file)) else None
+
+
+def _in_folder(files: list[str], names: Iterable[str]) -> list[str]:
+    """Returns the files below the first of these folders that has any, or else all."""
+    return next(filter(None, ([file for file in files if f"/{name}/" in f"/{file}"] for name in names)), files)
 
 
 def _stem_of(video: Video, stems: Collection[str], files: list[str]) -> str:
@@ -93,6 +98,8 @@ def _by_number(videos: Sequence[Video], files: dict[int, str], numbering: str | 
 def _by_order(videos: Sequence[Video], files: list[str], numbering: str | None) -> dict[int, str]:
     if len(videos) > 1:
         raise UnreadableError("Several tasks of images share a subset, and the tracks name no files.", _FOR_IMAGES)
+    if len(files) != _size(videos):
+        files = _in_folder(files, videos[0].names)
     if len(files) != _size(videos):
         problem = f"It has {counted(_size(videos), 'frame')}, and the folder has {counted(len(files), 'image')}."
         raise UnreadableError(f"{problem} Only their order tells which is which.", _FOR_IMAGES)

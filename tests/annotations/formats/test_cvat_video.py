@@ -78,6 +78,7 @@ def test_tracks_give_each_frame_its_objects(workspace):
         ((10, 20, 30), task(3, mode="annotation"), 1, {}, {"10": [], "20": [1], "30": []}),
         ((1, 2, 10), task(3, mode="annotation"), 1, {"frames": "alphabetical"}, {"1": [], "10": [1], "2": []}),
         ((1, 2, 10), task(3, mode="annotation"), 1, {"frames": "natural"}, {"1": [], "2": [1], "10": []}),
+        (("b/1", "week 1/5", "week 1/7"), task(2, mode="annotation"), 1, {}, {"week 1/5": [], "week 1/7": [1]}),
         ((), task(3), 1, {}, {"frame_000001": [1]}),
     ],
 )
