@@ -33,7 +33,7 @@ def read_sheets(path: str) -> dict[str, str]:
             for name in book.sheet_names:
                 sheet = book.get_sheet_by_name(name, load_merged_cells=not is_ods)
                 texts[name] = _text(sheet, merges.get(name, []) if is_ods else sheet.merged_cell_ranges)
-    except (CalamineError, etree.XMLSyntaxError, *_OF_ZIPFILE) as error:
+    except (CalamineError, OverflowError, etree.XMLSyntaxError, *_OF_ZIPFILE) as error:
         problem = f"It is damaged, has a password, or is no workbook ({error})."
         raise UnreadableError(problem, "Save it again as .xlsx or CSV, with no password.") from None
     return {name: text for name, text in texts.items() if text.strip()}

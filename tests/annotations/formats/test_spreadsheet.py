@@ -158,3 +158,12 @@ def test_a_formula_with_no_value_is_no_class_and_no_negative(workspace, placehol
         for name, content in parts.items():
             book.writestr(name, content)
     assert read(workspace).boxes == {"a": [CAT]} | {name: ["box-unreadable"] for name in "bcde"}
+
+
+def test_a_duration_past_all_dates_is_refused(workspace):
+    book = openpyxl.Workbook()
+    book.active["A1"] = 99_999_999_999
+    book.active["A1"].number_format = "[hh]:mm:ss"
+    book.save(workspace.root / "labels.xlsx")
+    with pytest.raises(DataError, match="days="):
+        read(workspace)
