@@ -14,6 +14,7 @@ _FIRST_NUMBER = {"from_0": 0, "from_1": 1}
 NUMBERINGS = (*_FIRST_NUMBER, "alphabetical", "natural")  # The values of the option `frames`.
 
 _NUMBERED = re.compile(r"(.*?)([0-9]{1,18})[^0-9/]*\.\w+", re.DOTALL)
+_OF_CVAT = re.compile(r"(?:^|/)frame_[0-9]{6}\.png$", re.IGNORECASE)
 _DIGITS = re.compile(r"([0-9]{1,18})")
 _FOR_IMAGES = "Export the labels as 'CVAT for images', which names the files."
 
@@ -84,12 +85,15 @@ def _by_number(videos: Sequence[Video], files: dict[int, str], numbering: str | 
     if numbering is None and len(files) == _size(videos):
         return dict(zip(_frames(videos), map(files.__getitem__, sorted(files)), strict=True))
     # CVAT counts from 0 and ffmpeg from 1. A wrong guess would put every box on the next frame.
-    if numbering is None and not (0 in files or (videos[0].frames.start in files and all(map(is_frame, files)))):
+    starts_right = 0 in files or (videos[0].frames.start in files and all(map(is_frame, files)))
+    # Files that end early were extracted at a lower rate, unless CVAT left the last ones out.
+    ends_right = max(files) >= videos[-1].frames[-1] or _OF_CVAT.search(files[max(files)])
+    if numbering is None and not (starts_right and ends_right):
         raise UnreadableError(
             f"It has {counted(_size(videos), 'frame')} from frame {videos[0].frames.start}, and the folder has "
             f"{len(files):,} from {quoted(files[min(files)])}, so it is not sure which file is which frame.",
-            f"If the video's first frame has the number 1, as from ffmpeg, use {source_option('frames', 'from_1')} "
-            f"and if 0, as from CVAT, {source_option('frames', 'from_0')}",
+            "Extract every frame, at the video's own rate. If the first then has the number 1, as from ffmpeg, use "
+            f"{source_option('frames', 'from_1')} and if 0, as from CVAT, {source_option('frames', 'from_0')}",
         )
     first = _FIRST_NUMBER[numbering or "from_0"]
     return {number - first: file for number, file in files.items() if is_frame(number - first)}

@@ -91,6 +91,7 @@ def test_which_file_is_which_frame(workspace, files, meta, frame, options, found
     [
         (named(1, 2), task(3), "which file is which frame.*frames=from_1.*frames=from_0"),
         (named(*range(1, 9)), task(3, start=1), "which file is which frame"),
+        (["0.jpg", "1.jpg"], task(4), "which file is which frame.*own rate"),
         (["1.jpg", "2.jpg", "10.jpg"], task(3, mode="annotation"), "frames=alphabetical.*frames=natural"),
         (["a.jpg", "b.jpg"], task(3, mode="annotation"), "3 frames, and the folder has 2 images.*CVAT for images"),
         (["a/0.jpg", "b/0.jpg"], task(2), r"the images are 'a/\*', 'b/\*'.*sources.images"),
