@@ -65,12 +65,17 @@ def is_config(path: str) -> bool:
 
 @listing_once()
 def complete(
-    annotations: str, *, format: str | None, images: str | None, options_for: Callable[[str], Options]
+    annotations: str,
+    *,
+    format: str | None,
+    images: str | None,
+    options_for: Callable[[str], Options],
+    output: str | None = None,
 ) -> list[Source]:
     """Returns a config's source with its format and images folder. It becomes several if their images lie apart."""
     if format and images and not _lie_in_archives(annotations, format):
         return [Source(format, annotations, images, options=options_for(format))]
-    finds = _finds(annotations, format)
+    finds = _finds(annotations, format, output)
     archives = _other_archives(annotations, finds)
     format, options = finds[0].format, options_for(finds[0].format)
     places = [
@@ -89,9 +94,9 @@ def complete(
 class Discovery:
     """Finds the annotations in a DATASET, which is a folder, a file or an archive that was `entered`."""
 
-    def __init__(self, dataset: str, format: str | None = None) -> None:
+    def __init__(self, dataset: str, format: str | None = None, output: str | None = None) -> None:
         self._dataset = dataset
-        self.finds = _finds(dataset, format, flag="--from")
+        self.finds = _finds(dataset, format, output, flag="--from")
         self._archives = _other_archives(dataset, self.finds)
 
     def source(self, find: Find, images: str | None, options: Options) -> Source:
@@ -125,13 +130,19 @@ class Discovery:
         return named is None or (named == TRAIN and VAL not in map(split_in, names))
 
 
-def _finds(place: str, format: str | None, flag: str = "") -> list[Find]:
+def _finds(place: str, format: str | None, output: str | None, flag: str = "") -> list[Find]:
     """Returns what lies at the place: at least one find, and all of one format."""
     shown = storage.as_typed(place)
     if not (storage.stat(place) or storage.is_folder(place) or is_glob(place)):
         raise ConfigError(f"There is no file or folder {shown}. Check the path.")
-    searches = (search(place, format, last) for last in (False, True) for search in (_loose_finds, _finds_in_archives))
-    if not (finds := next(filter(None, searches), [])):
+    finds = (
+        _loose_finds(place, format, output=output)
+        or _finds_in_archives(place, format)
+        or _loose_finds(place, format, last_resort=True, output=output)
+        or _finds_in_archives(place, format, last_resort=True)
+        or _loose_finds(place, format, last_resort=True)  # Only the output is left, as the build will explain.
+    )
+    if not finds:
         problem = f"There are no {format} annotations in" if format else "No annotations were recognised in"
         advice = f"Check the path, and {flag or 'the `format`'}, which is one of: {', '.join(PARSERS.names())}."
         tops = [place, *archives_at(place)]
@@ -146,13 +157,12 @@ def _finds(place: str, format: str | None, flag: str = "") -> list[Find]:
     return finds
 
 
-def _loose_finds(place: str, format: str | None, last_resort: bool = False) -> list[Find]:
-    return [
-        find for find in finds_at(place, format, last_resort=last_resort) if not is_packed(find.example, find.format)
-    ]
+def _loose_finds(place: str, format: str | None, *, last_resort: bool = False, output: str | None = None) -> list[Find]:
+    finds = finds_at(place, format, last_resort=last_resort, output=output)
+    return [find for find in finds if not is_packed(find.example, find.format)]
 
 
-def _finds_in_archives(place: str, format: str | None, last_resort: bool = False) -> list[Find]:
+def _finds_in_archives(place: str, format: str | None, *, last_resort: bool = False) -> list[Find]:
     """Returns the annotations in the archives at a place. As in one folder, a secondary format yields to any other."""
     finds = [find for archive in archives_at(place) for find in finds_at(archive, format, last_resort=last_resort)]
     return [find for find in finds if not PARSERS[find.format].secondary] or finds

@@ -6,14 +6,14 @@ from itertools import islice
 from boxwright import storage
 from boxwright.annotations.container import ContainerParser
 from boxwright.annotations.detect.find import Find
-from boxwright.annotations.listing import annotation_files, names_in
+from boxwright.annotations.listing import annotation_files, lies_in, names_in
 from boxwright.annotations.registry import PARSERS
 from boxwright.annotations.text import read_head
 from boxwright.schemas.manifest import MANIFEST_NAME
 
 Folders = Sequence[tuple[str, Sequence[str]]]  # Each with the names of its files.
 
-_BUILT = "boxwright"
+BUILT = "boxwright"
 _MAX_OPENED = 40
 
 
@@ -32,15 +32,23 @@ def by_content(place: str, formats: Sequence[str]) -> list[Find]:
     return [find for format, _ in _parsers(formats) for find in _first_recognised(format, place, paths)]
 
 
-def built_datasets(folders: Folders, formats: Sequence[str]) -> list[Find]:
-    """Returns the manifest of each. The names in `folders` leave out all that boxwright wrote."""
-    manifests = (storage.join(each, MANIFEST_NAME) for each, _ in folders if MANIFEST_NAME in names_in(each).files)
-    return [find for path in manifests if _BUILT in formats for find in _first_recognised(_BUILT, path, [path])]
+def built_datasets(folders: Folders, output: str | None) -> list[Find]:
+    """Returns the manifest of each, other than the output. One inside another was most likely made from it."""
+    finds: list[Find] = []
+    for folder, _ in folders:  # Outer ones come first. Their names leave out all that boxwright wrote.
+        is_candidate = MANIFEST_NAME in names_in(folder).files and not lies_in_any(finds, folder)
+        if is_candidate and not (output and storage.real(output) == storage.real(folder)):
+            finds += _first_recognised(BUILT, path := storage.join(folder, MANIFEST_NAME), [path])
+    return finds
+
+
+def lies_in_any(built: Iterable[Find], folder: str) -> bool:
+    return any(lies_in(storage.parent(find.path), folder) for find in built)
 
 
 def _parsers(formats: Sequence[str]) -> Iterator[tuple[str, type[ContainerParser]]]:
     return (
-        (name, parser) for name in formats if issubclass(parser := PARSERS[name], ContainerParser) and name != _BUILT
+        (name, parser) for name in formats if issubclass(parser := PARSERS[name], ContainerParser) and name != BUILT
     )
 
 

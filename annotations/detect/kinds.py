@@ -24,10 +24,10 @@ _MAX_SAMPLED = 40  # Files with one suffix in one folder. More are taken to be a
 _ENOUGH_ALIKE = 3
 
 
-def finds_at(place: str, format: str | None, *, last_resort: bool = False) -> list[Find]:
+def finds_at(place: str, format: str | None, *, last_resort: bool = False, output: str | None = None) -> list[Find]:
     """Returns the annotations in a folder, a file or a glob. With a `format`, the right suffix is enough.
 
-    The `last_resort` is a built dataset, which often lies beside what it was built from, and then any table.
+    The `last_resort` is any table, and then a built dataset, which often lies beside what it was built from.
     """
     formats = [format] if format else PARSERS.names()
     if not storage.is_folder(place):
@@ -44,11 +44,14 @@ def finds_at(place: str, format: str | None, *, last_resort: bool = False) -> li
     for name in [] if format else ["yolo", "csv"]:
         files = files or [find for find in _unknown(folders, name) if _has_boxes(find)]
     files = files or recognised + containers.by_name(place, folders, formats)
-    if format:
-        files = files or containers.built_datasets(folders, formats) or _by_suffix_in(folders, format)
-    elif last_resort:
-        files = files or containers.built_datasets(folders, formats) or _unknown(folders, "csv")
-        files = files or _by_suffix_in(folders, "spreadsheet")
+    if format == containers.BUILT:
+        files = containers.built_datasets(folders, output)
+    elif format:
+        files = files or _by_suffix_in(folders, format)
+    elif last_resort and not files:
+        built = containers.built_datasets(folders, output)
+        outside = [(folder, names) for folder, names in folders if not containers.lies_in_any(built, folder)]
+        files = _unknown(outside, "csv") or _by_suffix_in(outside, "spreadsheet") or built
     main = [find for find in files if not PARSERS[find.format].is_side_file(storage.name(find.path))]
     sources = sorted(_as_sources(sampled, place, dota_or_others(main or files)))
     refuse_versions(place, sources)

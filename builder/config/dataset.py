@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 from boxwright import storage
 from boxwright.annotations import detect
 from boxwright.annotations.detect.find import Find
-from boxwright.annotations.listing import annotation_root
 from boxwright.builder.config.load import open_config
 from boxwright.builder.config.settings import Setting
 from boxwright.builder.config.sources import completed
@@ -25,22 +24,16 @@ def open_dataset_config(datasets: Sequence[str], settings: Sequence[Setting]) ->
     Beside them it returns the DATASET that each source's annotations were found in.
     """
     found: dict[str, _Found] = {}  # By the path of the annotations.
+    output = next((storage.absolute(str(each.value)) for each in reversed(settings) if each.key == "output.path"), None)
     for dataset in datasets:
         formats = [each for each in settings if each.key in ("sources.format", f"sources.{len(found)}.format")]
         asked = [each._replace(key="sources.format") for each in formats]
         (entry,) = open_config({"sources": [{"annotations": dataset}]}, asked)[0]["sources"]
         format = entry.get("format", "").lower() or None
-        discovery = detect.Discovery(place := detect.entered(dataset, format), format)
-        # A folder of datasets may hold the last build of them all.
-        others = [find for find in discovery.finds if not _is_output(find, settings)]
-        for find in others or discovery.finds:
+        discovery = detect.Discovery(place := detect.entered(dataset, format), format, output)
+        for find in discovery.finds:
             found.setdefault(find.path, _Found(place, discovery, find))  # One DATASET may lie in another.
     entries = [{"format": each.find.format, "annotations": path} for path, each in found.items()]
     sections, _ = open_config({"sources": entries}, settings)
     sources = completed(sections["sources"], {path: (each.discovery, each.find) for path, each in found.items()})
     return sections | {"sources": list(sources)}, {path: each.dataset for path, each in found.items()}
-
-
-def _is_output(find: Find, settings: Sequence[Setting]) -> bool:
-    outputs = (storage.absolute(str(each.value)) for each in settings if each.key == "output.path")
-    return find.format == "boxwright" and storage.real(annotation_root(find.path)) in map(storage.real, outputs)

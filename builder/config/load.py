@@ -55,8 +55,9 @@ def load_runner(settings: Sequence[Setting]) -> Runner:
 
 def interpret(sections: Mapping[str, Any], base: str | None) -> Config:
     include = tuple(kind for kind in SHAPE_KINDS if kind in sections.get("objects", {}).get("include", ()))
+    output = _output(sections.get("output", {}), base, include)
     return Config(
-        output=_output(sections.get("output", {}), base, include),
+        output=output,
         labels=load_labels(sections.get("labels", {}), base),
         splits=_splits(sections.get("splits", {})),
         images=_images(sections.get("images", {})),
@@ -65,7 +66,9 @@ def interpret(sections: Mapping[str, Any], base: str | None) -> Config:
         objects=Objects(include),
         select=load_select(sections.get("select", {}), base),
         tiles=_tiles(sections["tiles"]) if "tiles" in sections else None,
-        sources=tuple(replace(source, include=include) for source in load_sources(sections["sources"], base)),
+        sources=tuple(
+            replace(source, include=include) for source in load_sources(sections["sources"], base, output.path)
+        ),
     )
 
 

@@ -24,12 +24,12 @@ from boxwright.schemas.text import quoted
 Entry = Mapping[str, Any]
 
 
-def load_sources(entries: Sequence[Entry], base: str | None) -> tuple[Source, ...]:
+def load_sources(entries: Sequence[Entry], base: str | None, output: str) -> tuple[Source, ...]:
     sources: list[Source] = []
     for index, entry in enumerate(entries):
         if not entry.get("skip"):
             with about_source(key := _key(index, entries)):
-                loaded = _load(entry, f"sources[{index}]", base)
+                loaded = _load(entry, f"sources[{index}]", base, output)
             labels = load_labels(entry["labels"], base, f"{key}.labels") if entry.get("labels") else None
             sources += (replace(source, labels=labels, key=key, shares_key=len(loaded) > 1) for source in loaded)
     if not sources:
@@ -56,7 +56,7 @@ def _key(index: int, entries: Sequence[Entry]) -> str:
     return f"sources.{index}" if len(entries) > 1 else EVERY_SOURCE
 
 
-def _load(entry: Entry, key: str, base: str | None) -> list[Source]:
+def _load(entry: Entry, key: str, base: str | None, output: str) -> list[Source]:
     """Returns the sources of one entry. A folder of COCO files, for one, gives several."""
     format = entry["format"].lower() if "format" in entry else None
     options_for = partial(_options, entry, key, base)
@@ -73,7 +73,7 @@ def _load(entry: Entry, key: str, base: str | None) -> list[Source]:
     name, by_folder = entry.get("name", ""), entry.get("split_by_folder", False)
     return [
         replace(source, split=split, name=name, split_by_folder=by_folder, found_in=annotations)
-        for source in detect.complete(annotations, format=format, images=images, options_for=options_for)
+        for source in detect.complete(annotations, format=format, images=images, options_for=options_for, output=output)
     ]
 
 

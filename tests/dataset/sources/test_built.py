@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from types import SimpleNamespace
 
 import msgspec
+import openpyxl
 import pytest
 
 import boxwright
@@ -112,6 +113,39 @@ def test_it_is_not_replaced_by_itself(workspace):
     first_build(workspace)
     with pytest.raises(ConfigError, match="both a source and the output"):
         workspace.command("build", "first", "annotations", "-o", "first")
+
+
+@pytest.mark.parametrize("is_zipped", [False, True])
+def test_the_output_in_a_folder_of_datasets_is_no_source(workspace, is_zipped):
+    first = first_build(workspace, "a")
+    if is_zipped:
+        shutil.make_archive(workspace.root / "sets/first", "zip", first)
+    else:
+        shutil.copytree(first, workspace.root / "sets/first")
+    workspace.command("build", "sets", "-o", "sets/all")
+    assert "Up to date: 1 record" in workspace.command("build", "sets", "-o", "sets/all")
+    workspace.build({"annotations": "sets"}, output={"path": "sets/all"})
+    assert workspace.boxes("sets/all") == {"a.jpg": [CAT]}
+
+
+def test_one_inside_another_is_passed_over(workspace):
+    first_build(workspace, "a")
+    workspace.command("build", "first", "-o", "first/smaller")
+    workspace.write("first/scores.csv", "epoch,loss\n1,0.5\n")
+    workspace.command("build", "first", "-o", "out")
+    assert len(boxwright.open(workspace.out)) == 1
+
+
+def test_a_table_of_unknown_columns_comes_before_what_was_built_from_it(workspace):
+    workspace.image("set/a.jpg")
+    book = openpyxl.Workbook()
+    for row in (list("pkabcd"), ["a.jpg", *CAT]):
+        book.active.append(row)
+    book.save(workspace.root / "set/labels.xlsx")
+    columns = "sources.options.columns={filename: p, class: k, xmin: a, ymin: b, xmax: c, ymax: d}"
+    for output in ("set/out", "set/out", "out"):
+        assert "Found spreadsheet" in workspace.command("build", "set", "-o", output, "--set", columns)
+    assert workspace.boxes() == {"a.jpg": [CAT]}
 
 
 def test_the_format_that_keeps_the_bytes_is_chosen(workspace):
