@@ -44,7 +44,8 @@ class ShardSetParser(ContainerParser):
     def split_of(self, path: str) -> str | None:
         relative = self.relative(path)
         named = _NAMED_SPLIT.search(f"/data/{relative}" if storage.name(self.root) == "data" else f"/{relative}")
-        return self.source.split or split_in(relative) or (named[1] or named[2] if named else None)
+        usual = split_in(relative.replace("testdev", "test"))  # The Object Detection API's name for COCO's test-dev.
+        return self.source.split or usual or (named[1] or named[2] if named else None)
 
     def folders_around(self, path: str) -> Iterator[str]:
         """Yields the folders in which the names of a file's classes may lie, the nearest first."""

@@ -12,8 +12,9 @@ from boxwright.schemas.fragments import Fragment
 
 _EXTENSIONS = (".tfrecord", ".tfrecords", ".tfrec", ".record", ".records", ".ofrecord")
 _COMPRESSED = ("", ".gz", ".gzip", ".zz", ".zlib")
+# TensorFlow's checkpoints, which often lie beside the records, are named as in model.ckpt.data-00000-of-00001.
 _SHARD = re.compile(
-    rf"(?:-\d+-of-\d+|^part-(?:[rm]-)?\d+|record[s.]?[-_.]\d+)(?:{'|'.join(map(re.escape, _COMPRESSED))})$"
+    rf"(?:(?<!\.data)-\d+-of-\d+|^part-(?:[rm]-)?\d+|record[s.]?[-_.]\d+)(?:{'|'.join(map(re.escape, _COMPRESSED))})$"
 )
 
 

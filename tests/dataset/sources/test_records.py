@@ -246,6 +246,15 @@ def test_missing_and_empty_shards_are_named(workspace):
     assert notes == {"Only 2 of the 3 shards of 'train' are there.", "'train-00002-of-00003' is empty."}
 
 
+def test_a_training_folder_of_the_object_detection_api(workspace):
+    workspace.write("set/coco_train.record-00000-of-00001", tfrecord(example("a.jpg")))
+    workspace.write("set/coco_testdev.record-00000-of-00001", tfrecord(example("b.jpg", [])))
+    workspace.write("set/training/model.ckpt-5.data-00000-of-00001", bytes(range(256)))
+    workspace.command("build", "set", "-o", "out")
+    assert workspace.boxes() == {"a.jpg": [CAT]}
+    assert workspace.codes() == [("split-unlabelled", "skip", "b.jpg")]
+
+
 def test_a_file_with_no_labels_gives_no_negatives(workspace):
     bare = {key: value for key, value in example("b.jpg").items() if "object" not in key}
     assert read(workspace, bare, example("a.jpg")).faults == {}
