@@ -40,7 +40,8 @@ class HuggingFaceParser(ShardSetParser):
 
     @classmethod
     def recognises(cls, path: str, head: bytes) -> bool:
-        if head.startswith(b"PAR1"):
+        """Parquet's suffix is enough, so that a file whose start is damaged is reported as such."""
+        if head.startswith(b"PAR1") or path.lower().endswith(".parquet"):
             return True
         return path.lower().endswith(cls.suffixes) and _BOX_KEY.search(decode_head(head)) is not None
 

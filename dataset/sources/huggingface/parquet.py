@@ -24,6 +24,7 @@ from boxwright.schemas.objects import ImageFile
 from boxwright.schemas.text import printable, quoted, some
 
 _ROWS_AT_ONCE, _BUFFER_BYTES = 16, 1 << 20
+_LFS_POINTER = b"version https://git-lfs"
 _MOST_ROWS_A_BYTE = 10  # A damaged footer may claim billions of rows, each of which would be a finding.
 
 
@@ -89,6 +90,8 @@ class _Table:
                 self._names, self.metadata = schema.names, schema.metadata or {}
                 pictures = [field.name for field in schema if _holds_pictures(field.type)]
         except UnreadableError as error:
+            if storage.read(path, 0, len(_LFS_POINTER)) == _LFS_POINTER:
+                raise UnreadableError("It is only a pointer of Git LFS.", "Run `git lfs pull` in its folder.") from None
             raise UnreadableError(f"It is cut short or damaged: {error.problem}.", RESTORE) from None
         # Other pictures beside the image are its masks or its previews.
         self.image_column: str = next((name for name in pictures if name.lower() == "image" or len(pictures) == 1), "")

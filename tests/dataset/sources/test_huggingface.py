@@ -204,3 +204,9 @@ def test_a_file_that_cannot_be_read_is_refused(workspace, data, words):
     workspace.write("set/b.parquet", parquet([row("b.jpg")]))
     with pytest.raises(DataError, match=f"a.parquet.*{words}"):
         workspace.build({"annotations": "set"})
+
+
+def test_a_clone_without_its_large_files(workspace):
+    workspace.write("set/data/train-00000-of-00001.parquet", "version https://git-lfs.github.com/spec/v1\nsize 9\n")
+    with pytest.raises(DataError, match="git lfs pull"):
+        workspace.build({"annotations": "set"})
