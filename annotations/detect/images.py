@@ -89,8 +89,15 @@ class ImageSearch:
                 names = [name for name in children.files if storage.is_archive_name(name)]
                 names += children.folders if own else []
                 places += [storage.join(folder, name) for name in names if is_inside or suggests_images(name)]
-        settings = [setting("sources.images", place) for place in places if place != own][:_MAX_OFFERS]
+        likely = sorted((place for place in places if place != own), key=self._promise, reverse=True)
+        settings = [setting("sources.images", place) for place in likely[:_MAX_OFFERS]]
         return f" If they are there, use {' or '.join(settings)}" if settings else ""
+
+    def _promise(self, place: str) -> tuple[bool, ...]:
+        """Returns how likely the place's name makes it that the images are there."""
+        name = storage.name(place)
+        split = split_in(name)
+        return split in (self.split, None), suggests_images(name), not suggests_annotations(name), split is not None
 
     def _stems_by_folder(self, area: str) -> dict[str, set[str]]:
         """Returns each folder with images, and the sample's stems that it has."""

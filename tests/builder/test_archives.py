@@ -196,6 +196,13 @@ def test_images_that_lie_apart_are_offered_and_not_taken(workspace, dataset, fil
     assert records(workspace.out) == TRAIN
 
 
+def test_the_likeliest_archive_is_offered_first(workspace):
+    others = {f"set/{name}.zip": {"b.jpg": B} for name in ("annotations", "extra", "test2017", "train2017")}
+    lay_out(workspace, others | {"set/val2017.zip": PHOTOS, "set/val/a.xml": voc_xml("a.jpg", [CAT])})
+    with pytest.raises(ConfigError, match=r"If they are there, use --set sources.images=\S+/val2017.zip"):
+        workspace.command("build", "set", "-o", "out")
+
+
 def test_an_export_without_pictures_takes_none_from_another_export(workspace):
     labels = {"0.xml": voc_xml("0.jpg", [CAT])}
     lay_out(workspace, {"set/task1.zip": labels, "set/task2.zip": labels | {"images/0.jpg": B}})
