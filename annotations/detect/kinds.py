@@ -39,10 +39,12 @@ def finds_at(place: str, format: str | None, *, last_resort: bool = False, outpu
     folders = list(folders_below(place, sampled=sampled))
     plain = [name for name in formats if not issubclass(PARSERS[name], ContainerParser)]
     recognised = [find for folder, names in folders if plain for find in _recognised(folder, names, plain)]
+    results = list(filter(_is_coco_results, recognised))
+    recognised = [find for find in recognised if find not in results]
     files = [find for find in recognised if not PARSERS[find.format].secondary]
     files += _splits_of_negatives(place, folders, files)
     for name in [] if format else ["yolo", "csv"]:
-        files = files or [find for find in _unknown(folders, name) if _has_boxes(find)]
+        files = files or [find for find in _unknown(folders, name) if _has_boxes(find) and not _is_side_file(find)]
     files = files or recognised + containers.by_name(place, folders, formats)
     if format == containers.BUILT:
         files = containers.built_datasets(folders, output)
@@ -51,8 +53,8 @@ def finds_at(place: str, format: str | None, *, last_resort: bool = False, outpu
     elif last_resort and not files:
         built = containers.built_datasets(folders, output)
         outside = [(folder, names) for folder, names in folders if not containers.lies_in_any(built, folder)]
-        files = _unknown(outside, "csv") or _by_suffix_in(outside, "spreadsheet") or built
-    main = [find for find in files if not PARSERS[find.format].is_side_file(storage.name(find.path))]
+        files = _unknown(outside, "csv") or _by_suffix_in(outside, "spreadsheet") or built or results
+    main = [find for find in files if not _is_side_file(find)]
     sources = sorted(_as_sources(sampled, place, dota_or_others(main or files)))
     refuse_versions(place, sources)
     return sources
@@ -64,6 +66,15 @@ def spread_sample(paths: list[str]) -> list[str]:
         return paths
     # Names that sort first or last stand out, and a run of empty files tells nothing.
     return sorted({*paths[:5], *paths[:: len(paths) // _MAX_SAMPLED], *paths[-5:]})
+
+
+def _is_side_file(find: Find) -> bool:
+    return PARSERS[find.format].is_side_file(storage.name(find.path))
+
+
+def _is_coco_results(find: Find) -> bool:
+    """Returns whether it is a model's list of detections, which cannot be built, and so must hide nothing."""
+    return find.format == "coco" and _is_side_file(find) and decode_head(read_head(find.example)).lstrip()[:1] == "["
 
 
 def _only_format_for(path: str) -> str | None:

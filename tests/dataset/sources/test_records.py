@@ -76,6 +76,20 @@ def test_other_annotations_come_first(workspace):
     assert list(workspace.boxes()) == ["a.jpg"]
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("results.json", '[{"image_id": 1, "category_id": 3, "bbox": [8, 4, 32, 20], "score": 0.5}]'),
+        ("sample_submission.csv", "id,p,q,r,s\na.jpg,8,4,32,20\n"),
+    ],
+)
+def test_a_models_results_do_not_come_first(workspace, name, text):
+    workspace.write("set/a.record", tfrecord(example("a.jpg", [DOG])))
+    workspace.write(f"set/{name}", text)
+    assert name in workspace.command("build", "set", "-o", "out")
+    assert workspace.boxes() == {"a.jpg": [DOG]}
+
+
 def test_an_earlier_output_in_the_folder_is_not_read(workspace):
     workspace.write("set/train.record", tfrecord(example("a.jpg")))
     workspace.command("build", "set", "-o", "set/first", "--to", "tfrecord,parquet")
