@@ -92,10 +92,15 @@ def complete(
 
 
 class Discovery:
-    """Finds the annotations in a DATASET, which is a folder, a file or an archive that was `entered`."""
+    """Finds the annotations in a DATASET, which is a folder, a file or an archive that was `entered`.
 
-    def __init__(self, dataset: str, format: str | None = None, output: str | None = None) -> None:
-        self._dataset = dataset
+    `split` is that of the annotations in it for which nothing else gives one.
+    """
+
+    def __init__(
+        self, dataset: str, format: str | None = None, output: str | None = None, split: str | None = None
+    ) -> None:
+        self._dataset, self._split = dataset, split
         self.finds = _finds(dataset, format, output, flag="--from")
         self._archives = _other_archives(dataset, self.finds)
 
@@ -122,7 +127,7 @@ class Discovery:
             if is_inside and (not named or (found.complete and len(splits) > 1)):
                 return listed
         by_folder = not named and any(map(split_in, names_in(place).folders))
-        return replace(source, split=named, split_by_folder=by_folder)
+        return replace(source, split=named or (None if by_folder else self._split), split_by_folder=by_folder)
 
     def _may_be_divided(self, named: str | None) -> bool:
         """Returns whether lists may divide the file. A train.csv may hold val too, unless val has its own file."""

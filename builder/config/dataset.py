@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from boxwright import storage
 from boxwright.annotations import detect
 from boxwright.annotations.detect.find import Find
+from boxwright.annotations.naming import split_in
 from boxwright.builder.config.load import open_config
 from boxwright.builder.config.settings import Setting
 from boxwright.builder.config.sources import completed
@@ -25,12 +26,15 @@ def open_dataset_config(datasets: Sequence[str], settings: Sequence[Setting]) ->
     """
     found: dict[str, _Found] = {}  # By the path of the annotations.
     output = next((storage.absolute(str(each.value)) for each in reversed(settings) if each.key == "output.path"), None)
-    for dataset in datasets:
+    splits = [split_in(storage.name(dataset)) for dataset in datasets]
+    are_splits = len(set(filter(None, splits))) > 1  # Alone, train.zip is often all that there is, and is to be split.
+    for dataset, split in zip(datasets, splits, strict=True):
         formats = [each for each in settings if each.key in ("sources.format", f"sources.{len(found)}.format")]
         asked = [each._replace(key="sources.format") for each in formats]
         (entry,) = open_config({"sources": [{"annotations": dataset}]}, asked)[0]["sources"]
         format = entry.get("format", "").lower() or None
-        discovery = detect.Discovery(place := detect.entered(dataset, format), format, output)
+        place = detect.entered(dataset, format)
+        discovery = detect.Discovery(place, format, output, split if are_splits else None)
         for find in discovery.finds:
             found.setdefault(find.path, _Found(place, discovery, find))  # One DATASET may lie in another.
     entries = [{"format": each.find.format, "annotations": path} for path, each in found.items()]

@@ -171,6 +171,16 @@ def test_what_a_config_may_name(workspace, source):
     assert (records(workspace.out), workspace.findings()) == (TRAIN, [])
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [("train.zip", "val.tar", SPLIT), ("pets-train/x.zip", "valid/y.zip", SPLIT), ("old.zip", "val.zip", TRAIN)],
+)
+def test_datasets_that_are_named_as_different_splits(workspace, first, second, expected):
+    lay_out(workspace, {first: {"a.jpg": A, "a.json": COCO_A}, second: {"b.jpg": B, "b.json": COCO_B}})
+    workspace.command("build", first.partition("/")[0], second.partition("/")[0], "-o", "out")
+    assert records(workspace.out) == expected
+
+
 def test_several_datasets(workspace):
     lay_out(workspace, {"x.zip": {"a.jpg": A, "a.json": COCO_A}, "y.tar": {"val/b.jpg": B, "val/b.json": COCO_B}})
     workspace.command("build", "x.zip/a.json", "y.tar", "-o", "out")
