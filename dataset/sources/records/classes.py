@@ -45,7 +45,7 @@ class Classes:
             raise self._map
         if self._map is None:
             remedy = source_option("label_map", "label_map.pbtxt")
-            self._notes.add(f"Some records number their classes, and no label map names them. Give one with {remedy}")
+            self._notes.add(f"Some records number their classes, and no label map names them. Give one, as in {remedy}")
             self._seen.add((str(number), number))
             return str(number), None
         self._notes.add(f"The class names are from {quoted(self._map.file)}.")

@@ -28,13 +28,8 @@ class FileReader:
     """Serves one file. `name` is its path below the source's folder."""
 
     def __init__(self, path: str, name: str, split: str | None, classes: Classes, source: Source) -> None:
-        self._file, self._name, self._split, self._classes, self._source = (
-            _record_file(path),
-            name,
-            split,
-            classes,
-            source,
-        )
+        self._name, self._split, self._classes, self._source = name, split, classes, source
+        self._file = _record_file(path)
         self._stamp = found.stamp if (found := storage.stat(path)) else ""
         self._kinds: set[ShapeKind] = set()
         self._notes = set() if found and found.size else {Note(f"{quoted(name)} is empty.")}
