@@ -128,13 +128,13 @@ def test_a_folder_with_only_archives(workspace, case):
 
 def test_an_archive_beside_annotations_stays_closed(workspace):
     lay_out(workspace, {f"set/{name}": data for name, data in (PHOTOS | LABELS).items()} | {"set/old.zip": b"PK\3\4"})
-    assert "not opened: 'old.zip'" in workspace.command("build", "set", "-o", "out")
+    assert "annotations: 'old.zip'" in workspace.command("build", "set", "-o", "out")
     assert records(workspace.out) == TRAIN
 
 
 def test_the_files_in_a_folders_archives_are_accounted_for(workspace):
     lay_out(workspace, {"set/a.zip": PHOTOS | LABELS | {"old.zip": zip_of({})}, "set/b.zip": {"more.json": COCO_B}})
-    assert "not opened: 'a.zip!/old.zip'." in workspace.command("build", "set", "-o", "out", "--from", "voc")
+    assert "annotations: 'a.zip!/old.zip'." in workspace.command("build", "set", "-o", "out", "--from", "voc")
     assert [(each["code"], each["annotation"]) for each in workspace.findings()] == [
         ("annotation-unused", "b.zip!/more.json")
     ]
@@ -171,6 +171,16 @@ def test_what_a_config_may_name(workspace, source):
     assert (records(workspace.out), workspace.findings()) == (TRAIN, [])
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [("train.zip", "val.tar", SPLIT), ("pets-train/x.zip", "valid/y.zip", SPLIT), ("old.zip", "val.zip", TRAIN)],
+)
+def test_datasets_that_are_named_as_different_splits(workspace, first, second, expected):
+    lay_out(workspace, {first: {"a.jpg": A, "a.json": COCO_A}, second: {"b.jpg": B, "b.json": COCO_B}})
+    workspace.command("build", first.partition("/")[0], second.partition("/")[0], "-o", "out")
+    assert records(workspace.out) == expected
+
+
 def test_several_datasets(workspace):
     lay_out(workspace, {"x.zip": {"a.jpg": A, "a.json": COCO_A}, "y.tar": {"val/b.jpg": B, "val/b.json": COCO_B}})
     workspace.command("build", "x.zip/a.json", "y.tar", "-o", "out")
@@ -194,6 +204,13 @@ def test_images_that_lie_apart_are_offered_and_not_taken(workspace, dataset, fil
     (offer,) = SETTING.findall(str(refusal.value))
     assert "not opened" not in workspace.command("build", dataset, "-o", "out", *shlex.split(offer))
     assert records(workspace.out) == TRAIN
+
+
+def test_the_likeliest_archive_is_offered_first(workspace):
+    others = {f"set/{name}.zip": {"b.jpg": B} for name in ("annotations", "extra", "test2017", "train2017")}
+    lay_out(workspace, others | {"set/val2017.zip": PHOTOS, "set/val/a.xml": voc_xml("a.jpg", [CAT])})
+    with pytest.raises(ConfigError, match=r"If they are there, use --set sources.images=\S+/val2017.zip"):
+        workspace.command("build", "set", "-o", "out")
 
 
 def test_an_export_without_pictures_takes_none_from_another_export(workspace):

@@ -76,6 +76,20 @@ def test_other_annotations_come_first(workspace):
     assert list(workspace.boxes()) == ["a.jpg"]
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("results.json", '[{"image_id": 1, "category_id": 3, "bbox": [8, 4, 32, 20], "score": 0.5}]'),
+        ("sample_submission.csv", "id,p,q,r,s\na.jpg,8,4,32,20\n"),
+    ],
+)
+def test_a_models_results_do_not_come_first(workspace, name, text):
+    workspace.write("set/a.record", tfrecord(example("a.jpg", [DOG])))
+    workspace.write(f"set/{name}", text)
+    assert name in workspace.command("build", "set", "-o", "out")
+    assert workspace.boxes() == {"a.jpg": [DOG]}
+
+
 def test_an_earlier_output_in_the_folder_is_not_read(workspace):
     workspace.write("set/train.record", tfrecord(example("a.jpg")))
     workspace.command("build", "set", "-o", "set/first", "--to", "tfrecord,parquet")
@@ -244,6 +258,15 @@ def test_missing_and_empty_shards_are_named(workspace):
     workspace.write("set/train-00002-of-00003", b"")
     notes = Reading(workspace, "records", "set", "set").notes
     assert notes == {"Only 2 of the 3 shards of 'train' are there.", "'train-00002-of-00003' is empty."}
+
+
+def test_a_training_folder_of_the_object_detection_api(workspace):
+    workspace.write("set/coco_train.record-00000-of-00001", tfrecord(example("a.jpg")))
+    workspace.write("set/coco_testdev.record-00000-of-00001", tfrecord(example("b.jpg", [])))
+    workspace.write("set/training/model.ckpt-5.data-00000-of-00001", bytes(range(256)))
+    workspace.command("build", "set", "-o", "out")
+    assert workspace.boxes() == {"a.jpg": [CAT]}
+    assert workspace.codes() == [("split-unlabelled", "skip", "b.jpg")]
 
 
 def test_a_file_with_no_labels_gives_no_negatives(workspace):
