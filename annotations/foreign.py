@@ -40,6 +40,9 @@ _BY_SUFFIX = {
     (".xls", ".xlsb", ".numbers"): _SHEET,
     (".zip", ".tar", ".gz", ".tgz", ".bz2", ".tbz2", ".xz", ".txz", ".zst", ".7z", ".rar"): _ARCHIVE,
     (".tfrecord", ".tfrecords", ".record", ".parquet", ".h5", ".hdf5", ".lance"): _RECORDS,
+    (".arrow",): Foreign(
+        "an Arrow file, as from `save_to_disk`", "Write the set with `to_parquet`.", holds_labels=False
+    ),
     (".mat",): Foreign("a MATLAB file", _EXPORT),
 }
 _BY_START = {(b"PK\3\4", b"PK\7\x08", b"\x1f\x8b"): _ARCHIVE, (b"\xd0\xcf\x11\xe0",): _SHEET, (b"%PDF",): _BINARY}

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
+from boxwright import storage
 from boxwright.pipelines.statistics.census import Census
 from boxwright.schemas.config import Config, Source
 from boxwright.schemas.remedies import setting
@@ -53,7 +54,7 @@ def _are_merged(indexes: Sequence[int], sources: Sequence[Source]) -> bool:
 
 def _origin_names(sources: Sequence[Source]) -> list[str]:
     """Returns, for each source, as much of the end of its origin's path as tells it from the others."""
-    paths = {source.found_in: source.found_in.split("/") for source in sources}
+    paths = {source.found_in: storage.as_typed(source.found_in).split("/") for source in sources}
 
     def name(parts: list[str]) -> str:
         others = [other for other in paths.values() if other != parts]

@@ -128,13 +128,13 @@ def test_a_folder_with_only_archives(workspace, case):
 
 def test_an_archive_beside_annotations_stays_closed(workspace):
     lay_out(workspace, {f"set/{name}": data for name, data in (PHOTOS | LABELS).items()} | {"set/old.zip": b"PK\3\4"})
-    assert "annotations: 'old.zip'" in workspace.command("build", "set", "-o", "out")
+    assert "not opened: 'old.zip'" in workspace.command("build", "set", "-o", "out")
     assert records(workspace.out) == TRAIN
 
 
 def test_the_files_in_a_folders_archives_are_accounted_for(workspace):
     lay_out(workspace, {"set/a.zip": PHOTOS | LABELS | {"old.zip": zip_of({})}, "set/b.zip": {"more.json": COCO_B}})
-    assert "annotations: 'a.zip!/old.zip'." in workspace.command("build", "set", "-o", "out", "--from", "voc")
+    assert "not opened: 'a.zip!/old.zip'." in workspace.command("build", "set", "-o", "out", "--from", "voc")
     assert [(each["code"], each["annotation"]) for each in workspace.findings()] == [
         ("annotation-unused", "b.zip!/more.json")
     ]

@@ -35,6 +35,7 @@ from boxwright.schemas.splits import TEST
 from boxwright.schemas.text import quoted
 
 _TAIL_BYTES = 2 << 20  # Room for LVIS's 1,203 categories.
+_HUGGING_FACE_TYPE = re.compile(r'"_type"\s*:\s*"(?:Value|Image|ClassLabel)"')
 _SECTION = re.compile(r'"(?:images|annotations|licenses)"\s*:\s*\[|"image_id"\s*:', re.IGNORECASE)
 _SIDE_FILE = re.compile(
     r"(?:captions|(?:person_)?keypoints|panoptic|stuff|image_info)[-_.]|(?:.*_)?(?:results|predictions)\.",
@@ -59,6 +60,8 @@ class CocoParser(TextParser):
     @classmethod
     def recognises(cls, path: str, head: bytes) -> bool:
         text = decode_head(head)
+        if _HUGGING_FACE_TYPE.search(text):  # A dataset_info.json names columns as COCO names keys.
+            return False
         # A short file with categories alone is Label Studio's note beside YOLO labels.
         alike = _SECTION.search(text) is not None or (len(head) == HEAD_BYTES and '"categories"' in text)
         return alike and ('"category_id"' in text or '"file_name"' in text or foreign_kind(path, head) is None)

@@ -1,6 +1,7 @@
 """Hugging Face's datasets for detection, as a source."""
 
 import io
+import json
 
 import pyarrow.parquet as pq
 import pytest
@@ -210,3 +211,15 @@ def test_a_clone_without_its_large_files(workspace):
     workspace.write("set/data/train-00000-of-00001.parquet", "version https://git-lfs.github.com/spec/v1\nsize 9\n")
     with pytest.raises(DataError, match="git lfs pull"):
         workspace.build({"annotations": "set"})
+
+
+def test_a_description_of_the_columns_is_not_taken_for_coco(workspace):
+    category = {"feature": {"names": ["dog", "cat"], "_type": "ClassLabel"}, "_type": "List"}
+    features = {"image_id": {"dtype": "int64", "_type": "Value"}, "objects": {"category": category}}
+    workspace.write("set/dataset_info.json", json.dumps({"features": features}))
+    workspace.write("set/a.jpg", photo("a"))
+    workspace.write(
+        "set/metadata.jsonl", lines({"file_name": "a.jpg", "objects": {"bbox": [CAT_XYWH], "category": [1]}})
+    )
+    workspace.command("build", "set", "-o", "out")
+    assert workspace.boxes() == {"a.jpg": [CAT]}
