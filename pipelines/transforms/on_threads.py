@@ -16,13 +16,12 @@ from boxwright.storage.system import core_count
 class OnThreads(beam.DoFn):
     """Maps `Group`s, in no fixed order, on a thread for each core. It suits work that waits or runs in C."""
 
-    def __init__(self, work: Callable[..., Any], runner: Runner, *, at_least: int = 1, spare: int = 0) -> None:
-        """`spare` threads are added to the machine's cores, but not to a number that the config gives."""
-        self._work, self._at_least, self._spare = work, at_least, spare
+    def __init__(self, work: Callable[..., Any], runner: Runner, *, at_least: int = 1) -> None:
+        self._work, self._at_least = work, at_least
         self._cores = 1 if wants_processes(runner) else runner.workers  # None: those of the worker's machine.
 
     def start_bundle(self) -> None:
-        self._threads = max(self._cores or core_count() + self._spare, self._at_least)
+        self._threads = max(self._cores or core_count(), self._at_least)
         self._pool = ThreadPoolExecutor(self._threads)
         self._pending: set[Future[Any]] = set()
 

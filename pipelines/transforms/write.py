@@ -63,9 +63,9 @@ class StageRecords(Composite):
         target = AsSingleton(targets)
         steps = Steps(config)
         shards = steps.shuffle("ByShard", planned["images"], partial(_place, seed=config.splits.seed), target)
-        # Tiles keep the cores busy, so another task takes over while one waits for its shard to reach the disk.
-        writer = OnThreads(partial(_write_shards, output=output), config.runner, spare=1 if config.tiles else 0)
-        written = shards | "WriteShards" >> beam.ParDo(writer, target)
+        written = shards | "WriteShards" >> beam.ParDo(
+            OnThreads(partial(_write_shards, output=output), config.runner), target
+        )
         by_format = steps.shuffle("ByFormat", written, partial(_by_format, output=output))
         formats = by_format | "FinishFormats" >> beam.Map(_finish_format, target, output)
         by_file = steps.shuffle("ByErrorFile", planned["findings"], _by_error_file, target)
