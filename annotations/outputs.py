@@ -8,7 +8,7 @@ import msgspec
 
 from boxwright import storage
 from boxwright.schemas.errors import MissingFileError
-from boxwright.schemas.manifest import GENERATOR, MANIFEST_NAME, is_foreign
+from boxwright.schemas.manifest import MANIFEST_NAME, SIGNATURE, is_foreign
 
 # What a build writes that could pass for input. Its caches have no file extension, and its staging is hidden.
 LIKE_OUTPUT = re.compile(
@@ -37,8 +37,7 @@ def output_names(folder: str, files: Collection[str] = _REPORT_FILES) -> frozens
         if MANIFEST_NAME in files and not is_foreign(manifest := storage.read(storage.join(folder, MANIFEST_NAME))):
             return _REPORT_FILES.union(_format_folders(manifest))
     with suppress(MissingFileError):
-        signature = f'"generator": "{GENERATOR}"'.encode()
-        if _CONTENTS in files and signature in storage.read(storage.join(folder, _CONTENTS), 0, 100):
+        if _CONTENTS in files and SIGNATURE in storage.read(storage.join(folder, _CONTENTS), 0, 100):
             return _REPORT_FILES
     return frozenset()
 

@@ -10,6 +10,8 @@ from boxwright.annotations.text import read_head
 from boxwright.schemas.objects import ImageFile
 from boxwright.schemas.registry import Registry
 
+BUILT = "boxwright"  # The format of a dataset that was built before.
+
 PARSERS: Registry[Parser] = Registry(
     "annotation format",
     "boxwright.parsers",
@@ -31,7 +33,7 @@ PARSERS: Registry[Parser] = Registry(
         "spreadsheet": "boxwright.annotations.formats.spreadsheet:SpreadsheetParser",
         "huggingface": "boxwright.dataset.sources.huggingface:HuggingFaceParser",
         "records": "boxwright.dataset.sources.records:RecordsParser",
-        "boxwright": "boxwright.dataset.sources.built:BuiltDatasetParser",
+        BUILT: "boxwright.dataset.sources.built:BuiltDatasetParser",
     },
 )
 

@@ -5,6 +5,7 @@ from msgspec import Struct
 FORMAT_VERSION = 1
 MANIFEST_NAME = "manifest.json"
 GENERATOR = "boxwright"
+SIGNATURE = f'"generator": "{GENERATOR}"'.encode()  # As our JSON files spell it.
 
 
 class FileEntry(Struct, frozen=True, omit_defaults=True):
@@ -35,5 +36,5 @@ class SplitCounts(Struct, frozen=True):
 
 def is_foreign(data: bytes) -> bool:
     """Tells whether another program wrote this manifest. A damaged one of ours, even an empty one, is ours."""
-    signs = f'"generator": "{GENERATOR}"'.encode(), b'"side_files"'
+    signs = SIGNATURE, b'"side_files"'
     return bool(data.strip(b"\0")) and not any(sign in data for sign in signs)

@@ -7,13 +7,12 @@ from boxwright import storage
 from boxwright.annotations.container import ContainerParser
 from boxwright.annotations.detect.find import Find
 from boxwright.annotations.listing import annotation_files, lies_in, names_in
-from boxwright.annotations.registry import PARSERS
+from boxwright.annotations.registry import BUILT, PARSERS
 from boxwright.annotations.text import read_head
 from boxwright.schemas.manifest import MANIFEST_NAME
 
 Folders = Sequence[tuple[str, Sequence[str]]]  # Each with the names of its files.
 
-BUILT = "boxwright"
 _MAX_OPENED = 40
 
 

@@ -15,7 +15,7 @@ from boxwright.annotations.formats.yolo.data_file import has_usual_name, read_da
 from boxwright.annotations.formats.yolo.lines import has_pixel_lines
 from boxwright.annotations.listing import annotation_files
 from boxwright.annotations.naming import split_in, suggests_annotations
-from boxwright.annotations.registry import PARSERS, format_of_file, suffixes_of
+from boxwright.annotations.registry import BUILT, PARSERS, format_of_file, suffixes_of
 from boxwright.annotations.text import decode_head, read_head
 from boxwright.annotations.tree import folders_below
 from boxwright.schemas.errors import ConfigError, DataError
@@ -46,7 +46,7 @@ def finds_at(place: str, format: str | None, *, last_resort: bool = False, outpu
     for name in [] if format else ["yolo", "csv"]:
         files = files or [find for find in _unknown(folders, name) if _has_boxes(find) and not _is_side_file(find)]
     files = files or recognised + containers.by_name(place, folders, formats)
-    if format == containers.BUILT:
+    if format == BUILT:
         files = containers.built_datasets(folders, output)
     elif format:
         files = files or _by_suffix_in(folders, format)

@@ -8,7 +8,7 @@ from boxwright.annotations.container import ContainerParser
 from boxwright.annotations.listing import annotation_root, files_below, lies_in, listing_once
 from boxwright.annotations.outputs import output_names
 from boxwright.annotations.parser import Parser
-from boxwright.annotations.registry import PARSERS
+from boxwright.annotations.registry import BUILT, PARSERS
 from boxwright.annotations.split_lists import SplitLists, find_split_lists
 from boxwright.dataset.own_files import without_own_files
 from boxwright.pipelines.ingest import unused
@@ -73,7 +73,7 @@ class Inputs:
         return filter(self._input_filter(path), others)
 
     def _add_source(self, index: int, source: Source) -> None:
-        if source.format == "boxwright" and storage.real(self.roots[index]) == storage.real(self._output):
+        if source.format == BUILT and storage.real(self.roots[index]) == storage.real(self._output):
             raise ConfigError(f"The dataset in {self._output} is both a source and the output. Choose another output.")
         parser = PARSERS[source.format](source)
         if isinstance(parser, TextParser) and not parser.declares_splits and (lists := find_split_lists(source)):

@@ -27,15 +27,14 @@ class Tracks:
 
     def __init__(self, videos: Sequence[Video], reader: ShapeReader) -> None:
         self._videos, self._reader = {video.id: video for video in videos}, reader
-        self._shapes: defaultdict[str, dict[int, list[Shape]]] = defaultdict(dict)
-        self._tracked: set[str] = set()
+        self._shapes: dict[str, dict[int, list[Shape]]] = {}  # Of the videos that have a track.
         self._gaps: defaultdict[str, list[tuple[int, int, Fault]]] = defaultdict(list)
 
     def add(self, track: Element) -> None:
         about = xml_attributes(track)
         video, written_id = self._video_of(track), text_of(about.get("id"))
         track_id = written_id if (number := integer_of(written_id)) is None else number
-        self._tracked.add(video.id)
+        shapes = self._shapes.setdefault(video.id, {})
         is_seen: dict[int, bool] = {}  # By frame.
         for element in track:
             frame = _frame_of(element, video)
@@ -44,7 +43,7 @@ class Tracks:
             is_seen[frame] = True
             element.attrib.update({name: value for name in ("label", "group_id") if (value := about.get(name))})
             shape = self._reader.read(element, video.size, {"track_id": track_id})
-            self._shapes[video.id].setdefault(frame, []).append(shape)
+            shapes.setdefault(frame, []).append(shape)
         for before, after in pairwise(sorted(is_seen)):
             if is_seen[before] and after - before > video.frames.step:
                 problem = f"The track {quoted(track_id)} has no shape between the frames {before} and {after}."
@@ -57,12 +56,12 @@ class Tracks:
         for video in self._videos.values():
             by_subset[video.subset].append(self._with_end(video))
         for videos in by_subset.values():
-            tracked = [video for video in videos if video.id in self._tracked]
+            tracked = [video for video in videos if video.id in self._shapes]
             files = files_by_frame(videos, tracked, images, source.options.get("frames")) if tracked else {}
             for video in tracked:
                 own = {frame: file for frame, file in files.items() if frame in video.frames}
                 yield from self._frames(video, own, source)
-        if others := [next(filter(None, each.names)) for id, each in self._videos.items() if id not in self._tracked]:
+        if others := [next(filter(None, each.names)) for id, each in self._videos.items() if id not in self._shapes]:
             yield Note(f"A video with no track at all is taken to be unlabelled: {some(list(map(quoted, others)))}.")
         yield Note(_ONE_SPLIT)
 
@@ -108,7 +107,7 @@ class Tracks:
         if video.has_end:
             return video
         start, step = video.frames.start, video.frames.step
-        return video._replace(frames=range(start, max(self._shapes[video.id], default=start) + 1, step))
+        return video._replace(frames=range(start, max(self._shapes.get(video.id, ()), default=start) + 1, step))
 
 
 def _frame_of(shape: Element, video: Video) -> int:

@@ -7,7 +7,7 @@ from boxwright import storage
 from boxwright.annotations.container import ContainerParser
 from boxwright.schemas.config import Source
 from boxwright.schemas.fragments import Fragment
-from boxwright.schemas.manifest import GENERATOR, MANIFEST_NAME
+from boxwright.schemas.manifest import MANIFEST_NAME, SIGNATURE
 
 
 class BuiltDatasetParser(ContainerParser):
@@ -23,7 +23,7 @@ class BuiltDatasetParser(ContainerParser):
 
     @classmethod
     def recognises(cls, path: str, head: bytes) -> bool:
-        return storage.name(path) == MANIFEST_NAME and f'"generator": "{GENERATOR}"'.encode() in head
+        return storage.name(path) == MANIFEST_NAME and SIGNATURE in head
 
     def files(self) -> Iterator[str]:
         return iter(self._dataset.entries)

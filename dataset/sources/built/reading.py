@@ -7,6 +7,7 @@ from io import BytesIO
 from msgspec.structs import replace
 
 from boxwright import storage
+from boxwright.annotations.registry import BUILT
 from boxwright.dataset.journal import require_settled
 from boxwright.dataset.manifest import Manifest, read_manifest
 from boxwright.dataset.shards import Shards
@@ -46,7 +47,7 @@ class BuiltDataset:
         entry, found = self.entries[path], storage.stat(path)
         reader = self._open(path) if found else DataError(f"{path} is missing. {_RESTORE}")
         seekable, threads = self._format.compression == "none", min(storage.concurrency(path), _READS_AT_ONCE)
-        shard, is_explained = ImageFile(path, 0, found.stamp if found else "", "boxwright"), False
+        shard, is_explained = ImageFile(path, 0, found.stamp if found else "", BUILT), False
         with storage.open(path) if found else BytesIO() as file:
             finder = Finder(file, 0, found.size if found else 0)
             for number, record in enumerate(scan(reader, entry.records or 0, seekable=seekable, threads=threads)):
