@@ -120,6 +120,7 @@ class Output(Struct, frozen=True):
     compression: Compression = "none"
     options: Mapping[str, Mapping[str, Any]] = {}
     cache: bool = True
+    stable: bool = False  # A rebuild keeps ids, splits and untouched shards.
 
 
 class Runner(Struct, frozen=True):

@@ -1,5 +1,7 @@
 """What a build tells people: on the terminal, and in the report."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 from boxwright.schemas.findings import Finding
@@ -62,6 +64,22 @@ class FindingCount(Struct, frozen=True):
     example: Finding
 
 
+class ChangedRecord(Struct, frozen=True):
+    change: Literal["added", "removed", "relabelled", "moved", "replaced"]
+    source: str
+    filename: str
+    tile: tuple[int, int] | None  # Its origin.
+    splits: tuple[str | None, str | None]  # Before and after, as is the next. None where the record is absent.
+    boxes: tuple[int | None, int | None]
+
+
+class Changes(Struct, frozen=True):
+    """How a dataset differs from the one that it replaces."""
+
+    counts: dict[str, int]  # Of records, by kind of change.
+    examples: tuple[ChangedRecord, ...]  # The first few of each kind. changes.jsonl has them all.
+
+
 class Summary(Struct, frozen=True):
     """For a refused build or a `check`, it counts what would have been written."""
 
@@ -80,6 +98,7 @@ class Summary(Struct, frozen=True):
     same_scene: dict[str, int] = {}  # As `leaked`, for the frames of a long video or a fixed camera.
     has_similar_file: bool = False  # similar.jsonl is written, and lists some group.
     tiled_images: dict[str, int] = {}  # By split, if the records are tiles: the images that they come from.
+    changes: Changes | None = None  # None unless it replaces a dataset with other records.
 
     @property
     def records(self) -> int:

@@ -39,7 +39,7 @@ class OutputFolder(Struct, frozen=True):
     """What the plan needs to know about the output folder as it is."""
 
     labels: dict[str, int] = {}  # Those of the published dataset.
-    has_foreign_similar: bool = False  # Someone else's file is called similar.jsonl.
+    taken: frozenset[str] = frozenset()  # The optional files in whose place someone else's lies.
 
 
 def make_plan(census: Census, config: Config, folder: OutputFolder, buckets: int) -> Plan:
@@ -51,7 +51,7 @@ def make_plan(census: Census, config: Config, folder: OutputFolder, buckets: int
     layouts = plan_shards(splits, config.output, buckets, own_ids=not census.ids_unusable, tiled_images=tiled)
     labels, label_note = number_classes(census, config, folder.labels)
     tallies = sorted(census.tallies.values(), key=lambda t: (t.example.action.severity, -t.count, t.example.code))
-    lists_similar = census.fingerprinted and not folder.has_foreign_similar
+    lists_similar = census.fingerprinted and SIMILAR not in folder.taken
     summary = Summary(
         images,
         labels,
@@ -96,5 +96,5 @@ def _same_scene(census: Census) -> dict[str, int]:
 
 
 def _folder_notes(census: Census, folder: OutputFolder) -> Iterator[str]:
-    if census.fingerprinted and folder.has_foreign_similar:
-        yield f"The output folder has a {SIMILAR} that boxwright did not write. It stays, and ours is left out."
+    for name in sorted(folder.taken if census.fingerprinted else folder.taken - {SIMILAR}):
+        yield f"The output folder has a {name} that boxwright did not write. It stays, and ours is left out."

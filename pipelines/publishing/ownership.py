@@ -25,7 +25,7 @@ from boxwright.storage.threads import map_ahead
 _BUILD_FILE = re.compile(
     r"""
       (_failed/|_checked/)? (report\.html | (manifest|statistics|contents)\.json | errors/[a-z]+(-[a-z0-9]+)+\.jsonl)
-    | (_failed/|_checked/)? similar\.jsonl
+    | (_failed/|_checked/)? (similar\.jsonl | findings\.csv) | changes\.jsonl | provenance\.json
     | (tfrecord/)? label_map\.pbtxt
     | \w+/ ([^/]+/)? [^/]+-\d{5,}-of-\d{5,} (-[0-9a-f]{8})? \.(tfrecord(\.gz|\.zz)?|idx|jsonl|h5|parquet|tar|lance)
     | ofrecord/ (\.offsets/)? [^/]+/ ([A-Za-z0-9][A-Za-z0-9_.-]{0,63})? \d+ (\.idx)?
@@ -72,14 +72,15 @@ def all_findings_files(output: str) -> set[str]:
     return set().union(*map_ahead(partial(findings_files, output), prefixes, len(prefixes)))
 
 
-def has_foreign_similar(config: Config, manifest: Manifest | None) -> bool:
-    """Tells whether someone else's file or folder lies where the build would put similar.jsonl."""
+def taken_names(config: Config, manifest: Manifest | None) -> frozenset[str]:
+    """Returns the optional files in whose place someone else's file or folder lies."""
     output = config.output.path
     at_the_top = storage.backend(output).can_rename if config.output.formats else manifest is None
-    if not at_the_top or (manifest and any(entry.path == layout.SIMILAR for entry in manifest.side_files)):
-        return False
-    path = storage.join(output, layout.SIMILAR)
-    return bool(storage.stat(path) or storage.is_folder(path)) and layout.SIMILAR not in findings_files(output, "")
+    if not at_the_top:
+        return frozenset()
+    ours = findings_files(output, "").union(entry.path for entry in (manifest.side_files if manifest else ()))
+    paths = {name: storage.join(output, name) for name in layout.OPTIONAL_FILES if name not in ours}
+    return frozenset(name for name, path in paths.items() if storage.stat(path) or storage.is_folder(path))
 
 
 def dataset_files(output: str, manifest: Manifest) -> Iterator[str]:

@@ -57,7 +57,7 @@ def open_output(config: Config, extras: Collection[str] = (), *, locked: bool) -
         journal.settle(output)
     with journal.locked(output) if locked else nullcontext():
         stamp, manifest = destination.current_manifest(output)
-        folder = OutputFolder(manifest.labels if manifest else {}, ownership.has_foreign_similar(config, manifest))
+        folder = OutputFolder(manifest.labels if manifest else {}, ownership.taken_names(config, manifest))
         before = Published(stamp, folder=folder)
         if manifest:
             untouched = config.output.cache and destination.is_untouched(output, manifest, extras)
