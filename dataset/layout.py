@@ -13,6 +13,7 @@ FINDINGS_TABLE = "findings.csv"
 PROVENANCE = "provenance.json"
 # Release 0.1 did not write these, so a user may have a file of that name. Theirs then stays, and ours is left out.
 OPTIONAL_FILES = SIMILAR, CHANGES, FINDINGS_TABLE, PROVENANCE
+CATALOG = ".catalog"
 FAILED = "_failed"  # The findings of a refused build.
 CHECKED = "_checked"  # The findings of a `check`, where the folder holds a dataset.
 CONTENTS = "contents.json"  # Beside findings that have no manifest: the files that are ours.

@@ -15,6 +15,7 @@ from boxwright.schemas.manifest import (
     FileEntry,
     ImageCounts,
     SplitCounts,
+    Stable,
     is_foreign,
 )
 from boxwright.schemas.shapes import DatasetShapes
@@ -35,6 +36,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     objects: DatasetShapes | UnsetType = UNSET  # A dataset of boxes alone has no such key.
     records: int = 0  # With tiles, more than `images.written`. Where it is not given, the splits are added up.
     left_out: dict[str, int] = {}  # The rejected and skipped images, by finding code or config key.
+    stable: Stable | UnsetType = UNSET  # Only with `output.stable`.
 
     def __post_init__(self) -> None:
         if not self.records:

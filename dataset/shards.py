@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import lru_cache, partial
 from typing import Any, TypeVar
 
@@ -20,6 +20,15 @@ from boxwright.storage.system import open_file_limit
 T = TypeVar("T")
 
 _MOST_OPEN_SHARDS = 1024
+# The cheapest to read first. OFRecord may hold converted pixels, and YOLO's text rounds the corners.
+_BY_PREFERENCE = ("tfrecord", "hdf5", "parquet", "lance", "webdataset", "coco", "ofrecord", "yolo")
+
+
+def by_preference(formats: Collection[str]) -> list[str]:
+    """Sorts formats by how well they serve to read the labels back."""
+    return [name for name in _BY_PREFERENCE if name in formats] + [
+        name for name in formats if name not in _BY_PREFERENCE
+    ]
 
 
 class Shards:

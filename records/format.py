@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from msgspec import Struct
 
@@ -22,12 +22,12 @@ AddRecord = Callable[[Record], None]
 class Shard(Struct, frozen=True):
     split: str
     index: int
-    count: int  # Of shards in the split.
+    count: int  # Of shards in the split. 0 in a stable dataset, where a shard outlives that number.
     records: int  # In this shard; never 0.
 
     @property
     def stem(self) -> str:
-        return f"{self.split}-{self.index:05}-of-{self.count:05}"
+        return f"{self.split}-{self.index:05}{_of(self.count)}"
 
 
 class WrittenShard(Struct, frozen=True):
@@ -39,10 +39,11 @@ class WrittenShard(Struct, frozen=True):
 def shard_patterns(shards: Sequence[WrittenShard], suffix: str, folder: str = "") -> dict[str, str]:
     """Returns a glob for each split's shards. A plain `train-*` would match a split named `train-extra` too."""
     counts = {written.shard.split: written.shard.count for written in shards}
-    return {
-        split: f"{folder}{split}-{'?????' if count <= 100_000 else '*'}-of-{count:05}{suffix}"
-        for split, count in counts.items()
-    }
+    return {split: f"{folder}{split}-?????{_of(count)}{suffix}" for split, count in counts.items()}
+
+
+def _of(count: int) -> str:
+    return f"-of-{count:05}" if count else ""
 
 
 class ShardReader(ABC):
@@ -86,6 +87,10 @@ class RecordFormat(ABC):
     # Each image is a file of its own, so threads that read at once beat one that reads in order.
     file_per_image: ClassVar[bool] = False
     longest_side: ClassVar[int | None] = None  # In pixels. A longer picture is image-too-large.
+    # Which classes decide a shard's bytes: those that its records use, all, or a list that its reader takes the names
+    # from. A stable dataset keeps a shard whose list has only been added to since.
+    depends_on_classes: ClassVar[Literal["used", "listed", "all"]] = "all"
+    numbers_shards_without_gaps: ClassVar[bool] = False  # Its readers count the files up from 0.
     # These two describe the dataset. They are set once the format is made.
     optional_fields: Collection[str] = ()
     shapes = DatasetShapes()

@@ -121,6 +121,7 @@ class Output(Struct, frozen=True):
     options: Mapping[str, Mapping[str, Any]] = {}
     cache: bool = True
     stable: bool = False  # A rebuild keeps ids, splits and untouched shards.
+    rebalance: bool = False  # With `stable`: the records are dealt into even shards again.
 
 
 class Runner(Struct, frozen=True):

@@ -34,6 +34,14 @@ class SplitCounts(Struct, frozen=True):
     shards: int
 
 
+class Stable(Struct, frozen=True):
+    """What a stable dataset passes on to its next build."""
+
+    content: str  # A digest of all that decided it, apart from the builds before.
+    next_id: int  # No record has ever had this source_id, or a higher one.
+    shards: dict[str, tuple[int, ...]]  # The numbers of each split's shards. An emptied shard leaves a gap.
+
+
 def is_foreign(data: bytes) -> bool:
     """Tells whether another program wrote this manifest. A damaged one of ours, even an empty one, is ours."""
     signs = SIGNATURE, b'"side_files"'

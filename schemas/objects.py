@@ -164,6 +164,13 @@ class Rendition(Struct, frozen=True, array_like=True, gc=False):
         return self.width, self.height
 
 
+class Kept(Struct, frozen=True, array_like=True, gc=False):
+    """What a record keeps from the build before, in a stable dataset."""
+
+    source_id: int
+    shard: int | None  # Its number in the split. None if the record has to be placed again.
+
+
 class CheckedImage(Struct, frozen=True, array_like=True, gc=False):
     """An image that passed every check, or a tile of one: all of a record but its pixels and its ids."""
 
@@ -185,6 +192,9 @@ class CheckedImage(Struct, frozen=True, array_like=True, gc=False):
     split_hash: int | None = None  # It decides the split, in place of a hash of the group or the bytes.
     # Only while it waits to be cut into tiles: the corners, as fractions, of the objects that the checks dropped.
     dropped: tuple[tuple[float, float, float, float], ...] = ()
+    # These two are set only in a stable rebuild.
+    split_kept: bool = False  # The ratios gave it, or its group, this split in an earlier build.
+    kept: Kept | None = None
 
 
 class Record(Struct, frozen=True, gc=False):

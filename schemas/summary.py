@@ -1,6 +1,6 @@
 """What a build tells people: on the terminal, and in the report."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import Struct
 
@@ -9,6 +9,9 @@ from boxwright.schemas.manifest import ImageCounts, SplitCounts
 from boxwright.schemas.objects import ImageFile
 from boxwright.schemas.shapes import DatasetShapes, Keypoints, Mask, Points
 from boxwright.schemas.text import share, some
+
+ChangeKind = Literal["added", "removed", "relabelled", "moved", "replaced"]
+CHANGE_KINDS: tuple[ChangeKind, ...] = get_args(ChangeKind)
 
 
 class DrawnMask(Struct, frozen=True, array_like=True, gc=False):
@@ -65,7 +68,7 @@ class FindingCount(Struct, frozen=True):
 
 
 class ChangedRecord(Struct, frozen=True):
-    change: Literal["added", "removed", "relabelled", "moved", "replaced"]
+    change: ChangeKind
     source: str
     filename: str
     tile: tuple[int, int] | None  # Its origin.

@@ -156,6 +156,8 @@ def _output(section: Mapping[str, Any], base: str | None, include: tuple[ShapeKi
             "output.records_per_shard and output.num_shards are both given. "
             "Drop one, with --set output.records_per_shard=null or --set output.num_shards=null"
         )
+    if section.get("rebalance") and not section.get("stable"):
+        raise ConfigError("output.rebalance evens out a stable dataset. To keep its ids, add --set output.stable=true")
     formats = tuple(dict.fromkeys(name.lower() for name in section.get("formats", ["tfrecord"])))
     given, options = section.get("options", {}), {}
     for name in dict.fromkeys((*formats, *given)):

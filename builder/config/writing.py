@@ -27,12 +27,13 @@ _EXAMPLES = {
 _REMARKS = {
     "split_by_folder": "  # Images below a folder such as val/ go to that split.",
     "keep_similar_together": "  # Near-copies of a picture share a split.",
+    "stable": "  # A rebuild keeps each image's id, split and shard.",
 }
 
 
 def config_text(sections: Mapping[str, Any], folder: str) -> str:
     """Returns the text of a config file in `folder`. The sections' own paths start at the working folder."""
-    given = {**sections, "output": {"path": storage.join(folder, "out")} | sections.get("output", {})}
+    given = {**sections, "output": {"path": storage.join(folder, "out"), "stable": True} | sections.get("output", {})}
     given["splits"] = {"keep_similar_together": True} | given.get("splits", {})
     config = interpret(given, None)  # A mistake must show now, not in the first build.
     lines = ["# A boxwright config. Relative paths start at this file.", "sources:"]

@@ -15,7 +15,7 @@ from boxwright.schemas.text import quoted
 
 _NUMBERED = re.compile(r"(?P<set>.*)-\d+-of-(?P<count>\d{1,9})(?!\d)")
 # Our own folds, and Hugging Face's rule for a split of any name.
-_NAMED_SPLIT = re.compile(r"(?:^|/)(fold\d+)[-/]|/data/(\w+)-\d{5}-of-\d{5}[^/]*\.parquet$")
+_NAMED_SPLIT = re.compile(r"(?:^|/)(fold\d+)[-/]|/data/(\w+)-\d{5}(?:-of-\d{5}[^/]*)?\.parquet$")
 
 
 class ShardSetParser(ContainerParser):

@@ -69,7 +69,7 @@ def grouped(images: Sequence[CheckedImage], splits: Splits, ties: Mapping[str, T
     def place(image: CheckedImage) -> CheckedImage:
         if split := split_of_copies.get(image.sha256):
             return replace(image, split=split)
-        return replace(image, group=_group_of(image, splits)) if splits.group_by else image
+        return replace(image, group=group_of(image, splits)) if splits.group_by else image
 
     return [image if image.split else place(image) for image in images]
 
@@ -77,7 +77,7 @@ def grouped(images: Sequence[CheckedImage], splits: Splits, ties: Mapping[str, T
 def find_ties(images: Sequence[CheckedImage], splits: Splits) -> tuple[set[Tie], Counter[str | None]]:
     """Returns the ties, and how many of the undeclared images each group has here."""
     ties = (_tie(copies, splits) for copies in _inseparable(images, splits) if len(copies) > 1)
-    sizes = Counter(_group_of(image, splits) for image in images if not image.split)
+    sizes = Counter(group_of(image, splits) for image in images if not image.split)
     return {tie for tie in ties if len(tie.groups) + bool(tie.split) > 1}, sizes
 
 
@@ -116,7 +116,7 @@ def _together(copies: list[CheckedImage], splits: Splits, ties: Mapping[str, Tie
     first = min(copies, key=attrgetter("sha256"))  # It stays where it would be without the others.
 
     def place(image: CheckedImage) -> CheckedImage:
-        group = _group_of(image, splits)
+        group = group_of(image, splits)
         if group is None and (tie.split or not tie.groups):
             return replace(image, split=tie.split, split_hash=group_hash(first, splits.seed))
         group = tie.groups[0] if group is None else group
@@ -127,7 +127,7 @@ def _together(copies: list[CheckedImage], splits: Splits, ties: Mapping[str, Tie
 
 
 def _tie(copies: list[CheckedImage], splits: Splits) -> Tie:
-    groups = {_group_of(image, splits) for image in copies if not image.split}
+    groups = {group_of(image, splits) for image in copies if not image.split}
     return Tie(tuple(sorted(group for group in groups if group is not None)), _deciding(i.split for i in copies))
 
 
@@ -136,7 +136,7 @@ def _deciding(declared: Iterable[str | None]) -> str | None:
     return max(filter(None, declared), key=evaluation_order, default=None)
 
 
-def _group_of(image: CheckedImage, splits: Splits) -> str | None:
+def group_of(image: CheckedImage, splits: Splits) -> str | None:
     match = _search(splits.group_by, image.filename) if splits.group_by else None
     captures = [capture for capture in match.groups() or [match[0]] if capture is not None] if match else []
     return "\0".join(captures) if captures else image.group

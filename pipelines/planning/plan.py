@@ -6,20 +6,28 @@ from collections.abc import Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
-from boxwright.dataset.layout import SIMILAR
+from boxwright.dataset.layout import CHANGES, SIMILAR
+from boxwright.pipelines.planning.history import (
+    OutputFolder,
+    first_free_id,
+    history_notes,
+    plan_stable,
+    summarize_changes,
+)
 from boxwright.pipelines.planning.labels import number_classes
 from boxwright.pipelines.planning.notes import build_notes
 from boxwright.pipelines.planning.origins import classes_by_origin
 from boxwright.pipelines.planning.refusal import refusal
 from boxwright.pipelines.planning.shapes import plan_shapes, shape_notes
 from boxwright.pipelines.planning.sharding import SplitLayout, plan_shards
+from boxwright.pipelines.planning.stable import settings_digest
 from boxwright.pipelines.planning.versions import rendering_versions
 from boxwright.pipelines.statistics.census import Census
 from boxwright.pipelines.tiling.notes import tile_notes
 from boxwright.records.registry import FORMATS
 from boxwright.schemas.config import Config, Output
 from boxwright.schemas.hashing import fingerprint
-from boxwright.schemas.manifest import ImageCounts, SplitCounts
+from boxwright.schemas.manifest import ImageCounts, SplitCounts, Stable
 from boxwright.schemas.splits import is_scored_on, split_order
 from boxwright.schemas.summary import Summary
 
@@ -33,13 +41,9 @@ class Plan(Struct, frozen=True):
     layouts: dict[str, SplitLayout]
     optional_fields: tuple[str, ...]  # Those that some record uses.
     lists_similar: bool  # similar.jsonl is to be written.
-
-
-class OutputFolder(Struct, frozen=True):
-    """What the plan needs to know about the output folder as it is."""
-
-    labels: dict[str, int] = {}  # Those of the published dataset.
-    taken: frozenset[str] = frozenset()  # The optional files in whose place someone else's lies.
+    split_settings: str  # A digest.
+    stable: Stable | None = None
+    lists_changes: bool = False  # changes.jsonl is to be written.
 
 
 def make_plan(census: Census, config: Config, folder: OutputFolder, buckets: int) -> Plan:
@@ -48,14 +52,17 @@ def make_plan(census: Census, config: Config, folder: OutputFolder, buckets: int
     tiled = {name: census.tiled_images[name] for name in splits if config.tiles}
     written = sum(tiled.get(name, split.images) for name, split in splits.items())
     images = ImageCounts(written + census.rejected + census.skipped, written, census.rejected, census.skipped)
-    layouts = plan_shards(splits, config.output, buckets, own_ids=not census.ids_unusable, tiled_images=tiled)
+    output, history = config.output, census.history
+    first_id = first_free_id(history, folder) if output.stable else 1
+    own_ids = not (census.ids_unusable or (output.stable and history.lost))  # A lost record may have had any id.
+    layouts = plan_shards(census, output, buckets, None if own_ids else first_id)
     labels, label_note = number_classes(census, config, folder.labels)
     tallies = sorted(census.tallies.values(), key=lambda t: (t.example.action.severity, -t.count, t.example.code))
     lists_similar = census.fingerprinted and SIMILAR not in folder.taken
     summary = Summary(
         images,
         labels,
-        {name: SplitCounts(s.images, s.boxes, s.max_boxes, layouts[name].shards) for name, s in splits.items()},
+        {name: SplitCounts(s.images, s.boxes, s.max_boxes, len(layouts[name].sizes)) for name, s in splits.items()},
         tuple(tallies),
         (
             *sorted(census.notes),
@@ -74,12 +81,22 @@ def make_plan(census: Census, config: Config, folder: OutputFolder, buckets: int
         has_similar_file=lists_similar and census.in_clusters > 0,
         tiled_images=tiled,
     )
-    formats = [format_settings(name, config.output) for name in config.output.formats]
-    settings = BUILD_VERSION, config.splits.seed, formats, census.fingerprinted
-    build = fingerprint(str(census.digest), summary, settings)  # Without the note, which is about the build before.
-    if label_note:
-        summary = replace(summary, notes=(*summary.notes, label_note))
-    return Plan(build, summary, layouts, tuple(sorted(census.optional_fields)), lists_similar)
+    formats = [format_settings(name, output) for name in output.formats]
+    settings = BUILD_VERSION, config.splits, formats, census.fingerprinted, output.stable and (True, output.rebalance)
+    content = fingerprint(str(census.digest), summary, settings)  # Without what is said about the build before.
+    build, stable = plan_stable(content, layouts, census, folder) if output.stable else (content, None)
+    notes = *summary.notes, *filter(None, [label_note]), *history_notes(layouts, history, folder, output)
+    changes = summarize_changes(history) if output.formats and summary.refusal is None else None
+    return Plan(
+        build,
+        replace(summary, notes=notes, changes=changes),
+        layouts,
+        tuple(sorted(census.optional_fields)),
+        lists_similar,
+        settings_digest(config.splits),
+        stable,
+        lists_changes=changes is not None and CHANGES not in folder.taken,
+    )
 
 
 def format_settings(name: str, output: Output) -> tuple[object, ...]:

@@ -1,7 +1,7 @@
 """Gives a split to each group of images that declare none."""
 
 from bisect import bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import accumulate
 
@@ -42,15 +42,20 @@ def strata(images: Iterable[CheckedImage], seed: int, class_sizes: Mapping[str, 
     return by_stratum
 
 
-def split_stratum(
-    groups: Iterable[Group], before: int, total: int, ratios: Mapping[str, float]
-) -> Iterator[CheckedImage]:
-    """Splits a run of a stratum's groups. Of the stratum's `total` images, `before` come earlier."""
-    shares = quotas(total, ratios)
+def split_stratum(groups: Iterable[Group], before: int, shares: Mapping[str, int]) -> Iterator[CheckedImage]:
+    """Splits a run of a stratum's groups. Of the stratum's images that need a split, `before` come earlier."""
     for group in groups:
-        split = _at(before + len(group) / 2, shares)
-        before += len(group)
-        yield from (replace(image, split=split) for image in group)
+        new = sum(image.split is None for image in group)
+        split = _at(before + new / 2, shares)
+        before += new
+        yield from (image if image.split else replace(image, split=split) for image in group)
+
+
+def shares_of_new(sizes: Counter[str | None], ratios: Mapping[str, float]) -> dict[str, int]:
+    """Shares out the images that have no split, so that they make up for what the others lack of the ratios."""
+    lacking = {name: max(0, quota - sizes[name]) for name, quota in quotas(sizes.total(), ratios).items()}
+    total = sum(lacking.values())
+    return quotas(sizes[None], {name: count / total for name, count in lacking.items()}) if total else lacking
 
 
 def quotas(total: int, ratios: Mapping[str, float]) -> dict[str, int]:

@@ -10,7 +10,8 @@ from boxwright import storage
 from boxwright.dataset import layout
 from boxwright.dataset.manifest import Manifest, NewerFormatError, read_manifest
 from boxwright.pipelines import cache
-from boxwright.pipelines.planning.plan import OutputFolder
+from boxwright.pipelines.planning.history import OutputFolder
+from boxwright.pipelines.publishing.shard_cache import Reusable
 from boxwright.schemas.errors import DataError, StorageError
 from boxwright.schemas.manifest import MANIFEST_NAME, FileEntry
 
@@ -19,7 +20,6 @@ class Published(Struct, frozen=True):
     """What workers need to know of the dataset that is there already. The default stands for none."""
 
     stamp: str | None = None  # The manifest's.
-    build: str = ""
     prefix: str = ""
     untouched: bool = False  # It lacks no file, and none has changed since it was published.
     folder: OutputFolder = OutputFolder()
@@ -30,6 +30,7 @@ class Destination(Struct, frozen=True):
     prefix: str = ""  # The build's files lie there below `root`, and after publishing below the output folder.
     findings_only: bool = False  # It is a `check`, or was refused.
     unchanged: bool = False  # The published dataset is this very build, so nothing is to be written.
+    reusable: Reusable = Reusable()
 
     @property
     def folder(self) -> str:

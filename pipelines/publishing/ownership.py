@@ -27,7 +27,8 @@ _BUILD_FILE = re.compile(
       (_failed/|_checked/)? (report\.html | (manifest|statistics|contents)\.json | errors/[a-z]+(-[a-z0-9]+)+\.jsonl)
     | (_failed/|_checked/)? (similar\.jsonl | findings\.csv) | changes\.jsonl | provenance\.json
     | (tfrecord/)? label_map\.pbtxt
-    | \w+/ ([^/]+/)? [^/]+-\d{5,}-of-\d{5,} (-[0-9a-f]{8})? \.(tfrecord(\.gz|\.zz)?|idx|jsonl|h5|parquet|tar|lance)
+    | \w+/ ([^/]+/)? [^/]+-\d{5,}(-of-\d{5,})? (-[0-9a-f]{8})? \.(tfrecord(\.gz|\.zz)?|idx|jsonl|h5|parquet|tar|lance)
+    | \.catalog/ ([^/]+-\d{5}(-of-\d{5})? | removed)
     | ofrecord/ (\.offsets/)? [^/]+/ ([A-Za-z0-9][A-Za-z0-9_.-]{0,63})? \d+ (\.idx)?
     | (coco|yolo)/ (images|labels)/[^/]+/\d{12,}\.(jpg|png|txt)
     | coco/annotations/instances_[^/]+\.json

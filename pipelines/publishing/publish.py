@@ -9,15 +9,18 @@ from functools import partial
 from operator import call
 
 from msgspec import UNSET, Struct
+from msgspec.structs import replace
 
 from boxwright import storage
 from boxwright.dataset import journal, layout
 from boxwright.dataset.manifest import Manifest, with_prefix
-from boxwright.pipelines.planning.plan import OutputFolder, Plan
+from boxwright.pipelines.planning.history import OutputFolder
+from boxwright.pipelines.planning.plan import Plan
 from boxwright.pipelines.publishing import destination, ownership, shard_cache
 from boxwright.pipelines.publishing.destination import Destination, Published
 from boxwright.pipelines.publishing.input_guard import require_inputs_outside
 from boxwright.pipelines.publishing.local_publisher import LocalPublisher
+from boxwright.pipelines.publishing.shard_cache import Reusable
 from boxwright.pipelines.publishing.shard_writer import StagedFormat
 from boxwright.pipelines.publishing.store_publisher import StorePublisher
 from boxwright.pipelines.statistics.report_data import ReportData
@@ -25,7 +28,7 @@ from boxwright.records.folder import file_entry
 from boxwright.records.label_map import LABEL_MAP_NAME, encode_label_map
 from boxwright.schemas.config import Config
 from boxwright.schemas.errors import ConfigError
-from boxwright.schemas.manifest import FileEntry
+from boxwright.schemas.manifest import FileEntry, Stable
 from boxwright.schemas.summary import Summary
 from boxwright.storage.threads import for_each, map_ahead
 
@@ -40,7 +43,8 @@ class StagedBuild(Struct, frozen=True):
     report_data: ReportData
     destination: Destination
     formats: tuple[StagedFormat, ...]
-    findings_files: tuple[FileEntry, ...]  # Those in errors/, and similar.jsonl.
+    side_files: tuple[FileEntry, ...]  # Those of no format: the findings, and of a dataset its catalog and changes.
+    stable: Stable | None
 
 
 @contextmanager
@@ -57,11 +61,12 @@ def open_output(config: Config, extras: Collection[str] = (), *, locked: bool) -
         journal.settle(output)
     with journal.locked(output) if locked else nullcontext():
         stamp, manifest = destination.current_manifest(output)
-        folder = OutputFolder(manifest.labels if manifest else {}, ownership.taken_names(config, manifest))
-        before = Published(stamp, folder=folder)
+        taken = ownership.taken_names(config, manifest)
+        before = Published(stamp, folder=OutputFolder(taken, has_damaged_manifest=stamp is not None))
         if manifest:
             untouched = config.output.cache and destination.is_untouched(output, manifest, extras)
-            before = Published(stamp, manifest.build, manifest.prefix, untouched, folder)
+            folder = OutputFolder(taken, manifest.labels, manifest.build, manifest.stable or None)
+            before = Published(stamp, manifest.prefix, untouched, folder)
         publisher: Publisher = StorePublisher(output, before)
         if storage.backend(output).can_rename:
             publisher = LocalPublisher(output, before, locked)
@@ -82,17 +87,19 @@ def prepare(publisher: Publisher, plan: Plan, *, is_check: bool) -> Destination:
         return Destination(staging, "" if before.stamp is None else f"{layout.CHECKED}/", findings_only=True)
     if plan.summary.refusal is not None:
         return Destination(staging, f"{layout.FAILED}/", findings_only=True)
-    if before.untouched and before.build == plan.build:
+    if before.untouched and before.folder.build == plan.build:
         return Destination(publisher.output, before.prefix, unchanged=True)
-    return publisher.start(plan.build)
+    stamp, manifest = destination.current_manifest(publisher.output) if before.untouched else (None, None)
+    intact = frozenset((*manifest.files, *manifest.side_files) if manifest and stamp == before.stamp else ())
+    return replace(publisher.start(plan.build), reusable=Reusable(before.prefix, intact))
 
 
 def publish(publisher: Publisher, staged: StagedBuild, extras: Mapping[str, bytes]) -> Manifest | None:
     """Publishes the dataset and returns its manifest, or publishes only the findings. It needs the folder's lock."""
     output, place = publisher.output, staged.destination
     if place.findings_only:
-        listing = ownership.encode_contents([*extras, *(file.path for file in staged.findings_files)])
-        files = [*staged.findings_files, *_write(place.folder, {**extras, layout.CONTENTS: listing})]
+        listing = ownership.encode_contents([*extras, *(file.path for file in staged.side_files)])
+        files = [*staged.side_files, *_write(place.folder, {**extras, layout.CONTENTS: listing})]
         publisher.commit_findings(place, with_prefix(place.prefix, files))
         return None
     if place.unchanged or publisher.is_too_late():
@@ -102,7 +109,7 @@ def publish(publisher: Publisher, staged: StagedBuild, extras: Mapping[str, byte
         publisher.clean_up(manifest)
         return manifest
     contents = {LABEL_MAP_NAME: encode_label_map(staged.summary.labels), **extras}
-    files = [*(file for format in staged.formats for file in format.files), *staged.findings_files]
+    files = [*(file for format in staged.formats for file in format.files), *staged.side_files]
     files += _write(place.folder, contents, unless_there=extras if publisher.keeps_first_report else ())
     publisher.commit(place, files, manifest := _manifest(staged, with_prefix(place.prefix, files)))
     in_use = {key for format in staged.formats for key in format.cache_keys}
@@ -139,6 +146,7 @@ def _manifest(staged: StagedBuild, files: Collection[FileEntry]) -> Manifest:
         findings={str(tally.example.code): tally.count for tally in staged.summary.findings},
         formats={format.name: format.details for format in staged.formats},
         objects=staged.summary.shapes if staged.summary.shapes.include else UNSET,
+        stable=staged.stable or UNSET,
         files=tuple(file for file in files if file.records is not None),
         side_files=tuple(sorted((file for file in files if file.records is None), key=lambda file: file.path)),
     )

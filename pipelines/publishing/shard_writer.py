@@ -8,16 +8,18 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from boxwright.dataset import catalog
 from boxwright.pipelines.context import Count, find_context
-from boxwright.pipelines.planning.plan import Plan, format_settings
-from boxwright.pipelines.planning.sharding import Placed, content_of
+from boxwright.pipelines.planning.plan import Plan
+from boxwright.pipelines.planning.sharding import Placed, record_order
 from boxwright.pipelines.publishing import shard_cache
+from boxwright.pipelines.publishing.destination import Destination
 from boxwright.pipelines.publishing.loading import load_records
+from boxwright.pipelines.publishing.shard_keys import cache_keys, listed_classes
 from boxwright.records.folder import FormatFolder
 from boxwright.records.format import RecordFormat, Shard, WrittenShard
 from boxwright.records.registry import FORMATS, make_format
 from boxwright.schemas.config import Output
-from boxwright.schemas.hashing import fingerprint
 from boxwright.schemas.manifest import FileEntry
 from boxwright.schemas.objects import Record
 
@@ -27,6 +29,11 @@ class StagedShard(Struct, frozen=True):
     number: int  # Among the shards of all splits.
     cache_key: str
     written: WrittenShard
+
+
+class StagedShards(NamedTuple):
+    shards: list[StagedShard]
+    catalog: list[FileEntry]
 
 
 class StagedFormat(Struct, frozen=True):
@@ -41,14 +48,16 @@ class _Job(NamedTuple):
 
     shard: Shard
     rows: list[Placed]
-    keys: dict[str, str]  # By format, as is the next.
+    shards: dict[str, Shard]  # By format, as are the next two.
+    keys: dict[str, str]
     done: dict[str, WrittenShard]
 
 
-def write_shards(rows: list[Placed], plan: Plan, folder: str, output: Output) -> list[StagedShard]:
+def write_shards(rows: list[Placed], plan: Plan, destination: Destination, output: Output) -> StagedShards:
     """Writes neighbouring shards of one split in each format that no earlier run finished. `rows` need no order."""
-    rows.sort(key=attrgetter("rank"))
-    jobs = [_job(list(same), plan, folder, output) for _, same in groupby(rows, attrgetter("shard"))]
+    rows.sort(key=record_order)
+    folder = destination.folder
+    jobs = [_job(list(same), plan, destination, output) for _, same in groupby(rows, attrgetter("shard"))]
     waiting = [job for job in jobs if len(job.done) < len(job.keys)]
     needed = [row for job in waiting for row in job.rows]
     for count in (Count.KEPT, Count.WRITTEN):
@@ -56,11 +65,12 @@ def write_shards(rows: list[Placed], plan: Plan, folder: str, output: Output) ->
     with closing(load_records(needed, plan.summary.shapes, output.path)) as records:
         for job in waiting:
             _write(job, islice(records, len(job.rows)), plan, folder, output)
-    return [
+    shards = [
         StagedShard(format, job.rows[0].shard, job.keys[format], written)
         for job in jobs
         for format, written in job.done.items()
     ]
+    return StagedShards(shards, [_write_catalog(job, plan, folder) for job in jobs])
 
 
 def finish_format(name: str, staged: Sequence[StagedShard], plan: Plan, folder: str, output: Output) -> StagedFormat:
@@ -80,42 +90,39 @@ def _format(name: str, plan: Plan, output: Output) -> RecordFormat:
     )
 
 
-def _cache_keys(rows: Sequence[Placed], shard: Shard, plan: Plan, output: Output) -> dict[str, str]:
-    """Returns, for each format, a digest of everything that decides the shard's bytes."""
-    with_paths = {name: FORMATS[name].refers_to_images for name in output.formats}
-    contents = {
-        with_path: fingerprint([(row.source_id, content_of(row.image, with_path=with_path)) for row in rows])
-        for with_path in set(with_paths.values())
-    }
-    common = shard, plan.summary.labels, plan.optional_fields, plan.summary.shapes
-    return {
-        name: fingerprint(contents[with_path], common, format_settings(name, output))
-        for name, with_path in with_paths.items()
-    }
-
-
-def _job(rows: list[Placed], plan: Plan, folder: str, output: Output) -> _Job:
+def _job(rows: list[Placed], plan: Plan, destination: Destination, output: Output) -> _Job:
     split = plan.layouts[rows[0].image.split or ""]
     shard = split.shard(rows[0].shard - split.first_shard)
     if len(rows) != shard.records:
         raise RuntimeError(f"{shard.stem} was planned with {shard.records} records, and the runner gave {len(rows)}.")
-    keys = _cache_keys(rows, shard, plan, output)
-    done = {
-        format: written
-        for format, key in keys.items()
-        if output.cache and (written := shard_cache.load(output.path, key, folder))
+    shards = {
+        name: split.shard(shard.index, without_gaps=FORMATS[name].numbers_shards_without_gaps)
+        for name in output.formats
     }
-    return _Job(shard, rows, keys, done)
+    job = _Job(shard, rows, shards, cache_keys(rows, shards, plan, output), {})
+    for format, key in job.keys.items() if output.cache else ():
+        classes = listed_classes(format, plan)
+        if written := shard_cache.load(output.path, key, classes, destination.folder, destination.reusable):
+            job.done[format] = written
+    return job
 
 
 def _write(job: _Job, records: Iterable[Record], plan: Plan, folder: str, output: Output) -> None:
-    shard, places = job.shard, [FormatFolder(folder, format) for format in output.formats if format not in job.done]
+    places = {format: FormatFolder(folder, format) for format in output.formats if format not in job.done}
     with ExitStack() as stack:
-        writers = [stack.enter_context(_format(place.format, plan, output).writer(place, shard)) for place in places]
+        writers = [
+            stack.enter_context(_format(format, plan, output).writer(place, job.shards[format]))
+            for format, place in places.items()
+        ]
         for record in records:
             for add in writers:
                 add(record)
             find_context(output.path).add(Count.WRITTEN)
-    for place in places:
-        job.done[place.format] = WrittenShard(shard, place.close(shard.stem), place.note)
-        shard_cache.store(output.path, job.keys[place.format], job.done[place.format])
+    for format, place in places.items():
+        job.done[format] = WrittenShard(job.shards[format], place.close(job.shard.stem), place.note)
+        shard_cache.store(output.path, job.keys[format], job.done[format], listed_classes(format, plan))
+
+
+def _write_catalog(job: _Job, plan: Plan, folder: str) -> FileEntry:
+    entries = (catalog.entry_of(row.image, row.source_id, job.shard.index, plan.split_settings) for row in job.rows)
+    return catalog.write_part(folder, job.shard.stem, entries)

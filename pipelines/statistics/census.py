@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct, field
 
+from boxwright.pipelines.statistics.history_census import HistoryCensus
 from boxwright.pipelines.statistics.report_data import ReportData, merge_report_data
 from boxwright.pipelines.statistics.shape_census import ShapeCensus
 from boxwright.schemas.findings import Code, Finding
@@ -55,6 +56,7 @@ class Census(Struct):
     enough_visible: set[float] = set()  # The `tiles.min_visible` that each lost object needs, to a hundredth.
     optional_fields: set[str] = set()  # Those that some record uses.
     shapes: ShapeCensus = field(default_factory=ShapeCensus)
+    history: HistoryCensus = field(default_factory=HistoryCensus)
     class_ids: dict[int, set[tuple[str, int]]] = {}  # Each source's own numbering.
     read_sources: set[int] = set()  # Those with at least one annotation file.
     tallies: dict[Code, FindingCount] = {}
@@ -88,6 +90,7 @@ def merge_censuses(parts: Iterable[Census]) -> Census:
             merged.bytes += split.bytes
             merged.by_prefix.update(split.by_prefix)
         total.shapes.update(part.shapes)
+        total.history.update(part.history)
         for source, pairs in part.class_ids.items():
             total.class_ids.setdefault(source, set()).update(pairs)
         for tally in part.tallies.values():

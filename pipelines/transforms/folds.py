@@ -32,19 +32,22 @@ class _Dealt(Struct, frozen=True, array_like=True, gc=False, tag=1):
 def deal_folds(lists: beam.PCollection, steps: Steps, splits: Splits) -> beam.PCollection:
     """Returns all images as `Group`s by content, each with its split."""
     buckets = steps.buckets
-    counted = steps.run("CountGroups", lists, partial(_count, seed=splits.seed, buckets=buckets), routes=_ROUTES)
+    counted = steps.run("CountGroups", lists, partial(_count, splits=splits, buckets=buckets), routes=_ROUTES)
     deal = partial(_deal, names=list(splits.ratios), buckets=buckets)
     dealt = steps.scatter("Deal", gather("AllGroups", counted[_COUNTS]), deal)
     assigned = steps.scatter("Assign", gather("ByGroup", counted[_WAITING], dealt), partial(_assign, buckets=buckets))
     return gather("ByContentAgain", counted[_DECLARED], assigned)
 
 
-def _count(images: Sequence[CheckedImage], _: FindingCollector, seed: int, buckets: int) -> Iterator[Send]:
+def _count(images: Sequence[CheckedImage], _: FindingCollector, splits: Splits, buckets: int) -> Iterator[Send]:
+    numbers = {name: number for number, name in enumerate(splits.ratios)}
     for image in images:
         if image.split:
             yield Send(_DECLARED, spread(copies_key(image), buckets), image)
+            if image.split_kept and image.split in numbers:
+                yield Send(_COUNTS, 0, folds.count_classes(0, image, numbers[image.split]))
         else:
-            group = group_hash(image, seed)
+            group = group_hash(image, splits.seed)
             yield Send(_WAITING, group % buckets, _Waiting(group, image))
             yield Send(_COUNTS, 0, folds.count_classes(group, image))
 

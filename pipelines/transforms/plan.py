@@ -1,8 +1,8 @@
 """The stages from checked images to the plan of the dataset: group, select, split, deduplicate, tile, count, decide."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import apache_beam as beam
 from apache_beam.metrics import Metrics
@@ -11,16 +11,18 @@ from msgspec.structs import asdict
 
 from boxwright.pipelines.checks.copies import check_copies
 from boxwright.pipelines.planning.grouping import sets_of_copies
+from boxwright.pipelines.planning.history import OutputFolder
 from boxwright.pipelines.planning.labels import similar_classes, similarity
-from boxwright.pipelines.planning.plan import OutputFolder, make_plan
+from boxwright.pipelines.planning.plan import make_plan
 from boxwright.pipelines.planning.shapes import shape_faults
 from boxwright.pipelines.planning.sharding import count_image, own_id
 from boxwright.pipelines.similarity.members import list_members
 from boxwright.pipelines.statistics.census import merge_censuses
 from boxwright.pipelines.statistics.collector import FindingCollector
 from boxwright.pipelines.statistics.report_data import describe_images, merge_report_data
+from boxwright.pipelines.transforms import history
 from boxwright.pipelines.transforms.select import select_images
-from boxwright.pipelines.transforms.shuffle import BATCH_TYPE, Group, as_batch, as_lists, gather, rows_of, spread
+from boxwright.pipelines.transforms.shuffle import BATCH_TYPE, Group, as_batch, as_lists, gather, rows_of
 from boxwright.pipelines.transforms.similar import find_near_copies
 from boxwright.pipelines.transforms.split import group_images, split_images
 from boxwright.pipelines.transforms.steps import MAIN, Composite, Send, Steps, Stream
@@ -29,7 +31,7 @@ from boxwright.records.registry import FORMATS
 from boxwright.schemas.config import Config
 from boxwright.schemas.objects import CheckedImage
 
-_ORDERED, _IDS, _MEMBERS = "ordered", "ids", "members"
+_ORDERED, _MEMBERS = "ordered", "members"
 
 
 class Planned(TypedDict):
@@ -38,6 +40,7 @@ class Planned(TypedDict):
     similar: beam.PCollection  # One `Group` of the `Member`s of all clusters.
     plan: beam.PCollection  # The one `Plan`.
     report_data: beam.PCollection  # The one `ReportData`.
+    history: NotRequired[beam.PCollection]  # `Group`s of the changes and the removed records, if it is a rebuild.
 
 
 class PlanDataset(Composite):
@@ -48,13 +51,19 @@ class PlanDataset(Composite):
     def expand(self, stream: Stream) -> Planned:
         config, steps = self._config, Steps(self._config, stream)
         with_path = any(FORMATS[name].refers_to_images for name in config.output.formats)
+        images, output, catalog = stream["images"], config.output, None
+        if self._folder.build and (output.formats or output.stable):
+            catalog = history.read_catalog(images.pipeline, steps, output.path, self._folder.build)
+            if output.stable and config.splits.ratios:
+                images = history.keep_splits(images, catalog, steps, config.splits)
         # Between these stages pass lists of images, and each list holds all the copies and near-copies of its images.
-        images = group_images(find_near_copies(stream["images"], steps, config), steps, config.splits)
+        images = group_images(find_near_copies(images, steps, config), steps, config.splits)
         images, dropped = select_images(images, steps, config)
         images = split_images(images, steps, config.splits)
         checked = steps.run("Deduplicate", images, partial(_deduplicate, config=config), routes=[_MEMBERS])
         records = tile_images(as_lists(checked[MAIN]), steps, config)
-        ordered = _count_images(records, steps, config.splits.seed, with_path=with_path)
+        compared = {MAIN: records} if catalog is None else history.compare(records, catalog, steps, output)
+        ordered = _count_images(compared, steps, config.splits.seed, with_path=with_path)
 
         findings = steps.findings | "Findings" >> beam.Flatten()
         steps.run("CountFindings", findings, lambda finding, collector: collector.census.add_finding(finding))
@@ -67,13 +76,16 @@ class PlanDataset(Composite):
         decided = census | "Decide" >> decide.with_outputs("findings", "report_data", main="plan")
         # An empty batch makes sure that there is a group, as similar.jsonl is written even if it has no line.
         no_members = decided.plan | "NoMembers" >> beam.Map(lambda _: as_batch(0, [])).with_output_types(BATCH_TYPE)
-        return Planned(
+        planned = Planned(
             images=ordered,
             findings=(findings, decided.findings) | "AllFindings" >> beam.Flatten(),
             similar=gather("Members", *dropped, checked[_MEMBERS], no_members),
             plan=decided.plan,
             report_data=decided.report_data,
         )
+        if history.HISTORY in compared:
+            planned["history"] = gather("History", compared[history.HISTORY])
+        return planned
 
 
 def _deduplicate(
@@ -88,24 +100,31 @@ def _deduplicate(
     yield kept
 
 
-def _count_images(images: beam.PCollection, steps: Steps, seed: int, *, with_path: bool) -> beam.PCollection:
+def _count_images(
+    compared: Mapping[str, beam.PCollection], steps: Steps, seed: int, *, with_path: bool
+) -> beam.PCollection:
     """Adds the images to the census. Returns them as `Group`s, by the prefix of their order hash."""
     count = partial(_count, seed=seed, buckets=steps.buckets, with_path=with_path)
-    counted = steps.run("Count", images, count, routes=[_ORDERED, _IDS])
-    steps.run("RepeatedIds", gather("ById", counted[_IDS]), _look_for_repeated_ids)
+    counted = steps.run("Count", compared[MAIN], count, routes=[_ORDERED, history.IDS])
+    ids = [outputs[history.IDS] for outputs in (counted, compared) if history.IDS in outputs]
+    steps.run("RepeatedIds", gather("ById", *ids), _look_for_repeated_ids)
     return gather("ByOrder", counted[_ORDERED])
 
 
 def _count(
     images: Sequence[CheckedImage], collector: FindingCollector, seed: int, buckets: int, with_path: bool
 ) -> Iterator[Send]:
+    census = collector.census
     collector.add_report_data(describe_images(images))
     for image in images:
-        yield Send(_ORDERED, count_image(image, collector.census, seed, buckets, with_path=with_path), image)
+        yield Send(_ORDERED, count_image(image, census, seed, buckets, with_path=with_path), image)
+        if image.kept:
+            continue
         if (number := own_id(image)) is None:
-            collector.census.ids_unusable = True
+            census.ids_unusable = True
         else:
-            yield Send(_IDS, spread(str(number), buckets), number)
+            census.history.highest_own_id = max(census.history.highest_own_id, number)
+            yield Send(history.IDS, number % buckets, number)
 
 
 def _look_for_repeated_ids(group: Group, collector: FindingCollector) -> None:

@@ -1,9 +1,10 @@
 """The stages that group images and give them their splits. Both give lists that hold all copies of their images."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 import apache_beam as beam
 from apache_beam.pvalue import AsDict, AsSingleton
@@ -18,6 +19,13 @@ from boxwright.schemas.hashing import prefix
 from boxwright.schemas.objects import CheckedImage
 
 _DECLARED, _UNDECLARED = "declared", "undeclared"
+
+_Counts = tuple[int, Counter[str | None]]
+
+
+class _Stratum(NamedTuple):
+    starts: list[int]  # For each hash prefix: how many of the images that need a split come before it.
+    shares: dict[str, int]  # How many of them each split takes.
 
 
 def group_images(by_content: beam.PCollection, steps: Steps, splits: Splits) -> beam.PCollection:
@@ -48,7 +56,7 @@ def _group(
     group: Group, collector: FindingCollector, ties: Mapping[str, grouping.Tie] = {}, *, splits: Splits
 ) -> Iterator[Sequence[CheckedImage]]:
     images = grouping.grouped(grouping.without_lone_clusters(rows_of(group, CheckedImage)), splits, ties)
-    collector.census.undeclared += sum(image.split is None for image in images)
+    collector.census.undeclared += sum(image.split is None or image.split_kept for image in images)
     yield images
 
 
@@ -62,40 +70,41 @@ def _stratify(lists: beam.PCollection, steps: Steps, splits: Splits) -> beam.PCo
     separated = steps.run("Undeclared", lists, separate, routes=[_DECLARED, _UNDECLARED])
     class_sizes = AsDict(separated[MAIN] | beam.combiners.Count.PerElement())
     undeclared = gather("ByGroup", separated[_UNDECLARED])
-    starts = (
+    strata = (
         undeclared
-        | "CountStrata" >> beam.FlatMap(_count, class_sizes, splits.seed)  # (stratum, (prefix, images))
+        | "CountStrata" >> beam.FlatMap(_count, class_sizes, splits.seed)  # (stratum, (prefix, images by split))
         | "ByStratum" >> beam.GroupByKey()
-        | "Accumulate" >> beam.Map(_starts, steps.buckets)
+        | "Accumulate" >> beam.Map(_plan_stratum, steps.buckets, splits.ratios)
     )
     assign = partial(_assign, splits=splits, buckets=steps.buckets)
-    assigned = steps.scatter("Assign", undeclared, assign, class_sizes, AsDict(starts))
+    assigned = steps.scatter("Assign", undeclared, assign, class_sizes, AsDict(strata))
     return gather("ByContentAgain", separated[_DECLARED], assigned)
 
 
 def _separate(images: Sequence[CheckedImage], _: FindingCollector, seed: int, buckets: int) -> Iterator[Send | str]:
     """Sends each image on its way, and yields the classes of those that are still to be split."""
     for image in images:
-        if image.split:
+        if image.split and not image.split_kept:
             yield Send(_DECLARED, spread(grouping.copies_key(image), buckets), image)
         else:
             yield Send(_UNDECLARED, prefix(splitting.group_hash(image, seed), buckets), image)
             yield from {box.label for box in image.boxes}
 
 
-def _count(group: Any, class_sizes: Mapping[str, int], seed: int) -> Iterator[tuple[str, tuple[int, int]]]:
+def _count(group: Any, class_sizes: Mapping[str, int], seed: int) -> Iterator[tuple[str, _Counts]]:
     for stratum, groups in splitting.strata(rows_of(group, CheckedImage), seed, class_sizes).items():
-        yield stratum, (group[0], sum(map(len, groups)))
+        yield stratum, (group[0], Counter(image.split for members in groups for image in members))
 
 
-def _starts(counts: tuple[str, Iterable[tuple[int, int]]], buckets: int) -> tuple[str, list[int]]:
-    stratum, sizes = counts[0], dict(counts[1])
-    return stratum, list(accumulate((sizes.get(bucket, 0) for bucket in range(buckets)), initial=0))
+def _plan_stratum(counts: Any, buckets: int, ratios: Any) -> Any:
+    stratum, sizes = counts[0], defaultdict(Counter, counts[1])
+    starts = list(accumulate((sizes[bucket][None] for bucket in range(buckets)), initial=0))
+    return stratum, _Stratum(starts, splitting.shares_of_new(sum(sizes.values(), Counter()), ratios))
 
 
 def _assign(
-    group: Group, class_sizes: Mapping[str, int], starts: Mapping[str, list[int]], splits: Splits, buckets: int
+    group: Group, class_sizes: Mapping[str, int], strata: Mapping[str, _Stratum], splits: Splits, buckets: int
 ) -> Iterator[tuple[int, CheckedImage]]:
     for stratum, groups in splitting.strata(rows_of(group, CheckedImage), splits.seed, class_sizes).items():
-        for image in splitting.split_stratum(groups, starts[stratum][group[0]], starts[stratum][-1], splits.ratios):
+        for image in splitting.split_stratum(groups, strata[stratum].starts[group[0]], strata[stratum].shares):
             yield spread(grouping.copies_key(image), buckets), image

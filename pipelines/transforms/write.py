@@ -8,17 +8,26 @@ import apache_beam as beam
 from apache_beam.pvalue import AsList, AsSingleton
 
 from boxwright.dataset import journal
+from boxwright.dataset.catalog import Entry
 from boxwright.dataset.manifest import Manifest
 from boxwright.pipelines.context import Count, find_context
 from boxwright.pipelines.planning.plan import Plan
 from boxwright.pipelines.planning.sharding import Placed, place
 from boxwright.pipelines.publishing.destination import Destination
 from boxwright.pipelines.publishing.error_files import file_number, write_error_file
+from boxwright.pipelines.publishing.history_files import ChangeLine, write_changes_file, write_removed_file
 from boxwright.pipelines.publishing.publish import Publisher, StagedBuild, open_output, prepare, publish
-from boxwright.pipelines.publishing.shard_writer import StagedFormat, StagedShard, finish_format, write_shards
+from boxwright.pipelines.publishing.shard_writer import (
+    StagedFormat,
+    StagedShard,
+    StagedShards,
+    finish_format,
+    write_shards,
+)
 from boxwright.pipelines.publishing.similar_file import write_similar_file
 from boxwright.pipelines.similarity.members import Member
 from boxwright.pipelines.statistics.report_data import ReportData
+from boxwright.pipelines.transforms import history
 from boxwright.pipelines.transforms.on_threads import OnThreads
 from boxwright.pipelines.transforms.plan import PlanDataset, Planned
 from boxwright.pipelines.transforms.shuffle import Group, rows_of
@@ -66,13 +75,17 @@ class StageRecords(Composite):
         written = shards | "WriteShards" >> beam.ParDo(
             OnThreads(partial(_write_shards, output=output), config.runner), target
         )
+        catalog_files = written | "CatalogFiles" >> beam.FlatMap(_catalog_files)
         by_format = steps.shuffle("ByFormat", written, partial(_by_format, output=output))
         formats = by_format | "FinishFormats" >> beam.Map(_finish_format, target, output)
         by_file = steps.shuffle("ByErrorFile", planned["findings"], _by_error_file, target)
         error_files = by_file | "WriteErrors" >> beam.Map(_write_errors, target)
         similar_file = planned["similar"] | "WriteSimilar" >> beam.FlatMap(_write_similar, target)
-        findings_files = (error_files, similar_file) | "FindingsFiles" >> beam.Flatten()
-        results = AsSingleton(planned["report_data"]), AsList(formats), AsList(findings_files)
+        files = [error_files, similar_file, catalog_files]
+        if "history" in planned:
+            files.append(planned["history"] | "WriteHistory" >> beam.FlatMap(_write_history, target))
+        side_files = files | "SideFiles" >> beam.Flatten()
+        results = AsSingleton(planned["report_data"]), AsList(formats), AsList(side_files)
         return targets | "Conclude" >> beam.Map(_conclude, *results, output)
 
 
@@ -90,12 +103,16 @@ def _place(group: Group, target: _Target, seed: int) -> Iterator[tuple[int, Plac
             yield layouts[row.image.split or ""].task_of(row.shard), row
 
 
-def _write_shards(group: Group, target: _Target, output: Output) -> list[StagedShard]:
-    return write_shards(rows_of(group, Placed), target.plan, target.destination.folder, output)
+def _write_shards(group: Group, target: _Target, output: Output) -> StagedShards:
+    return write_shards(rows_of(group, Placed), target.plan, target.destination, output)
 
 
-def _by_format(shards: list[StagedShard], output: Output) -> list[tuple[int, StagedShard]]:
-    return [(output.formats.index(shard.format), shard) for shard in shards]
+def _catalog_files(staged: Any) -> Any:
+    return staged.catalog
+
+
+def _by_format(staged: StagedShards, output: Output) -> list[tuple[int, StagedShard]]:
+    return [(output.formats.index(shard.format), shard) for shard in staged.shards]
 
 
 def _finish_format(group: Any, target: Any, output: Any) -> Any:
@@ -116,12 +133,20 @@ def _write_similar(group: Any, target: Any) -> Any:
     return [write_similar_file(rows_of(group, Member), target.destination.folder)] if wanted else []
 
 
+def _write_history(group: Any, target: Any) -> Any:
+    plan, destination = target
+    if group[0] == history.REMOVED and destination.needs_shards:
+        yield write_removed_file(rows_of(group, Entry), destination.folder)
+    if group[0] == history.CHANGES and destination.needs_shards and plan.lists_changes:
+        yield write_changes_file(rows_of(group, ChangeLine), destination.folder)
+
+
 def _conclude(
     target: _Target, report_data: ReportData, formats: list[StagedFormat], files: list[FileEntry], output: Output
 ) -> Any:
     plan, destination = target
     ordered = tuple(sorted(formats, key=lambda format: output.formats.index(format.name)))
-    return StagedBuild(plan.build, plan.summary, report_data, destination, ordered, tuple(files))
+    return StagedBuild(plan.build, plan.summary, report_data, destination, ordered, tuple(files), plan.stable)
 
 
 def _publish(staged: StagedBuild, publisher: Publisher) -> Manifest:

@@ -28,6 +28,8 @@ _BLOCK = 1 << 20
 
 
 class Hdf5Format(RecordFormat):
+    depends_on_classes = "listed"
+
     @classmethod
     def check_installed(cls) -> None:
         require_extra("h5py", "hdf5", "The hdf5 format")

@@ -45,6 +45,7 @@ _DECODER = row_decoder(
 
 
 class IndexFormat(RecordFormat):
+    depends_on_classes = "used"
     refers_to_images = True
     file_per_image = True
 

@@ -60,6 +60,8 @@ def _lance() -> Any:
 
 
 class LanceFormat(RecordFormat):
+    depends_on_classes = "listed"
+
     @classmethod
     def check_installed(cls) -> None:
         require_extra("lance", "lance", "The lance format")

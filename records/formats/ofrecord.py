@@ -23,6 +23,8 @@ _ONEFLOW_DEFAULTS = {"part_name_prefix": "part-", "part_name_suffix_length": -1}
 
 
 class OFRecordFormat(RecordFormat):
+    depends_on_classes = "used"
+    numbers_shards_without_gaps = True
     options_schema: ClassVar[Mapping[str, Any]] = {
         "part_name_prefix": {"type": "string", "pattern": r"^([A-Za-z0-9][A-Za-z0-9_.-]{0,63})?$(?!\n)"},
         "part_name_suffix_length": {"type": "integer", "minimum": -1, "maximum": 20},

@@ -26,6 +26,8 @@ from boxwright.schemas.objects import Record
 
 
 class ParquetFormat(RecordFormat):
+    depends_on_classes = "listed"
+
     @contextmanager
     def writer(self, folder: FormatFolder, shard: Shard) -> Iterator[AddRecord]:
         schema = self._schema()

@@ -18,6 +18,8 @@ from boxwright.schemas.objects import Record
 
 
 class TFRecordFormat(RecordFormat):
+    depends_on_classes = "used"
+
     @property
     def _suffix(self) -> str:
         return ".tfrecord" + SUFFIXES[self.compression]

@@ -22,6 +22,8 @@ _EMPTY_BLOCK = bytes(tarfile.BLOCKSIZE)
 
 
 class WebDatasetFormat(RecordFormat):
+    depends_on_classes = "used"
+
     @contextmanager
     def writer(self, folder: FormatFolder, shard: Shard) -> Iterator[AddRecord]:
         sizes: list[int] = []

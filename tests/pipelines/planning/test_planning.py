@@ -1,14 +1,16 @@
+import itertools
 from collections import Counter, defaultdict
 
 import pytest
 from hypothesis import given, strategies as st
+from msgspec.structs import replace
 
 from boxwright.pipelines.planning import grouping, sharding, splitting
 from boxwright.pipelines.planning.labels import number_classes
 from boxwright.pipelines.statistics.census import Census
 from boxwright.schemas import hashing
 from boxwright.schemas.config import Config, Labels, Output, Source, Splits
-from boxwright.schemas.objects import CheckedImage, ImageFile, RecordKey, Rendition
+from boxwright.schemas.objects import CheckedImage, ImageFile, Kept, RecordKey, Rendition
 
 
 def image(name, split=None, size=1000):
@@ -79,11 +81,11 @@ def test_quotas(total, expected):
     assert list(splitting.quotas(total, {"train": 0.7, "val": 0.2, "test": 0.1}).values()) == expected
 
 
-def shards_of(images, buckets, **output):
+def shards_of(images, buckets, first_id=1, **output):
     census, by_bucket = Census(), defaultdict(list)
     for each in images:
         by_bucket[sharding.count_image(each, census, 0, buckets, with_path=False)].append(each)
-    layouts = sharding.plan_shards(dict(sorted(census.splits.items())), Output("", **output), buckets, own_ids=False)
+    layouts = sharding.plan_shards(census, Output("", **output), buckets, first_id)
     placed = [row for bucket, group in by_bucket.items() for row in sharding.place(group, bucket, layouts, 0)]
     return layouts, sorted(placed, key=lambda row: row.source_id)
 
@@ -96,7 +98,7 @@ def test_shards_are_even_whatever_the_buckets(splits, wanted, buckets):
     assert [row.source_id for row in placed] == list(range(1, len(images) + 1))
     sizes = Counter(row.shard for row in placed)
     for name, layout in layouts.items():
-        planned = [layout.shard(index).records for index in range(layout.shards)]
+        planned = [layout.shard(index).records for index in layout.sizes]
         assert planned == [sizes[layout.first_shard + index] for index in range(min(wanted, splits.count(name)))]
         assert 0 < min(planned) >= max(planned) - 1
 
@@ -106,4 +108,33 @@ def test_shards_are_even_whatever_the_buckets(splits, wanted, buckets):
 )
 def test_the_number_of_shards(output, expected):
     images = [image(f"{number}.jpg", "train", size=10_000_000) for number in range(30)]
-    assert shards_of(images, 8, **output)[0]["train"].shards == expected
+    assert len(shards_of(images, 8, **output)[0]["train"].sizes) == expected
+
+
+@given(st.lists(st.tuples(st.integers(0, 25), st.integers(0, 25)), max_size=6), st.integers(1, 9), st.integers(1, 40))
+def test_a_stable_split_grows_and_shrinks_without_moving_a_record(weeks, capacity, buckets):
+    rows, names = [], (f"{number}.jpg" for number in itertools.count())
+    first_id = 1
+    for removed, added in weeks:
+        kept = [replace(row.image, kept=Kept(row.source_id, row.shard)) for row in rows[removed:]]
+        images = [*kept, *(image(next(names), "train") for _ in range(added))]
+        layouts, rows = shards_of(images, buckets, first_id, records_per_shard=capacity, stable=True)
+        assert rows == shards_of(images[::-1], 1, first_id, records_per_shard=capacity, stable=True)[1]
+        assert [Kept(row.source_id, row.shard) for row in rows[: len(kept)]] == [each.kept for each in kept]
+        assert [row.source_id for row in rows[len(kept) :]] == list(range(first_id, first_id := first_id + added))
+        old_shards = {each.kept.shard for each in kept}
+        assert {row.shard for row in rows[len(kept) :]} & old_shards <= {max(old_shards, default=0)}
+        for layout in layouts.values():
+            assert layout.sizes == Counter(row.shard for row in rows)
+            assert max(layout.sizes.values()) <= capacity
+            assert sorted(layout.shard(n, without_gaps=True).index for n in layout.sizes) == [*range(len(layout.sizes))]
+
+
+@pytest.mark.parametrize(
+    ("last", "added", "expected"),
+    [(10, 3, [10, 3]), (7, 3, [10]), (7, 4, [7, 4]), (4, 8, [10, 2]), (4, 17, [10, 5, 6])],
+)
+def test_the_last_shard_is_filled_if_that_saves_a_shard_or_it_is_under_half_full(last, added, expected):
+    kept = [replace(image(f"old{number}.jpg", "train"), kept=Kept(number, 0)) for number in range(last)]
+    images = [*kept, *(image(f"{number}.jpg", "train") for number in range(added))]
+    assert list(shards_of(images, 4, 99, records_per_shard=10, stable=True)[0]["train"].sizes.values()) == expected

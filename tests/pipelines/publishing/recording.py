@@ -9,7 +9,7 @@ from boxwright.pipelines.publishing import publish
 from boxwright.pipelines.transforms import write
 from tests.workspace import Workspace
 
-WRITING_STEPS = ("write_shards", "finish_format", "write_error_file")
+WRITING_STEPS = ("write_shards", "finish_format", "write_error_file", "write_changes_file", "write_removed_file")
 
 
 class Recording:
@@ -41,6 +41,8 @@ class Recording:
             def moved(argument):
                 if argument == self._staged.destination.folder:
                     return place.folder
+                if argument == self._staged.destination:
+                    return place
                 return output if argument == self.config.output else argument
 
             for function, arguments in () if place.unchanged else self._calls:
