@@ -24,6 +24,7 @@ VOC = {"format": "voc", "annotations": "annotations", "images": "images"}
 REPOSITORY = Path(__file__).parent.parent
 _PYPROJECT = tomllib.loads((REPOSITORY / "pyproject.toml").read_text("utf-8"))
 LAYERS = _PYPROJECT["tool"]["importlinter"]["contracts"][0]["layers"]
+_TELL_OF_CHANGES = ("changes.jsonl", "report.html")
 # Large downloads, which all clones share. .ci/run names the same folder.
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "boxwright-dev")
 
@@ -48,6 +49,13 @@ def voc_xml(filename, boxes, size=SIZE):
     )
     declared = f"<size><width>{size[0]}</width><height>{size[1]}</height></size>"
     return f"<annotation><filename>{escape(filename)}</filename>{declared}\n{objects}</annotation>"
+
+
+def without_history(snapshot):
+    """Returns a snapshot without what a rebuild says about the build before it."""
+    manifest = json.loads(snapshot["manifest.json"])
+    manifest["side_files"] = [file for file in manifest["side_files"] if file["path"] not in _TELL_OF_CHANGES]
+    return {name: data for name, data in snapshot.items() if name not in _TELL_OF_CHANGES} | {"manifest.json": manifest}
 
 
 class Workspace:

@@ -20,7 +20,7 @@ from boxwright.schemas.objects import CheckedImage
 
 _DECLARED, _UNDECLARED = "declared", "undeclared"
 
-_Counts = tuple[int, Counter[str | None]]
+_Counts = tuple[int, Mapping[str | None, int]]
 
 
 class _Stratum(NamedTuple):
@@ -97,7 +97,7 @@ def _count(group: Any, class_sizes: Mapping[str, int], seed: int) -> Iterator[tu
 
 
 def _plan_stratum(counts: Any, buckets: int, ratios: Any) -> Any:
-    stratum, sizes = counts[0], defaultdict(Counter, counts[1])
+    stratum, sizes = counts[0], defaultdict(Counter, {bucket: Counter(each) for bucket, each in counts[1]})
     starts = list(accumulate((sizes[bucket][None] for bucket in range(buckets)), initial=0))
     return stratum, _Stratum(starts, splitting.shares_of_new(sum(sizes.values(), Counter()), ratios))
 

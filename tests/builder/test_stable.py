@@ -99,16 +99,14 @@ def test_a_renamed_class_rewrites_the_shards_that_hold_it_or_list_it(workspace):
     assert [path for path, crc in checksums(workspace.out).items() if before[path] == crc] == [f"tfrecord/{shard}"]
 
 
-def test_an_object_store_copies_untouched_shards_itself(workspace, bucket, gateway):
+def test_an_object_store_copies_untouched_shards_itself(workspace, bucket):
     output = {**STABLE, "formats": ["tfrecord", "yolo"], "path": bucket}
     add(workspace, range(8))
     workspace.build(output=output)
-    before, uploads = checksums(bucket), []
+    before, uploads, create = checksums(bucket), [], storage.create
     add(workspace, [8])
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("create", "write"):
-            function = getattr(storage, name)
-            patch.setattr(storage, name, lambda path, *a, f=function, **k: uploads.append(path) or f(path, *a, **k))
+        patch.setattr(storage, "create", lambda path, **options: uploads.append(path) or create(path, **options))
         workspace.build(output=output)
     assert before.items() < checksums(bucket).items()
     sent = sorted(storage.name(path) for path in uploads if path.endswith((".tfrecord", ".jpg")))
@@ -196,7 +194,7 @@ def test_uneven_shards_are_reported_and_evened_out_with_the_same_ids(workspace):
     assert "uneven" not in notes(workspace, output=STABLE)
     remove(workspace, *(name for name, place in places(workspace.out).items() if place[0] % 4))
     said = notes(workspace, output=STABLE)
-    assert '"train" has 4 shards of 1 to 1 records, where about 4 each are wanted' in said
+    assert "'train' has 4 shards of 1 to 1 records, where about 4 each are wanted" in said
     ids = {name: place[0] for name, place in places(workspace.out).items()}
     workspace.command("build", "build.yaml", *said[said.index("--set") :].split())
     assert sizes(workspace) == {"train-00000": 4}
@@ -252,7 +250,7 @@ def test_records_that_nothing_tells_of_any_more_get_unused_ids_and_a_note(worksp
     before = places(workspace.out)
     for path in ("tfrecord/train-00001.tfrecord", ".catalog/train-00001", ".catalog/train-00000"):
         workspace.write(f"out/{path}", "damaged")
-    assert 'are damaged ("train-00001")' in notes(workspace, output=STABLE)
+    assert "are damaged ('train-00001')" in notes(workspace, output=STABLE)
     after = places(workspace.out)
     assert sorted(place[0] for place in after.values()) == [1, 2, 3, 4, 9, 10, 11, 12]
     assert len(before.items() & after.items()) == 4

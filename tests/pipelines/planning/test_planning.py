@@ -121,7 +121,8 @@ def test_a_stable_split_grows_and_shrinks_without_moving_a_record(weeks, capacit
         layouts, rows = shards_of(images, buckets, first_id, records_per_shard=capacity, stable=True)
         assert rows == shards_of(images[::-1], 1, first_id, records_per_shard=capacity, stable=True)[1]
         assert [Kept(row.source_id, row.shard) for row in rows[: len(kept)]] == [each.kept for each in kept]
-        assert [row.source_id for row in rows[len(kept) :]] == list(range(first_id, first_id := first_id + added))
+        assert [row.source_id for row in rows[len(kept) :]] == list(range(first_id, first_id + added))
+        first_id += added
         old_shards = {each.kept.shard for each in kept}
         assert {row.shard for row in rows[len(kept) :]} & old_shards <= {max(old_shards, default=0)}
         for layout in layouts.values():

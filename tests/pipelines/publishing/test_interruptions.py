@@ -17,21 +17,25 @@ from boxwright.dataset.manifest import read_manifest
 from boxwright.dataset.verify import verify
 from tests.intercepting import intercepted
 from tests.pipelines.publishing.recording import Recording
-from tests.workspace import CAT, Workspace
+from tests.workspace import CAT, Workspace, without_history
 
-OLD, NEW = {"formats": ["tfrecord", "ofrecord"]}, {"num_shards": 2}
+STABLE = {"stable": True, "records_per_shard": 1}
+# The output settings of the old dataset and of the new. The stable one takes a shard from the old.
+KINDS = {"even": ({"formats": ["tfrecord", "ofrecord"]}, {"num_shards": 2}), "stable": (STABLE, STABLE)}
 CLIPPED = ("cat", 8, 4, 85, 24)
 
 
 class Rebuild(Workspace):
     """The old dataset, in `old`, and the new one, in `new`. Each has a user's file among its shards."""
 
-    def __init__(self, root):
+    def __init__(self, root, old_output, new_output):
         super().__init__(root)
+        self.new_output = new_output
         self.labelled("a", [CLIPPED])
-        self.build(output={"path": "old", **OLD})
+        self.build(output={"path": "old", **old_output})
+        self.old_recording = Recording(self.config(output={"path": "new", **old_output}))
         self.labelled("b", [CAT])
-        self.recording = Recording(self.config(output={"path": "new", **NEW}))
+        self.recording = Recording(self.config(output={"path": "new", **new_output}))
         for name in ("old", "new"):
             self.write(f"{name}/tfrecord/notes.txt", "mine")
         self.old, self.new = self.snapshot("old"), self.snapshot("new")
@@ -56,10 +60,10 @@ class Rebuild(Workspace):
         assert verify(str(folder)).problems == []
         assert self.snapshot(name) in (self.old, self.new)
         if whole_build:
-            self.build(output={"path": name, **NEW})
+            self.build(output={"path": name, **self.new_output})
         else:
             self.recording.replay(folder)
-        assert self.snapshot(name) == self.new
+        assert without_history(self.snapshot(name)) == without_history(self.new)
         assert {path.name for path in (folder / "_work").iterdir()} <= {"inspections", "receipts", "boxwright-seal"}
         assert not list(folder.rglob(".partial-*"))
 
@@ -68,9 +72,9 @@ def tfrecords(files):
     return {path: data for path, data in files.items() if path.endswith(".tfrecord")}
 
 
-@pytest.fixture(scope="module")
-def rebuild(tmp_path_factory):
-    return Rebuild(tmp_path_factory.mktemp("rebuild"))
+@pytest.fixture(scope="module", params=KINDS)
+def rebuild(request, tmp_path_factory):
+    return Rebuild(tmp_path_factory.mktemp("rebuild"), *KINDS[request.param])
 
 
 @pytest.fixture(scope="module")
@@ -93,7 +97,7 @@ def test_killed_at_each_operation(rebuild):
 
     rebuild.reset()
     with intercepted(rebuild.out, copy_state):
-        rebuild.build(output=NEW)
+        rebuild.build(output=rebuild.new_output)
     swapping = [name for state, name in states.items() if any(".publishing" in path for path in state)]
     assert len(swapping) > 10
     # Whole builds follow a kill while writing, at the commit, and in the middle of the swap.
@@ -149,7 +153,7 @@ def test_failing_at_the_operations_that_only_a_whole_build_has(rebuild, operatio
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(os, operation, fail)
         with pytest.raises(boxwright.StorageError, match="No space left"):
-            rebuild.build(output=NEW)
+            rebuild.build(output=rebuild.new_output)
     assert rebuild.snapshot() == rebuild.old
     rebuild.assert_whole_then_finishes("out")
 
@@ -215,7 +219,7 @@ def outages(server, bucket, recording):
 @pytest.mark.interruptions
 def test_cut_off_at_each_request_to_s3(rebuild, replay, s3_server, s3_bucket):
     replay(f"{s3_bucket}/old", compression="gzip")  # The next build but one deletes it.
-    kept = replay(f"{s3_bucket}/old")
+    kept = rebuild.old_recording.replay(f"{s3_bucket}/old")
     old, new, cuts = shards(f"{s3_bucket}/old"), tfrecords(rebuild.new), 0
     for folder in outages(s3_server, s3_bucket, rebuild.recording):
         cuts += 1
@@ -227,16 +231,17 @@ def test_cut_off_at_each_request_to_s3(rebuild, replay, s3_server, s3_bucket):
     assert cuts > 15
 
 
-def test_whole_builds_before_and_after_an_outage_of_s3(rebuild, replay, s3_server, s3_bucket):
-    old = replay(s3_bucket)
+def test_whole_builds_before_and_after_an_outage_of_s3(rebuild, s3_server, s3_bucket):
+    old = rebuild.old_recording.replay(s3_bucket)
     for doomed in ("/inspections/", "/outcomes/"):  # Only a whole build writes these.
         s3_server.fault = lambda method, path, doomed=doomed: 403 if method == "PUT" and doomed in path else None
         with pytest.raises(boxwright.StorageError, match=doomed):
-            rebuild.build(output={"path": s3_bucket, **NEW})
+            rebuild.build(output={"path": s3_bucket, **rebuild.new_output})
         assert read_manifest(s3_bucket) == old
     s3_server.reset()
-    rebuild.build(output={"path": s3_bucket, **NEW})
-    assert [path for method, path in s3_server.requests if method == "PUT" and path.endswith(".tfrecord")] == []
+    rebuild.build(output={"path": s3_bucket, **rebuild.new_output})
+    put = [storage.name(path) for method, path in s3_server.requests if method == "PUT" and path.endswith(".tfrecord")]
+    assert put == ["train-00000.tfrecord"] * ("stable" in rebuild.new_output)  # The store copies that one again.
     assert shards(s3_bucket) == tfrecords(rebuild.new)
 
 

@@ -20,7 +20,7 @@ from boxwright.pipelines.transforms import write
 from boxwright.records.registry import FORMATS
 from tests.pipelines.fetching import replace_fetch
 from tests.stores import copy_tree
-from tests.workspace import CAT, DOG, VOC
+from tests.workspace import CAT, DOG, VOC, without_history
 
 THREE = {"num_shards": 3}
 
@@ -45,7 +45,7 @@ def reads(workspace, monkeypatch):
 
 def assert_equals_a_clean_build(workspace, **output):
     workspace.build(output={"path": "clean", "cache": False, **output})
-    assert workspace.snapshot() == workspace.snapshot("clean")
+    assert without_history(workspace.snapshot()) == without_history(workspace.snapshot("clean"))
 
 
 @pytest.mark.parametrize(
@@ -158,7 +158,7 @@ def test_other_peoples_files_stay_where_they_are(workspace):
     workspace.labelled("b")
     workspace.build(output={"num_shards": 2})
     workspace.build(output={"path": "clean", "num_shards": 2})
-    assert workspace.snapshot() == workspace.snapshot("clean") | theirs
+    assert without_history(workspace.snapshot()) == without_history(workspace.snapshot("clean") | theirs)
     assert (workspace.out / "tfrecord/link/a.jpg").exists()
 
 
