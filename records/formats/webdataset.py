@@ -4,7 +4,7 @@ import io
 import tarfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, ClassVar
 
 import msgspec
 
@@ -17,30 +17,42 @@ from boxwright.records.seeking import OFFSETS_FOLDER, IndexedReader, encode_offs
 from boxwright.schemas.errors import decoding
 from boxwright.schemas.manifest import SplitCounts
 from boxwright.schemas.objects import Record
+from boxwright.schemas.remedies import setting
 
 _EMPTY_BLOCK = bytes(tarfile.BLOCKSIZE)
 
 
 class WebDatasetFormat(RecordFormat):
+    options_schema: ClassVar[Mapping[str, Any]] = {"extension": {"enum": ["jpg", "png"]}}
+
     @contextmanager
     def writer(self, folder: FormatFolder, shard: Shard) -> Iterator[AddRecord]:
         sizes: list[int] = []
+        extensions: set[str] = set()
         with folder.create(f"{shard.stem}.tar", shard=shard) as file:
 
             def add(record: Record) -> None:
                 start = file.tell()
-                _write_member(file, image_name(record), record.image)
+                extensions.add(extension := self.options.get("extension") or image_name(record).partition(".")[2])
+                _write_member(file, f"{file_stem(record)}.{extension}", record.image)
                 _write_member(file, f"{file_stem(record)}.json", msgspec.json.encode(to_row(record, self)))
                 sizes.append(file.tell() - start)
 
             yield add
             file.write(2 * _EMPTY_BLOCK)
         folder.write(f"{OFFSETS_FOLDER}/{shard.stem}.idx", encode_offsets(sizes))
+        folder.note = " ".join(sorted(extensions))
 
     def finish(
         self, folder: FormatFolder, shards: Sequence[WrittenShard], splits: Mapping[str, SplitCounts]
     ) -> dict[str, Any]:
-        return {"patterns": shard_patterns(shards, ".tar")}
+        details: dict[str, Any] = {"patterns": shard_patterns(shards, ".tar")}
+        if len({extension for written in shards for extension in written.note.split()}) > 1:
+            details["notes"] = [
+                "The webdataset shards mix .jpg and .png, which Hugging Face's loader cannot read. To give all "
+                f"pictures one extension, use {setting('output.options.webdataset.extension', 'jpg')}"
+            ]
+        return details
 
     def reader(self, path: str) -> ShardReader:
         stem = storage.name(path).removesuffix(".tar")

@@ -1,7 +1,7 @@
 """Streams COCO's detection JSON, as COCO, LVIS, CVAT, Roboflow and Label Studio write it."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache, partial
 from itertools import chain
@@ -12,6 +12,7 @@ import msgspec
 from boxwright import storage
 from boxwright.annotations.base import TextParser, refuse_if_unreadable
 from boxwright.annotations.foreign import foreign_kind
+from boxwright.annotations.formats.coco.catalogue import Licenses, licenses_in
 from boxwright.annotations.formats.coco.entries import ENTRIES, EntryReader
 from boxwright.annotations.formats.coco.keypoints_file import (
     KeypointsFile,
@@ -27,6 +28,7 @@ from boxwright.annotations.naming import split_in
 from boxwright.annotations.orders import ORDER_OPTION
 from boxwright.annotations.text import HEAD_BYTES, UnreadableError, decode_head, read_blocks, read_head
 from boxwright.annotations.values import text_of
+from boxwright.schemas.catalogue import Catalogue
 from boxwright.schemas.config import Source
 from boxwright.schemas.findings import Code, Fault
 from boxwright.schemas.fragments import Fragment, HasShapes, StrayFault
@@ -105,6 +107,8 @@ class CocoParser(TextParser):
         survey = BoxSurvey(self.source.options)
         missing = {"images", "annotations"}
         unlabelled = _UNLABELLED if self._is_unlabelled_test_set(path) else None
+        listed: list[Any] | None = None  # The licences, once the stream has passed them.
+        licenses = cache(lambda: licenses_in(self._list_ahead(path, "licenses") if listed is None else listed))
 
         def reader(categories: list[Any]) -> EntryReader:
             shapes = ShapeReader(self.source, categories, beside, cache(partial(_is_own_export, path)))
@@ -115,15 +119,17 @@ class CocoParser(TextParser):
             missing.discard(section)
             if section == "images":
                 for image in chain.from_iterable(stream.batches(_IMAGES)):
-                    yield (entry := self._image(with_plain_keys(image), scope, unlabelled))
+                    yield (entry := self._image(with_plain_keys(image), scope, unlabelled, licenses))
                     if isinstance(entry, Annotation) and entry.size:
                         survey.add_size(*entry.size)
             elif section == "annotations":
-                objects = objects or reader(self._categories_ahead(path))
+                objects = objects or reader(self._list_ahead(path, "categories"))
                 for batch in stream.batches(ENTRIES):
                     yield from objects.read(batch)
             elif section == "categories" and objects is None:
                 objects = reader(stream.value())
+            elif section == "licenses":
+                listed = stream.value()
             else:
                 stream.skip()
         stream.expect_end()
@@ -133,6 +139,7 @@ class CocoParser(TextParser):
             )
         yield from survey.conclude()
         yield from objects.summary()
+        yield Catalogue(tuple(licenses_in(listed or []).values()), objects.supercategories())
 
     def _is_unlabelled_test_set(self, path: str) -> bool:
         """Competitions list the test images, and keep their labels back."""
@@ -141,7 +148,9 @@ class CocoParser(TextParser):
         ends = read_head(path) + storage.read(path, max(0, entry.size - _TAIL_BYTES))
         return _NO_ANNOTATIONS.search(ends) is not None and b'"image_id"' not in ends
 
-    def _image(self, image: dict[str, Any], scope: str, usual_fault: Fault | None) -> Annotation | StrayFault:
+    def _image(
+        self, image: dict[str, Any], scope: str, usual_fault: Fault | None, licenses: Callable[[], Licenses]
+    ) -> Annotation | StrayFault:
         name = text_of(image.get("file_name")) or text_of(image.get("filename")) or text_of(image.get("coco_url"))
         written = id_of(image.get("id"))
         if written == "":
@@ -155,19 +164,20 @@ class CocoParser(TextParser):
             image_id=written if isinstance(written, int) else None,
             fault=nameless or usual_fault,
             path=text_of(image["path"]) if "path" in image else "",
+            license=licenses().get(id_of(image["license"])) if image.get("license") is not None else None,
         )
 
-    def _categories_ahead(self, path: str) -> list[Any]:
-        """Returns the categories of a file that has them after its annotations, as COCO's own do."""
+    def _list_ahead(self, path: str, section: str) -> list[Any]:
+        """Returns a list that comes after the entries that refer to it, as the categories of COCO's own files do."""
         if self.encoding is None and (entry := storage.stat(path)):
             tail = storage.read(path, max(0, entry.size - _TAIL_BYTES))
             # Only from a key of the outermost object is the rest of the file a whole document.
             with suppress(UnreadableError, ValueError):
-                found = decode_document("{" + tail[tail.rindex(b'"categories"') :].decode())["categories"]
+                found = decode_document("{" + tail[tail.rindex(f'"{section}"'.encode()) :].decode())[section]
                 return found if isinstance(found, list) else []
         stream = JsonStream(read_blocks(path, self.encoding))
         for key in stream.members():
-            if key.strip().lower() == "categories" and stream.peek() == "[":
+            if key.strip().lower() == section and stream.peek() == "[":
                 return list(stream.value())
             stream.skip()
         return []

@@ -9,6 +9,7 @@ from msgspec import Meta, Raw, Struct
 from msgspec.structs import asdict, replace
 
 from boxwright.annotations.boxes import BoxReader, Place, faulty, shapeless
+from boxwright.annotations.formats.coco.catalogue import supercategories_in
 from boxwright.annotations.formats.coco.shapes import ShapeReader
 from boxwright.annotations.formats.coco.survey import BoxSurvey, outline_of
 from boxwright.annotations.formats.coco.values import id_of
@@ -63,6 +64,7 @@ class EntryReader:
                 both = f"{quoted(self.names[written])} and {quoted(name)}"
                 raise UnreadableError(f"The categories {both} share the id {quoted(written)}.")
         self.used: set[int | str] = set()
+        self._categories = categories
 
     def read(self, entries: list[Any]) -> Iterator[MoreBoxes | StrayFault]:
         by_image: defaultdict[int | str, list[Box]] = defaultdict(list)
@@ -100,6 +102,10 @@ class EntryReader:
                 if key or key in self.used:
                     by_name.setdefault(self.names[key], key)
             yield ClassIds(tuple(sorted(by_name.items(), key=lambda pair: pair[1])))
+
+    def supercategories(self) -> dict[str, str]:
+        """Roboflow's category 0 only stands for the project, and may have the name of a real one."""
+        return supercategories_in(self._categories, unused={0} - self.used)
 
     def _box(self, entry: dict[str, Any], image: int | str, at: Place) -> Box:
         category = id_of(entry.get("category_id"))

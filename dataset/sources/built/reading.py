@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from io import BytesIO
 
+import msgspec
 from msgspec.structs import replace
 
 from boxwright import storage
@@ -17,12 +18,15 @@ from boxwright.dataset.sources.entries import TILES_NOTE, as_tile
 from boxwright.dataset.sources.finder import Finder
 from boxwright.records.folder import checksum
 from boxwright.records.format import RecordFormat, ReferringReader, ShardReader
+from boxwright.records.image_files import ImageFilesReader
 from boxwright.records.registry import FORMATS
 from boxwright.records.seeking import IndexedReader
+from boxwright.schemas.catalogue import Catalogue
 from boxwright.schemas.config import Source
-from boxwright.schemas.errors import ConfigError, DataError
+from boxwright.schemas.errors import ConfigError, DataError, decoding
 from boxwright.schemas.findings import Code, Fault
 from boxwright.schemas.fragments import ClassIds, Fragment, HasShapes, Note
+from boxwright.schemas.manifest import MANIFEST_NAME
 from boxwright.schemas.objects import Annotation, ImageFile, Record, SourceRecord
 from boxwright.schemas.remedies import EVERY_SOURCE, source_option
 
@@ -39,11 +43,14 @@ class BuiltDataset:
         self._folder, self._source, self._manifest = folder, source, read_manifest(folder)
         shards = Shards(folder, self._manifest, source.options.get("format") or _best_format(self._manifest))
         self._format, self._format_name = shards.format, shards.format_name
+        with decoding(storage.join(folder, MANIFEST_NAME)):
+            self._catalogue = msgspec.convert(self._manifest.formats.get("coco", {}), Catalogue)
         self.entries = {storage.join(folder, entry.path): entry for entry in shards.entries}
 
     def fragments(self, path: str) -> Iterator[Fragment]:
         yield ClassIds(tuple(self._manifest.labels.items()))
         yield HasShapes(self._manifest.shapes.include)
+        yield self._catalogue
         entry, found = self.entries[path], storage.stat(path)
         reader = self._open(path) if found else DataError(f"{path} is missing. {_RESTORE}")
         seekable, threads = self._format.compression == "none", min(storage.concurrency(path), _READS_AT_ONCE)
@@ -53,6 +60,8 @@ class BuiltDataset:
             for number, record in enumerate(scan(reader, entry.records or 0, seekable=seekable, threads=threads)):
                 annotation = Annotation(split=entry.split, at=_offset(reader, number))
                 if isinstance(record, Record):
+                    if isinstance(reader, ImageFilesReader):
+                        annotation = replace(annotation, license=reader.license(number))
                     image = _image_file(shard, number, record, reader, finder)
                     yield from self._sound(annotation, record, SourceRecord(number, image, self._name(record.source)))
                 else:

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from boxwright import storage
 from boxwright.imaging.mask_checks import run_lengths
 from boxwright.records.format import RecordFormat
-from boxwright.records.rows import image_name, pixel_boxes
+from boxwright.records.rows import pixel_boxes
 from boxwright.schemas.geometry import scaled
 from boxwright.schemas.objects import CheckedBox, Record
 from boxwright.schemas.shapes import DatasetShapes, Mask, Skeleton
@@ -19,8 +20,8 @@ def categories(format: RecordFormat) -> list[Entry]:
     return [{"id": format.labels[name], "name": name} | _skeleton(name, format.shapes) for name in format.class_indices]
 
 
-def image(record: Record) -> Entry:
-    entry = {"id": record.source_id, "file_name": image_name(record), "width": record.width, "height": record.height}
+def image(record: Record, path: str) -> Entry:
+    entry = {"id": record.source_id, "file_name": storage.name(path), "width": record.width, "height": record.height}
     entry |= {"source": record.source, "original": record.filename}
     return entry | {"tile": record.tile._asdict()} if record.tile else entry
 
@@ -51,9 +52,8 @@ def _skeleton(label: str, shapes: DatasetShapes) -> Entry:
 
 
 def _shapes(box: CheckedBox, record: Record, shapes: DatasetShapes) -> Entry:
-    entry: Entry = {}
-    if "masks" in shapes.include:
-        entry["segmentation"] = _segmentation(box.mask or Mask())
+    # By this key pycocotools tells objects from captions. A box is no mask, so without masks it is empty.
+    entry: Entry = {"segmentation": _segmentation(box.mask or Mask()) if "masks" in shapes.include else []}
     if "keypoints" in shapes.include:
         values = box.keypoints.values[: 3 * len(shapes.keypoint_names.get(box.label, ()))] if box.keypoints else ()
         entry["keypoints"] = [

@@ -10,6 +10,7 @@ import msgspec
 from boxwright import storage
 from boxwright.annotations.registry import PARSERS
 from boxwright.records.formats.coco.entries import Entry
+from boxwright.records.formats.coco.layout import annotation_file
 from boxwright.records.image_files import ImageFilesReader
 from boxwright.schemas.config import Source
 from boxwright.schemas.errors import decoding
@@ -20,12 +21,11 @@ from boxwright.schemas.objects import Annotation, Box, Record
 T = TypeVar("T")
 
 
-def annotation_file(split: str) -> str:
-    return f"annotations/instances_{split}.json"
-
-
 def image_digest(categories: str, image: Entry, annotations: Iterable[Entry]) -> str:
-    """Returns a digest of all that the file says about an image. `categories` is the fingerprint of that list."""
+    """Returns a digest of what the file says about an image. `categories` is the fingerprint of that list.
+
+    Licences and supercategories are no part of it: they are added when all shards are written.
+    """
     return fingerprint(categories, image, list(map(fingerprint, annotations)))
 
 
@@ -50,15 +50,19 @@ class CocoReader(ImageFilesReader):
     def __init__(self, path: str, splits: ParsedSplits) -> None:
         super().__init__(path)
         self._splits = splits
-        path = storage.join(self.folder, annotation_file(self.split))
+
+    def parsed(self, record: Record, image: str) -> tuple[str, Sequence[Box]]:
+        source = self._source(storage.parent(image))
+        return source.annotations, self._splits.get(source, _boxes_by_image).get(record.source_id, [])
+
+    def digests(self, record: Record, image: str) -> Mapping[str, str]:
+        source = self._source(storage.parent(image))
+        return {source.annotations: self._splits.get(source, _digests_by_image).get(record.source_id, "")}
+
+    def _source(self, images: str) -> Source:
+        path, folder = storage.join(self.folder, annotation_file(images)), storage.join(self.folder, images)
         # We wrote it, so nothing in it may raise the doubts that the parser has about other files.
-        self._source = Source("coco", path, self.images, options={"bbox_order": "xywh", "normalized": False})
-
-    def parsed(self, record: Record) -> tuple[str, Sequence[Box]]:
-        return self._source.annotations, self._splits.get(self._source, _boxes_by_image).get(record.source_id, [])
-
-    def digests(self, record: Record) -> Mapping[str, str]:
-        return {self._source.annotations: self._splits.get(self._source, _digests_by_image).get(record.source_id, "")}
+        return Source("coco", path, folder, options={"bbox_order": "xywh", "normalized": False})
 
 
 def _boxes_by_image(source: Source) -> dict[int | None, list[Box]]:
@@ -84,7 +88,7 @@ class _Owner(msgspec.Struct):
 
 def _digests_by_image(source: Source) -> dict[int, str]:
     def without_id(text: msgspec.Raw) -> Entry:
-        return {key: value for key, value in msgspec.json.decode(text).items() if key != "id"}
+        return _without("id", msgspec.json.decode(text))
 
     data = storage.read(source.annotations)
     with decoding(source.annotations):
@@ -92,8 +96,12 @@ def _digests_by_image(source: Source) -> dict[int, str]:
         by_image: defaultdict[int, list[msgspec.Raw]] = defaultdict(list)
         for text in document.annotations:
             by_image[msgspec.json.decode(text, type=_Owner).image_id].append(text)
-        categories = fingerprint(document.categories)
+        categories = fingerprint([_without("supercategory", entry) for entry in document.categories])
         return {
-            image["id"]: image_digest(categories, image, map(without_id, by_image[image["id"]]))
+            image["id"]: image_digest(categories, _without("license", image), map(without_id, by_image[image["id"]]))
             for image in document.images
         }
+
+
+def _without(unwanted: str, entry: Entry) -> Entry:
+    return {key: value for key, value in entry.items() if key != unwanted}

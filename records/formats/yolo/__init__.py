@@ -7,13 +7,14 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, ClassVar
 
+from boxwright.records.file_names import FILE_NAMES_OPTION
 from boxwright.records.folder import FormatFolder
 from boxwright.records.format import AddRecord, RecordFormat, Shard, ShardReader, WrittenShard
 from boxwright.records.formats.yolo import data_file
 from boxwright.records.formats.yolo.data_file import DATA_FILE, SPLITS_IN_DATA_FILE
 from boxwright.records.formats.yolo.lines import DETECT, SHAPE_TASKS, LabelLines, change_notes
 from boxwright.records.formats.yolo.reader import YoloReader, label_digest, label_file
-from boxwright.records.image_files import Annotated, writing_images
+from boxwright.records.image_files import Companions, announce, usual_folder, writing_images
 from boxwright.schemas.errors import ConfigError
 from boxwright.schemas.manifest import SplitCounts
 from boxwright.schemas.objects import Record
@@ -23,11 +24,17 @@ from boxwright.schemas.splits import folds_among
 from boxwright.schemas.text import quoted, some
 
 _TASK_KEY = "output.options.yolo.task"
+_JPEG_END = b"\xff\xd9"
 
 
 class YoloFormat(RecordFormat):
+    version = 2
     file_per_image = True
-    options_schema: ClassVar[Mapping[str, Any]] = {"task": {"enum": [DETECT, *SHAPE_TASKS]}}
+    options_schema: ClassVar[Mapping[str, Any]] = {
+        "task": {"enum": [DETECT, *SHAPE_TASKS]},
+        "crowds": {"enum": ["keep", "drop"]},
+        **FILE_NAMES_OPTION,
+    }
 
     @classmethod
     def check_options(cls, options: Mapping[str, Any], include: Collection[ShapeKind]) -> None:
@@ -48,14 +55,18 @@ class YoloFormat(RecordFormat):
 
     @contextmanager
     def writer(self, folder: FormatFolder, shard: Shard) -> Iterator[AddRecord]:
-        lines = LabelLines(self._task, self.class_indices)
-        meaning = data_file.meaning_digest(self._meaning) if self.shapes.include else None
+        drops_crowds, images = self.options.get("crowds") == "drop", usual_folder(shard.split)
+        lines = LabelLines(self._task, self.class_indices, drops_crowds=drops_crowds)
+        meaning = data_file.meaning_digest(self._meaning) if self.shapes.include or drops_crowds else None
 
-        def annotate(record: Record) -> Annotated:
+        def annotate(record: Record, image: str) -> Companions:
             data = lines.file(record)
-            return Annotated({label_file(shard.split, record): data}, [meaning, label_digest(data)] if meaning else [])
+            digests = [meaning, label_digest(data)] if meaning else []
+            return Companions({label_file(image): data}, digests, _padding(record))
 
-        with writing_images(self, folder, shard, annotate) as add:
+        paths = (f"{images}/{name}" for name in folder.export_names)
+        announce(self, folder, shard, (file for path in paths for file in (path, label_file(path))))
+        with writing_images(self, folder, shard, images, annotate) as add:
             yield add
         if changes := +lines.changes:
             folder.note = json.dumps(changes)
@@ -63,15 +74,15 @@ class YoloFormat(RecordFormat):
     def finish(
         self, folder: FormatFolder, shards: Sequence[WrittenShard], splits: Mapping[str, SplitCounts]
     ) -> dict[str, Any]:
-        images = {written.shard.split: f"images/{written.shard.split}" for written in shards}
+        images = {written.shard.split: usual_folder(written.shard.split) for written in shards}
         folds = {fold: data_file.fold_file(fold) for fold in folds_among(images)}
         for name, keys in data_file.split_keys(images).items():
             # With no `path` key, the folders start at this file, so the dataset can be moved.
             folder.write(name, ("".join(f"{key}: {value}\n" for key, value in keys.items()) + self._meaning).encode())
         listed = [split for split in SPLITS_IN_DATA_FILE if split in images]
         details: dict[str, Any] = {"patterns": images | dict.fromkeys(listed, DATA_FILE) | folds}
-        if self.shapes.include:
-            changes = sum((Counter(json.loads(written.note or "{}")) for written in shards), Counter[str]())
+        changes = sum((Counter(json.loads(written.note or "{}")) for written in shards), Counter[str]())
+        if self.shapes.include or changes:
             details |= {"task": self._task, "notes": [*self._task_notes(), *change_notes(changes)]}
         return details
 
@@ -105,3 +116,8 @@ class YoloFormat(RecordFormat):
             )
         if self._task == "pose" and self.shapes.keypoint_flips and not data_file.shared_flip(self.shapes):
             yield "data.yaml has no flip_idx, because no one list fits every class. Ultralytics will not mirror images."
+
+
+def _padding(record: Record) -> bytes:
+    """Ultralytics encodes a JPEG anew, over our file, unless its last bytes are the end marker."""
+    return _JPEG_END if record.encoding == "jpeg" and not record.image.endswith(_JPEG_END) else b""

@@ -16,6 +16,7 @@ DETECT = "detect"
 SHAPE_TASKS: dict[str, ShapeKind] = {"segment": "masks", "pose": "keypoints", "obb": "rotation"}
 
 _CHANGES = {
+    "crowds": "marked as a crowd had no line written, as `output.options.yolo.crowds` asks",
     "bridged": "had several parts or holes, which lines with no width now join into one outline",
     "clipped": "had an outline that left the picture, which is now cut at the edge",
     "moved": "had corners outside the picture, which were moved inside because Ultralytics would discard the image",
@@ -25,14 +26,17 @@ _CHANGES = {
 class LabelLines:
     """Makes label files, and counts in `changes` the objects that a line cannot hold as they are."""
 
-    def __init__(self, task: str, class_indices: Mapping[str, int]) -> None:
+    def __init__(self, task: str, class_indices: Mapping[str, int], *, drops_crowds: bool = False) -> None:
         self._values = {DETECT: self._box, "segment": self._outline, "pose": self._pose, "obb": self._corners}[task]
-        self._class_indices = class_indices
+        self._class_indices, self._drops_crowds = class_indices, drops_crowds
         self.changes: Counter[str] = Counter()
 
     def file(self, record: Record) -> bytes:
         lines = []
         for box in record.boxes:
+            if box.crowd and self._drops_crowds:
+                self.changes["crowds"] += 1
+                continue
             values = tuple(self._values(box, (record.width, record.height)))
             lines.append((b"%d" + b" %.7g" * len(values) + b"\n") % (self._class_indices[box.label], *values))
         return b"".join(lines)

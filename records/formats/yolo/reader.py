@@ -7,16 +7,15 @@ from boxwright import storage
 from boxwright.annotations.parser import Parser
 from boxwright.annotations.registry import PARSERS
 from boxwright.records.formats.yolo.data_file import DATA_FILE, meaning_digest
-from boxwright.records.image_files import ImageFilesReader
-from boxwright.records.rows import file_stem
+from boxwright.records.image_files import ImageFilesReader, usual_folder
 from boxwright.schemas.config import Source
 from boxwright.schemas.errors import decoding
 from boxwright.schemas.hashing import fingerprint
 from boxwright.schemas.objects import Annotation, Box, Record
 
 
-def label_file(split: str, record: Record) -> str:
-    return f"labels/{split}/{file_stem(record)}.txt"
+def label_file(image: str) -> str:
+    return f"labels/{image.removeprefix('images/').rpartition('.')[0]}.txt"
 
 
 def label_digest(data: bytes) -> str:
@@ -24,13 +23,13 @@ def label_digest(data: bytes) -> str:
 
 
 class YoloReader(ImageFilesReader):
-    def parsed(self, record: Record) -> tuple[str, Sequence[Box]]:
-        path = storage.join(self.folder, label_file(self.split, record))
+    def parsed(self, record: Record, image: str) -> tuple[str, Sequence[Box]]:
+        path = storage.join(self.folder, label_file(image))
         annotations = (fragment for fragment in self._parser.parse(path) if isinstance(fragment, Annotation))
         return path, [box for annotation in annotations for box in annotation.boxes]
 
-    def digests(self, record: Record) -> Mapping[str, str]:
-        path = storage.join(self.folder, label_file(self.split, record))
+    def digests(self, record: Record, image: str) -> Mapping[str, str]:
+        path = storage.join(self.folder, label_file(image))
         return {self._data_file: self._data_digest, path: label_digest(storage.read(path))}
 
     @cached_property
@@ -45,6 +44,8 @@ class YoloReader(ImageFilesReader):
 
     @cached_property
     def _parser(self) -> Parser:
-        labels = storage.join(self.folder, "labels", self.split)
+        labels, images = (
+            storage.join(self.folder, name) for name in (f"labels/{self.split}", usual_folder(self.split))
+        )
         storage.open(self._data_file).close()  # The parser would blame a config for its absence.
-        return PARSERS["yolo"](Source("yolo", labels, self.images, self.split, options={"names": self._data_file}))
+        return PARSERS["yolo"](Source("yolo", labels, images, self.split, options={"names": self._data_file}))

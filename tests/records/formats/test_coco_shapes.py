@@ -41,7 +41,8 @@ def test_an_object_has_as_many_keypoints_as_its_class(tmp_path):
     out = write(tmp_path, BOXES, ["coco"], DatasetShapes(("keypoints",), 2, {"cat": ("nose",)}))
     annotations = json.loads((out / JSON).read_bytes())["annotations"]
     assert [(each["keypoints"], each["num_keypoints"]) for each in annotations] == [([20, 20, 2], 1), ([], 0)]
-    assert not annotations[0].keys() & {"segmentation", "corners", "attributes"}
+    assert not annotations[0].keys() & {"corners", "attributes"}
+    assert annotations[0]["segmentation"] == []
 
 
 @pytest.mark.parametrize(
