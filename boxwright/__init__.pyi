@@ -8,6 +8,7 @@ from .dataset.loader import Loader as Loader
 from .dataset.manifest import Manifest as Manifest
 from .dataset.reader import Dataset as Dataset, open as open
 from .dataset.tf_data import lance_signature as lance_signature, tf_dataset as tf_dataset
+from .dataset.torch_data import TorchDataset as TorchDataset
 from .imaging.masks import mask_from_bitmap as mask_from_bitmap, mask_to_bitmap as mask_to_bitmap
 from .pipelines.transforms.read import ReadAnnotations as ReadAnnotations
 from .pipelines.transforms.validate import ValidateImages as ValidateImages
