@@ -47,10 +47,12 @@ protos: $(VENV)/.package
 	$(BIN)/uv run --quiet --no-project --isolated --python 3.11 --with grpcio-tools==1.63.0 --with protobuf==5.26.1 \
 		python -m grpc_tools.protoc -I. --python_out=. --pyi_out=. boxwright/schemas/protos/*.proto
 
-# OneFlow and PyTorch take about 4 GB each, and OneFlow stops at Python 3.10: give a version or an interpreter's path.
+# Trainers pin libraries that others cannot use, so each has an environment. uv stores what they share only once.
+# OneFlow stops at Python 3.10: give a version or an interpreter's path.
 ONEFLOW_PYTHON ?= 3.10
+TORCH := torch==2.13.0 torchvision==0.28.0
 .PHONY: test-trainers
-test-trainers: $(VENV)/.dev .cache/oneflow/.ready .cache/torch/.ready
+test-trainers: $(VENV)/.dev $(patsubst %,.cache/%/.ready,oneflow torch transformers rfdetr garden)
 	$(BIN)/pytest -m trainers
 
 .cache/oneflow/.ready: | $(BIN)/uv
@@ -61,8 +63,25 @@ test-trainers: $(VENV)/.dev .cache/oneflow/.ready .cache/torch/.ready
 
 .cache/torch/.ready: setup.py Makefile | $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
-	$(BIN)/uv pip install --quiet --python $(@D) torch==2.13.0 torchvision==0.28.0 ultralytics==8.4.190 \
-		--editable '.[hdf5,lance]'
+	$(BIN)/uv pip install --quiet --python $(@D) $(TORCH) ultralytics==8.4.190 pycocotools --editable '.[hdf5,lance]'
+	touch $@
+
+.cache/transformers/.ready: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D) $(TORCH) transformers==5.27.1 accelerate pycocotools scipy timm
+	touch $@
+
+.cache/rfdetr/.ready: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D) $(TORCH) 'rfdetr[train]==1.11.2'
+	touch $@
+
+# pyproject.toml hides Model Garden's dependencies. These are the ones that its vision package imports.
+.cache/garden/.ready: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D) tensorflow-cpu==2.21.0 tf-models-official==2.20.0 tf-keras==2.21.0 \
+		gin-config matplotlib opencv-python-headless pandas pillow pycocotools pyyaml scipy tensorflow-datasets \
+		tensorflow-model-optimization tf-slim
 	touch $@
 
 # BENCH passes arguments: see `.venv/bin/python -m benchmarks.building --help`.

@@ -1,4 +1,4 @@
-"""Runs the docs' examples. Those for OneFlow and PyTorch are run by test_trainers.py."""
+"""Runs the docs' examples. Those of training.md are run by `make test-trainers`."""
 
 import numpy as np
 import pytest
@@ -23,11 +23,19 @@ def run(sample, monkeypatch, tmp_path):
 
 
 def test_no_example_is_left_out():
-    assert tuple(FORMATS_PAGE) == ALL_FORMATS
-    assert list(READING_PAGE) == ["Reading a dataset", "Loader", "PyTorch", "TensorFlow"]
+    assert list(FORMATS_PAGE) == [name for name in ALL_FORMATS if name != "ofrecord"]
+    assert list(READING_PAGE) == ["Reading a dataset", "Loader", "TensorFlow"]
+    assert list(snippets("training.md")) == [
+        "Ultralytics",
+        "torchvision",
+        "transformers",
+        "RF-DETR",
+        "Model Garden",
+        "OneFlow",
+    ]
 
 
-@pytest.mark.parametrize("name", [name for name in ALL_FORMATS if name != "ofrecord"])
+@pytest.mark.parametrize("name", FORMATS_PAGE)
 def test_each_formats_example_finds_the_first_images_classes(run, name):
     for example in FORMATS_PAGE[name]:
         found = run(example)
@@ -38,7 +46,7 @@ def test_each_formats_example_finds_the_first_images_classes(run, name):
 
 
 def test_the_examples_of_reading(run):
-    first, loader, tensorflow = (run(*READING_PAGE[name]) for name in READING_PAGE if name != "PyTorch")
+    first, loader, tensorflow = (run(*READING_PAGE[name]) for name in READING_PAGE)
     assert first["names"] == ["cat", ODD]
     assert [image.shape for image in loader["images"]] == [(40, 80, 3)] * 2
     assert tensorflow["labels"].numpy().tolist() == [[4, 300], [0, 0], [0, 0], [300, 0]]

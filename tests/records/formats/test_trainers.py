@@ -1,9 +1,5 @@
 """Real OneFlow, PyTorch and Ultralytics, each in the environment that `make test-trainers` sets up for it."""
 
-import json
-import os
-import subprocess
-
 import numpy as np
 import pytest
 from msgspec.structs import replace
@@ -12,7 +8,7 @@ from boxwright.imaging.pictures import open_picture
 from tests.records.samples import ALL_FORMATS, record, write_dataset
 from tests.records.shape_samples import BOXES, NAMES, SHAPES
 from tests.records.snippets import snippets
-from tests.workspace import REPOSITORY
+from tests.records.trainers import ULTRALYTICS_OFFLINE, run
 
 pytestmark = pytest.mark.trainers
 
@@ -43,38 +39,40 @@ from torchvision.models import detection
 import boxwright
 
 name, key = sys.argv[1:]
-train = boxwright.open("out", "train")
-options = {"num_keypoints": train[0].keypoints.shape[1]} if key == "keypoints" else {}
+train = boxwright.TorchDataset("out", "train")
+options = {"num_keypoints": train.num_keypoints} if key == "keypoints" else {}
 torch.manual_seed(0)
 model = getattr(detection, name)(
-    weights=None, weights_backbone=None, num_classes=len(train.classes) + 1, min_size=64, max_size=128,
+    weights=None, weights_backbone=None, num_classes=train.num_classes, min_size=64, max_size=128,
     box_batch_size_per_image=16, **options,
 )
-images = [torch.tensor(item.image).permute(2, 0, 1) / 255 for item in train]
-arrays = [{"boxes": item.boxes, "labels": item.class_index + 1, key: getattr(item, key)} for item in train]
-losses = model(images, [{name: torch.tensor(array) for name, array in each.items()} for each in arrays])
+losses = model(*train.collate(list(train)))
 head = next(getattr(model.roi_heads, f"{key[:-1]}_predictor").parameters())
 before = head.detach().clone()
 sum(losses.values()).backward()
 torch.optim.SGD(model.parameters(), lr=0.01).step()
 print(json.dumps([losses[f"loss_{key[:-1]}"].item(), (head - before).abs().max().item()]))
 """
+TORCH_TARGETS = """
+import json, sys, torch
+from torch.utils.data import DataLoader
+from torchvision.transforms import v2
+import boxwright
+
+def described(value):
+    return [str(value.dtype), list(value.shape), value.tolist()] if torch.is_tensor(value) else value
+
+if __name__ == "__main__":
+    train = boxwright.TorchDataset("out", "train")
+    loader = DataLoader(train, 2, num_workers=2, collate_fn=train.collate, multiprocessing_context=sys.argv[1])
+    for images, targets in loader:
+        for image, target in zip(images, targets):
+            mirrored = v2.RandomHorizontalFlip(1)(image, target)[1]["boxes"].tolist()
+            print(json.dumps([described(image), {key: described(value) for key, value in target.items()}, mirrored]))
+"""
 ULTRALYTICS_EPOCH = """
-import json, os, shutil, sys
+from ultralytics import YOLO
 
-def refuse_the_network(event, arguments):
-    if event in ("socket.connect", "socket.getaddrinfo"):
-        os.write(2, f"{event} {arguments}".encode())
-        os._exit(1)  # Ultralytics would catch an exception.
-
-sys.addaudithook(refuse_the_network)
-os.environ.update(YOLO_OFFLINE="1", YOLO_AUTOINSTALL="0", YOLO_CONFIG_DIR=os.getcwd())
-import matplotlib
-from ultralytics import YOLO, settings, utils
-
-settings.update(sync=False)
-for font in ("Arial.ttf", "Arial.Unicode.ttf"):  # Even offline, it would download these.
-    shutil.copy(f"{matplotlib.get_data_path()}/fonts/ttf/DejaVuSans.ttf", utils.USER_CONFIG_DIR / font)
 model = YOLO(sys.argv[1])
 model.train(
     data=os.path.abspath("out/yolo/data.yaml"), epochs=1, imgsz=160, batch=4, workers=0, device="cpu", amp=False,
@@ -88,28 +86,11 @@ print("\\n" + json.dumps([model.task, objects, trainer.label_loss_items(trainer.
 """
 
 
-def run(environment, script, folder, *arguments):
-    """The JSON lines that a script prints. OneFlow's failures are aborts, not exceptions."""
-    root = REPOSITORY / ".cache" / environment
-    (folder / "script.py").write_text(script)
-    libraries = os.pathsep.join(map(str, root.glob("lib/*/site-packages/nvidia/*/lib")))
-    done = subprocess.run(
-        [root / "bin/python", "script.py", *arguments],
-        cwd=folder,
-        env=os.environ | {"LD_LIBRARY_PATH": libraries},
-        capture_output=True,
-        text=True,
-        timeout=600,
-    )
-    assert done.returncode == 0, done.stderr
-    return [json.loads(line) for line in done.stdout.splitlines() if line.startswith("[")]
-
-
 @pytest.mark.parametrize("naming", [{}, {"part_name_prefix": "p", "part_name_suffix_length": 5}])
 def test_oneflow_reads_the_parts_with_the_manifests_arguments(sample, tmp_path, naming):
     records = [*sample.train[:2], record(tmp_path, 2, "gray", mode="L"), record(tmp_path, 3, "png", kind="PNG")]
     write_dataset(tmp_path / "out", {"train": [records[:2], records[2:]]}, ["ofrecord"], options={"ofrecord": naming})
-    (example,) = snippets("record-formats.md")["ofrecord"]
+    (example,) = snippets("training.md")["OneFlow"]
     ((images, boxes, labels, counts),) = run("oneflow", example + ONEFLOW_REPORT, tmp_path)
     cat, crowd, padding = [0.125, 0.125, 0.5, 0.75], [0.25, 0, 1, 1], [0, 0, 0, 0]
     assert boxes == [[cat, crowd], [padding, padding], [cat, padding], [cat, padding]]
@@ -128,18 +109,29 @@ def test_two_pytorch_workers_read_every_format(sample, tmp_path, context):
     assert run("torch", TORCH_EPOCH, tmp_path, context, *ALL_FORMATS) == [rows] * len(ALL_FORMATS)
 
 
-def test_the_docs_example_for_pytorch(sample, tmp_path):
+@pytest.mark.parametrize("context", ["fork", "spawn"])
+def test_torch_dataset_gives_torchvisions_targets(sample, tmp_path, context):
     (tmp_path / "out").symlink_to(sample.out)
-    (example,) = snippets("reading.md")["PyTorch"]
-    report = "    print([list(images[0].shape), labels.tolist()])\n"
-    assert run("torch", example + report, tmp_path) == [[[3, 40, 80], [4, 300]]]
+    ((dtype, shape, pixels), both, mirrored), (_, negative, _), *rest = run("torch", TORCH_TARGETS, tmp_path, context)
+    assert (dtype, shape, len(rest)) == ("torch.float32", [3, 40, 80], 2)
+    assert np.allclose(np.transpose(pixels, (1, 2, 0)) * 255, open_picture(sample.train[0].image), atol=0.01)
+    assert both == {
+        "boxes": ["torch.float32", [2, 4], [[10, 5, 40, 30], [20, 0, 80, 40]]],
+        "labels": ["torch.int64", [2], [4, 300]],
+        "area": ["torch.float32", [2], [750, 99.5]],
+        "iscrowd": ["torch.int64", [2], [0, 1]],
+        "image_id": 11,
+    }
+    assert mirrored == [[40, 5, 70, 30], [0, 0, 60, 40]]
+    assert (negative["boxes"], negative["labels"]) == (["torch.float32", [0, 4], []], ["torch.int64", [0], []])
 
 
 @pytest.mark.parametrize(
     ("model", "key"), [("maskrcnn_resnet50_fpn", "masks"), ("keypointrcnn_resnet50_fpn", "keypoints")]
 )
-def test_torchvision_takes_a_step(with_shapes, tmp_path, model, key):
-    (tmp_path / "out").symlink_to(with_shapes)
+def test_torchvision_takes_a_step(tmp_path, model, key):
+    records = [record(tmp_path, 1, "a.jpg", BOXES), record(tmp_path, 2, "negative.jpg", ())]
+    write_dataset(tmp_path / "out", {"train": [records]}, ["tfrecord"], shapes=SHAPES)
     ((loss, change),) = run("torch", TORCHVISION_STEP, tmp_path, model, key)
     assert 0 < loss < np.inf
     assert 0 < change < np.inf
@@ -155,7 +147,8 @@ def test_ultralytics_trains_and_discards_no_image(tmp_path, task, model, loss):
     shapes = replace(SHAPES, keypoint_flips=dict.fromkeys(NAMES, (1, 0)))
     splits = {"train": [records[:6]], "val": [records[6:]]}
     write_dataset(tmp_path / "out", splits, ["yolo"], shapes=shapes, options={"yolo": {"task": task}})
-    ((trained, objects, losses, mirrored_share),) = run("torch", ULTRALYTICS_EPOCH, tmp_path, f"yolo11n-{model}.yaml")
+    script = ULTRALYTICS_OFFLINE + ULTRALYTICS_EPOCH
+    ((trained, objects, losses, mirrored_share),) = run("torch", script, tmp_path, f"yolo11n-{model}.yaml")
     assert (trained, list(map(sorted, objects))) == (task, [[0, 0, 1, 1, 2, 2], [0, 1, 2]])
     assert 0 < losses[f"train/{loss}"] < np.inf
     assert mirrored_share == 0.5  # It would be 0 for keypoints with no flip_idx.
