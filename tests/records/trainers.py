@@ -7,8 +7,8 @@ import subprocess
 
 from tests.workspace import REPOSITORY
 
-NO_NETWORK = """
-import json, os, sys
+_NO_NETWORK = """
+import os, sys
 
 def refuse_the_network(event, arguments):
     # A DataLoader's workers talk through sockets that have a path for their address.
@@ -41,7 +41,9 @@ _HOMES = "HF_HOME", "RF_HOME", "TORCH_HOME", "YOLO_CONFIG_DIR"
 def run(environment, script, folder, *arguments):
     """Returns the JSON lists that the script prints. OneFlow's failures are aborts, not exceptions."""
     root = REPOSITORY / ".cache" / environment
-    (folder / "script.py").write_text(NO_NETWORK + script)
+    # In the script itself, the hook would keep its objects alive, and OneFlow would crash on leaving.
+    (folder / "no_network.py").write_text(_NO_NETWORK)
+    (folder / "script.py").write_text(f"import json, os, sys, no_network\n{script}")
     libraries = os.pathsep.join(map(str, root.glob("lib/*/site-packages/nvidia/*/lib")))
     # Ultralytics acts differently if it sees pytest's variables.
     inherited = {key: value for key, value in os.environ.items() if not key.startswith("PYTEST_")}
