@@ -35,7 +35,7 @@ _SHARD_NUMBER = re.compile(r"-\d{5,}(-of-\d{5,})?\.jsonl$")
 _ImagePath = Annotated[str, msgspec.Meta(pattern=r"^(images/)?[^./\\:\x00][^/\\:\x00]*/[^./\\:\x00][^/\\:\x00]*$")]
 ROW_DECODER = row_decoder(
     {"digests": NotRequired[list[str]], "file": NotRequired[_ImagePath]}
-    | {"padding": NotRequired[int], "license": NotRequired[License]}
+    | {"padding": NotRequired[int], "license": NotRequired[License], "without_crowds": NotRequired[bool]}
 )
 
 
@@ -46,6 +46,7 @@ class Companions(NamedTuple):
     digests: Sequence[str]  # What `ImageFilesReader.digests` must find. With none, the parsed boxes are compared.
     padding: bytes = b""  # To follow the image in its file. Our reader takes it off again.
     license: License | None = None
+    without_crowds: bool = False  # The annotation file leaves them out.
 
 
 def rows_folder(format_name: str) -> str:
@@ -101,9 +102,10 @@ def writing_images(
 
         def add(record: Record) -> None:
             path = f"{images}/{next(original_names) if original_names else image_name(record)}"
-            other_files, digests, padding, license = annotate(record, path)
+            other_files, digests, padding, license, without_crowds = annotate(record, path)
             unusual = path if path != image_path({}, record, shard.split) else None
             extras = {"digests": digests, "file": unusual, "padding": len(padding), "license": license}
+            extras["without_crowds"] = without_crowds
             row = to_row(record, format) | {key: value for key, value in extras.items() if value}
             rows.write(msgspec.json.encode(row) + b"\n")
             files = {path: record.image + padding, **other_files}
@@ -140,7 +142,7 @@ class ImageFilesReader(ReferringReader):
         record = msgspec.structs.replace(record, image=data[: len(data) - row.get("padding", 0)])
         if hashlib.sha256(record.image).hexdigest() != record.sha256:
             raise _changed(path)
-        if changed := self._changed_annotation_file(record, image, row.get("digests")):
+        if changed := self._changed_annotation_file(row, record, image):
             raise _changed(changed)
         return record
 
@@ -152,12 +154,13 @@ class ImageFilesReader(ReferringReader):
     def license(self, index: int) -> License | None:
         return self._rows.read(index)[0].get("license")
 
-    def _changed_annotation_file(self, record: Record, image: str, digests: Sequence[str] | None) -> str | None:
-        if digests:
+    def _changed_annotation_file(self, row: Row, record: Record, image: str) -> str | None:
+        if digests := row.get("digests"):
             found = self.digests(record, image)
             return next((path for path, digest in found.items() if digest not in digests), None)
         path, boxes = self.parsed(record, image)
-        is_same = len(boxes) == len(record.boxes) and all(map(partial(_alike, record), boxes, record.boxes))
+        stored = [box for box in record.boxes if not (box.crowd and row.get("without_crowds"))]
+        is_same = len(boxes) == len(stored) and all(map(partial(_alike, record), boxes, stored))
         return None if is_same else path
 
 

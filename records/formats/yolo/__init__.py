@@ -57,12 +57,12 @@ class YoloFormat(RecordFormat):
     def writer(self, folder: FormatFolder, shard: Shard) -> Iterator[AddRecord]:
         drops_crowds, images = self.options.get("crowds") == "drop", usual_folder(shard.split)
         lines = LabelLines(self._task, self.class_indices, drops_crowds=drops_crowds)
-        meaning = data_file.meaning_digest(self._meaning) if self.shapes.include or drops_crowds else None
+        meaning = data_file.meaning_digest(self._meaning) if self.shapes.include else None
 
         def annotate(record: Record, image: str) -> Companions:
             data = lines.file(record)
             digests = [meaning, label_digest(data)] if meaning else []
-            return Companions({label_file(image): data}, digests, _padding(record))
+            return Companions({label_file(image): data}, digests, _padding(record), without_crowds=drops_crowds)
 
         paths = (f"{images}/{name}" for name in folder.export_names)
         announce(self, folder, shard, (file for path in paths for file in (path, label_file(path))))
