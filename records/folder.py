@@ -1,7 +1,7 @@
 """The folder that a format writes into. It keeps the sizes and checksums for the manifest."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, BinaryIO, cast
 
@@ -29,6 +29,7 @@ class FormatFolder:
         self.build, self.format = build, format
         self.path = storage.join(build, format)
         self.note = ""  # For a shard's writer to pass to `RecordFormat.finish`.
+        self.export_names: Sequence[str] = ()  # Those of the shard's records, known before the first arrives.
         self._listed: list[FileEntry] = []
         self._loose: list[FileEntry] = []
 

@@ -46,8 +46,8 @@ class RowLines:
     def __len__(self) -> int:
         return len(self._lines)
 
-    def __iter__(self) -> Iterator[Record]:
-        return (self.read(index)[1] for index in range(len(self)))
+    def __iter__(self) -> Iterator[tuple[Row, Record]]:
+        return map(self.read, range(len(self)))
 
     def read(self, index: int) -> tuple[Row, Record]:
         """Returns a row, and its record with no image."""

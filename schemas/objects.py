@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from boxwright.schemas.catalogue import License
 from boxwright.schemas.findings import Fault
 from boxwright.schemas.shapes import Attribute, Keypoints, Mask, Points
 
@@ -94,6 +95,7 @@ class Annotation(Struct, frozen=True, array_like=True, gc=False, tag=0):
     presumed: bool = False  # No file says that the image has no objects: it only lacks a label file.
     group: str = ""  # Images of one source with the same group share a split, as the frames of a video must.
     record: SourceRecord | None = None
+    license: License | None = None
 
 
 class AnnotatedImage(Struct, frozen=True, array_like=True, gc=False):
@@ -195,6 +197,8 @@ class CheckedImage(Struct, frozen=True, array_like=True, gc=False):
     # These two are set only in a stable rebuild.
     split_kept: bool = False  # The ratios gave it, or its group, this split in an earlier build.
     kept: Kept | None = None
+    license: License | None = None
+    export_name: str = ""  # Of its file in the formats with `file_names: original`, once clashes are settled.
 
 
 class Record(Struct, frozen=True, gc=False):

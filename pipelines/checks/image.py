@@ -133,6 +133,7 @@ class _ImageChecker:
             declared=split is not None,
             fingerprint=inspection.fingerprint,
             dropped=tuple(self._dropped()) if self.options.tiles else (),
+            license=next((each.license for each in image.annotations if each.license), None),
         )
 
     def report_to(self, collector: FindingCollector) -> None:

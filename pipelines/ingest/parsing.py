@@ -14,6 +14,7 @@ from boxwright.annotations.base import DialectParser
 from boxwright.annotations.parser import Parser
 from boxwright.pipelines.ingest.names import ListedFile, ListLine
 from boxwright.pipelines.statistics.collector import FindingCollector
+from boxwright.schemas.catalogue import Catalogue
 from boxwright.schemas.config import Source
 from boxwright.schemas.errors import ConfigError, DataError
 from boxwright.schemas.findings import Code, Fault
@@ -110,6 +111,9 @@ def settle_dialect(parser: DialectParser, source: int, clues: Counter[Clue], col
 def _count(fragment: Fragment | DataError, index: int, source: Source, collector: FindingCollector) -> None:
     if isinstance(fragment, ClassIds):
         collector.census.class_ids.setdefault(index, set()).update(fragment.pairs)
+    elif isinstance(fragment, Catalogue):
+        collector.census.licenses.update(fragment.licenses)
+        collector.census.supercategories.update((index, *pair) for pair in fragment.supercategories.items())
     elif isinstance(fragment, HasShapes):
         collector.census.shapes.offered.update(fragment.kinds)
     elif isinstance(fragment, Note):

@@ -37,6 +37,8 @@ def build_notes(census: Census, config: Config) -> Iterator[str]:
             f"{SMALLEST_LEARNT_SIDE} pixels, which is too small to learn. To cut the images into tiles at their full "
             f"resolution instead, use {setting('tiles.size', side)}"
         )
+    if census.clashing_names:
+        yield f"{census.clashing_names:,} exported images share a name with another of their split, and got a suffix."
     if census.splits:
         for name in () if config.splits.folds else config.output.formats:  # Their remedies are ratios.
             yield from FORMATS[name].notes(census.splits)

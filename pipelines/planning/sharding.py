@@ -73,7 +73,8 @@ def content_of(image: CheckedImage, *, with_path: bool) -> tuple[object, ...]:
     """Returns all that decides an image's record. Where the file lies matters only to formats that point at it."""
     file = image.file
     place = (file.path, file.size, file.embedded_by, *file.place.values()) if with_path else None
-    return image.source, image.filename, image.sha256, image.rendition, image.boxes, image.split, place
+    record = image.source, image.filename, image.sha256, image.rendition, image.boxes, image.split
+    return *record, place, image.license, image.export_name
 
 
 def own_id(image: CheckedImage) -> int | None:

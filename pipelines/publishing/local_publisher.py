@@ -142,12 +142,15 @@ def _require_movable(path: str, *, is_top: bool) -> None:
 
 def _clear_staging(folder: str) -> None:
     """Deletes the files of a build that will not be published from here, and the folders that this empties."""
+
+    def delete(paths: list[str]) -> None:
+        for path in paths:
+            system.change(os.unlink, _native(folder, path))
+
     with suppress(OSError):  # It only takes up room, and the next build tries again.
-        for path, is_folder in reversed(_tree(folder).items()):
-            if is_folder:
-                folders.remove_if_empty(_native(folder, path))
-            elif ownership.is_build_file(path):
-                system.change(os.unlink, _native(folder, path))
+        tree = _tree(folder)
+        ownership.delete_build_files(folder, [path for path, is_folder in tree.items() if not is_folder], delete)
+        folders.remove_if_empty(*(_native(folder, path) for path in reversed(tree) if tree[path]))
         os.rmdir(as_native(folder))
 
 

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 
@@ -14,6 +14,7 @@ from boxwright.annotations.listing import is_clutter, is_image_name
 from boxwright.dataset import layout
 from boxwright.dataset.manifest import Manifest, walk_files
 from boxwright.pipelines.publishing.shard_cache import is_intact
+from boxwright.records.image_files import announced_files
 from boxwright.records.registry import FORMATS
 from boxwright.schemas.config import Config
 from boxwright.schemas.errors import DataError, MissingFileError
@@ -32,6 +33,7 @@ _BUILD_FILE = re.compile(
     | ofrecord/ (\.offsets/)? [^/]+/ ([A-Za-z0-9][A-Za-z0-9_.-]{0,63})? \d+ (\.idx)?
     | (coco|yolo)/ (images|labels)/[^/]+/\d{12,}\.(jpg|png|txt)
     | coco/annotations/instances_[^/]+\.json
+    | coco/ [^/]+/ (_annotations\.coco\.json | \d{12,}\.(jpg|png))
     | yolo/data(-fold\d+)?\.yaml
     | lance/ (_transactions/[0-9a-f-]+\.txn | _versions/(\d+\.manifest|latest_version_hint\.json))
     """,
@@ -52,6 +54,13 @@ def is_build_file(path: str) -> bool:
         return True
     top, _, inside = path.partition("/")
     return bool(inside) and top not in FORMATS.built_in and top in FORMATS.names()
+
+
+def delete_build_files(folder: str, paths: Collection[str], delete: Callable[[list[str]], object]) -> None:
+    """Calls `delete` with those of the paths below an unfinished build's folder that the build wrote."""
+    # Files that keep their original names go first, because only the others tell that they are ours.
+    delete(sorted(announced_files(folder, paths).intersection(paths)))
+    delete(list(filter(is_build_file, paths)))
 
 
 def encode_contents(paths: Iterable[str]) -> bytes:

@@ -21,6 +21,7 @@ def cache_keys(rows: Sequence[Placed], shards: Mapping[str, Shard], plan: Plan, 
     for name, shard in shards.items():
         format = FORMATS[name]
         only_used = format.depends_on_classes == "used" or (format.depends_on_classes == "listed" and output.stable)
+        only_used |= format.depends_on_classes == "used-unless-shapes" and not plan.summary.shapes.include
         classes = used_classes if only_used else (plan.summary.labels, plan.summary.shapes)
         settings = plan.optional_fields, format_settings(name, output)
         keys[name] = fingerprint(contents[format.refers_to_images], shard, classes, settings)

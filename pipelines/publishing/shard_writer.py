@@ -76,7 +76,9 @@ def write_shards(rows: list[Placed], plan: Plan, destination: Destination, outpu
 def finish_format(name: str, staged: Sequence[StagedShard], plan: Plan, folder: str, output: Output) -> StagedFormat:
     staged = sorted(staged, key=lambda shard: shard.number)
     shards, place = [shard.written for shard in staged], FormatFolder(folder, name)
-    details = _format(name, plan, output).finish(place, shards, plan.summary.splits)
+    format = _format(name, plan, output)
+    format.catalogue = plan.catalogue
+    details = format.finish(place, shards, plan.summary.splits)
     if plan.optional_fields:
         details["optional_fields"] = plan.optional_fields
     files = (*(file for shard in shards for file in shard.files), *place.close("finish"))
@@ -109,6 +111,8 @@ def _job(rows: list[Placed], plan: Plan, destination: Destination, output: Outpu
 
 def _write(job: _Job, records: Iterable[Record], plan: Plan, folder: str, output: Output) -> None:
     places = {format: FormatFolder(folder, format) for format in output.formats if format not in job.done}
+    for place in places.values():
+        place.export_names = [row.image.export_name for row in job.rows]
     with ExitStack() as stack:
         writers = [
             stack.enter_context(_format(format, plan, output).writer(place, job.shards[format]))

@@ -112,7 +112,7 @@ class StorePublisher(Struct, frozen=True):
         except (MissingFileError, msgspec.DecodeError, UnicodeDecodeError):
             return
         if manifest is None:  # The build was abandoned.
-            _delete(folder, filter(ownership.is_build_file, _list(folder)))
+            ownership.delete_build_files(folder, _list(folder), lambda paths: _delete(folder, paths))
             # A later build may know what remains, such as the files of a plug-in that is missing now.
             if _list(folder) == [_MARKER]:
                 _delete(folder, [_MARKER])

@@ -9,6 +9,7 @@ from msgspec import Struct, field
 from boxwright.pipelines.statistics.history_census import HistoryCensus
 from boxwright.pipelines.statistics.report_data import ReportData, merge_report_data
 from boxwright.pipelines.statistics.shape_census import ShapeCensus
+from boxwright.schemas.catalogue import License
 from boxwright.schemas.findings import Code, Finding
 from boxwright.schemas.hashing import fingerprint
 from boxwright.schemas.summary import FindingCount
@@ -58,6 +59,9 @@ class Census(Struct):
     shapes: ShapeCensus = field(default_factory=ShapeCensus)
     history: HistoryCensus = field(default_factory=HistoryCensus)
     class_ids: dict[int, set[tuple[str, int]]] = {}  # Each source's own numbering.
+    licenses: set[License] = set()
+    supercategories: set[tuple[int, str, str]] = set()  # Each after its source's number and its class as written.
+    clashing_names: int = 0  # Records whose exported name got a suffix.
     read_sources: set[int] = set()  # Those with at least one annotation file.
     tallies: dict[Code, FindingCount] = {}
     notes: set[str] = set()

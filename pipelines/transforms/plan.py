@@ -21,6 +21,7 @@ from boxwright.pipelines.statistics.census import merge_censuses
 from boxwright.pipelines.statistics.collector import FindingCollector
 from boxwright.pipelines.statistics.report_data import describe_images, merge_report_data
 from boxwright.pipelines.transforms import history
+from boxwright.pipelines.transforms.name import name_images
 from boxwright.pipelines.transforms.select import select_images
 from boxwright.pipelines.transforms.shuffle import BATCH_TYPE, Group, as_batch, as_lists, gather, rows_of
 from boxwright.pipelines.transforms.similar import find_near_copies
@@ -62,6 +63,7 @@ class PlanDataset(Composite):
         images = split_images(images, steps, config.splits)
         checked = steps.run("Deduplicate", images, partial(_deduplicate, config=config), routes=[_MEMBERS])
         records = tile_images(as_lists(checked[MAIN]), steps, config)
+        records = name_images(records, steps, config.output)
         compared = {MAIN: records} if catalog is None else history.compare(records, catalog, steps, output)
         ordered = _count_images(compared, steps, config.splits.seed, with_path=with_path)
 

@@ -16,7 +16,7 @@ from boxwright.records.registry import FORMATS
 SAMPLE = Path(__file__).parents[2] / "sample_data"
 # We write every byte of these. If they are meant to change, raise the format's `version` too, so that no cached
 # shard outlives the change.
-OWN_BYTES = {"tfrecord": 1, "ofrecord": 1, "webdataset": 1, "coco": 1, "yolo": 1}
+OWN_BYTES = {"tfrecord": 1, "ofrecord": 1, "webdataset": 1, "coco": 2, "yolo": 2}
 CONFIGS = {
     "by hash": ({"lake", "fjord", "bay"}, {"ratios": {"train": 0.5, "val": 0.25, "test": 0.25}, "seed": 7}),
     "stratified": ({"bay"}, {"ratios": {"train": 0.6, "val": 0.4}, "method": "stratified"}),

@@ -11,7 +11,9 @@ import numpy as np
 from boxwright.annotations.values import integer_of
 from boxwright.builder.audit.predictions.model import Written, refusal
 from boxwright.builder.audit.table import Integers, Table
+from boxwright.records.file_names import own_stem, with_suffix
 from boxwright.schemas.errors import DataError
+from boxwright.schemas.objects import RecordKey
 from boxwright.schemas.text import quoted, some
 
 _EXPORTED_DIGITS = 12  # In the name that the coco and yolo formats give an image.
@@ -45,11 +47,20 @@ def namings(written: Written, table: Table) -> list[Naming]:
 def _by_name(written: Written, table: Table) -> _Candidates:
     exact, near = defaultdict(list), defaultdict(list)
     for place, image in enumerate(table.images):
+        key = RecordKey(image.source, image.filename, "{},{}".format(*image.tile) if image.tile else "")
+        exact[with_suffix(exported := own_stem(key), key)].append(place)  # As `file_names: original` settles a clash.
         if image.tile:  # Predictions under the original name are for the whole image.
+            exact[exported].append(place)
             continue
         path = posixpath.splitext(image.filename)[0]
         stem = posixpath.basename(path)
-        for name in {image.filename, path, stem, path.replace("/", "_")}:  # Ultralytics joins folders with `_`.
+        for name in {
+            image.filename,
+            path,
+            stem,
+            exported,
+            path.replace("/", "_"),
+        }:  # Ultralytics joins folders with `_`.
             exact[name].append(place)
         near[_loosely(stem)].append(place)
     return [

@@ -11,6 +11,7 @@ from boxwright import storage
 from boxwright.builder import job
 from boxwright.builder.cli.terminal.progress import showing_progress
 from boxwright.builder.cli.terminal.summary import short_path, show_result
+from boxwright.builder.cli.terminal.training import training_line
 from boxwright.pipelines.context import open_context
 from boxwright.schemas.config import Config
 from boxwright.schemas.errors import DataError
@@ -25,6 +26,8 @@ def run_and_show(config: Config) -> int:
     with open_context(config.output.path) as context, showing_progress(_console(stderr=True), config.runner, context):
         result = job.run(config)
     show_result(_console(), result, context, time.monotonic() - started)
+    if result.manifest and (line := training_line(result.manifest, config.output.path, short_path)):
+        _console().print(f"\n{line.heading}\n{line.code}", soft_wrap=True)
     if result.summary.refusal is None:
         return 0
     console = _console(stderr=True)

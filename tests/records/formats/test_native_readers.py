@@ -115,6 +115,7 @@ def test_pycocotools_reads_the_ground_truth(sample):
 
     truth = COCO(sample.out / "coco/annotations/instances_train.json")
     assert {category["id"]: category["name"] for category in truth.cats.values()} == {4: "cat", 7: "007", 300: ODD}
+    assert [each.pop("segmentation") for each in truth.anns.values()] == [[], [], []]
     assert list(truth.anns.values()) == [
         {"id": 1, "image_id": 11, "category_id": 4, "bbox": [10, 5, 30, 25], "area": 750, "iscrowd": 0},
         {"id": 2, "image_id": 11, "category_id": 300, "bbox": [20, 0, 60, 40], "area": 99.5, "iscrowd": 1},
