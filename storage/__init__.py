@@ -19,6 +19,7 @@ from boxwright.schemas.registry import require_extra
 from boxwright.storage import archives, system
 from boxwright.storage.backend import DEAD_LINK, Backend, Children, Entry, ReadRange
 from boxwright.storage.local import LocalBackend, as_native, as_text
+from boxwright.storage.watch import Watch
 
 __all__ = ["DEAD_LINK", "Children", "Entry", "close_archives"]
 
@@ -26,6 +27,7 @@ _LOCAL = LocalBackend()
 _CONNECTING = threading.Lock()
 _FILES_AHEAD = 20_000
 _EARLY_LISTINGS: dict[tuple[Backend, str], Future[Iterator[Entry]]] = {}  # A forked child has other backends.
+_WATCHES: list[Watch] = []
 # Scheme: the extra and our module of the same name, the client that it needs, and our class.
 _OBJECT_STORES = {"s3": ("s3", "boto3", "S3Backend"), "gs": ("gcs", "google.cloud.storage", "GcsBackend")}
 
@@ -143,7 +145,7 @@ def local_path(path: str) -> str | None:
 
 
 def open_ranged(path: str) -> ReadRange:
-    return backend(path).open_ranged(path)
+    return _for_reading(path).open_ranged(path)
 
 
 def walk(folder: str) -> Iterator[Entry]:
@@ -152,8 +154,15 @@ def walk(folder: str) -> Iterator[Entry]:
 
 
 def walk_inputs(folder: str, is_clutter: Callable[[str], bool]) -> Iterator[Entry]:
-    early = _EARLY_LISTINGS.pop((store := backend(folder), folder), None)
-    return early.result() if early else store.walk(folder, is_clutter)
+    def skips(name: str) -> bool:
+        skipped.update([name] * is_clutter(name))
+        return name in skipped
+
+    early, skipped = _EARLY_LISTINGS.pop((store := backend(folder), folder), None), set[str]()
+    entries = early.result() if early else store.walk(folder, skips)
+    for watch in _watches_of(store):
+        entries = watch.walking(folder, entries, skipped)
+    return entries
 
 
 @contextmanager
@@ -169,23 +178,32 @@ def walking_ahead(folder: str) -> Iterator[None]:
 
 
 def children(folder: str, most: int | None = None) -> Children:
-    return backend(folder).children(folder, most)
+    found = (store := backend(folder)).children(folder, most)
+    for watch in _watches_of(store):
+        watch.note("children", folder, lambda: found if len(found.files) != most else store.children(folder))
+    return found
 
 
 def stat(path: str) -> Entry | None:
-    return backend(path).stat(path)
+    found = (store := backend(path)).stat(path)
+    for watch in _watches_of(store):
+        watch.note("stat", path, lambda: found)
+    return found
 
 
 def is_folder(path: str) -> bool:
-    return backend(path).is_folder(path)
+    found = (store := backend(path)).is_folder(path)
+    for watch in _watches_of(store):
+        watch.note("is_folder", path, lambda: found)
+    return found
 
 
 def read(path: str, start: int = 0, length: int | None = None) -> bytes:
-    return backend(path).read(path, start, length)
+    return _for_reading(path).read(path, start, length)
 
 
 def open(path: str) -> BinaryIO:
-    return backend(path).open(path)
+    return _for_reading(path).open(path)
 
 
 def create(path: str, *, durable: bool = True) -> AbstractContextManager[BinaryIO]:
@@ -209,6 +227,32 @@ def write(path: str, data: bytes, *, durable: bool = True) -> None:
 
 def duplicate(source: str, target: str) -> None:
     backend(target).duplicate(source, target)
+
+
+@contextmanager
+def watching(watch: Watch) -> Iterator[None]:
+    """Shows the watch every file and folder that any thread looks at inside the block."""
+    _WATCHES.append(watch)
+    try:
+        yield
+    finally:
+        _WATCHES.remove(watch)
+
+
+def _watches_of(store: Backend) -> list[Watch]:
+    """Returns those that are to be told of a call. For a call into an archive, they are told of its file instead."""
+    if not isinstance(store, archives.ArchiveBackend):
+        return _WATCHES[:]
+    for watch in _WATCHES[:]:
+        watch.note("stat", store.file.path, lambda: store.file.entry)
+    return []
+
+
+def _for_reading(path: str) -> Backend:
+    """A file's stamp is taken before it is read, so that a change in between shows as one."""
+    for watch in _watches_of(store := backend(path)):
+        watch.note("stat", path, lambda: store.stat(path))
+    return store
 
 
 def backend(path: str) -> Backend:
