@@ -10,12 +10,12 @@ from msgspec import Struct
 
 from boxwright.records.folder import FormatFolder
 from boxwright.records.label_map import class_indices
-from boxwright.schemas.catalogue import Catalogue
 from boxwright.schemas.config import Compression
 from boxwright.schemas.errors import ConfigError
 from boxwright.schemas.manifest import FileEntry, SplitCounts
 from boxwright.schemas.objects import ImageFile, Record
 from boxwright.schemas.shapes import DatasetShapes, ShapeKind
+from boxwright.schemas.source_info import SourceInfo
 
 AddRecord = Callable[[Record], None]
 
@@ -90,13 +90,12 @@ class RecordFormat(ABC):
     longest_side: ClassVar[int | None] = None  # In pixels. A longer picture is image-too-large.
     # Which classes decide a shard's bytes: those that its records use, all, or a list that its reader takes the names
     # from. A stable dataset keeps a shard whose list has only been added to since.
-    # With shapes, the rows of coco and yolo have digests that cover all classes.
-    depends_on_classes: ClassVar[Literal["used", "used-unless-shapes", "listed", "all"]] = "all"
+    depends_on_classes: ClassVar[Literal["used", "listed", "all"]] = "all"
     numbers_shards_without_gaps: ClassVar[bool] = False  # Its readers count the files up from 0.
     # These two describe the dataset. They are set once the format is made.
     optional_fields: Collection[str] = ()
     shapes = DatasetShapes()
-    catalogue = Catalogue()  # It is set only for `finish`, so that no shard depends on it.
+    source_info = SourceInfo()  # It is set only for `finish`, so that no shard depends on it.
 
     def __init__(
         self, labels: Mapping[str, int], options: Mapping[str, Any], compression: Compression = "none"

@@ -23,9 +23,9 @@ from boxwright.records.file_names import keeps_names
 from boxwright.records.folder import FormatFolder
 from boxwright.records.format import AddRecord, RecordFormat, ReferringReader, Shard
 from boxwright.records.rows import RowLines, image_name, row_decoder, to_row
-from boxwright.schemas.catalogue import License
 from boxwright.schemas.errors import DataError, MissingFileError
 from boxwright.schemas.objects import Box, CheckedBox, ImageFile, Record
+from boxwright.schemas.source_info import License
 
 _WRITES_AT_ONCE = 16
 _TOO_LARGE_TO_QUEUE = 8 << 20

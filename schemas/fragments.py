@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
-from boxwright.schemas.catalogue import Catalogue
 from boxwright.schemas.findings import Fault
 from boxwright.schemas.objects import Annotation, Box
 from boxwright.schemas.shapes import ShapeKind
+from boxwright.schemas.source_info import SourceInfo
 
 
 class MoreBoxes(Struct, frozen=True, array_like=True, gc=False, tag=1):
@@ -60,4 +60,4 @@ class Clues(Struct, frozen=True):
     waits: bool  # The file cannot be read before that is decided, and is parsed again afterwards.
 
 
-Fragment = Annotation | MoreBoxes | Membership | StrayFault | ClassIds | Note | HasShapes | Clues | Catalogue
+Fragment = Annotation | MoreBoxes | Membership | StrayFault | ClassIds | Note | HasShapes | Clues | SourceInfo

@@ -10,9 +10,9 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from boxwright.schemas.catalogue import License
 from boxwright.schemas.findings import Fault
 from boxwright.schemas.shapes import Attribute, Keypoints, Mask, Points
+from boxwright.schemas.source_info import License
 
 Encoding = Literal["jpeg", "png"]
 

@@ -29,11 +29,14 @@ _REMARKS = {
     "keep_similar_together": "  # Near-copies of a picture share a split.",
     "stable": "  # A rebuild keeps each image's id, split and shard.",
 }
+_ORIGINAL_NAMES = {"file_names": "original"}
 
 
 def config_text(sections: Mapping[str, Any], folder: str) -> str:
     """Returns the text of a config file in `folder`. The sections' own paths start at the working folder."""
     given = {**sections, "output": {"path": storage.join(folder, "out"), "stable": True} | sections.get("output", {})}
+    options = given["output"].get("options", {})
+    given["output"]["options"] = options | {name: _ORIGINAL_NAMES | options.get(name, {}) for name in ("coco", "yolo")}
     given["splits"] = {"keep_similar_together": True} | given.get("splits", {})
     config = interpret(given, None)  # A mistake must show now, not in the first build.
     lines = ["# A boxwright config. Relative paths start at this file.", "sources:"]

@@ -14,7 +14,6 @@ from boxwright.annotations.base import DialectParser
 from boxwright.annotations.parser import Parser
 from boxwright.pipelines.ingest.names import ListedFile, ListLine
 from boxwright.pipelines.statistics.collector import FindingCollector
-from boxwright.schemas.catalogue import Catalogue
 from boxwright.schemas.config import Source
 from boxwright.schemas.errors import ConfigError, DataError
 from boxwright.schemas.findings import Code, Fault
@@ -31,6 +30,7 @@ from boxwright.schemas.fragments import (
 )
 from boxwright.schemas.objects import Annotation
 from boxwright.schemas.remedies import for_source
+from boxwright.schemas.source_info import SourceInfo
 from boxwright.schemas.splits import split_name
 from boxwright.schemas.text import quoted, some
 from boxwright.storage.threads import map_ahead
@@ -111,7 +111,7 @@ def settle_dialect(parser: DialectParser, source: int, clues: Counter[Clue], col
 def _count(fragment: Fragment | DataError, index: int, source: Source, collector: FindingCollector) -> None:
     if isinstance(fragment, ClassIds):
         collector.census.class_ids.setdefault(index, set()).update(fragment.pairs)
-    elif isinstance(fragment, Catalogue):
+    elif isinstance(fragment, SourceInfo):
         collector.census.licenses.update(fragment.licenses)
         collector.census.supercategories.update((index, *pair) for pair in fragment.supercategories.items())
     elif isinstance(fragment, HasShapes):

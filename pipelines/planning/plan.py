@@ -7,7 +7,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from boxwright.dataset.layout import CHANGES, SIMILAR
-from boxwright.pipelines.planning.catalogue import plan_catalogue
 from boxwright.pipelines.planning.history import (
     OutputFolder,
     first_free_id,
@@ -21,15 +20,16 @@ from boxwright.pipelines.planning.origins import classes_by_origin
 from boxwright.pipelines.planning.refusal import refusal
 from boxwright.pipelines.planning.shapes import plan_shapes, shape_notes
 from boxwright.pipelines.planning.sharding import SplitLayout, plan_shards
+from boxwright.pipelines.planning.source_info import plan_source_info
 from boxwright.pipelines.planning.stable import settings_digest
 from boxwright.pipelines.planning.versions import rendering_versions
 from boxwright.pipelines.statistics.census import Census
 from boxwright.pipelines.tiling.notes import tile_notes
 from boxwright.records.registry import FORMATS
-from boxwright.schemas.catalogue import Catalogue
 from boxwright.schemas.config import Config, Output
 from boxwright.schemas.hashing import fingerprint
 from boxwright.schemas.manifest import ImageCounts, SplitCounts, Stable
+from boxwright.schemas.source_info import SourceInfo
 from boxwright.schemas.splits import is_scored_on, split_order
 from boxwright.schemas.summary import Summary
 
@@ -46,7 +46,7 @@ class Plan(Struct, frozen=True):
     split_settings: str  # A digest.
     stable: Stable | None = None
     lists_changes: bool = False  # changes.jsonl is to be written.
-    catalogue: Catalogue = Catalogue()
+    source_info: SourceInfo = SourceInfo()
 
 
 def make_plan(census: Census, config: Config, folder: OutputFolder, buckets: int) -> Plan:
@@ -86,9 +86,9 @@ def make_plan(census: Census, config: Config, folder: OutputFolder, buckets: int
     )
     formats = [format_settings(name, output) for name in output.formats]
     settings = BUILD_VERSION, config.splits, formats, census.fingerprinted, output.stable and (True, output.rebalance)
-    catalogue = plan_catalogue(census, config)
+    source_info = plan_source_info(census, config)
     # Without what is said about the build before.
-    content = fingerprint(str(census.digest), summary, settings, catalogue)
+    content = fingerprint(str(census.digest), summary, settings, source_info)
     build, stable = plan_stable(content, layouts, census, folder) if output.stable else (content, None)
     notes = *summary.notes, *filter(None, [label_note]), *history_notes(layouts, history, folder, output)
     changes = summarize_changes(history) if output.formats and summary.refusal is None else None
@@ -101,7 +101,7 @@ def make_plan(census: Census, config: Config, folder: OutputFolder, buckets: int
         settings_digest(config.splits),
         stable,
         lists_changes=changes is not None and CHANGES not in folder.taken,
-        catalogue=catalogue,
+        source_info=source_info,
     )
 
 

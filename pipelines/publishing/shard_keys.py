@@ -21,7 +21,6 @@ def cache_keys(rows: Sequence[Placed], shards: Mapping[str, Shard], plan: Plan, 
     for name, shard in shards.items():
         format = FORMATS[name]
         only_used = format.depends_on_classes == "used" or (format.depends_on_classes == "listed" and output.stable)
-        only_used |= format.depends_on_classes == "used-unless-shapes" and not plan.summary.shapes.include
         classes = used_classes if only_used else (plan.summary.labels, plan.summary.shapes)
         settings = plan.optional_fields, format_settings(name, output)
         keys[name] = fingerprint(contents[format.refers_to_images], shard, classes, settings)
@@ -36,5 +35,6 @@ def listed_classes(format: str, plan: Plan) -> list[str]:
 def _used_classes(rows: Sequence[Placed], plan: Plan) -> object:
     labels, shapes = plan.summary.labels, plan.summary.shapes
     indices, used = class_indices(labels), {box.label for row in rows for box in row.image.boxes}
-    classes = {name: (labels[name], indices[name], shapes.keypoint_names.get(name)) for name in used}
+    by_class = labels, indices, shapes.keypoint_names, shapes.keypoint_edges, shapes.keypoint_flips
+    classes = {name: [values.get(name) for values in by_class] for name in used}
     return classes, shapes.include, shapes.keypoint_count

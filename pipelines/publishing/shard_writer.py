@@ -77,7 +77,7 @@ def finish_format(name: str, staged: Sequence[StagedShard], plan: Plan, folder: 
     staged = sorted(staged, key=lambda shard: shard.number)
     shards, place = [shard.written for shard in staged], FormatFolder(folder, name)
     format = _format(name, plan, output)
-    format.catalogue = plan.catalogue
+    format.source_info = plan.source_info
     details = format.finish(place, shards, plan.summary.splits)
     if plan.optional_fields:
         details["optional_fields"] = plan.optional_fields

@@ -9,9 +9,9 @@ from msgspec import Struct, field
 from boxwright.pipelines.statistics.history_census import HistoryCensus
 from boxwright.pipelines.statistics.report_data import ReportData, merge_report_data
 from boxwright.pipelines.statistics.shape_census import ShapeCensus
-from boxwright.schemas.catalogue import License
 from boxwright.schemas.findings import Code, Finding
 from boxwright.schemas.hashing import fingerprint
+from boxwright.schemas.source_info import License
 from boxwright.schemas.summary import FindingCount
 
 MOST_NOTES = 1000

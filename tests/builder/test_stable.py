@@ -69,14 +69,16 @@ def test_a_first_build_has_the_bytes_of_an_even_one_under_other_names(workspace)
     assert read_manifest(str(workspace.out)).formats["tfrecord"]["patterns"] == {"train": "train-?????.tfrecord"}
 
 
-def test_new_images_of_a_new_class_leave_the_old_shards_alone_in_every_format(workspace):
+@pytest.mark.parametrize("include", [[], ["rotation"]])
+def test_new_images_of_a_new_class_leave_the_old_shards_alone_in_every_format(workspace, include):
+    sections = {"output": EVERY_FORMAT, "objects": {"include": include}}
     add(workspace, range(8))
-    manifest = workspace.build(output=EVERY_FORMAT)
+    manifest = workspace.build(**sections)
     before = places(workspace.out, "tfrecord")
     files = [workspace.out / file.path for file in (*manifest.files, *manifest.side_files) if "-0000" in file.path]
     inodes = {path: path.stat().st_ino for path in files if ".catalog" not in path.parts}
     add(workspace, range(8, 11), [DOG])
-    assert workspace.build(output=EVERY_FORMAT).labels == {"cat": 1, "dog": 2}
+    assert workspace.build(**sections).labels == {"cat": 1, "dog": 2}
     assert {path: path.stat().st_ino for path in inodes} == inodes
     after = places(workspace.out, "tfrecord")
     assert before.items() <= after.items()

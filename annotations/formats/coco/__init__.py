@@ -12,7 +12,6 @@ import msgspec
 from boxwright import storage
 from boxwright.annotations.base import TextParser, refuse_if_unreadable
 from boxwright.annotations.foreign import foreign_kind
-from boxwright.annotations.formats.coco.catalogue import Licenses, licenses_in
 from boxwright.annotations.formats.coco.entries import ENTRIES, EntryReader
 from boxwright.annotations.formats.coco.keypoints_file import (
     KeypointsFile,
@@ -20,6 +19,7 @@ from boxwright.annotations.formats.coco.keypoints_file import (
     keypoints_file_beside,
 )
 from boxwright.annotations.formats.coco.shapes import ShapeReader
+from boxwright.annotations.formats.coco.source_info import Licenses, licenses_in
 from boxwright.annotations.formats.coco.survey import BoxSurvey
 from boxwright.annotations.formats.coco.values import id_of
 from boxwright.annotations.json_stream import JsonStream, decode_document, with_plain_keys
@@ -28,11 +28,11 @@ from boxwright.annotations.naming import split_in
 from boxwright.annotations.orders import ORDER_OPTION
 from boxwright.annotations.text import HEAD_BYTES, UnreadableError, decode_head, read_blocks, read_head
 from boxwright.annotations.values import text_of
-from boxwright.schemas.catalogue import Catalogue
 from boxwright.schemas.config import Source
 from boxwright.schemas.findings import Code, Fault
 from boxwright.schemas.fragments import Fragment, HasShapes, StrayFault
 from boxwright.schemas.objects import Annotation
+from boxwright.schemas.source_info import SourceInfo
 from boxwright.schemas.splits import TEST
 from boxwright.schemas.text import quoted
 
@@ -139,7 +139,7 @@ class CocoParser(TextParser):
             )
         yield from survey.conclude()
         yield from objects.summary()
-        yield Catalogue(tuple(licenses_in(listed or []).values()), objects.supercategories())
+        yield SourceInfo(tuple(licenses_in(listed or []).values()), objects.supercategories())
 
     def _is_unlabelled_test_set(self, path: str) -> bool:
         """Competitions list the test images, and keep their labels back."""

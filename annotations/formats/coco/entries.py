@@ -9,8 +9,8 @@ from msgspec import Meta, Raw, Struct
 from msgspec.structs import asdict, replace
 
 from boxwright.annotations.boxes import BoxReader, Place, faulty, shapeless
-from boxwright.annotations.formats.coco.catalogue import supercategories_in
 from boxwright.annotations.formats.coco.shapes import ShapeReader
+from boxwright.annotations.formats.coco.source_info import supercategories_in
 from boxwright.annotations.formats.coco.survey import BoxSurvey, outline_of
 from boxwright.annotations.formats.coco.values import id_of
 from boxwright.annotations.json_stream import with_plain_keys

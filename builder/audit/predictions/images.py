@@ -54,13 +54,8 @@ def _by_name(written: Written, table: Table) -> _Candidates:
             continue
         path = posixpath.splitext(image.filename)[0]
         stem = posixpath.basename(path)
-        for name in {
-            image.filename,
-            path,
-            stem,
-            exported,
-            path.replace("/", "_"),
-        }:  # Ultralytics joins folders with `_`.
+        joined = path.replace("/", "_")  # As Ultralytics joins folders.
+        for name in {image.filename, path, stem, exported, joined}:
             exact[name].append(place)
         near[_loosely(stem)].append(place)
     return [

@@ -21,7 +21,6 @@ from boxwright.records.format import RecordFormat, ReferringReader, ShardReader
 from boxwright.records.image_files import ImageFilesReader
 from boxwright.records.registry import FORMATS
 from boxwright.records.seeking import IndexedReader
-from boxwright.schemas.catalogue import Catalogue
 from boxwright.schemas.config import Source
 from boxwright.schemas.errors import ConfigError, DataError, decoding
 from boxwright.schemas.findings import Code, Fault
@@ -29,6 +28,7 @@ from boxwright.schemas.fragments import ClassIds, Fragment, HasShapes, Note
 from boxwright.schemas.manifest import MANIFEST_NAME
 from boxwright.schemas.objects import Annotation, ImageFile, Record, SourceRecord
 from boxwright.schemas.remedies import EVERY_SOURCE, source_option
+from boxwright.schemas.source_info import SourceInfo
 
 # OFRecord turns every picture into a JPEG, and an index needs the original files.
 _LAST_CHOICES = ("ofrecord", "index")
@@ -44,13 +44,13 @@ class BuiltDataset:
         shards = Shards(folder, self._manifest, source.options.get("format") or _best_format(self._manifest))
         self._format, self._format_name = shards.format, shards.format_name
         with decoding(storage.join(folder, MANIFEST_NAME)):
-            self._catalogue = msgspec.convert(self._manifest.formats.get("coco", {}), Catalogue)
+            self._source_info = msgspec.convert(self._manifest.formats.get("coco", {}), SourceInfo)
         self.entries = {storage.join(folder, entry.path): entry for entry in shards.entries}
 
     def fragments(self, path: str) -> Iterator[Fragment]:
         yield ClassIds(tuple(self._manifest.labels.items()))
         yield HasShapes(self._manifest.shapes.include)
-        yield self._catalogue
+        yield self._source_info
         entry, found = self.entries[path], storage.stat(path)
         reader = self._open(path) if found else DataError(f"{path} is missing. {_RESTORE}")
         seekable, threads = self._format.compression == "none", min(storage.concurrency(path), _READS_AT_ONCE)

@@ -16,12 +16,11 @@ from boxwright.records.file_names import FILE_NAMES_OPTION
 from boxwright.records.folder import FormatFolder
 from boxwright.records.format import AddRecord, RecordFormat, Shard, ShardReader, WrittenShard
 from boxwright.records.formats.coco import entries
-from boxwright.records.formats.coco.catalogue import numbered, with_supercategories
 from boxwright.records.formats.coco.layout import LAYOUT_OPTION, ROBOFLOW, annotation_file, images_folder
-from boxwright.records.formats.coco.reader import CocoReader, ParsedSplits, image_digest
+from boxwright.records.formats.coco.reader import CocoReader, ParsedSplits, by_id, image_digest
+from boxwright.records.formats.coco.source_info import numbered, with_supercategories
 from boxwright.records.image_files import ROW_DECODER, Companions, announce, image_path, writing_images
 from boxwright.records.rows import RowLines
-from boxwright.schemas.hashing import fingerprint
 from boxwright.schemas.manifest import SplitCounts
 from boxwright.schemas.objects import Record
 from boxwright.schemas.remedies import setting
@@ -31,11 +30,11 @@ from boxwright.schemas.splits import TRAIN, VAL, folds_among
 class CocoFormat(RecordFormat):
     version = 2
     file_per_image = True
-    depends_on_classes = "used-unless-shapes"
+    depends_on_classes = "used"
     options_schema: ClassVar[Mapping[str, Any]] = FILE_NAMES_OPTION | LAYOUT_OPTION
 
     def writer(self, folder: FormatFolder, shard: Shard) -> AbstractContextManager[AddRecord]:
-        categories, images = fingerprint(entries.categories(self)), images_folder(shard.split, self._layout)
+        categories, images = by_id(entries.categories(self)), images_folder(shard.split, self._layout)
 
         def annotate(record: Record, path: str) -> Companions:
             digests = []
@@ -57,8 +56,8 @@ class CocoFormat(RecordFormat):
             with folder.create(annotation_file(images[split])) as file:
                 self._write_json(file, split, [storage.join(folder.build, path) for path in paths])
         details = {"patterns": {split: annotation_file(path) for split, path in images.items()}, "images": images}
-        # A build that has this dataset as its source reads the catalogue from here.
-        others = {"layout": self._layout, "notes": list(self._notes(images)), **msgspec.to_builtins(self.catalogue)}
+        # A build that has this dataset as its source reads these from here.
+        others = {"layout": self._layout, "notes": list(self._notes(images)), **msgspec.to_builtins(self.source_info)}
         return details | {key: value for key, value in others.items() if value}
 
     def reader(self, path: str) -> ShardReader:
@@ -89,12 +88,12 @@ class CocoFormat(RecordFormat):
             entry = entries.image(record, image_path(row, record, split))
             return entry | {"license": licenses[row["license"]].id} if row.get("license") in licenses else entry
 
-        licenses = numbered(self.catalogue.licenses)
+        licenses = numbered(self.source_info.licenses)
         ids = count(1)  # pycocotools takes 0 for "not matched".
         lists = {
             "licenses": msgspec.to_builtins(sorted(set(licenses.values()))),
             "categories": with_supercategories(
-                entries.categories(self), self.catalogue.supercategories, for_rf_detr=self._layout == ROBOFLOW
+                entries.categories(self), self.source_info.supercategories, for_rf_detr=self._layout == ROBOFLOW
             ),
             "images": (image(*pair) for pair in rows()),
             "annotations": (

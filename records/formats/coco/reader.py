@@ -21,12 +21,18 @@ from boxwright.schemas.objects import Annotation, Box, Record
 T = TypeVar("T")
 
 
-def image_digest(categories: str, image: Entry, annotations: Iterable[Entry]) -> str:
-    """Returns a digest of what the file says about an image. `categories` is the fingerprint of that list.
+def by_id(categories: Iterable[Entry]) -> dict[int, str]:
+    return {entry["id"]: fingerprint(entry) for entry in categories}
+
+
+def image_digest(categories: Mapping[int, str], image: Entry, annotations: Iterable[Entry]) -> str:
+    """Returns a digest of what the file says about an image and its classes. `by_id` gives the `categories`.
 
     Licences and supercategories are no part of it: they are added when all shards are written.
     """
-    return fingerprint(categories, image, list(map(fingerprint, annotations)))
+    return fingerprint(
+        image, [fingerprint(entry, categories.get(entry.get("category_id", 0))) for entry in annotations]
+    )
 
 
 class ParsedSplits:
@@ -96,7 +102,7 @@ def _digests_by_image(source: Source) -> dict[int, str]:
         by_image: defaultdict[int, list[msgspec.Raw]] = defaultdict(list)
         for text in document.annotations:
             by_image[msgspec.json.decode(text, type=_Owner).image_id].append(text)
-        categories = fingerprint([_without("supercategory", entry) for entry in document.categories])
+        categories = by_id(_without("supercategory", entry) for entry in document.categories)
         return {
             image["id"]: image_digest(categories, _without("license", image), map(without_id, by_image[image["id"]]))
             for image in document.images

@@ -30,7 +30,7 @@ _JPEG_END = b"\xff\xd9"
 class YoloFormat(RecordFormat):
     version = 2
     file_per_image = True
-    depends_on_classes = "used-unless-shapes"
+    depends_on_classes = "used"
     options_schema: ClassVar[Mapping[str, Any]] = {
         "task": {"enum": [DETECT, *SHAPE_TASKS]},
         "crowds": {"enum": ["keep", "drop"]},
@@ -58,11 +58,11 @@ class YoloFormat(RecordFormat):
     def writer(self, folder: FormatFolder, shard: Shard) -> Iterator[AddRecord]:
         drops_crowds, images = self.options.get("crowds") == "drop", usual_folder(shard.split)
         lines = LabelLines(self._task, self.class_indices, drops_crowds=drops_crowds)
-        meaning = data_file.meaning_digest(self._meaning) if self.shapes.include else None
+        meanings = data_file.meanings(self._meaning) if self.shapes.include else None
 
         def annotate(record: Record, image: str) -> Companions:
             data = lines.file(record)
-            digests = [meaning, label_digest(data)] if meaning else []
+            digests = [] if meanings is None else [data_file.meaning_digest(meanings, record), label_digest(data)]
             return Companions({label_file(image): data}, digests, _padding(record), without_crowds=drops_crowds)
 
         paths = (f"{images}/{name}" for name in folder.export_names)

@@ -1,20 +1,18 @@
 """data.yaml, which tells Ultralytics the splits, the classes and the keypoints."""
 
-import json
 import math
 from collections.abc import Iterator, Mapping
 
 import yaml
 
 from boxwright.schemas.hashing import fingerprint
+from boxwright.schemas.objects import Record
 from boxwright.schemas.shapes import DatasetShapes, Skeleton
 from boxwright.schemas.splits import TEST, TRAIN, VAL, folds_among
 
 DATA_FILE = "data.yaml"
 # Any other name could be a key with a meaning of its own: Ultralytics runs the value of `download`.
 SPLITS_IN_DATA_FILE = ("train", "val", "test")
-
-_LABEL_KEYS = ("names", "kpt_shape", "flip_idx", "kpt_names")
 
 
 def fold_file(fold: str) -> str:
@@ -57,10 +55,16 @@ def shared_flip(shapes: DatasetShapes) -> tuple[int, ...]:
     return longest if all(flip and flip == longest[: len(flip)] for flip in flips) else ()
 
 
-def meaning_digest(text: str | bytes) -> str:
-    """Returns a digest of the keys that give the label lines their meaning. Users may add others, such as `path`."""
+def meanings(text: str | bytes) -> dict[str, str]:
+    """Returns, by class, a digest of the keys that give its label lines their meaning."""
     data = yaml.safe_load(text)
-    return fingerprint(json.dumps([data.get(key) for key in _LABEL_KEYS], sort_keys=True))
+    shape, keypoints = data.get("kpt_shape"), data.get("kpt_names", {})
+    return {name: fingerprint(index, shape, keypoints.get(index)) for index, name in data["names"].items()}
+
+
+def meaning_digest(meanings: Mapping[str, str], record: Record) -> str:
+    """Covers only the record's own classes, so that a stable dataset can gain others."""
+    return fingerprint([meanings.get(box.label) for box in record.boxes])
 
 
 def _quoted_line(name: str) -> str:

@@ -6,7 +6,7 @@ from functools import cached_property
 from boxwright import storage
 from boxwright.annotations.parser import Parser
 from boxwright.annotations.registry import PARSERS
-from boxwright.records.formats.yolo.data_file import DATA_FILE, meaning_digest
+from boxwright.records.formats.yolo.data_file import DATA_FILE, meaning_digest, meanings
 from boxwright.records.image_files import ImageFilesReader, usual_folder
 from boxwright.schemas.config import Source
 from boxwright.schemas.errors import decoding
@@ -30,22 +30,21 @@ class YoloReader(ImageFilesReader):
 
     def digests(self, record: Record, image: str) -> Mapping[str, str]:
         path = storage.join(self.folder, label_file(image))
-        return {self._data_file: self._data_digest, path: label_digest(storage.read(path))}
+        return {self._data_file: meaning_digest(self._meanings, record), path: label_digest(storage.read(path))}
 
     @cached_property
     def _data_file(self) -> str:
         return storage.join(self.folder, DATA_FILE)
 
     @cached_property
-    def _data_digest(self) -> str:
+    def _meanings(self) -> dict[str, str]:
         data = storage.read(self._data_file)
         with decoding(self._data_file):
-            return meaning_digest(data)
+            return meanings(data)
 
     @cached_property
     def _parser(self) -> Parser:
-        labels, images = (
-            storage.join(self.folder, name) for name in (f"labels/{self.split}", usual_folder(self.split))
-        )
+        labels = storage.join(self.folder, "labels", self.split)
+        images = storage.join(self.folder, usual_folder(self.split))
         storage.open(self._data_file).close()  # The parser would blame a config for its absence.
         return PARSERS["yolo"](Source("yolo", labels, images, self.split, options={"names": self._data_file}))

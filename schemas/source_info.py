@@ -11,7 +11,7 @@ class License(Struct, frozen=True, order=True, gc=False):
     url: str = ""
 
 
-class Catalogue(Struct, frozen=True):
+class SourceInfo(Struct, frozen=True):
     """A parser yields one as a fragment, and the plan has one for the whole dataset."""
 
     licenses: tuple[License, ...] = ()

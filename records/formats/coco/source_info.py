@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from boxwright.records.formats.coco.entries import Entry
-from boxwright.schemas.catalogue import License
+from boxwright.schemas.source_info import License
 
 
 def numbered(licenses: Sequence[License]) -> dict[License, License]:

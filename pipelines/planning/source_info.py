@@ -3,11 +3,11 @@
 from collections import defaultdict
 
 from boxwright.pipelines.statistics.census import Census
-from boxwright.schemas.catalogue import Catalogue
 from boxwright.schemas.config import Config
+from boxwright.schemas.source_info import SourceInfo
 
 
-def plan_catalogue(census: Census, config: Config) -> Catalogue:
+def plan_source_info(census: Census, config: Config) -> SourceInfo:
     """A class takes its supercategory through renames. It has none if the classes that it was joined from disagree."""
     parents = defaultdict(set)
     for index, written, parent in census.supercategories:
@@ -15,4 +15,4 @@ def plan_catalogue(census: Census, config: Config) -> Catalogue:
         if (name := own_labels.resolve(written) if own_labels else written) and (name := config.labels.resolve(name)):
             parents[name].add(parent)
     agreed = {name: min(found) for name, found in sorted(parents.items()) if len(found) == 1}
-    return Catalogue(tuple(sorted(census.licenses)), agreed)
+    return SourceInfo(tuple(sorted(census.licenses)), agreed)

@@ -6,7 +6,7 @@ from typing import Any
 from boxwright.annotations.formats.coco.values import id_of
 from boxwright.annotations.json_stream import with_plain_keys
 from boxwright.annotations.values import integer_of, label_of, text_of
-from boxwright.schemas.catalogue import License
+from boxwright.schemas.source_info import License
 
 Licenses = dict[int | str, License]  # By the id that images name them with.
 
