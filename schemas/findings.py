@@ -369,11 +369,13 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     annotation: str | None = None
     at: int | str | None = None  # A line, or an annotation's id.
     related: tuple[str, ...] = ()  # The other files involved.
+    where: str | None = None  # The place in the annotation file, with its kind: `line 35`, `image id 4`.
 
     @property
     def place(self) -> str:
         """Where to look, for people."""
-        entry = self.annotation if self.at is None else f"{self.annotation}:{self.at}"
+        inside = self.where or self.at
+        entry = self.annotation if inside is None else f"{self.annotation}, {inside}"
         if self.image and self.annotation:
             return f"{self.image} ({entry})"
         return self.image or entry or ""

@@ -3,6 +3,7 @@
 A space or the end of the message always follows a setting, so no punctuation is copied with it.
 """
 
+import glob
 import json
 import re
 import shlex
@@ -20,6 +21,11 @@ _NEEDS_NO_QUOTES = re.compile(r"(?!null$)(?:[\w./][\w./-]*|-\d[\d.e+-]*)")
 
 def setting(key: str, value: object) -> str:
     return f"--set {shlex.quote(f'{key}={as_yaml(value)}')}"
+
+
+def exclusion(source: str, filename: str) -> str:
+    """Returns the setting that leaves out one image, beside whatever else is excluded."""
+    return setting("select.exclude+", [glob.escape(f"{source}/{filename}")])
 
 
 def source_option(name: str, value: object) -> str:

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from boxwright.schemas.findings import Finding
+from boxwright.schemas.findings import Code, Finding
 from boxwright.schemas.manifest import ImageCounts, SplitCounts
 from boxwright.schemas.objects import ImageFile
 from boxwright.schemas.shapes import DatasetShapes, Keypoints, Mask, Points
@@ -39,6 +39,22 @@ class DrawnBox(Struct, frozen=True, array_like=True, gc=False):
     shapes: DrawnShapes | None = None
 
 
+class Reading(Struct, frozen=True, array_like=True, gc=False):
+    """One of two ways to place an image's boxes."""
+
+    words: str
+    setting: str  # The `--set` that chooses it.
+    in_use: bool
+
+
+class Copy(Struct, frozen=True, array_like=True, gc=False):
+    """What tells one of several copies from the others."""
+
+    source: str
+    classes: tuple[tuple[str, int], ...]  # Each with its number of boxes, by name.
+    kept: bool  # Whether `skip` keeps it.
+
+
 class FindingImage(Struct, frozen=True, array_like=True, gc=False):
     """A picture that shows a finding. Its file has not necessarily been decoded, and may be damaged."""
 
@@ -48,13 +64,17 @@ class FindingImage(Struct, frozen=True, array_like=True, gc=False):
     split: str | None = None
     faulty: tuple[DrawnBox, ...] = ()
     others: tuple[DrawnBox, ...] = ()  # Some of the image's other boxes.
+    box_count: int = 0  # How many boxes the image really has.
+    reading: Reading | None = None
+    copy: Copy | None = None
 
 
 class Case(Struct, frozen=True):
-    """A finding, with what it takes to show it: one picture, a few for copies, or none."""
+    """A finding, with what it takes to show it: one picture, a few for copies or readings, or none."""
 
     finding: Finding
     pictures: tuple[FindingImage, ...] = ()
+    disputed: bool = False  # It is about copies, and their labels disagree.
 
 
 class FindingCount(Struct, frozen=True):
@@ -80,6 +100,17 @@ class Changes(Struct, frozen=True):
     examples: tuple[ChangedRecord, ...]  # The first few of each kind. changes.jsonl has them all.
 
 
+class Review(Struct, frozen=True):
+    """What the verdict needs beside the findings."""
+
+    # By code: the findings that were only noted, and whose fault has left the dataset all the same.
+    resolved: dict[Code, int] = {}
+    disputed_copies: int = 0  # Sets of identical images in the dataset whose labels disagree.
+    empty_classes: int = 0  # In the label map, with no box.
+    missing_classes: dict[str, tuple[str, ...]] = {}  # By split: those that only other splits have.
+    near_copies: int | None = None  # Images that have a copy or a near-copy. None if they were not looked for.
+
+
 class Summary(Struct, frozen=True):
     """For a refused build or a `check`, it counts what would have been written."""
 
@@ -98,6 +129,7 @@ class Summary(Struct, frozen=True):
     same_scene: dict[str, int] = {}  # As `leaked`, for the frames of a long video or a fixed camera.
     has_similar_file: bool = False  # similar.jsonl is written, and lists some group.
     tiled_images: dict[str, int] = {}  # By split, if the records are tiles: the images that they come from.
+    review: Review = Review()
     changes: Changes | None = None  # None unless it replaces a dataset with other records.
 
     @property

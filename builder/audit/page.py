@@ -94,5 +94,5 @@ def _asset(package: str, name: str) -> str:
 def _template() -> Template:
     jinja = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     jinja.filters.update(counted=counted, number="{:,}".format, text=text, mean=mean_precision)
-    style = Markup(_asset("report", "report.css") + _asset("audit", "audit.css"))
+    style = Markup(_asset("report", "base.css") + _asset("audit", "audit.css"))
     return jinja.from_string(_asset("audit", "audit.html"), {"style": style})

@@ -6,6 +6,7 @@ import msgspec
 
 from boxwright.builder.report.page import render_page
 from boxwright.builder.report.statistics import compile_statistics
+from boxwright.builder.report.verdict import judge
 from boxwright.pipelines.context import RunContext
 from boxwright.pipelines.statistics.report_data import ReportData
 from boxwright.schemas.summary import Summary
@@ -19,7 +20,7 @@ def render_report(
     context: RunContext,
 ) -> dict[str, bytes]:
     """Returns both files, by name. `patterns` gives the shards of each format and split, if any were written."""
-    statistics = compile_statistics(summary, report_data.measures, patterns)
+    statistics = compile_statistics(summary, judge(summary), report_data.measures, patterns)
     return {
         "report.html": render_page(statistics, summary, report_data, max_pixels, context),
         "statistics.json": msgspec.json.format(msgspec.json.encode(statistics)) + b"\n",

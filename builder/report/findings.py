@@ -1,20 +1,25 @@
-"""Groups the findings by code, ranks the groups, and decides which examples get a picture."""
+"""Groups the findings by code, and decides which examples get a picture."""
 
 from collections.abc import Sequence
-from enum import IntEnum
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
-from boxwright.pipelines.statistics.sampling import Example
+from boxwright.builder.report.verdict import LEAKS, Tally
+from boxwright.pipelines.statistics.sampling import finding_order
 from boxwright.schemas.findings import RULES, Action, Code, Rule
+from boxwright.schemas.outcomes import Outcome
 from boxwright.schemas.remedies import setting
-from boxwright.schemas.summary import Case, FindingCount
+from boxwright.schemas.summary import Case
 
 _PICTURED_PER_CODE = 12
-_PICTURES_PER_CASE = 3
-_LEAKS = Code.SPLIT_LEAK_SIMILAR, Code.SPLIT_LEAK
-_LEAKS_IN_THE_OVERVIEW = 4
+_LEAKS_SHOWN = 4
+
+# Stands in for the harm, which a fault that is gone no longer does.
+_NO_HARM = {
+    Outcome.REJECTED: "These images are not in the dataset. Mend them to get them back.",
+    Outcome.DROPPED: "These boxes are not in the dataset.",
+    Outcome.SKIPPED: "These images are not in the dataset.",
+    Outcome.REPAIRED: "Nothing is left to do.",
+}
 
 
 class ActionWords(NamedTuple):
@@ -38,34 +43,32 @@ ACTION_WORDS = {
 }
 
 
-class Severity(IntEnum):
-    """How much a finding still matters after its action, the worst first. The names are CSS classes too."""
-
-    LOST = 0  # Images are missing from the dataset.
-    HARMFUL = 1  # The fault is still in the dataset.
-    TRIMMED = 2  # Boxes or files were left out.
-    SETTLED = 3  # Nothing is left to do.
-
-
 class FindingGroup(NamedTuple):
     """All that the page says about one code."""
 
-    code: Code
-    action: Action
-    total: int
+    tally: Tally
     cases: list[Case]
+    pictured: set[int]  # The positions of the cases whose pictures are drawn.
+
+    @property
+    def code(self) -> Code:
+        return self.tally.example.code
+
+    @property
+    def action(self) -> Action:
+        return self.tally.example.action
 
     @property
     def rule(self) -> Rule:
         return RULES[self.code]
 
     @property
-    def severity(self) -> Severity:
-        if self.action in (Action.FAIL, Action.REJECT):
-            return Severity.LOST
-        if self.action is Action.DROP_BOX or (self.code, self.action) == (Code.IMAGE_UNANNOTATED, Action.NOTE):
-            return Severity.TRIMMED
-        return Severity.HARMFUL if self.action is Action.NOTE else Severity.SETTLED
+    def consequence(self) -> str:
+        return _NO_HARM.get(self.tally.outcome, self.rule.harm)
+
+    @property
+    def drawn_cases(self) -> list[Case]:
+        return [self.cases[position] for position in sorted(self.pictured)]
 
     @property
     def advice(self) -> str:
@@ -83,29 +86,29 @@ class FindingGroup(NamedTuple):
 
 
 def group_findings(
-    findings: Sequence[FindingCount], examples: Sequence[Example], cases_per_code: int, most_pictures: int
+    tallies: Sequence[Tally], examples: Sequence[Case], cases_per_code: int, most_pictures: int
 ) -> list[FindingGroup]:
-    """Returns a group for each code, the worst first. Their cases keep no more than `most_pictures` in all."""
-    groups = []
-    for found in findings:
-        code = found.example.code
-        cases = [example.case for example in examples if example.case.finding.code is code] or [Case(found.example)]
-        groups.append(FindingGroup(code, found.example.action, found.count, cases[:cases_per_code]))
-    # A leak falsifies the scores, which is worse than any number of other notes.
-    groups.sort(key=lambda group: (group.severity, group.code not in _LEAKS))
-
+    """Returns a group for each code, in the same order. Together they draw no more than `most_pictures`."""
+    groups = [FindingGroup(tally, _cases(tally, examples, cases_per_code), set()) for tally in tallies]
     room = most_pictures
-    for turn in range(cases_per_code):  # The codes take turns, so that a common one cannot crowd out a rare one.
-        for cases in (group.cases for group in groups if turn < len(group.cases)):
-            pictures = cases[turn].pictures[:_PICTURES_PER_CASE]
-            if turn >= _PICTURED_PER_CODE or len(pictures) > room:
-                pictures = ()
-            room -= len(pictures)
-            cases[turn] = replace(cases[turn], pictures=pictures)
+    waiting = [[position for position, case in enumerate(group.cases) if case.pictures] for group in groups]
+    for turn in range(_PICTURED_PER_CODE):  # The codes take turns, so that a common one cannot crowd out a rare one.
+        for group, positions in zip(groups, waiting, strict=True):
+            if turn < len(positions) and (needed := len(group.cases[positions[turn]].pictures)) <= room:
+                group.pictured.add(positions[turn])
+                room -= needed
     return groups
 
 
 def leak_examples(groups: Sequence[FindingGroup]) -> list[Case]:
     """Returns a few of the leaks that are still in the dataset. The first two pictures of each differ in split."""
-    leaks = (group for group in groups if group.code in _LEAKS and group.action is Action.NOTE)
-    return [case for group in leaks for case in group.cases if len(case.pictures) > 1][:_LEAKS_IN_THE_OVERVIEW]
+    leaks = (group for group in groups if group.code in LEAKS and group.tally.remaining)
+    return [case for group in leaks for case in group.drawn_cases if len(case.pictures) > 1][:_LEAKS_SHOWN]
+
+
+def _cases(tally: Tally, examples: Sequence[Case], most: int) -> list[Case]:
+    """Returns the examples by place, disputed copies first. The one that a summary or a refusal names is among them."""
+    cases = [case for case in examples if case.finding.code is tally.example.code]
+    named = next((case for case in cases if case.finding == tally.example), Case(tally.example))
+    chosen = [named, *(case for case in cases if case is not named)][: max(1, most)]
+    return sorted(chosen, key=lambda case: (not case.disputed, finding_order(case.finding)))

@@ -3,35 +3,43 @@
 import base64
 import hashlib
 from collections.abc import Mapping
-from functools import cache, partial
+from functools import cache
 from importlib import resources
 from typing import Any, NamedTuple
 
 from jinja2 import Environment, FunctionLoader, StrictUndefined, Template
 from markupsafe import Markup
 
-from boxwright.builder.report import charts, overlays
-from boxwright.builder.report.figures import make_figure, thumbnail_source
-from boxwright.builder.report.findings import ACTION_WORDS, Severity, group_findings, leak_examples
+from boxwright.builder.report import charts, crops, overlays
+from boxwright.builder.report.downloads import make_downloads
+from boxwright.builder.report.figures import Figures
+from boxwright.builder.report.findings import ACTION_WORDS, group_findings, leak_examples
 from boxwright.builder.report.gallery import choose_gallery
-from boxwright.builder.report.statistics import missing_classes
-from boxwright.builder.report.thumbnails import Thumbnail, ThumbnailSource, make_thumbnails
-from boxwright.builder.report.wording import compact, included, prose, text
+from boxwright.builder.report.thumbnails import Request, Thumbnail, make_thumbnails
+from boxwright.builder.report.verdict import counted_classes, judge
+from boxwright.builder.report.wording import class_counts, compact, included, prose, text
+from boxwright.dataset import layout
 from boxwright.pipelines.context import RunContext
 from boxwright.pipelines.statistics.report_data import ReportData
+from boxwright.schemas.remedies import exclusion
 from boxwright.schemas.summary import Summary
-from boxwright.schemas.text import counted, share
+from boxwright.schemas.text import counted, share, some, tile_name
 
 _MAX_PAGE_BYTES = 4_900_000
+_STYLES = "base", "overview", "pictures", "findings", "charts", "viewer"
+_SCRIPTS = "lists", "viewer"
 
 
 class _Limits(NamedTuple):
-    """The most that the page shows of each thing. A page that comes out too large is drawn again with half of each."""
+    """The most that the page shows of each thing. A page that comes out too large is drawn again with less of each."""
 
     gallery_pictures: int = 60
     example_pictures: int = 60
     examples_per_code: int = 50
     boxes_per_picture: int = 300
+    details_per_picture: int = 6
+    class_crops: int = 320
+    download_bytes: int = 750_000
     classes: int = 5000
     splits: int = 24
     notes: int = 40
@@ -44,35 +52,36 @@ def render_page(
     max_pixels: int,
     context: RunContext,
 ) -> bytes:
-    limits = _Limits()
-    missing = missing_classes(statistics)
-    thumbnails: dict[ThumbnailSource, Thumbnail] = {}
+    limits, verdict = _Limits(), judge(summary)
+    made: dict[Request, Thumbnail] = {}
     while True:
         groups = group_findings(
-            summary.findings, report_data.examples, limits.examples_per_code, limits.example_pictures
+            verdict.tallies, report_data.examples, limits.examples_per_code, limits.example_pictures
         )
         gallery = choose_gallery(report_data.samples, limits.gallery_pictures)
-        pictures = [picture for group in groups for case in group.cases for picture in case.pictures]
-        sources = [*map(thumbnail_source, gallery), *map(thumbnail_source, pictures)]
-        thumbnails |= make_thumbnails((source for source in sources if source not in thumbnails), max_pixels, context)
-        urls = dict.fromkeys(thumbnails[source].url for source in sources if thumbnails[source].url)
+        class_crops = crops.by_class(gallery, report_data.samples, limits.class_crops)
+        pictures = [picture for group in groups for case in group.drawn_cases for picture in case.pictures]
+        requests = crops.requests([*gallery, *pictures], class_crops, limits.details_per_picture)
+        made |= make_thumbnails((request for request in requests if request not in made), max_pixels, context)
         page = _template().render(
             statistics=statistics,
+            summary=summary,
+            verdict=verdict,
             unit="tile" if summary.tiled_images else "image",  # What one record holds.
-            missing_by_split=missing,
-            missing_anywhere=set().union(*missing.values()),
             groups=groups,
-            leak_warning=summary.leak_warning,
+            downloads=make_downloads(report_data.listed, limits.download_bytes),
             leaks=leak_examples(groups),
             gallery=gallery,
+            class_crops=class_crops,
             limits=limits,
-            make_figure=partial(make_figure, thumbnails=thumbnails, most_boxes=limits.boxes_per_picture),
-            picture_numbers={url: number for number, url in enumerate(urls)},  # The file holds each picture once.
+            figures=Figures({request: made[request] for request in requests}, limits.boxes_per_picture),
             class_numbers={counts.name: number for number, counts in enumerate(statistics["classes"])},
         )
         if len(encoded := page.encode()) <= _MAX_PAGE_BYTES or not any(limits):
             return encoded
-        limits = _Limits(*(limit // 2 for limit in limits))
+        # A page that is just too large loses a little, and one that is far too large loses half.
+        kept = min(0.8, max(0.5, _MAX_PAGE_BYTES / len(encoded)))
+        limits = _Limits(*(int(limit * kept) for limit in limits))
 
 
 def _asset(name: str) -> str:
@@ -85,14 +94,17 @@ def _template() -> Template:
         loader=FunctionLoader(_asset), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     jinja.filters.update(compact=compact, counted=counted, number="{:,}".format, prose=prose, share=share, text=text)
-    jinja.filters.update(included=included)
-    script = _asset("report.js")
+    jinja.filters.update(class_counts=class_counts, counted_classes=counted_classes, included=included, some=some)
+    script = "".join(_asset(f"{name}.js") for name in _SCRIPTS)
     jinja.globals.update(
-        Severity=Severity,
         action_words=ACTION_WORDS,
         charts=charts,
+        exclusion=exclusion,
+        fault_crop=crops.of_fault,
+        layout=layout,
         overlay_units=overlays.UNITS,
-        style=Markup(_asset("report.css")),
+        tile_name=tile_name,
+        style=Markup("".join(_asset(f"{name}.css") for name in _STYLES)),
         script=Markup(script),
         # The page's policy lets this script run, and no other.
         script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from boxwright.builder.report.verdict import Verdict
 from boxwright.pipelines.statistics.measures import ASPECT_EDGES, BOX_SIDE_EDGES, GRID, IMAGE_SIDE_EDGES, Measures
 from boxwright.schemas.splits import split_order
 from boxwright.schemas.summary import Summary
@@ -32,12 +33,14 @@ class ClassCounts(Struct, frozen=True):
 
 
 def compile_statistics(
-    summary: Summary, measures: Measures, patterns: Mapping[str, Mapping[str, str]]
+    summary: Summary, verdict: Verdict, measures: Measures, patterns: Mapping[str, Mapping[str, str]]
 ) -> dict[str, Any]:
     splits = sorted(summary.splits.items(), key=lambda item: split_order(item[0]))
     per_image = dict(sorted(measures.boxes_per_image.items()))
     return {
         "format_version": 1,
+        "verdict": verdict.level,
+        "problems": {problem.name: problem.amount for problem in verdict.problems},
         "refusal": summary.refusal,
         "notes": summary.notes,
         "images": summary.images,
@@ -74,13 +77,6 @@ def compile_statistics(
             "longer_side": Histogram(IMAGE_SIDE_EDGES, measures.image_sides),
         },
     }
-
-
-def missing_classes(statistics: Mapping[str, Any]) -> dict[str, list[str]]:
-    """Returns, for each split, the classes that only other splits have. An empty split is reported elsewhere."""
-    used = [counts for counts in statistics["classes"] if counts.boxes]
-    filled = [name for name, split in statistics["splits"].items() if split["images"]]
-    return {split: [counts.name for counts in used if split not in counts.boxes] for split in filled}
 
 
 def quantile(counts: Mapping[int, int], share: float) -> int:

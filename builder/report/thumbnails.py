@@ -1,18 +1,19 @@
-"""Makes small JPEGs of the dataset's pictures, or says why one cannot be made."""
+"""Makes small JPEGs of the dataset's pictures and crops of their boxes, or says why one cannot be made."""
 
 import base64
 import hashlib
 import io
+import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
-from operator import methodcaller
 from typing import NamedTuple
 
 from msgspec.structs import replace
 from PIL import Image
 
+from boxwright.builder.report.views import View, Window
 from boxwright.imaging import deep, jpeg
 from boxwright.imaging.cutting import cutting
 from boxwright.imaging.levels import measure, to_eight_bits
@@ -20,16 +21,16 @@ from boxwright.imaging.pictures import eight_bit, open_picture, reserve_pixels
 from boxwright.imaging.render import render, upright
 from boxwright.pipelines.context import RunContext
 from boxwright.schemas.errors import BoxwrightError
-from boxwright.schemas.geometry import fitted
+from boxwright.schemas.geometry import Corners, Transform
 from boxwright.schemas.limits import MAX_IMAGE_BYTES
 from boxwright.schemas.objects import ImageFile, Rendition
 from boxwright.storage.system import core_count
 from boxwright.storage.threads import map_ahead
 
-LONGER_SIDE = 320
-MAX_BYTES = 20_000
-_QUALITIES = (78, 60, 40, 20, 5)  # Tried in turn, until the thumbnail fits.
+MAX_BYTES = 24_000
+_QUALITIES = (72, 45, 20, 5)  # Tried in turn, until the thumbnail fits.
 _REMOTE_THREADS = 16
+_UNDOING = {6: 8, 8: 6}  # Every other orientation undoes itself.
 
 
 class ThumbnailSource(NamedTuple):
@@ -43,72 +44,99 @@ class ThumbnailSource(NamedTuple):
 
 class Thumbnail(NamedTuple):
     url: str = ""
-    width: int = 4
-    height: int = 3
+    window: Window = Window((4, 3), (0, 0, 4, 3), (4, 3))
     problem: str = ""  # Why there is no `url`.
 
 
-def make_thumbnails(
-    sources: Iterable[ThumbnailSource], max_pixels: int, context: RunContext
-) -> dict[ThumbnailSource, Thumbnail]:
-    batches: defaultdict[object, list[ThumbnailSource]] = defaultdict(list)
-    for source in dict.fromkeys(sources):  # The tiles of an image are made together, from one decoding.
-        batches[(source.file, source.sha256) if source.rendition and source.rendition.tile else source].append(source)
-    remote = any(context.takes_a_request(batch[0].file) for batch in batches.values())
+Request = tuple[ThumbnailSource, View]
+_Wanted = dict[ThumbnailSource, list[View]]  # One source, or some tiles of one image.
+
+
+def make_thumbnails(requests: Iterable[Request], max_pixels: int, context: RunContext) -> dict[Request, Thumbnail]:
+    """Reads and decodes an image once for all its views and tiles, and no larger than they need."""
+    batches: defaultdict[object, _Wanted] = defaultdict(dict)
+    for source, view in dict.fromkeys(requests):
+        key = (source.file, source.sha256) if source.rendition and source.rendition.tile else source
+        batches[key].setdefault(source, []).append(view)
+    remote = any(context.takes_a_request(source.file) for batch in batches.values() for source in batch)
     threads = _REMOTE_THREADS if remote else core_count() + 1
     made = map_ahead(partial(_thumbnails, max_pixels=max_pixels, context=context), batches.values(), threads)
-    return dict(zip(chain.from_iterable(batches.values()), chain.from_iterable(made), strict=True))
+    asked = ((source, view) for batch in batches.values() for source, views in batch.items() for view in views)
+    return dict(zip(asked, chain.from_iterable(made), strict=True))
 
 
-def _thumbnails(batch: list[ThumbnailSource], max_pixels: int, context: RunContext) -> list[Thumbnail]:
-    """`batch` is one source, or some tiles of one image."""
-    source = batch[0]
+def _thumbnails(batch: _Wanted, max_pixels: int, context: RunContext) -> list[Thumbnail]:
+    source, count = next(iter(batch)), sum(map(len, batch.values()))
     if source.file.size > MAX_IMAGE_BYTES:
-        return [Thumbnail(problem="Too large to show")] * len(batch)
+        return [Thumbnail(problem="Too large to show")] * count
     try:
         data = context.fetch_image(source.file)
     except BoxwrightError:  # A missing illustration is no reason to lose the build.
-        return [Thumbnail(problem="Could not be read")] * len(batch)
+        return [Thumbnail(problem="Could not be read")] * count
     if source.sha256 and hashlib.sha256(data).hexdigest() != source.sha256:
-        return [Thumbnail(problem="Changed since it was checked")] * len(batch)
+        return [Thumbnail(problem="Changed since it was checked")] * count
     try:
         if source.rendition and source.rendition.tile:
-            return _of_tiles(data, [each.rendition for each in batch if each.rendition])
+            return list(_of_tiles(data, {each.rendition: batch[each] for each in batch if each.rendition}))
         data = render(data, source.rendition) if source.rendition else _with_end_marker(data)
         with open_picture(data) as picture:
             if picture.width * picture.height > max_pixels:
-                return [Thumbnail(problem="Too large to show")]
-            return [_encode(_shrink(data, picture, source.orientation))]
+                return [Thumbnail(problem="Too large to show")] * count
+            return _of_picture(data, picture, source.orientation, batch[source])
     except Exception:  # Pillow's decoders raise nearly anything on damaged files.
-        return [Thumbnail(problem="Cannot be decoded")] * len(batch)
+        return [Thumbnail(problem="Cannot be decoded")] * count
 
 
-def _of_tiles(data: bytes, renditions: list[Rendition]) -> list[Thumbnail]:
-    first = renditions[0]  # All tiles of an image have one size.
-    width, height = fitted(*first.size, LONGER_SIDE)
-    scale = max(width, height) / max(first.tile.size) if first.tile else 1
-    with cutting(data, first, scale) as cutter:
-        return [_encode(cutter.picture(replace(each, width=width, height=height))) for each in renditions]
+def _of_tiles(data: bytes, views: dict[Rendition, list[View]]) -> Iterator[Thumbnail]:
+    first = next(iter(views))  # All tiles of an image have one size.
+    windows = {tile: [view.window(first.size) for view in views[tile]] for tile in views}
+    width, height = _needed_size(first.size, [*chain.from_iterable(windows.values())])
+    with cutting(data, first, max(width, height) / max(first.tile.size) if first.tile else 1) as cutter:
+        for tile in views:
+            picture = cutter.picture(replace(tile, width=width, height=height))
+            parts = _cut(picture, picture.size, 1, windows[tile])
+            yield from map(_encode, parts, windows[tile])
+
+
+def _of_picture(data: bytes, picture: Image.Image, orientation: int, views: list[View]) -> list[Thumbnail]:
+    orientation = 1 if picture.format == "TIFF" else orientation  # Pillow turns a TIFF by itself as it loads.
+    windows = [view.window(Transform(*picture.size, orientation).size) for view in views]
+    with reserve_pixels(data, picture):  # A progressive JPEG needs memory for all its pixels, at any scale.
+        is_jpeg, size = picture.format in ("JPEG", "MPO"), _needed_size(picture.size, windows)
+        drafted = jpeg.draft(picture, jpeg.read_header(data), size) if is_jpeg else None
+        cut = partial(_cut, extent=drafted[2:] if drafted else picture.size, orientation=orientation, windows=windows)
+        if picture.mode == "RGBA" and not deep.is_deep(data, picture):  # Converting it whole would double the memory.
+            channels = [cut(picture.getchannel(name)) for name in "RGB"]
+            parts = [Image.merge("RGB", bands) for bands in zip(*channels, strict=True)]
+        else:
+            parts = cut(_as_eight_bit(data, picture))
+    return list(map(_encode, parts, windows))
+
+
+def _needed_size(size: tuple[int, int], windows: Sequence[Window]) -> tuple[int, int]:
+    """Returns the least size of the whole picture at which no window has to be enlarged."""
+    scale = max(window.scale for window in windows)
+    return min(size[0], math.ceil(size[0] * scale)), min(size[1], math.ceil(size[1] * scale))
+
+
+def _cut(
+    picture: Image.Image, extent: tuple[float, float], orientation: int, windows: Sequence[Window]
+) -> list[Image.Image]:
+    """Returns each window, upright. `extent` is the size of the picture as decoded, which may end within a pixel."""
+    to_stored = Transform(1, 1, _UNDOING.get(orientation, orientation))
+
+    def part(window: Window) -> Image.Image:
+        x0, y0, x1, y1 = to_stored.fractions(window.fractions)
+        box: Corners = x0 * extent[0], y0 * extent[1], x1 * extent[0], y1 * extent[1]
+        size = Transform(*window.size, orientation).size
+        return upright(picture.resize(size, Image.Resampling.HAMMING, box, reducing_gap=2), orientation)
+
+    return list(map(part, windows))
 
 
 def _with_end_marker(data: bytes) -> bytes:
     """Appends a JPEG's end marker, so that one that was cut short decodes as far as it goes."""
     return data + b"\xff\xd9" if data.startswith(b"\xff\xd8") else data
-
-
-def _shrink(data: bytes, picture: Image.Image, orientation: int) -> Image.Image:
-    scale = min(1, LONGER_SIDE / max(picture.size))
-    size = max(1, round(picture.width * scale)), max(1, round(picture.height * scale))
-    with reserve_pixels(data, picture):  # A progressive JPEG needs memory for all its pixels, at any scale.
-        extent = jpeg.draft(picture, jpeg.read_header(data), size) if picture.format in ("JPEG", "MPO") else None
-        resize = methodcaller("resize", size, Image.Resampling.HAMMING, extent, reducing_gap=2)
-        small: Image.Image
-        if picture.mode == "RGBA" and not deep.is_deep(data, picture):  # Converting it whole would double the memory.
-            small = Image.merge("RGB", [resize(picture.getchannel(name)) for name in "RGB"])
-        else:
-            small = resize(_as_eight_bit(data, picture))
-    # Pillow turns a TIFF by itself as it loads.
-    return small if picture.format == "TIFF" else upright(small, orientation)
 
 
 def _as_eight_bit(data: bytes, picture: Image.Image) -> Image.Image:
@@ -120,11 +148,11 @@ def _as_eight_bit(data: bytes, picture: Image.Image) -> Image.Image:
     return to_eight_bits(samples, levels.range if levels else None)
 
 
-def _encode(picture: Image.Image) -> Thumbnail:
+def _encode(picture: Image.Image, window: Window) -> Thumbnail:
     picture.info = {}
     for quality in _QUALITIES:
         buffer = io.BytesIO()
-        picture.save(buffer, "JPEG", quality=quality)
+        picture.save(buffer, "JPEG", quality=quality, optimize=True)
         if buffer.tell() <= MAX_BYTES:
             break
-    return Thumbnail("data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode(), *picture.size)
+    return Thumbnail("data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode(), window)

@@ -1,12 +1,25 @@
 """Template filters for numbers and for users' text."""
 
 import re
+from collections.abc import Sequence
 
 from markupsafe import Markup
 
 from boxwright.schemas.remedies import SETTING, shortened
 from boxwright.schemas.shapes import DatasetShapes
 from boxwright.schemas.text import counted, printable, some
+
+_FORMULA_STARTS = tuple("=+-@＝＋－＠")
+
+
+def cell_text(cell: str) -> str:
+    """Keeps a spreadsheet from running a name as a formula."""
+    cell = printable(cell)
+    return f"'{cell}" if cell.lstrip().startswith(_FORMULA_STARTS) else cell
+
+
+def class_counts(classes: Sequence[tuple[str, int]]) -> str:
+    return some([f"{count:,} {text(name, 32)}" for name, count in classes], 12)
 
 
 def compact(value: int) -> str:

@@ -5,8 +5,9 @@ from operator import attrgetter
 
 from msgspec.structs import replace
 
+from boxwright.pipelines.checks.copy_labels import labels_differ, pictures_of_copies
 from boxwright.pipelines.planning.grouping import sets_of_copies
-from boxwright.pipelines.statistics.collector import FindingCollector, picture_of
+from boxwright.pipelines.statistics.collector import FindingCollector
 from boxwright.schemas.config import Config
 from boxwright.schemas.findings import Action, Code, Fault
 from boxwright.schemas.objects import CheckedImage, RecordKey
@@ -14,7 +15,6 @@ from boxwright.schemas.remedies import setting
 from boxwright.schemas.splits import TRAIN, evaluation_order, is_scored_on
 from boxwright.schemas.text import some
 
-_MOST_PICTURES = 4
 _DUPLICATE = Fault(Code.IMAGE_DUPLICATE, "The same bytes are under several names")
 _EXACT_LEAK = Fault(Code.SPLIT_LEAK, "The same bytes are in several splits")
 _NEAR_LEAK = Fault(Code.SPLIT_LEAK_SIMILAR, "Near-copies are in several splits")
@@ -26,10 +26,14 @@ def check_copies(copies: list[CheckedImage], collector: FindingCollector, config
     if len(copies) == 1:
         return copies
     by_content = _by_content(copies)
-    kept = _scored_first([image for same in by_content for image in _check_same_bytes(same, collector)])
+    checked = [_check_same_bytes(same, collector) for same in by_content]
+    kept = _scored_first([image for same in checked for image in same])
     if config.validation.similar and len(by_content) > 1:
         remedy = "" if config.splits.keep_similar_together or _declare_several_splits(kept) else _KEEP_TOGETHER
         kept = _check_splits(replace(_NEAR_LEAK, remedy=remedy), kept, collector)
+    staying = set(map(id, kept))
+    for same, left in zip(by_content, checked, strict=True):
+        _count_what_stays(same, left, [image for image in left if id(image) in staying], collector)
     if config.validation.similar and kept[0].split != kept[-1].split:
         collector.census.leaked.update(image.split for image in kept if image.split and is_scored_on(image.split))
     return kept
@@ -87,6 +91,21 @@ def _check_same_bytes(copies: list[CheckedImage], collector: FindingCollector) -
     return copies
 
 
+def _count_what_stays(
+    before: list[CheckedImage], noted: list[CheckedImage], after: list[CheckedImage], collector: FindingCollector
+) -> None:
+    """Looks at one set of identical images after all the policies, as one may take the copy that another noted."""
+    if _spans_splits(before) and not _spans_splits(after):
+        collector.resolve(Code.SPLIT_LEAK)
+    if len(noted) > 1 >= len(after):
+        collector.resolve(Code.IMAGE_DUPLICATE)
+    collector.census.disputed_copies += labels_differ(after)
+
+
+def _spans_splits(copies: list[CheckedImage]) -> bool:
+    return len({image.split for image in copies}) > 1
+
+
 def _check_splits(fault: Fault, copies: list[CheckedImage], collector: FindingCollector) -> list[CheckedImage]:
     in_first_split = sum(image.split == copies[0].split for image in copies)
     return _report(fault, copies, in_first_split, collector) if in_first_split < len(copies) else copies
@@ -99,12 +118,15 @@ def _report(fault: Fault, copies: list[CheckedImage], keep: int, collector: Find
     listed = some(
         [f"{name} ({image.split})" if image.split else name for name, image in zip(names, copies, strict=True)]
     )
+    disputed = labels_differ(copies)
+    problem = f"{fault.problem}: {listed}.{' Their labels differ.' * disputed} `skip` keeps {some(names[:keep], 3)}."
     action = collector.report(
-        Fault(fault.code, f"{fault.problem}: {listed}.", fault.remedy),
+        Fault(fault.code, problem, fault.remedy),
         source=copies[keep].source,
         image=copies[keep].filename,
         related=(*names[:keep], *names[keep + 1 :]),
-        pictures=tuple(map(picture_of, copies[keep - 1 :][:_MOST_PICTURES])),
+        pictures=pictures_of_copies(copies, keep),
+        disputed=disputed,
     )
     if action is Action.NOTE:
         return copies

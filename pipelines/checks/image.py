@@ -1,25 +1,28 @@
 """Decides whether an image becomes a record."""
 
-import math
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import partial
 from itertools import islice
+
+from msgspec.structs import replace
 
 from boxwright.imaging.inspection import Inspection
 from boxwright.pipelines.checks.boxes import BoxChecker
 from boxwright.pipelines.checks.conflicts import author, find_conflict
 from boxwright.pipelines.checks.frame import Frame
 from boxwright.pipelines.checks.options import CheckOptions
+from boxwright.pipelines.checks.places import locate
+from boxwright.pipelines.checks.readings import Framing, size_fault
 from boxwright.pipelines.checks.rendition import plan_rendition
 from boxwright.pipelines.statistics.collector import MOST_DRAWN_BOXES, FindingCollector
 from boxwright.pipelines.statistics.drawn_shapes import bounded
 from boxwright.schemas import geometry
 from boxwright.schemas.findings import Action, Code, Fault
-from boxwright.schemas.geometry import Corners, Transform
+from boxwright.schemas.geometry import Corners
 from boxwright.schemas.limits import MAX_BOXES_PER_IMAGE
 from boxwright.schemas.objects import AnnotatedImage, Annotation, Box, CheckedImage
 from boxwright.schemas.splits import evaluation_order
-from boxwright.schemas.summary import FindingImage
+from boxwright.schemas.summary import FindingImage, Reading
 from boxwright.schemas.text import counted, quoted, some
 
 _NOT_WANTED = (Code.IMAGE_EMPTIED, Code.IMAGE_UNLISTED, Code.SPLIT_UNLABELLED)
@@ -93,7 +96,9 @@ class _ImageChecker:
         self.boxes = BoxChecker(options.labels, options.include, options.min_box_side, _tile_scale(options, inspection))
         self.classes: list[tuple[int, str]] = []  # Of each kept box: its source's place in the config, and its class.
         self._frames: list[tuple[Annotation, Frame]] = []
-        self._size_actions: dict[Fault, Action] = {}
+        self._framing = Framing(options.images.exif, options.validation.action(Code.SIZE_MISMATCH) is Action.RESCALE)
+        self._size = 0, 0  # The record's, once it is known.
+        self._size_actions: dict[str, Action] = {}  # By declared size, as text: NaN does not equal itself.
 
     def run(self) -> CheckedImage | None:
         image, inspection = self.image, self.inspection
@@ -109,8 +114,8 @@ class _ImageChecker:
             self._report(Fault(Code.ANNOTATION_UNREADABLE, problem, "Cut it into several images."))
             return None
         max_side = None if self.options.tiles else self.options.images.max_side  # Tiles are cut at full resolution.
-        width, height = geometry.fitted(*inspection.upright_size, max_side)
-        self._check_boxes((width, height))
+        self._size = width, height = geometry.fitted(*inspection.upright_size, max_side)
+        self._check_boxes()
         split = self._split()
         if self.left_out:
             return None
@@ -137,24 +142,44 @@ class _ImageChecker:
 
     def report_to(self, collector: FindingCollector) -> None:
         image, include = self.image, self.options.include
-        boxes = ((box, frame) for annotation, frame in self._frames for box in annotation.boxes)
-        faulty = {id(box) for _, _, box, _ in self.faults}
-        sound = (drawn for box, frame in boxes if id(box) not in faulty for drawn in frame.drawn(box, include))
-        others = bounded(islice(sound, MOST_DRAWN_BOXES))
+        sound = self._picture(self._frames, without={id(box) for _, _, box, _ in self.faults})
         for fault, given, box, frame in self.faults:
             annotation = given or next(iter(image.annotations), Annotation())
+            source = self.options.source(annotation.source)
             marked = bounded(frame.drawn(box, include)) if frame and box else ()
-            picture = image.file and FindingImage(
-                image.filename, image.file, self.inspection.orientation, None, marked, others
-            )
+            at, where = locate(source.format, annotation, box)
             collector.report(
-                fault.about(self.options.source(annotation.source).key),
+                fault.about(source.key),
                 source=image.source,
                 image=image.filename,
                 annotation=annotation.file or None,
-                at=box.at if box and box.at is not None else annotation.at,
-                pictures=(picture,) if picture else (),
+                at=at,
+                where=where,
+                pictures=tuple(self._readings(fault.code)) or tuple(replace(each, faulty=marked) for each in sound),
             )
+            if self.left_out or fault.code is Code.SPLIT_LEAK:  # Declared twice, it still has only one record.
+                collector.resolve(fault.code)
+
+    def _picture(self, frames: list[tuple[Annotation, Frame]], without: Container[int] = ()) -> list[FindingImage]:
+        """Returns the image with its boxes, or nothing if it has no file. `without` holds the ids of boxes to omit."""
+        image, include = self.image, self.options.include
+        if image.file is None:
+            return []
+        boxes = ((box, frame) for annotation, frame in frames for box in annotation.boxes if id(box) not in without)
+        drawn = bounded(islice((each for box, frame in boxes for each in frame.drawn(box, include)), MOST_DRAWN_BOXES))
+        count = sum(len(annotation.boxes) for annotation in image.annotations)
+        return [FindingImage(image.filename, image.file, self.inspection.orientation, None, (), drawn, count)]
+
+    def _readings(self, code: Code) -> Iterator[FindingImage]:
+        """Yields a picture for each way to read the boxes, if the fault leaves two that differ."""
+        readings = [
+            (words, setting, [(each, framing.frame(each, self.inspection, self._size)[0]) for each, _ in self._frames])
+            for words, setting, framing in self._framing.readings(code)
+        ]
+        if any(not box.normalized or code is Code.IMAGE_ROTATED for each, _ in self._frames for box in each.boxes):
+            for words, setting, frames in readings:
+                reading = Reading(words, setting, in_use=frames == self._frames and not self.left_out)
+                yield from (replace(picture, reading=reading) for picture in self._picture(frames))
 
     def _dropped(self) -> Iterator[Corners]:
         """Yields where the objects may lie that the policy dropped."""
@@ -173,10 +198,10 @@ class _ImageChecker:
             self.left_out.add(fault.code)
         return action
 
-    def _check_boxes(self, size: tuple[int, int]) -> None:
+    def _check_boxes(self) -> None:
         boxes = self.boxes
         for annotation in self.image.annotations:
-            frame, trusted = self._frame(annotation, size)
+            frame, trusted = self._frame(annotation)
             self._frames.append((annotation, frame))
             if trusted:
                 report = partial(self._report, annotation=annotation, frame=frame)
@@ -198,37 +223,16 @@ class _ImageChecker:
             names = sorted({quoted(box.label) for annotation in self.image.annotations for box in annotation.boxes})
             self._report(Fault(Code.IMAGE_EMPTIED, f"It has only boxes of classes that are left out: {some(names)}."))
 
-    def _frame(self, annotation: Annotation, size: tuple[int, int]) -> tuple[Frame, bool]:
+    def _frame(self, annotation: Annotation) -> tuple[Frame, bool]:
         """Returns the pixels that the boxes refer to, and whether that is sure enough to check them."""
-        inspection, exif = self.inspection, self.options.images.exif
-        upright = Transform(*inspection.upright_size, scaled=size)
-        stored = Transform(inspection.width, inspection.height, inspection.orientation, scaled=size)
-        pixels = stored if exif == "stored" else upright
-        if annotation.size is None or annotation.size == upright[:2] or annotation.fault:
-            return Frame(pixels), True
-        width, height = annotation.size
-        if not (0 < width < math.inf and 0 < height < math.inf):
-            seen = f"The declared size is {width:g} × {height:g}" if width or height else "No size is declared"
-            self._report_size(Code.SIZE_UNKNOWN, seen, annotation)
-            return Frame(pixels), True
-        if (round(width), round(height)) == upright[:2]:
-            return Frame(pixels), True
-        if (round(width), round(height)) == stored[:2]:
-            return Frame(stored if exif == "auto" else pixels), True
-        action = self._report_size(Code.SIZE_MISMATCH, f"The declared size is {width:g} × {height:g}", annotation)
-        if action is not Action.RESCALE:
-            return Frame(pixels), action is Action.TRUST_IMAGE
-        if exif == "auto" and inspection.orientation >= 5 and (width - height) * (stored.width - stored.height) > 0:
-            pixels = stored
-        return Frame(pixels, pixels.width / width, pixels.height / height), True
-
-    def _report_size(self, code: Code, seen: str, annotation: Annotation) -> Action:
-        """Reports it once for an image, though every row of a table may repeat the size."""
-        width, height = self.inspection.upright_size
-        fault = Fault(code, f"{seen}; the picture is {width} × {height}.")
-        if fault not in self._size_actions:
-            self._size_actions[fault] = self._report(fault, annotation=annotation)
-        return self._size_actions[fault]
+        frame, code = self._framing.frame(annotation, self.inspection, self._size)
+        if code is None or annotation.size is None:
+            return frame, True
+        if (key := str(annotation.size)) not in self._size_actions:  # Every row of a table may repeat the size.
+            boxes = (box for each in self.image.annotations if each.size == annotation.size for box in each.boxes)
+            fault = size_fault(code, annotation.size, self.inspection.upright_size, boxes)
+            self._size_actions[key] = self._report(fault, annotation=annotation)
+        return frame, code is Code.SIZE_UNKNOWN or self._size_actions[key] not in _LEAVES_OUT
 
     def _split(self) -> str | None:
         declared = {annotation.split: annotation for annotation in self.image.annotations if annotation.split}

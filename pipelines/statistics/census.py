@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from msgspec import Struct, field
 
 from boxwright.pipelines.statistics.report_data import ReportData, merge_report_data
+from boxwright.pipelines.statistics.sampling import finding_order as finding_order
 from boxwright.pipelines.statistics.shape_census import ShapeCensus
 from boxwright.schemas.findings import Code, Finding
 from boxwright.schemas.hashing import fingerprint
@@ -45,6 +46,8 @@ class Census(Struct):
     in_clusters: int = 0  # Images that similar.jsonl lists.
     chained: Counter[tuple[int, str]] = field(default_factory=Counter)  # Images, by chain that was cut and by split.
     leaked: Counter[str] = field(default_factory=Counter)  # See `Summary`.
+    resolved: Counter[Code] = field(default_factory=Counter)  # See `Review`, as for the next.
+    disputed_copies: int = 0
     ids_unusable: bool = False  # Some image has no id of its own that could be its source_id.
     classes: set[str] = set()
     source_classes: Counter[tuple[int, str]] = field(default_factory=Counter)  # Boxes, if there are several sources.
@@ -98,13 +101,6 @@ def merge_censuses(parts: Iterable[Census]) -> Census:
     if len(total.report_parts) > 1:
         total.report_parts = [merge_report_data(total.report_parts)]
     return total
-
-
-def finding_order(finding: Finding) -> tuple[str, str, str, int, str, str, tuple[str, ...]]:
-    """Returns a key that sorts findings by place, with lines in the order of their numbers."""
-    at = "" if finding.at is None else str(finding.at)
-    place = finding.source or "", finding.image or "", finding.annotation or ""
-    return *place, len(at), at, finding.message, finding.related
 
 
 def _add_tally(census: Census, tally: FindingCount) -> None:

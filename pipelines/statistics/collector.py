@@ -8,6 +8,7 @@ from boxwright.pipelines.statistics.report_data import ReportData, describe_find
 from boxwright.schemas.config import Validation
 from boxwright.schemas.findings import Action, Code, Fault, Finding
 from boxwright.schemas.objects import AnnotatedImage, CheckedImage
+from boxwright.schemas.outcomes import LEAVES_A_DOUBT
 from boxwright.schemas.summary import Case, FindingImage
 
 MOST_DRAWN_BOXES = 60  # Of an image's sound boxes, beside the one at fault.
@@ -30,17 +31,24 @@ class FindingCollector:
         image: str | None = None,
         annotation: str | None = None,
         at: int | str | None = None,
+        where: str | None = None,
         related: tuple[str, ...] = (),
         pictures: tuple[FindingImage, ...] = (),
+        disputed: bool = False,
     ) -> Action:
         """Records a finding, and returns the action that the policy asks for."""
         action = self._validation.action(fault.code)
-        finding = Finding(fault.code, action, fault.message, source, image, annotation, at, related)
+        finding = Finding(fault.code, action, fault.message, source, image, annotation, at, related, where)
         self._findings.append(finding)
-        self._cases.append(Case(finding, pictures))
+        self._cases.append(Case(finding, pictures, disputed))
         if len(self._cases) >= _CASES_AT_ONCE:
             self._sample_cases()
         return action
+
+    def resolve(self, code: Code) -> None:
+        """Counts a finding whose fault is not in the dataset, whatever its action."""
+        if self._validation.action(code) in LEAVES_A_DOUBT:
+            self.census.resolved[code] += 1
 
     def leave_out(
         self, causes: Collection[Code], sha256: str, splits: Iterable[str | None], *, wanted: bool = True
@@ -88,4 +96,4 @@ class FindingCollector:
 
 def picture_of(image: CheckedImage) -> FindingImage:
     boxes = drawn_boxes(image.boxes[:MOST_DRAWN_BOXES], image.rendition)
-    return FindingImage(image.filename, image.file, image.rendition.orientation, image.split, (), boxes)
+    return FindingImage(image.filename, image.file, image.rendition.orientation, image.split, (), boxes, len(image.boxes))

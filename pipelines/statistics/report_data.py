@@ -11,14 +11,14 @@ from msgspec import Struct
 
 from boxwright.pipelines.statistics.measures import Measures, measure, merge_measures
 from boxwright.pipelines.statistics.sampling import (
-    Example,
     Sample,
-    as_example,
     as_sample,
     pick_examples,
+    pick_listed,
     pick_samples,
     with_bounded_shapes,
 )
+from boxwright.schemas.findings import Finding
 from boxwright.schemas.objects import CheckedImage
 from boxwright.schemas.summary import Case
 
@@ -26,7 +26,8 @@ from boxwright.schemas.summary import Case
 class ReportData(Struct, frozen=True):
     measures: Measures = Measures()
     samples: tuple[Sample, ...] = ()
-    examples: tuple[Example, ...] = ()
+    examples: tuple[Case, ...] = ()
+    listed: tuple[Finding, ...] = ()  # Many more findings than the examples, with no pictures.
 
 
 def describe_images(images: Sequence[CheckedImage]) -> ReportData:
@@ -36,7 +37,7 @@ def describe_images(images: Sequence[CheckedImage]) -> ReportData:
 
 
 def describe_findings(cases: Sequence[Case]) -> ReportData:
-    return ReportData(examples=pick_examples(map(as_example, cases)))
+    return ReportData(examples=pick_examples(cases), listed=pick_listed(case.finding for case in cases))
 
 
 def merge_report_data(report_parts: Iterable[ReportData]) -> ReportData:
@@ -45,4 +46,5 @@ def merge_report_data(report_parts: Iterable[ReportData]) -> ReportData:
         merge_measures([part.measures for part in parts]),
         pick_samples(chain.from_iterable(part.samples for part in parts)),
         pick_examples(chain.from_iterable(part.examples for part in parts)),
+        pick_listed(chain.from_iterable(part.listed for part in parts)),
     )

@@ -1,9 +1,9 @@
-"""Repeatable samples: every candidate is ranked by a hash of its identity, and the lowest ranks of each group stay."""
+"""Repeatable samples: images are ranked by a hash of their names and findings by place. Each group's first ones stay."""
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from hashlib import blake2b
-from itertools import count
+from itertools import count, groupby, islice
 from operator import attrgetter
 from typing import TypeVar
 
@@ -12,6 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from boxwright.pipelines.statistics.drawn_shapes import drawn_boxes, has_shapes
+from boxwright.schemas.findings import Finding
 from boxwright.schemas.objects import CheckedBox, CheckedImage
 from boxwright.schemas.summary import Case, DrawnBox
 
@@ -20,6 +21,7 @@ SAMPLES_PER_CLASS = 3  # In each split. Backgrounds count as a class.
 SAMPLES_PER_IMAGE = 6  # Of its tiles, beside those that a class needs. The report must decode each image whole.
 BOXES_PER_SAMPLE = 300
 EXAMPLES_PER_CODE = 50
+LISTED_PER_CODE = 2000
 
 _BY_RANK = attrgetter("rank")
 
@@ -33,11 +35,6 @@ class Sample(Struct, frozen=True, array_like=True, gc=False):
     image: CheckedImage  # With no more than BOXES_PER_SAMPLE of its boxes.
     box_count: int  # How many boxes the image really has.
     drawn: tuple[DrawnBox, ...] = ()  # The same boxes with their shapes, if they have any.
-
-
-class Example(Struct, frozen=True, array_like=True, gc=False):
-    rank: bytes
-    case: Case
 
 
 def as_sample(image: CheckedImage) -> Sample:
@@ -55,11 +52,6 @@ def with_bounded_shapes(sample: Sample) -> Sample:
         return sample
     plain = tuple(replace(box, mask=None, keypoints=None, corners=None, attributes=None) for box in image.boxes)
     return replace(sample, image=replace(image, boxes=plain), drawn=drawn_boxes(image.boxes, image.rendition))
-
-
-def as_example(case: Case) -> Example:
-    """Ranks the case. Cases with a picture come before those without."""
-    return Example(bytes([not case.pictures]) + _rank(case.finding), case)
 
 
 def choose_boxes(boxes: Sequence[AnyBox], most: int) -> tuple[AnyBox, ...]:
@@ -91,11 +83,28 @@ def pick_samples(samples: Iterable[Sample]) -> tuple[Sample, ...]:
     return tuple(picked)
 
 
-def pick_examples(examples: Iterable[Example]) -> tuple[Example, ...]:
-    """Returns the first few examples of each code, sorted by rank."""
-    ranked = sorted(examples, key=_BY_RANK)
-    positions = _earlier_equals(example.case.finding.code for example in ranked)
-    return tuple(example for example, position in zip(ranked, positions, strict=True) if position < EXAMPLES_PER_CODE)
+def pick_examples(cases: Iterable[Case]) -> tuple[Case, ...]:
+    """Returns the first few cases of each code by place. Disputed copies come first, and then those with a picture."""
+    ranked = sorted(cases, key=lambda case: (not case.disputed, not case.pictures, *_code_and_place(case.finding)))
+    positions = _earlier_equals(case.finding.code for case in ranked)
+    return tuple(case for case, position in zip(ranked, positions, strict=True) if position < EXAMPLES_PER_CODE)
+
+
+def pick_listed(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    """Returns the first findings of each code by place, for the lists that the page offers to download."""
+    by_code = groupby(sorted(findings, key=_code_and_place), attrgetter("code"))
+    return tuple(finding for _, group in by_code for finding in islice(group, LISTED_PER_CODE))
+
+
+def finding_order(finding: Finding) -> tuple[str, str, str, int, str, str, tuple[str, ...], str]:
+    """Returns a key that sorts findings by place, with lines in the order of their numbers."""
+    at = "" if finding.at is None else str(finding.at)
+    place = finding.source or "", finding.image or "", finding.annotation or ""
+    return *place, len(at), at, finding.message, finding.related, finding.where or ""
+
+
+def _code_and_place(finding: Finding) -> tuple[object, ...]:
+    return finding.code, *finding_order(finding)
 
 
 def _earlier_equals(keys: Iterable[Hashable]) -> Iterator[int]:

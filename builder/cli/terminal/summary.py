@@ -1,6 +1,8 @@
 """The closing summary."""
 
 import textwrap
+from itertools import groupby
+from operator import attrgetter
 
 from rich.console import Console
 from rich.padding import Padding
@@ -9,39 +11,41 @@ from rich.text import Text
 
 from boxwright import storage
 from boxwright.builder.job import REPORT, Result, patterns_by_format
+from boxwright.builder.report.verdict import Tally, Verdict, counted_classes, judge
 from boxwright.dataset import layout
 from boxwright.pipelines.context import Count, RunContext
 from boxwright.records.label_map import LABEL_MAP_NAME
-from boxwright.schemas.findings import Action
+from boxwright.schemas.outcomes import Outcome
 from boxwright.schemas.remedies import SETTING, shortened
 from boxwright.schemas.summary import Summary
 from boxwright.schemas.text import counted, printable
 
-_COLOURS = {Action.FAIL: "red", Action.REJECT: "red", Action.SKIP: "yellow", Action.DROP_BOX: "yellow"}
+_COLOURS = {Outcome.STOPPED: "red", Outcome.REJECTED: "red", Outcome.REMAINS: "yellow"}
+_TONES = {"lost": "red", "harmful": "yellow", "good": "green"}
 _LONGEST_MESSAGE = 500
 
 
 def show_result(console: Console, result: Result, context: RunContext, seconds: float) -> None:
-    summary = result.summary
+    summary, verdict = result.summary, judge(result.summary)
+    remains = f" {verdict.what_remains}" * bool(verdict.problems)
+    _paragraph(console, f"{verdict.headline}.{remains}", indent=0, style=f"bold {_TONES[verdict.tone]}")
     console.print(_headline(result, seconds), soft_wrap=True)
     if summary.left_out and summary.complete:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in summary.left_out.items())
         _paragraph(console, f"Left out: {reasons}", indent=0, style="dim")
+    if summary.changes:
+        counts = ", ".join(f"{count:,} {change}" for change, count in summary.changes.counts.items() if count)
+        path = short_path(storage.join(result.folder, layout.CHANGES))
+        _paragraph(console, f"Records changed since the last build: {counts}. See {path}", indent=0)
+    _show_problems(console, summary, verdict)
+    shown = [tally for tally in verdict.tallies if summary.complete and not (tally.remaining and verdict.problems)]
+    for outcome, tallies in groupby(shown, attrgetter("outcome")):
+        _heading(console, outcome.heading)
+        for tally in tallies:
+            _show_tally(console, tally)
     if summary.splits and summary.refusal is None:
         console.print()
         console.print(Padding.indent(_splits(summary, with_shards=result.manifest is not None), 2))
-        if warning := summary.leak_warning:
-            console.print()
-            _paragraph(console, warning, indent=2, style="bold yellow")
-    tallies = summary.findings if summary.complete else ()
-    if tallies:
-        console.print()
-    for tally in tallies:
-        finding = tally.example
-        colour = _COLOURS.get(finding.action, "cyan")
-        console.print(Text.assemble("  ", (finding.code, f"bold {colour}"), f" × {tally.count:,}, {finding.action}"))
-        example = f"{finding.place}: {finding.message}" if finding.place else finding.message
-        _paragraph(console, shortened(example, _LONGEST_MESSAGE), indent=4, style="dim")
     if notes := [*summary.notes, *_savings(result, context)]:
         console.print()
     for note in notes:
@@ -59,8 +63,35 @@ def short_path(path: str) -> str:
     return "." if path == here else storage.below(here, path) or path
 
 
+def _show_problems(console: Console, summary: Summary, verdict: Verdict) -> None:
+    if not verdict.problems:
+        return
+    _heading(console, Outcome.REMAINS.heading)
+    if warning := summary.leak_warning:
+        _paragraph(console, warning, indent=2, style="bold yellow")
+    tallies = {str(tally.example.code): tally for tally in verdict.tallies}
+    for problem in verdict.problems:
+        if problem.name in tallies:
+            _show_tally(console, tallies[problem.name])
+        else:
+            _paragraph(console, f"{problem.amount or ''} {problem.name}".strip(), indent=2, style="bold yellow")
+            _paragraph(console, problem.harm, indent=4, style="dim")
+
+
+def _heading(console: Console, words: str) -> None:
+    console.print()
+    console.print(Text(f"{words}:", "bold"))
+
+
+def _show_tally(console: Console, tally: Tally) -> None:
+    finding, style = tally.example, f"bold {_COLOURS.get(tally.outcome, 'cyan')}"
+    console.print(Text.assemble("  ", (finding.code, style), f" × {tally.total:,}, {finding.action}"))
+    example = f"{finding.place}: {finding.message}" if finding.place else finding.message
+    _paragraph(console, shortened(example, _LONGEST_MESSAGE), indent=4, style="dim")
+
+
 def _headline(result: Result, seconds: float) -> Text:
-    images, refused = result.summary.images, result.summary.refusal is not None
+    images = result.summary.images
     if result.manifest:
         verb, passed = "Up to date:" if result.unchanged else "Built", counted(result.summary.records, "record")
         outcome = f"{passed} from {counted(images.read, 'image')}"
@@ -69,9 +100,9 @@ def _headline(result: Result, seconds: float) -> Text:
     left_out = [
         f"{count:,} {word}" for count, word in ((images.rejected, "rejected"), (images.skipped, "skipped")) if count
     ]
-    classes = counted(len(result.summary.labels), "class")
+    classes = counted_classes(result.summary)
     details = ", ".join((outcome, *left_out))
-    return Text.assemble((verb, "bold red" if refused else "bold green"), f" {details}; {classes}; {seconds:.1f} s")
+    return Text.assemble((verb, "bold"), f" {details}; {classes}; {seconds:.1f} s")
 
 
 def _splits(summary: Summary, *, with_shards: bool) -> Table:

@@ -1,0 +1,71 @@
+"""The pixels that an annotation may have been drawn on, and the faults that leave two readings of that."""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from boxwright.imaging.inspection import Inspection
+from boxwright.pipelines.checks.frame import Frame
+from boxwright.schemas.findings import Action, Code, Fault
+from boxwright.schemas.geometry import Transform
+from boxwright.schemas.objects import Annotation, Box
+from boxwright.schemas.remedies import setting
+
+_TRUST, _RESCALE = (
+    setting(f"validation.policy.{Code.SIZE_MISMATCH}", str(action)) for action in (Action.TRUST_IMAGE, Action.RESCALE)
+)
+_TRUST_FIRST = (
+    f"Use {_TRUST} if only the declared size is wrong, or {_RESCALE} if the image was resized after labelling."
+)
+
+
+class Framing(NamedTuple):
+    """The settings that decide which pixels an annotation's numbers refer to."""
+
+    exif: str
+    rescale: bool
+
+    def frame(self, annotation: Annotation, inspection: Inspection, size: tuple[int, int]) -> tuple[Frame, Code | None]:
+        """Returns those pixels, and what is wrong with the declared size. `size` is the record's."""
+        upright = Transform(*inspection.upright_size, scaled=size)
+        stored = Transform(inspection.width, inspection.height, inspection.orientation, scaled=size)
+        pixels = stored if self.exif == "stored" else upright
+        if annotation.size is None or annotation.size == upright[:2] or annotation.fault:
+            return Frame(pixels), None
+        width, height = annotation.size
+        if not (0 < width < math.inf and 0 < height < math.inf):
+            return Frame(pixels), Code.SIZE_UNKNOWN
+        if (round(width), round(height)) == upright[:2]:
+            return Frame(pixels), None
+        if (round(width), round(height)) == stored[:2]:
+            return Frame(stored if self.exif == "auto" else pixels), None
+        if not self.rescale:
+            return Frame(pixels), Code.SIZE_MISMATCH
+        if self.exif == "auto" and inspection.orientation >= 5 and (width - height) * (stored[0] - stored[1]) > 0:
+            pixels = stored
+        return Frame(pixels, pixels.width / width, pixels.height / height), Code.SIZE_MISMATCH
+
+    def readings(self, code: Code) -> Iterator[tuple[str, str, "Framing"]]:
+        """Yields the ways to read the boxes under this fault, if there are two: in words, as a setting, and applied."""
+        if code is Code.SIZE_MISMATCH:
+            yield "Boxes as they are", _TRUST, self._replace(rescale=False)
+            yield "Boxes scaled to the picture", _RESCALE, self._replace(rescale=True)
+        elif code is Code.IMAGE_ROTATED:
+            for exif in ("upright", "stored"):
+                yield f"Drawn on the {exif} pixels", setting("images.exif", exif), self._replace(exif=exif)
+
+
+def size_fault(code: Code, declared: tuple[float, float], real: tuple[int, int], boxes: Iterable[Box]) -> Fault:
+    """Describes a wrong size. The remedy that the boxes speak for comes first."""
+    width, height = declared
+    seen = f"The declared size is {width:g} × {height:g}" if width or height else "No size is declared"
+    problem = f"{seen}; the picture is {real[0]} × {real[1]}."
+    reaches = [(box.xmax, box.ymax) for box in boxes if not box.normalized] if code is Code.SIZE_MISMATCH else []
+
+    def fit(size: tuple[float, float]) -> bool:
+        return all(x <= size[0] + 1 and y <= size[1] + 1 for x, y in reaches)
+
+    # Any box that was drawn on a smaller copy fits the picture too, so that alone says nothing.
+    if reaches and fit(real) and (width > real[0] or height > real[1] or not fit(declared)):
+        return Fault(code, f"{problem} Its boxes fit the picture as they are.", _TRUST_FIRST)
+    return Fault(code, problem)
