@@ -14,6 +14,7 @@ class Outcome(StrEnum):
     STOPPED = "stopped"
     REMAINS = "remains"
     REJECTED = "rejected"
+    NOTED = "noted"  # It would remain, but the build was refused.
     UNUSED = "unused"
     DROPPED = "dropped"
     SKIPPED = "skipped"
@@ -28,6 +29,7 @@ _HEADINGS = {
     Outcome.STOPPED: "Stopped the build",
     Outcome.REMAINS: "Still in the dataset",
     Outcome.REJECTED: "Rejected images",
+    Outcome.NOTED: "Only noted",
     Outcome.UNUSED: "Unused files",
     Outcome.DROPPED: "Dropped boxes",
     Outcome.SKIPPED: "Skipped images",

@@ -76,6 +76,15 @@ class Case(Struct, frozen=True):
     pictures: tuple[FindingImage, ...] = ()
     disputed: bool = False  # It is about copies, and their labels disagree.
 
+    @property
+    def has_readings(self) -> bool:
+        return any(picture.reading for picture in self.pictures)
+
+    @property
+    def compares(self) -> bool:
+        """Tells whether its pictures have captions that matter even where the pixels are not drawn."""
+        return any(picture.reading or picture.copy for picture in self.pictures)
+
 
 class FindingCount(Struct, frozen=True):
     """All findings of one code."""

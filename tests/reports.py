@@ -1,16 +1,22 @@
 """Checked images and findings made without a pipeline, and the report on them."""
 
+import base64
 import hashlib
+import io
 import json
+import re
 from collections import Counter
 
 import lxml.html
 from msgspec.structs import replace
+from PIL import Image
 
 from boxwright.builder.report import render_report
 from boxwright.pipelines.context import RunContext
+from boxwright.pipelines.statistics.census import Census
 from boxwright.pipelines.statistics.report_data import describe_findings, describe_images, merge_report_data
-from boxwright.schemas.findings import RULES, Finding
+from boxwright.pipelines.statistics.review import review
+from boxwright.schemas.findings import RULES, Action, Finding
 from boxwright.schemas.limits import MAX_PIXELS
 from boxwright.schemas.manifest import ImageCounts, SplitCounts
 from boxwright.schemas.objects import CheckedBox, CheckedImage, ImageFile, Rendition
@@ -36,13 +42,17 @@ def with_shapes(image, **shapes):
     return replace(image, boxes=tuple(replace(box, **shapes) for box in image.boxes))
 
 
-def case(code, name, *files, problem="It is wrong.", at=None, **picture):
-    finding = Finding(code, RULES[code].default, f"{problem} {RULES[code].remedy}", "photos", name, "boxes.csv", at)
+def case(code, name, *files, problem="It is wrong.", at=None, action=None, **picture):
+    message, where = f"{problem} {RULES[code].remedy}", None if at is None else f"line {at}"
+    finding = Finding(
+        code, Action(action or RULES[code].default), message, "photos", name, "boxes.csv", at, where=where
+    )
     return Case(finding, tuple(FindingImage(file.name, ImageFile(str(file)), **picture) for file in files))
 
 
-def summarise(images, cases=(), labels=None, notes=(), refusal=None, shapes=None):
+def summarise(images, cases=(), labels=None, notes=(), refusal=None, shapes=None, **more):
     names = sorted({box.label for image in images for box in image.boxes})
+    labels = labels or {name: number for number, name in enumerate(names, 1)}
     box_counts = {}
     for image in images:
         box_counts.setdefault(image.split, []).append(len(image.boxes))
@@ -50,7 +60,7 @@ def summarise(images, cases=(), labels=None, notes=(), refusal=None, shapes=None
     rejected = sum(each.finding.action == "reject" for each in cases)
     return Summary(
         ImageCounts(len(images) + rejected, len(images), rejected, 0),
-        labels or {name: number for number, name in enumerate(names, 1)},
+        labels,
         {split: SplitCounts(len(counts), sum(counts), max(counts), 1) for split, counts in box_counts.items()},
         tuple(
             FindingCount(count, examples[code]) for code, count in Counter(each.finding.code for each in cases).items()
@@ -58,18 +68,38 @@ def summarise(images, cases=(), labels=None, notes=(), refusal=None, shapes=None
         tuple(notes),
         refusal,
         shapes=shapes or DatasetShapes(),
+        review=review(Census(report_parts=[describe_images(images)]), labels),
+        **more,
     )
 
 
-class Report:
+def words(element):
+    return " ".join(element.text_content().split())
+
+
+class Page:
+    def __init__(self, html):
+        self.html = html
+        self.page = lxml.html.fromstring(html, parser=lxml.html.HTMLParser(encoding="utf-8", huge_tree=True))
+
+    def text(self, element_id):
+        return words(self.page.get_element_by_id(element_id))
+
+    def find(self, element_id, css_class):
+        return self.page.get_element_by_id(element_id).find_class(css_class)
+
+    def pixels(self, photo):
+        """Returns the picture that an element shows."""
+        number = photo.get("class").split()[-1].encode()
+        [data] = re.findall(rb"\.%b\{background-image:url\(data:image/jpeg;base64,([^)]+)" % number, self.html)
+        return Image.open(io.BytesIO(base64.b64decode(data)))
+
+
+class Report(Page):
     def __init__(self, images=(), cases=(), patterns=None, max_pixels=MAX_PIXELS, **summary):
         report_data = merge_report_data([describe_images(images), describe_findings(cases)])
         files = render_report(
             summarise(images, cases, **summary), report_data, patterns or {}, max_pixels, RunContext()
         )
-        self.html = files["report.html"]
         self.statistics = json.loads(files["statistics.json"])
-        self.page = lxml.html.fromstring(self.html, parser=lxml.html.HTMLParser(encoding="utf-8", huge_tree=True))
-
-    def text(self, element_id):
-        return " ".join(self.page.get_element_by_id(element_id).text_content().split())
+        super().__init__(files["report.html"])

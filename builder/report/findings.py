@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from boxwright.builder.report.verdict import LEAKS, Tally
+from boxwright.pipelines.checks.readings import TRUST_FIRST
 from boxwright.pipelines.statistics.sampling import finding_order
 from boxwright.schemas.findings import RULES, Action, Code, Rule
 from boxwright.schemas.outcomes import Outcome
@@ -18,7 +19,7 @@ _NO_HARM = {
     Outcome.REJECTED: "These images are not in the dataset. Mend them to get them back.",
     Outcome.DROPPED: "These boxes are not in the dataset.",
     Outcome.SKIPPED: "These images are not in the dataset.",
-    Outcome.REPAIRED: "Nothing is left to do.",
+    Outcome.REPAIRED: "This needs no action.",
 }
 
 
@@ -80,6 +81,11 @@ class FindingGroup(NamedTuple):
         """Returns the other allowed actions, except those that the advice offers."""
         others = (action for action in self.rule.allowed if action is not self.action)
         return [action for action in others if self.setting_for(action) not in self.advice]
+
+    def problem(self, case: Case) -> str:
+        """Returns the message without a remedy that the page gives already."""
+        message = case.finding.message.removesuffix(self.rule.remedy)
+        return (message.removesuffix(TRUST_FIRST) if case.has_readings else message).strip()
 
     def setting_for(self, action: Action) -> str:
         return setting(f"validation.policy.{self.code}", str(action))

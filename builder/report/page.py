@@ -38,7 +38,7 @@ class _Limits(NamedTuple):
     examples_per_code: int = 50
     boxes_per_picture: int = 300
     details_per_picture: int = 6
-    class_crops: int = 320
+    class_crops: int = 240
     download_bytes: int = 750_000
     classes: int = 5000
     splits: int = 24

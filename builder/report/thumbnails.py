@@ -152,7 +152,7 @@ def _encode(picture: Image.Image, window: Window) -> Thumbnail:
     picture.info = {}
     for quality in _QUALITIES:
         buffer = io.BytesIO()
-        picture.save(buffer, "JPEG", quality=quality, optimize=True)
+        picture.save(buffer, "JPEG", quality=quality)
         if buffer.tell() <= MAX_BYTES:
             break
     return Thumbnail("data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode(), window)

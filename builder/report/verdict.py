@@ -61,7 +61,7 @@ class Verdict(NamedTuple):
 
 
 def judge(summary: Summary) -> Verdict:
-    tallies = sorted(_tallies(summary), key=lambda tally: _urgency(tally, summary))
+    tallies = sorted(_tallies(summary), key=_urgency)
     if summary.refusal is not None:
         return Verdict("refused", [], tallies)
     problems = [*_nothing_to_learn(summary), *_faults(tallies, summary), *_gaps(summary)]
@@ -79,16 +79,18 @@ def _tallies(summary: Summary) -> Iterator[Tally]:
     for found in summary.findings:
         code = found.example.code
         outcome = outcome_of(code, found.example.action)
-        remaining = found.count - summary.review.resolved.get(code, 0) if outcome is Outcome.REMAINS else 0
-        is_settled = outcome is Outcome.REMAINS and not remaining
-        yield Tally(Outcome.REPAIRED if is_settled else outcome, found.count, remaining, found.example)
+        remaining = found.count - summary.review.resolved.get(code, 0)
+        if outcome is Outcome.REMAINS and summary.refusal is not None:
+            outcome = Outcome.NOTED
+        elif outcome is Outcome.REMAINS and not remaining:
+            outcome = Outcome.REPAIRED
+        yield Tally(outcome, found.count, remaining if outcome is Outcome.REMAINS else 0, found.example)
 
 
-def _urgency(tally: Tally, summary: Summary) -> tuple[bool, int, bool, bool]:
-    """What caused a refusal comes first. A leak falsifies the scores, which is worse than any other fault."""
-    is_cause = summary.refusal is not None and tally.outcome in (Outcome.STOPPED, Outcome.REJECTED)
+def _urgency(tally: Tally) -> tuple[int, bool, bool]:
+    """A leak falsifies the scores, which is worse than any other fault. Wrong labels come next."""
     code = tally.example.code
-    return not is_cause, list(Outcome).index(tally.outcome), code not in LEAKS, code in _HARMLESS_TO_LABELS
+    return list(Outcome).index(tally.outcome), code not in LEAKS, code in _HARMLESS_TO_LABELS
 
 
 def _nothing_to_learn(summary: Summary) -> Iterator[Problem]:
@@ -115,6 +117,6 @@ def _faults(tallies: list[Tally], summary: Summary) -> Iterator[Problem]:
 def _gaps(summary: Summary) -> Iterator[Problem]:
     for split, names in summary.review.missing_classes.items():
         loss = "it cannot score" if is_scored_on(split) else "the model cannot learn"
-        harm = f"It lacks {some([quoted(name, 40) for name in names], 3)}, which {loss}."
+        harm = f"That split lacks {some([quoted(name, 40) for name in names], 3)}, which {loss}."
         name = f"{'class' if len(names) == 1 else 'classes'} missing from {split}"
         yield Problem("minor", name, len(names), harm, "classes")

@@ -14,7 +14,7 @@ from boxwright.schemas.remedies import setting
 _TRUST, _RESCALE = (
     setting(f"validation.policy.{Code.SIZE_MISMATCH}", str(action)) for action in (Action.TRUST_IMAGE, Action.RESCALE)
 )
-_TRUST_FIRST = (
+TRUST_FIRST = (
     f"Use {_TRUST} if only the declared size is wrong, or {_RESCALE} if the image was resized after labelling."
 )
 
@@ -67,5 +67,5 @@ def size_fault(code: Code, declared: tuple[float, float], real: tuple[int, int],
 
     # Any box that was drawn on a smaller copy fits the picture too, so that alone says nothing.
     if reaches and fit(real) and (width > real[0] or height > real[1] or not fit(declared)):
-        return Fault(code, f"{problem} Its boxes fit the picture as they are.", _TRUST_FIRST)
+        return Fault(code, f"{problem} Its boxes fit the picture as they are.", TRUST_FIRST)
     return Fault(code, problem)

@@ -96,4 +96,6 @@ class FindingCollector:
 
 def picture_of(image: CheckedImage) -> FindingImage:
     boxes = drawn_boxes(image.boxes[:MOST_DRAWN_BOXES], image.rendition)
-    return FindingImage(image.filename, image.file, image.rendition.orientation, image.split, (), boxes, len(image.boxes))
+    return FindingImage(
+        image.filename, image.file, image.rendition.orientation, image.split, (), boxes, len(image.boxes)
+    )

@@ -15,6 +15,7 @@ from boxwright.builder.report.verdict import Tally, Verdict, counted_classes, ju
 from boxwright.dataset import layout
 from boxwright.pipelines.context import Count, RunContext
 from boxwright.records.label_map import LABEL_MAP_NAME
+from boxwright.schemas.findings import RULES
 from boxwright.schemas.outcomes import Outcome
 from boxwright.schemas.remedies import SETTING, shortened
 from boxwright.schemas.summary import Summary
@@ -38,7 +39,7 @@ def show_result(console: Console, result: Result, context: RunContext, seconds: 
         path = short_path(storage.join(result.folder, layout.CHANGES))
         _paragraph(console, f"Records changed since the last build: {counts}. See {path}", indent=0)
     _show_problems(console, summary, verdict)
-    shown = [tally for tally in verdict.tallies if summary.complete and not (tally.remaining and verdict.problems)]
+    shown = [tally for tally in verdict.tallies if summary.complete and not tally.remaining]
     for outcome, tallies in groupby(shown, attrgetter("outcome")):
         _heading(console, outcome.heading)
         for tally in tallies:
@@ -71,10 +72,11 @@ def _show_problems(console: Console, summary: Summary, verdict: Verdict) -> None
         _paragraph(console, warning, indent=2, style="bold yellow")
     tallies = {str(tally.example.code): tally for tally in verdict.tallies}
     for problem in verdict.problems:
-        if problem.name in tallies:
-            _show_tally(console, tallies[problem.name])
+        if tally := tallies.get(problem.name):
+            _show_tally(console, tally)
         else:
             _paragraph(console, f"{problem.amount or ''} {problem.name}".strip(), indent=2, style="bold yellow")
+        if not tally or problem.harm != RULES[tally.example.code].harm:
             _paragraph(console, problem.harm, indent=4, style="dim")
 
 

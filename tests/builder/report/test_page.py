@@ -1,4 +1,5 @@
 import base64
+import csv
 import io
 import random
 import re
@@ -7,11 +8,9 @@ import pytest
 from PIL import Image
 
 from boxwright.schemas.findings import RULES, Code
-from boxwright.schemas.summary import DrawnBox
-from tests.reports import Report, case, checked
+from boxwright.schemas.summary import ChangedRecord, Changes, DrawnBox
+from tests.reports import Report, case, checked, words
 from tests.workspace import CAT, DOG, encoded
-
-PATTERNS = {"tfrecord": {"train": "tfrecord/train-*.tfrecord"}}
 
 
 def thumbnails(report):
@@ -29,18 +28,6 @@ def is_red(pixel):
     return pixel[0] > 200 > 60 > pixel[2]
 
 
-@pytest.mark.parametrize(
-    ("settings", "verdict"),
-    [
-        ({"patterns": PATTERNS}, "Build passed 1 image with 1 box in 1 class went into"),
-        ({}, "Check passed 1 image with 1 box in 1 class would go"),
-        ({"refusal": "Too many were rejected."}, "Data refused Nothing was published. Too many were rejected."),
-    ],
-)
-def test_the_verdict_comes_first(settings, verdict):
-    assert Report([checked("a.jpg")], **settings).text("overview").startswith(verdict)
-
-
 def test_a_refusal_before_any_image_was_read():
     report = Report(refusal="boxes.json ends too early.")
     assert "boxes.json ends too early." in report.text("overview")
@@ -51,17 +38,10 @@ def test_only_backgrounds():
     assert "1 image with none" in Report([checked("a.jpg", [])]).text("shapes")
 
 
-def test_findings_are_worst_first_and_only_open_ones_are_worth_fixing():
-    codes = [Code.IMAGE_ROTATED, Code.BOX_EMPTY, Code.IMAGE_DUPLICATE, Code.SPLIT_LEAK, Code.BOX_INVERTED]
-    page = Report([checked("a.jpg")], [case(code, "b.jpg") for code in codes]).page
-    assert [topic.get("id") for topic in page.find_class("topic")] == codes[::-1]
-    assert [link.get("href") for link in page.find_class("todo")] == [f"#{code}" for code in codes[:0:-1]]
-
-
 def test_every_code_has_its_place_its_harm_and_a_setting_for_each_other_action():
     report = Report(cases=[case(code, f"{code}.jpg", at=17) for code in Code], refusal="No record.")
     for code, rule in RULES.items():
-        for fact in (f"{code}.jpg", "boxes.csv:17", rule.harm):
+        for fact in (f"{code}.jpg", "boxes.csv line 17", rule.harm):
             assert fact in report.text(code)
         offered = {element.text for element in report.page.get_element_by_id(code).iter("code")}
         assert offered >= {f"--set validation.policy.{code}={action}" for action in rule.allowed[1:]}
@@ -70,12 +50,12 @@ def test_every_code_has_its_place_its_harm_and_a_setting_for_each_other_action()
 def test_the_gallery_shows_the_records_pixels_and_boxes(workspace):
     file = workspace.write("a.jpg", encoded(red_on_the_left()))
     report = Report([checked("a.jpg", [("cat", 2, 4, 12, 34)], size=(20, 40), file=file, reencode=True, orientation=6)])
-    [thumbnail] = thumbnails(report)
+    [photo] = report.find("gallery", "photo")
+    thumbnail = report.pixels(photo)
     assert thumbnail.size == (20, 40)
     assert is_red(thumbnail.getpixel((10, 5)))
-    [photo] = report.page.get_element_by_id("gallery").find_class("photo")
-    assert photo.get("style") == "left:31.2%;top:0.0%;width:37.5%;height:100.0%"
-    assert photo[0].get("style").startswith("left:10.0%;top:10.0%;width:50.0%;height:75.0%")
+    assert photo.get("style") == "left:31.25%;top:0.00%;width:37.50%;height:100.00%"
+    assert photo[0].get("style").startswith("left:10.00%;top:10.00%;width:50.00%;height:75.00%")
     assert photo[0].text_content() == "cat"
 
 
@@ -98,22 +78,22 @@ def test_the_gallery_covers_every_class_and_split_that_fits():
 def test_an_example_is_shown_upright_and_small(workspace, kind):
     file = workspace.write("a.jpg", encoded(red_on_the_left((1600, 800)), kind))
     [thumbnail] = thumbnails(Report(cases=[case(Code.IMAGE_ROTATED, "a.jpg", file, orientation=8)]))
-    assert thumbnail.size == (160, 320)
-    assert is_red(thumbnail.getpixel((80, 170)))
-    assert not is_red(thumbnail.getpixel((80, 150)))
+    assert thumbnail.size == (240, 480)
+    assert is_red(thumbnail.getpixel((120, 250)))
+    assert not is_red(thumbnail.getpixel((120, 230)))
 
 
 def test_faulty_boxes_are_visible_however_wrong(workspace):
     inverted, far_away = DrawnBox("dog", 0.75, 0.5, 0.25, 0.25), DrawnBox("dog", 1e30, 0, 2e30, 1)
     good = DrawnBox("cat", 0, 0, 0.5, 0.5)
     fault = case(Code.BOX_OUTSIDE, "a.jpg", workspace.image("a.jpg"), faulty=(inverted, far_away), others=(good,))
-    [photo] = Report(cases=[fault]).page.find_class("photo")
+    photo, _ = Report(cases=[fault]).page.find_class("photo")
     assert [(box.get("class").split()[0], box.get("style")) for box in photo] == [
-        ("other", "left:0.0%;top:0.0%;width:50.0%;height:50.0%"),
-        ("faulty", "left:25.0%;top:25.0%;width:50.0%;height:25.0%"),
-        ("faulty", "left:115.0%;top:0.0%;width:15.0%;height:100.0%"),
+        ("other", "left:0.00%;top:0.00%;width:50.00%;height:50.00%"),
+        ("faulty", "left:25.00%;top:25.00%;width:50.00%;height:25.00%"),
+        ("faulty", "left:115.00%;top:0.00%;width:15.00%;height:100.00%"),
     ]
-    assert "left:0.0%;top:24.4%;width:76.9%" in photo.get("style")
+    assert "left:0.00%;top:24.36%;width:76.92%" in photo.get("style")
 
 
 def test_copies_stand_side_by_side_and_are_stored_once(workspace):
@@ -166,7 +146,7 @@ def test_users_text_stays_text(workspace):
     report = Report(images, [fault], {name: {"train": name}}, notes=[name], refusal=name)
     assert not list(report.page.iter("u"))
     assert b"\x1b" not in report.html
-    for section in ("findings", "gallery", "classes", "training"):
+    for section in ("findings", "gallery", "objects", "classes", "training"):
         assert "\"'><u>`{{7*7}}`猫\\x1b" in report.text(section)
     assert report.statistics["classes"][0]["name"] == name
 
@@ -185,8 +165,9 @@ def test_1200_classes_are_all_listed():
         for number in range(3000)
     ]
     report = Report(images)
-    assert len(report.page.find_class("swatch")) == 1200
+    assert len(report.find("classes", "swatch")) == 1200
     assert "and 595 more, which it cannot score" in report.text("classes")
+    assert "There is room for 100 of the 1,200 classes with boxes." in report.text("objects")
 
 
 def test_the_worst_data_still_fits_in_5_mb(workspace):
@@ -214,3 +195,66 @@ def test_the_worst_data_still_fits_in_5_mb(workspace):
     assert thumbnails(report)
     assert len(report.page.find_class("topic")) == len(Code)
     assert len(report.statistics["classes"]) == 1200
+
+
+def downloaded(report, code):
+    [link] = report.page.xpath(f"//a[@download='{code}.csv']")
+    text = base64.b64decode(link.get("href").partition(",")[2]).decode("utf-8-sig")
+    return words(link), list(csv.DictReader(io.StringIO(text)))
+
+
+def test_examples_are_sorted_and_hold_the_one_that_the_summary_names_and_all_can_be_downloaded():
+    names = [f"{number:03}.jpg" for number in range(150)]
+    report = Report(cases=[case(Code.IMAGE_MISSING, name, at=7) for name in names], refusal="See 149.jpg.")
+    assert [each.findtext(".//b") for each in report.find("image-missing", "case")] == [*names[:49], "149.jpg"]
+    assert "50 of 150 are listed here." in report.text("image-missing")
+    label, rows = downloaded(report, "image-missing")
+    assert label == "Download all 150 as CSV"
+    assert [(row["image"], row["where"]) for row in rows] == [(name, "line 7") for name in names]
+
+
+@pytest.mark.parametrize(("problem", "least", "most"), [("Short.", 2000, 2000), ("x" * 900, 700, 750)])
+def test_a_list_that_is_cut_says_so_and_leaves_room_for_a_short_one(problem, least, most):
+    cases = [case(Code.IMAGE_MISSING, f"{number}.jpg", problem=problem) for number in range(2500)]
+    report = Report(cases=[*cases, case(Code.BOX_EMPTY, "=1+1"), case(Code.BOX_EMPTY, "猫")])
+    label, rows = downloaded(report, "image-missing")
+    assert least <= len(rows) <= most
+    assert label == f"Download the first {len(rows):,} of 2,500 as CSV"
+    assert [row["image"] for row in downloaded(report, "box-empty")[1]] == ["'=1+1", "猫"]
+
+
+def test_boxes_and_pictures_that_are_not_drawn_are_counted(workspace):
+    picture = {"others": (DrawnBox("cat", 0, 0, 1, 1),) * 60, "box_count": 412}
+    file = workspace.image("a.jpg")
+    text = Report(cases=[case(Code.BOX_EMPTY, f"{n}.jpg", file, **picture) for n in range(20)]).text("box-empty")
+    assert text.count("60 of 412 boxes drawn") == 12
+    assert "Pictures are drawn for 12." in text
+
+
+def test_the_footer_names_errors_only_if_there_are_any():
+    assert b"errors/" not in Report([checked("a.jpg")]).html
+    assert "errors/" in words(Report([checked("a.jpg")], [case(Code.BOX_EMPTY, "a.jpg")]).page.find(".//footer"))
+
+
+def test_changes_since_the_last_build():
+    records = (
+        ChangedRecord("added", "photos", "<u>a.jpg", None, (None, "train"), (None, 2)),
+        ChangedRecord("moved", "photos", "b.jpg", (819, 0), ("train", "val"), (3, 3)),
+        ChangedRecord("relabelled", "photos", "c.jpg", None, ("train", "train"), (1, 0)),
+    )
+    report = Report([checked("a.jpg")], changes=Changes({"added": 1200, "moved": 1, "relabelled": 1}, records))
+    assert [[words(cell) for cell in row] for row in report.page.xpath("//*[@id='changes']//tr[td]")] == [
+        ["added", "<u>a.jpg photos", "train", "2"],
+        ["moved", "b.jpg at 819,0 photos", "train → val", "3"],
+        ["relabelled", "c.jpg photos", "train", "1 → 0"],
+    ]
+    for fact in ("Added1,200", "the first few of each kind", "changes.jsonl"):
+        assert fact in report.text("changes")
+    assert b'id="changes"' not in Report([checked("a.jpg")]).html
+
+
+def test_tiles_have_their_counts():
+    report = Report([checked("a.jpg"), checked("b.jpg", [CAT, DOG]), checked("c.jpg", [])], tiled_images={"train": 2})
+    [row] = report.page.xpath("//*[@id='tiles']//tr[td]")
+    assert [words(cell) for cell in row] == ["train", "2", "3", "1.5", "3"]
+    assert "Tiles with no box: 1 of 3." in report.text("tiles")

@@ -55,6 +55,8 @@ def test_the_gallery_draws_each_kind(workspace):
         ("hollow", "M500 750h0"),
     ]
     assert "with the boxes: masks, 3 keypoints each, rotated corners, attributes (age)." in report.text("overview")
+    for fact in ("MasksOne for each", "Keypoints3 for each", "RotationFour corners", "Attributesage"):
+        assert fact in report.text("included")
     assert report.statistics["objects"]["include"] == list(SHAPE_KINDS)
 
 

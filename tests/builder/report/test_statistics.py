@@ -42,7 +42,8 @@ def test_classes(report):
     assert "val lacks dog, which it cannot score" in report.text("classes")
     assert "train lacks" not in report.text("classes")
     assert "has yak, with no boxes" in report.text("classes")
-    assert "1 class missing from a split" in report.text("overview")
+    assert "in 2 classes (and 1 with no box)" in report.text("overview")
+    assert "1× class missing from val" in report.text("overview")
 
 
 def test_box_sizes_change_exactly_at_cocos_limits(report):

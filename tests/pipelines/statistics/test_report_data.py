@@ -2,7 +2,12 @@ import msgspec
 from hypothesis import given, strategies as st
 
 from boxwright.pipelines.statistics.report_data import ReportData, describe_findings, describe_images, merge_report_data
-from boxwright.pipelines.statistics.sampling import BOXES_PER_SAMPLE, EXAMPLES_PER_CODE, SAMPLES_PER_CLASS
+from boxwright.pipelines.statistics.sampling import (
+    BOXES_PER_SAMPLE,
+    EXAMPLES_PER_CODE,
+    LISTED_PER_CODE,
+    SAMPLES_PER_CLASS,
+)
 from boxwright.schemas.findings import Code
 from boxwright.schemas.objects import ImageFile
 from tests.reports import case, checked
@@ -75,7 +80,19 @@ def test_a_crowded_sample_keeps_every_class():
 
 def test_examples_are_bounded_by_code_and_prefer_pictures(tmp_path):
     pictured = case(Code.BOX_EMPTY, "pictured.jpg", tmp_path / "pictured.jpg")
-    kept = [example.case for example in describe_findings([*CASES, pictured]).examples]
+    kept = describe_findings([*CASES, pictured]).examples
     assert kept[0] == pictured
     assert sum(each.finding.code is Code.BOX_EMPTY for each in kept) == EXAMPLES_PER_CODE
     assert sum(each.finding.code is Code.IMAGE_MISSING for each in kept) == 10
+
+
+def test_the_lists_are_bounded_by_code_and_keep_the_first_by_place():
+    cases = [case(Code.IMAGE_MISSING, f"{number:04}.jpg") for number in range(LISTED_PER_CODE + 500)]
+    parts = [describe_findings(part) for part in (cases[1::2], cases[::2], [case(Code.SPLIT_LEAK, "z.jpg")])]
+    names = [finding.image for finding in merge_report_data(parts).listed]
+    assert names == [*(f"{number:04}.jpg" for number in range(LISTED_PER_CODE)), "z.jpg"]
+
+
+def test_copies_whose_labels_disagree_are_kept_as_examples():
+    disputed = msgspec.structs.replace(case(Code.BOX_EMPTY, "zzz.jpg"), disputed=True)
+    assert disputed in describe_findings([*CASES, disputed]).examples
