@@ -1,7 +1,7 @@
 """Chooses the boxes that are shown from the real pixels, as a thumbnail turns a small one into a smudge."""
 
 import heapq
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -49,11 +49,12 @@ def of_fault(picture: FindingImage) -> Crop | None:
 def by_class(gallery: Sequence[Sample], samples: Sequence[Sample], most: int) -> dict[str, list[Crop]]:
     """Returns up to `most` crops. The classes take turns, and so do the images of a class."""
     found: defaultdict[str, list[tuple[int, Crop]]] = defaultdict(list)  # With each box's turn within its image.
+    turns: Counter[tuple[str, str, str]] = Counter()  # By image, as its tiles may show one object several times.
     for sample in _to_decode(gallery, samples):
-        turns: defaultdict[str, int] = defaultdict(int)
         for box in sample.image.boxes:
-            found[box.label].append((turns[box.label], Crop(sample, box)))
-            turns[box.label] += 1
+            key = sample.image.source, sample.image.filename, box.label
+            found[box.label].append((turns[key], Crop(sample, box)))
+            turns[key] += 1
     each = min(_PER_CLASS, max(1, most // max(1, len(found))))
     return {
         label: [crop for _, crop in heapq.nsmallest(each, found[label], key=lambda pair: pair[0])]

@@ -38,6 +38,7 @@ class Problem(NamedTuple):
     amount: int
     harm: str
     section: str  # The part of the page that shows it.
+    split: str = ""  # The one that lacks classes.
 
 
 class Verdict(NamedTuple):
@@ -119,4 +120,4 @@ def _gaps(summary: Summary) -> Iterator[Problem]:
         loss = "it cannot score" if is_scored_on(split) else "the model cannot learn"
         harm = f"That split lacks {some([quoted(name, 40) for name in names], 3)}, which {loss}."
         name = f"{'class' if len(names) == 1 else 'classes'} missing from {split}"
-        yield Problem("minor", name, len(names), harm, "classes")
+        yield Problem("minor", name, len(names), harm, "classes", split)

@@ -125,7 +125,7 @@ def test_the_classes_that_a_split_lacks_can_be_listed(page):
     page.locator("#classes").get_by_role("link", name="and 10 more").click()
     expect(page.get_by_label("State").locator(":checked")).to_have_text("Missing from val")
     expect(visible_items(page, "classes")).to_have_count(15)
-    page.get_by_label("State").select_option(label="Missing from train")
+    page.locator("#problems").get_by_role("link", name="class missing from train").click()
     expect(visible_items(page, "classes")).to_contain_text("dog")
 
 
