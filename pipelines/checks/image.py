@@ -1,17 +1,17 @@
 """Decides whether an image becomes a record."""
 
 from collections.abc import Container, Iterator
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
 
 from msgspec.structs import replace
 
+from boxwright.annotations.places import locate
 from boxwright.imaging.inspection import Inspection
 from boxwright.pipelines.checks.boxes import BoxChecker
 from boxwright.pipelines.checks.conflicts import author, find_conflict
 from boxwright.pipelines.checks.frame import Frame
 from boxwright.pipelines.checks.options import CheckOptions
-from boxwright.pipelines.checks.places import locate
 from boxwright.pipelines.checks.readings import Framing, size_fault
 from boxwright.pipelines.checks.rendition import plan_rendition
 from boxwright.pipelines.statistics.collector import MOST_DRAWN_BOXES, FindingCollector
@@ -143,6 +143,7 @@ class _ImageChecker:
     def report_to(self, collector: FindingCollector) -> None:
         image, include = self.image, self.options.include
         sound = self._picture(self._frames, without={id(box) for _, _, box, _ in self.faults})
+        readings = {code: tuple(self._readings(code)) for code in {fault.code for fault, *_ in self.faults}}
         for fault, given, box, frame in self.faults:
             annotation = given or next(iter(image.annotations), Annotation())
             source = self.options.source(annotation.source)
@@ -155,7 +156,7 @@ class _ImageChecker:
                 annotation=annotation.file or None,
                 at=at,
                 where=where,
-                pictures=tuple(self._readings(fault.code)) or tuple(replace(each, faulty=marked) for each in sound),
+                pictures=readings[fault.code] or tuple(replace(each, faulty=marked) for each in sound),
             )
             if self.left_out or fault.code is Code.SPLIT_LEAK:  # Declared twice, it still has only one record.
                 collector.resolve(fault.code)
@@ -176,7 +177,8 @@ class _ImageChecker:
             (words, setting, [(each, framing.frame(each, self.inspection, self._size)[0]) for each, _ in self._frames])
             for words, setting, framing in self._framing.readings(code)
         ]
-        if any(not box.normalized or code is Code.IMAGE_ROTATED for each, _ in self._frames for box in each.boxes):
+        boxes = (box for each, _ in self._frames for box in each.boxes)
+        if readings and any(not box.normalized or code is Code.IMAGE_ROTATED for box in boxes):
             for words, setting, frames in readings:
                 reading = Reading(words, setting, in_use=frames == self._frames and not self.left_out)
                 yield from (replace(picture, reading=reading) for picture in self._picture(frames))
@@ -223,14 +225,19 @@ class _ImageChecker:
             names = sorted({quoted(box.label) for annotation in self.image.annotations for box in annotation.boxes})
             self._report(Fault(Code.IMAGE_EMPTIED, f"It has only boxes of classes that are left out: {some(names)}."))
 
+    @cached_property
+    def _reach(self) -> tuple[float, float] | None:
+        """How far right and down the boxes that count in pixels go, if there are any."""
+        boxes = [box for annotation in self.image.annotations for box in annotation.boxes if not box.normalized]
+        return (max(box.xmax for box in boxes), max(box.ymax for box in boxes)) if boxes else None
+
     def _frame(self, annotation: Annotation) -> tuple[Frame, bool]:
         """Returns the pixels that the boxes refer to, and whether that is sure enough to check them."""
         frame, code = self._framing.frame(annotation, self.inspection, self._size)
         if code is None or annotation.size is None:
             return frame, True
-        if (key := str(annotation.size)) not in self._size_actions:  # Every row of a table may repeat the size.
-            boxes = (box for each in self.image.annotations if each.size == annotation.size for box in each.boxes)
-            fault = size_fault(code, annotation.size, self.inspection.upright_size, boxes)
+        if (key := "{:g} {:g}".format(*annotation.size)) not in self._size_actions:  # A table's rows repeat it.
+            fault = size_fault(code, annotation.size, self.inspection.upright_size, self._reach)
             self._size_actions[key] = self._report(fault, annotation=annotation)
         return frame, code is Code.SIZE_UNKNOWN or self._size_actions[key] not in _LEAVES_OUT
 

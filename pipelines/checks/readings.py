@@ -1,14 +1,14 @@
 """The pixels that an annotation may have been drawn on, and the faults that leave two readings of that."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from boxwright.imaging.inspection import Inspection
 from boxwright.pipelines.checks.frame import Frame
 from boxwright.schemas.findings import Action, Code, Fault
 from boxwright.schemas.geometry import Transform
-from boxwright.schemas.objects import Annotation, Box
+from boxwright.schemas.objects import Annotation
 from boxwright.schemas.remedies import setting
 
 _TRUST, _RESCALE = (
@@ -17,6 +17,8 @@ _TRUST, _RESCALE = (
 TRUST_FIRST = (
     f"Use {_TRUST} if only the declared size is wrong, or {_RESCALE} if the image was resized after labelling."
 )
+
+_Size = tuple[float, float]
 
 
 class Framing(NamedTuple):
@@ -55,17 +57,17 @@ class Framing(NamedTuple):
                 yield f"Drawn on the {exif} pixels", setting("images.exif", exif), self._replace(exif=exif)
 
 
-def size_fault(code: Code, declared: tuple[float, float], real: tuple[int, int], boxes: Iterable[Box]) -> Fault:
-    """Describes a wrong size. The remedy that the boxes speak for comes first."""
+def size_fault(code: Code, declared: _Size, real: _Size, reach: _Size | None) -> Fault:
+    """Describes a wrong size. The remedy that the boxes speak for comes first; `reach` is how far they go."""
     width, height = declared
     seen = f"The declared size is {width:g} × {height:g}" if width or height else "No size is declared"
     problem = f"{seen}; the picture is {real[0]} × {real[1]}."
-    reaches = [(box.xmax, box.ymax) for box in boxes if not box.normalized] if code is Code.SIZE_MISMATCH else []
-
-    def fit(size: tuple[float, float]) -> bool:
-        return all(x <= size[0] + 1 and y <= size[1] + 1 for x, y in reaches)
-
-    # Any box that was drawn on a smaller copy fits the picture too, so that alone says nothing.
-    if reaches and fit(real) and (width > real[0] or height > real[1] or not fit(declared)):
+    # Boxes that were drawn on a smaller copy fit the picture too, so then their fitting says nothing.
+    may_be_of_a_smaller_copy = reach and _fits(reach, declared) and _fits(declared, real)
+    if code is Code.SIZE_MISMATCH and reach and _fits(reach, real) and not may_be_of_a_smaller_copy:
         return Fault(code, f"{problem} Its boxes fit the picture as they are.", TRUST_FIRST)
     return Fault(code, problem)
+
+
+def _fits(inner: _Size, outer: _Size) -> bool:
+    return inner[0] <= outer[0] + 1 and inner[1] <= outer[1] + 1

@@ -1,4 +1,7 @@
-"""Repeatable samples: images are ranked by a hash of their names and findings by place. Each group's first ones stay."""
+"""Repeatable samples. Images are ranked by a hash of their names, and findings by place.
+
+The first of each group stay.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence

@@ -1,5 +1,6 @@
 """Crops of boxes. A mark of 12 x 12 pixels, red over blue, is a speck in the thumbnail of a picture of 2400 x 1200."""
 
+import numpy as np
 import pytest
 from msgspec.structs import replace
 from PIL import Image
@@ -49,6 +50,18 @@ def test_a_finding_shows_its_box_upright(workspace, orientation):
     inverted = DrawnBox("mark", 612 / 2400, 312 / 1200, 600 / 2400, 300 / 1200)
     report = Report(cases=[case(Code.BOX_INVERTED, "a.jpg", file, orientation=orientation, faulty=(inverted,))])
     assert_shows_the_mark(report, report.find("findings", "photo")[1])
+
+
+@pytest.mark.parametrize("deep", [False, True])
+def test_a_turned_tiff_is_cropped_upright(workspace, deep):
+    stored = marked().convert("L").transpose(TO_STORED[6])
+    stored = Image.fromarray(np.asarray(stored).astype(np.uint16) * 257) if deep else stored
+    file = workspace.write("a.tif", encoded(stored, "TIFF", tiffinfo={274: 6}))
+    box = DrawnBox("mark", 600 / 2400, 300 / 1200, 612 / 2400, 312 / 1200)
+    report = Report(cases=[case(Code.BOX_CLIPPED, "a.tif", file, orientation=6, faulty=(box,))])
+    whole, crop = map(report.pixels, report.find("findings", "photo"))
+    assert whole.size == (480, 240)
+    assert crop.getpixel((24, 27)) + 20 < crop.getpixel((24, 20)) < 128 < crop.getpixel((10, 24))
 
 
 def test_a_tile_shows_its_own_pixels(workspace):

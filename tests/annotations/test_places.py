@@ -1,6 +1,6 @@
 import pytest
 
-from boxwright.pipelines.checks.places import entry_name
+from boxwright.annotations.places import entry_name
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,11 @@
 """Says in words where an entry lies in its annotation file, since a bare number reads as a line."""
 
+import re
+
 from boxwright.schemas.objects import Annotation, Box
 
 _NUMBERS = {"spreadsheet": "row", "records": "byte offset", "boxwright": "byte offset"}  # The others count lines.
+_FILE_OF_KEY = re.compile(r"^.*\.json:", re.IGNORECASE)  # Where a source has several files.
 
 
 def entry_name(format: str, at: int | str | None) -> str | None:
@@ -23,6 +26,5 @@ def locate(format: str, annotation: Annotation, box: Box | None) -> tuple[int | 
     """Returns a finding's `at` and `where`: those of its box if that has any, or else those of its image."""
     at = box.at if box and box.at is not None else annotation.at
     if at is None and format == "coco" and annotation.key:
-        written = annotation.key.removeprefix(annotation.key.rpartition(".json:")[0] + ".json:")  # Without its file.
-        return None, f"image id {written}"
+        return None, f"image id {_FILE_OF_KEY.sub('', annotation.key)}"
     return at, entry_name(format, at)
