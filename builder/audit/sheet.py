@@ -8,14 +8,13 @@ import msgspec
 
 from boxwright.builder.audit.result import Audit
 from boxwright.builder.audit.suspects import Corners
-from boxwright.schemas.text import printable
+from boxwright.builder.report.wording import cell_text
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _COLUMNS = (
     *("rank", "score", "reason", "explanation", "source", "split", "filename", "image_id", "width", "height"),
     *("box", "class", *_CORNERS, "suggested_class", *(f"suggested_{corner}" for corner in _CORNERS)),
 )
-_FORMULA_STARTS = tuple("=+-@＝＋－＠")
 
 
 def render_sheet(audit: Audit) -> bytes:
@@ -32,7 +31,7 @@ def render_sheet(audit: Audit) -> bytes:
             *(verdict.suggested_label, *(_rounded(verdict.suggested_corners) or (None,) * 4)),
             *(image.tile or ()),
         )
-        writer.writerow(_as_text(cell) if isinstance(cell, str) else cell for cell in cells)
+        writer.writerow(cell_text(cell) if isinstance(cell, str) else cell for cell in cells)
     return text.getvalue().encode("utf-8-sig")  # Without the mark, Excel reads a local code page.
 
 
@@ -58,9 +57,3 @@ def json_lines(audit: Audit) -> Iterator[str]:
 
 def _rounded(corners: Corners | None) -> list[float] | None:
     return [round(corner, 1) for corner in corners] if corners else None
-
-
-def _as_text(cell: str) -> str:
-    """Keeps a spreadsheet from running a name as a formula."""
-    cell = printable(cell)
-    return f"'{cell}" if cell.lstrip().startswith(_FORMULA_STARTS) else cell

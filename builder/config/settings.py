@@ -14,6 +14,7 @@ from boxwright.schemas.text import counted, quoted
 class Setting(NamedTuple):
     key: str  # Dotted.
     value: Any  # `Bare` text is YAML that is yet to be read, once the key's type is known.
+    appends: bool = False  # `KEY+=VALUE` adds to a list.
 
 
 def parse_setting(argument: str) -> Setting:
@@ -21,7 +22,7 @@ def parse_setting(argument: str) -> Setting:
     key = re.sub(r"^sources\[(\d+)\]", r"sources.\1", key.strip())
     if not (key and equals):
         raise ConfigError(f"The setting {quoted(argument)} is not KEY=VALUE, as in --set validation.max_rejected=1")
-    return Setting(key, Bare(text.strip()))
+    return Setting(key.removesuffix("+"), Bare(text.strip()), key.endswith("+"))
 
 
 def with_settings(document: Any, settings: Iterable[Setting]) -> Any:
@@ -34,7 +35,8 @@ def with_settings(document: Any, settings: Iterable[Setting]) -> Any:
 def _changed(node: Any, key: str, schema: Schema, whole: Setting) -> Any:
     """Returns the node with the value put at `key`, the part of the setting's key that is left."""
     if not key:
-        return _value_for(schema, whole)
+        value = _value_for(schema, whole)
+        return [*_as_list(node), *_as_list(value)] if whole.appends else value
     if isinstance(node, list) and schema.get("items", {}).get("type") == "object":
         return _changed_sources(node, key, schema["items"], whole)
     if not (isinstance(node, Mapping) or is_null(node)):
@@ -43,10 +45,14 @@ def _changed(node: Any, key: str, schema: Schema, whole: Setting) -> Any:
     mapping = dict(node) if isinstance(node, Mapping) else {}
     values = schema.get("additionalProperties")
     if isinstance(values, Mapping) and values["type"] != "object":  # Its keys are names, which may hold dots.
-        changed = mapping | {key: _value_for(values, whole)}
+        changed = mapping | {key: _changed(mapping.get(key), "", values, whole)}
         return {name: value for name, value in changed.items() if name != key or not is_null(value)}
     first, _, rest = key.partition(".")
     return mapping | {first: _changed(mapping.get(first), rest, schema.get("properties", {}).get(first, {}), whole)}
+
+
+def _as_list(value: Any) -> list[Any]:
+    return [] if is_null(value) else value if isinstance(value, list) else [value]
 
 
 def _changed_sources(sources: list[Any], key: str, schema: Schema, whole: Setting) -> list[Any]:

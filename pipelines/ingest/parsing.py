@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from boxwright import storage
 from boxwright.annotations.base import DialectParser
 from boxwright.annotations.parser import Parser
+from boxwright.annotations.places import entry_name
 from boxwright.pipelines.ingest.names import ListedFile, ListLine
 from boxwright.pipelines.statistics.collector import FindingCollector
 from boxwright.schemas.config import Source
@@ -92,7 +93,8 @@ def parse_files(
                 yield from [Waiting(path)] * fragment.waits
             elif isinstance(fragment, StrayFault):
                 fault = fragment.fault.about(parser.source.key)
-                collector.report(fault, source=parser.source.name, annotation=file, at=fragment.at)
+                where = entry_name(parser.source.format, fragment.at)
+                collector.report(fault, source=parser.source.name, annotation=file, at=fragment.at, where=where)
             else:
                 _count(fragment, source, parser.source, collector)
 
@@ -189,7 +191,8 @@ def _report_orphan(orphan: Attachment, source: Source, collector: FindingCollect
     problem = f"The box belongs to the image {quoted(orphan.fragment.written_key)}, which the file does not declare."
     fault = Fault(Code.ANNOTATION_UNREADABLE, problem, "Declare the image, or delete the box.")
     for box in orphan.fragment.boxes:
-        collector.report(fault, source=source.name, annotation=orphan.file, at=box.at)
+        where = entry_name(source.format, box.at)
+        collector.report(fault, source=source.name, annotation=orphan.file, at=box.at, where=where)
 
 
 def _declared(annotation: Annotation, file: str, index: int, source: Source) -> Annotation:

@@ -24,6 +24,7 @@ from boxwright.pipelines.planning.source_info import plan_source_info
 from boxwright.pipelines.planning.stable import settings_digest
 from boxwright.pipelines.planning.versions import rendering_versions
 from boxwright.pipelines.statistics.census import Census
+from boxwright.pipelines.statistics.review import review
 from boxwright.pipelines.tiling.notes import tile_notes
 from boxwright.records.registry import FORMATS
 from boxwright.schemas.config import Config, Output
@@ -34,7 +35,7 @@ from boxwright.schemas.splits import is_scored_on, split_order
 from boxwright.schemas.summary import Summary
 
 # Raise it when the same images give another report, statistics or manifest. Until then a rebuild is "unchanged".
-BUILD_VERSION = 2
+BUILD_VERSION = 3
 
 
 class Plan(Struct, frozen=True):
@@ -83,6 +84,7 @@ def make_plan(census: Census, config: Config, folder: OutputFolder, buckets: int
         same_scene=_same_scene(census),
         has_similar_file=lists_similar and census.in_clusters > 0,
         tiled_images=tiled,
+        review=review(census, labels),
     )
     formats = [format_settings(name, output) for name in output.formats]
     settings = BUILD_VERSION, config.splits, formats, census.fingerprinted, output.stable and (True, output.rebalance)
