@@ -20,6 +20,7 @@ from boxwright.schemas.config import Config, Images, Objects, Output, Runner, Sp
 from boxwright.schemas.errors import ConfigError
 from boxwright.schemas.findings import RULES, Action, Code
 from boxwright.schemas.limits import MIN_TILE_STRIDE
+from boxwright.schemas.manifest import GENERATOR
 from boxwright.schemas.remedies import setting
 from boxwright.schemas.shapes import SHAPE_KINDS, ShapeKind
 from boxwright.schemas.splits import fold_names, split_name, split_order
@@ -40,7 +41,10 @@ def open_config(config: ConfigLike, settings: Sequence[Setting] = ()) -> tuple[d
     if isinstance(config, Mapping):
         return conform(with_settings(config, settings), config_schema()), None
     path = input_path(os.fspath(config), None)
-    document = with_settings(read_document(path) or {}, settings)
+    document = read_document(path) or {}
+    if isinstance(document, Mapping) and document.get("generator") == GENERATOR:  # It may be a provenance.json.
+        document = document.get("config", document)
+    document = with_settings(document, settings)
     try:
         return conform(document, config_schema()), storage.parent(path)
     except ConfigError as error:
@@ -66,6 +70,7 @@ def interpret(sections: Mapping[str, Any], base: str | None) -> Config:
         objects=Objects(include),
         select=load_select(sections.get("select", {}), base),
         tiles=_tiles(sections["tiles"]) if "tiles" in sections else None,
+        limit=sections.get("limit"),
         sources=tuple(
             replace(source, include=include) for source in load_sources(sections["sources"], base, output.path)
         ),
@@ -91,7 +96,7 @@ def _splits(section: Mapping[str, Any]) -> Splits:
         raise ConfigError(f"splits.group_by: {quoted(error.pattern)} is no regular expression: {error}.") from None
     ordered = {name: ratios[name] / total for name in sorted(ratios, key=split_order) if ratios[name]}
     if not (folds := section.get("folds")):
-        return Splits(**{**section, "ratios": ordered})
+        return Splits(**{**section, "ratios": ordered, "given_ratios": ratios})
     if ratios:
         raise ConfigError(
             "splits.folds and splits.ratios are both given. "

@@ -4,6 +4,8 @@ import csv
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from msgspec.structs import replace
+
 from boxwright import storage
 from boxwright.annotations.listing import is_image_name
 from boxwright.builder.config.document import input_path, read_text
@@ -17,6 +19,7 @@ _LIST_ENDINGS = (".txt", ".lst", ".list", ".csv")
 
 
 def load_select(section: Mapping[str, Any], base: str | None) -> Select:
+    base = storage.absolute(section.get("base", "."), base)
     filters = {
         key: tuple(_filter(entry, key, base) for entry in section.get(key, ())) for key in ("include", "exclude")
     }
@@ -26,7 +29,8 @@ def load_select(section: Mapping[str, Any], base: str | None) -> Select:
             f"select.sample cannot be {sample}. Give a share of up to 1.0, or a whole number of images: "
             f"{setting('select.sample', 0.1)} or {setting('select.sample', 500)}"
         )
-    return Select(**{**section, **filters, "sample": int(sample) if sample and sample > 1 else sample})
+    sample = int(sample) if sample and sample > 1 else sample
+    return Select(**{**section, **filters, "sample": sample, "base": base})
 
 
 def list_file(entry: str, base: str | None) -> str | None:
@@ -35,10 +39,9 @@ def list_file(entry: str, base: str | None) -> str | None:
     return path if entry.lower().endswith(_LIST_ENDINGS) or (not is_image_name(entry) and storage.stat(path)) else None
 
 
-def _filter(entry: str, key: str, base: str | None) -> FileFilter:
-    bases = [storage.absolute(".", base)]
+def _filter(entry: str, key: str, base: str) -> FileFilter:
     if (path := list_file(entry, base)) is None:
-        return file_filter(entry, [entry], bases)
+        return file_filter(entry, [entry], [base])
     try:
         lines = read_text(path).splitlines()
     except ConfigError as error:
@@ -46,7 +49,8 @@ def _filter(entry: str, key: str, base: str | None) -> FileFilter:
     if len(lines) > MAX_CONFIG_VALUES:
         raise ConfigError(f"select.{key}: {path} has more than {MAX_CONFIG_VALUES:,} lines. Use globs or folders.")
     names = _name_cells(lines) if path.lower().endswith(".csv") else (line.strip().strip('"') for line in lines)
-    return file_filter(storage.name(path), filter(None, names), list(dict.fromkeys([*bases, storage.parent(path)])))
+    bases = list(dict.fromkeys([base, storage.parent(path)]))
+    return replace(file_filter(storage.name(path), filter(None, names), bases), path=path)
 
 
 def _name_cells(lines: list[str]) -> Iterator[str]:

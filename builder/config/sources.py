@@ -71,8 +71,9 @@ def _load(entry: Entry, key: str, base: str | None, output: str) -> list[Source]
     except ValueError as error:
         raise ConfigError(f"{key}.split: {error} Choose another.") from None
     name, by_folder = entry.get("name", ""), entry.get("split_by_folder", False)
+    found_in = detect.entered(storage.absolute(entry["found_in"], base), format) if "found_in" in entry else annotations
     return [
-        replace(source, split=split, name=name, split_by_folder=by_folder, found_in=annotations)
+        replace(source, split=split, name=name, split_by_folder=by_folder, found_in=found_in)
         for source in detect.complete(annotations, format=format, images=images, options_for=options_for, output=output)
     ]
 
