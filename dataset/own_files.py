@@ -7,7 +7,7 @@ from boxwright import storage
 from boxwright.annotations.outputs import output_names
 from boxwright.dataset import layout
 
-_FINDINGS = frozenset({layout.ERRORS, layout.SIMILAR, layout.FAILED, layout.CHECKED})
+_FINDINGS = frozenset({layout.ERRORS, layout.FAILED, layout.CHECKED})
 
 
 def without_own_files(folder: str, paths: Iterable[str]) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """errors/*.jsonl: a file for each code, or several where there are very many findings."""
 
 import math
+import re
 import zlib
 from collections.abc import Sequence
 
@@ -28,6 +29,11 @@ def write_error_file(number: int, findings: Sequence[Finding], summary: Summary,
     name = code if _parts(code, summary) == 1 else f"{code}-{number // len(_CODES):05}"
     errors.write(f"{name}.jsonl", msgspec.json.Encoder().encode_lines(sorted(findings, key=finding_order)))
     return msgspec.structs.replace(errors.close(name)[0], format=None)
+
+
+def holds(file: FileEntry, code: Code) -> bool:
+    """Tells whether this is one of the code's files."""
+    return re.fullmatch(rf"{layout.ERRORS}/{code}(-\d+)?\.jsonl", file.path) is not None
 
 
 def _parts(code: Code, summary: Summary) -> int:
