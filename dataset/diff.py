@@ -2,25 +2,22 @@
 
 from collections.abc import Iterator
 from itertools import chain
-from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+import msgspec
 from msgspec import Struct
 
+from boxwright.dataset.box_changes import BoxChange, ComparedBox, box_changes, compared_boxes
 from boxwright.dataset.journal import require_settled
 from boxwright.dataset.manifest import Manifest, read_manifest
 from boxwright.dataset.shards import Shards
-from boxwright.imaging import masks
-from boxwright.records.fields import CORNERS, DETAILS
 from boxwright.schemas.hashing import fingerprint
-from boxwright.schemas.objects import CheckedBox, Record, RecordKey
-from boxwright.schemas.shapes import DatasetShapes
+from boxwright.schemas.objects import RecordKey
 from boxwright.schemas.text import quoted, tile_name
 
 # The cheapest to read first. OFRecord may hold converted pixels, and YOLO's text rounds the corners.
 _BY_PREFERENCE = ("tfrecord", "hdf5", "parquet", "lance", "webdataset", "coco", "ofrecord", "yolo")
-_COMPARED = attrgetter("label", *(field.name for field in (*CORNERS, *DETAILS) if field.in_diff))
-_DIGITS = 5  # Formats differ beyond this decimal place.
+_KINDS = "added", "removed", "relabelled", "moved", "replaced"
 
 
 class Image(Struct, frozen=True, omit_defaults=True):
@@ -31,9 +28,10 @@ class Image(Struct, frozen=True, omit_defaults=True):
     tile: tuple[int, int] | None = None  # Its origin, if the record is a tile.
 
 
-class Change(Struct, frozen=True):
+class Change(Struct, frozen=True, omit_defaults=True):
     before: Image
     after: Image
+    boxes: tuple[BoxChange, ...] = ()  # Only among the relabelled.
 
 
 class LabelChanges(Struct, frozen=True):
@@ -52,11 +50,20 @@ class Difference(Struct, frozen=True, omit_defaults=True):
     labels: LabelChanges
     has_tiles: bool = False  # One of the datasets has.
 
+    @property
+    def is_empty(self) -> bool:
+        return not any(getattr(self, kind) for kind in _KINDS) and self.labels == LabelChanges({}, {}, {})
+
 
 class _Seen(NamedTuple):
     image: Image
-    boxes: str  # A digest.
+    digest: str  # Of the boxes.
+    packed: bytes  # Its `ComparedBox`es, which as objects would take far more memory.
     sha256: str
+
+    @property
+    def boxes(self) -> list[ComparedBox]:
+        return msgspec.msgpack.decode(self.packed, type=list[ComparedBox])
 
 
 def compare(before: str, after: str) -> Difference:
@@ -68,7 +75,9 @@ def compare(before: str, after: str) -> Difference:
     old, new = map(_images, (before, after), manifests, formats)
     pairs = [(old[key], new[key]) for key in sorted(old.keys() & new.keys())]
     pixels_compare = formats.count("ofrecord") != 1
-    relabelled = [Change(a.image, b.image) for a, b in pairs if a.boxes != b.boxes]
+    relabelled = [
+        Change(a.image, b.image, tuple(box_changes(a.boxes, b.boxes))) for a, b in pairs if a.digest != b.digest
+    ]
     moved = [Change(a.image, b.image) for a, b in pairs if a.image.split != b.image.split]
     replaced = [Change(a.image, b.image) for a, b in pairs if pixels_compare and a.sha256 != b.sha256]
     return Difference(
@@ -77,7 +86,7 @@ def compare(before: str, after: str) -> Difference:
         relabelled,
         moved,
         replaced,
-        len(pairs) - len({*relabelled, *moved, *replaced}),
+        len(pairs) - len({change.after for change in chain(relabelled, moved, replaced)}),
         _label_changes(manifests[0].labels, manifests[1].labels),
         any(key.part for key in chain(old, new)),
     )
@@ -89,6 +98,7 @@ def describe(difference: Difference) -> Iterator[str]:
     yield from (f"removed     {_name(image)} ({image.split})" for image in difference.removed)
     for change in difference.relabelled:
         yield f"relabelled  {_name(change.after)} (boxes: {change.before.boxes} -> {change.after.boxes})"
+        yield from (f"              {box.describe()}" for box in change.boxes)
     for change in difference.moved:
         yield f"moved       {_name(change.after)} ({change.before.split} -> {change.after.split})"
     yield from (f"replaced    {_name(change.after)} (other pixels)" for change in difference.replaced)
@@ -97,8 +107,7 @@ def describe(difference: Difference) -> Iterator[str]:
     yield from (
         f"class       {quoted(name)} renumbered {old} -> {new}" for name, (old, new) in labels.renumbered.items()
     )
-    kinds = "added", "removed", "relabelled", "moved", "replaced"
-    counts = [f"{len(found):,} {kind}" for kind in kinds if (found := getattr(difference, kind))]
+    counts = [f"{len(found):,} {kind}" for kind in _KINDS if (found := getattr(difference, kind))]
     noun = "Records" if difference.has_tiles else "Images"
     yield f"{noun}: {', '.join((*counts, f'{difference.unchanged:,} unchanged'))}."
 
@@ -115,27 +124,13 @@ def _images(folder: str, manifest: Manifest, format: str | None) -> dict[RecordK
     shards, images = Shards(folder, manifest, format), {}
     for entry in shards.entries:
         for record in shards.scan(entry):
-            boxes = sorted(
-                [*map(_rounded, _COMPARED(box)), _shapes_digest(box, record, manifest.shapes)] for box in record.boxes
-            )
+            boxes = compared_boxes(record, manifest.shapes)
             image = Image(
                 record.source, record.filename, entry.split or "", len(boxes), record.tile and record.tile[:2]
             )
-            images[RecordKey.of(record)] = _Seen(image, fingerprint(boxes), record.sha256)
+            digest = fingerprint([box.content for box in boxes])
+            images[RecordKey.of(record)] = _Seen(image, digest, msgspec.msgpack.encode(boxes), record.sha256)
     return images
-
-
-def _shapes_digest(box: CheckedBox, record: Record, shapes: DatasetShapes) -> str:
-    """Takes keypoints by their names, and a mask by its pixels, as only some formats keep its polygons."""
-    pixels = box.mask and masks.filled(box.mask, record.width, record.height)
-    values = list(map(_rounded, box.keypoints.values if box.keypoints else ()))
-    named = zip(shapes.keypoint_names.get(box.label, ()), values[::3], values[1::3], values[2::3], strict=False)
-    labelled = sorted((name, x, y, float(visibility)) for name, x, y, visibility in named if visibility)
-    return fingerprint(pixels, labelled, list(map(_rounded, box.corners or ())), box.attributes or {})
-
-
-def _rounded(value: Any) -> Any:
-    return round(value, _DIGITS) if isinstance(value, float) else value
 
 
 def _label_changes(old: dict[str, int], new: dict[str, int]) -> LabelChanges:

@@ -7,7 +7,8 @@ from boxwright.schemas.text import printable
 @click.argument("before", metavar="DIR")
 @click.argument("after", metavar="DIR")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-def command(before: str, after: str, as_json: bool) -> None:
+@click.option("--exit-code", is_flag=True, help="Exit with status 1 if the datasets differ.")
+def command(before: str, after: str, as_json: bool, exit_code: bool) -> int:
     """List what changed from one dataset to another: images, boxes, splits and the label map."""
     import json
 
@@ -21,3 +22,4 @@ def command(before: str, after: str, as_json: bool) -> None:
         click.echo(json.dumps(msgspec.to_builtins(difference), indent=2))
     else:
         click.echo("\n".join(map(printable, describe(difference))))
+    return int(exit_code and not difference.is_empty)
