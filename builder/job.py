@@ -1,7 +1,8 @@
 """Runs one build or check from start to end."""
 
+import logging
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
@@ -12,15 +13,22 @@ from boxwright.builder.config.load import ConfigLike, load_config
 from boxwright.builder.report import render_report
 from boxwright.dataset import layout
 from boxwright.dataset.manifest import Manifest
+from boxwright.dataset.shard_patterns import patterns_by_format
 from boxwright.pipelines import runners
 from boxwright.pipelines.context import find_context, open_context
+from boxwright.pipelines.publishing.destination import current_manifest
 from boxwright.pipelines.publishing.publish import Publisher, StagedBuild, open_output, publish
 from boxwright.pipelines.spool import Spool
 from boxwright.schemas.config import Config
 from boxwright.schemas.errors import DataError
 from boxwright.schemas.summary import Summary
+from boxwright.schemas.text import counted
+
+__all__ = ["REPORT", "Result", "build", "patterns_by_format", "run"]
 
 REPORT = "report.html"
+
+_LOG = logging.getLogger("boxwright")
 
 
 class Result(NamedTuple):
@@ -28,6 +36,7 @@ class Result(NamedTuple):
     folder: str  # Where errors/ and the report are.
     manifest: Manifest | None = None  # None for a check, and for a refused build.
     unchanged: bool = False
+    files: frozenset[str] = frozenset()  # The names of our files and folders there.
 
 
 def build(config: ConfigLike | Config) -> Manifest:
@@ -41,18 +50,20 @@ def build(config: ConfigLike | Config) -> Manifest:
     return result.manifest
 
 
-def run(config: Config) -> Result:
-    """Runs a build, or a check if the config has no output format."""
+def run(config: Config, warn: Callable[[str], object] = _LOG.warning) -> Result:
+    """Runs a build, or a check if the config has no output format. `warn` is called before any work is done."""
     try:
-        return _run(config)
+        return _run(config, warn)
     finally:
         storage.close_archives()
 
 
-def _run(config: Config) -> Result:
+def _run(config: Config, warn: Callable[[str], object]) -> Result:
     output = config.output.path
     runners.check(config.runner, [output, *_inputs(config)])
     with open_output(config, [REPORT], locked=True) as publisher, _sharing_in_process(config):
+        if whole := _whole_dataset_at_risk(config):
+            warn(f"This trial will replace the whole dataset of {whole} in {output}. To keep it, use another -o.")
         staged, report = _stage(config, publisher), {}
         staged = replace(staged, summary=_with_archive_notes(staged.summary, config))
         destination = staged.destination
@@ -64,16 +75,18 @@ def _run(config: Config) -> Result:
         manifest = publish(publisher, staged, report)
     folder = storage.join(output, (manifest or destination).prefix).rstrip("/")
     summary = _with_notes(staged.summary, manifest.formats if manifest else {})
-    return Result(summary, folder, manifest, destination.unchanged)
+    if manifest and whole:
+        note = f"This trial replaced a whole dataset of {whole}. To get that back, build again without --limit."
+        summary = replace(summary, notes=(*summary.notes, note))
+    files = manifest.side_files if manifest else staged.findings_files
+    names = layout.top_names(file.path.removeprefix(manifest.prefix if manifest else "") for file in files)
+    return Result(summary, folder, manifest, destination.unchanged, frozenset({*names, *report}))
 
 
-def patterns_by_format(formats: Mapping[str, Mapping[str, object]], prefix: str = "") -> dict[str, dict[str, str]]:
-    """Returns the pattern of the shards of each format and split, below the build's folder or with its `prefix`."""
-    return {
-        name: {split: f"{prefix}{name}/{glob}".removesuffix("/.").rstrip("/") for split, glob in patterns.items()}
-        for name, details in formats.items()
-        if isinstance(patterns := details.get("patterns"), Mapping)
-    }
+def _whole_dataset_at_risk(config: Config) -> str | None:
+    """Returns the size of the dataset that a trial is about to replace, unless that is a trial too."""
+    manifest = current_manifest(config.output.path)[1] if config.limit and config.output.formats else None
+    return counted(manifest.images.written, "image") if manifest and not manifest.limit else None
 
 
 def _with_notes(summary: Summary, formats: Mapping[str, Mapping[str, object]]) -> Summary:

@@ -26,6 +26,7 @@ class Verification(NamedTuple):
     size: int
     problems: list[str]
     unread: dict[str, str]  # The formats whose records were not counted, each with the reason.
+    manifest: Manifest
 
 
 def verify(folder: str) -> Verification:
@@ -49,7 +50,7 @@ def verify(folder: str) -> Verification:
                 problems += chain.from_iterable(map_ahead(list, map(shards.problems, shards.entries), threads))
             except ConfigError as error:  # Without the format's library or plug-in, the checksums have to do.
                 unread[format] = str(error)
-    return Verification(len(damage), sum(file.bytes for file in (*listed, *loose)), problems, unread)
+    return Verification(len(damage), sum(file.bytes for file in (*listed, *loose)), problems, unread, manifest)
 
 
 def _damage(folder: str, file: FileEntry) -> str | None:

@@ -47,25 +47,34 @@ def main() -> NoReturn:
     arguments = sys.argv[1:]
     ours = arguments.index("--") if "--" in arguments else len(arguments)
     debug = "--debug" in arguments[:ours]
-    arguments = [word for word in arguments[:ours] if word != "--debug"] + arguments[ours:]
+    words = [word for word in arguments[:ours] if word != "--debug"]
+    arguments = words + arguments[ours:]
     _prepare_process(debug)
+
+    def answer(exit_status: int, message: str) -> int:
+        if "--json" in words and words[0] in ("build", "check", "verify"):
+            from boxwright.builder.cli.json_output import print_ending
+
+            print_ending(words[0], exit_status, message)
+        return exit_status
+
     try:
         sys.exit(boxwright.main(arguments, prog_name="boxwright", standalone_mode=False))
     except click.ClickException as error:
         error.show()
-        sys.exit(2)
+        sys.exit(answer(2, error.format_message()))
     except (click.Abort, KeyboardInterrupt):
         _say("Interrupted.")
-        os._exit(_INTERRUPTED)  # At once: worker threads may be in the middle of a long task.
+        os._exit(answer(_INTERRUPTED, "Interrupted."))  # At once: worker threads may be in the middle of a long task.
     except Exception as error:
         if debug:
             sys.excepthook(type(error), error, error.__traceback__)
         if isinstance(error, BoxwrightError):
             _say(f"Error: {error}" if error.exit_status else str(error))  # A dry run ends this way too.
-            sys.exit(error.exit_status)
+            sys.exit(answer(error.exit_status, str(error)))
         advice = "" if debug else " Run again with --debug for the traceback."
         _say(f"Error: {type(error).__name__}: {error}\nThis is unexpected.{advice}")
-        sys.exit(BoxwrightError.exit_status)
+        sys.exit(answer(BoxwrightError.exit_status, f"{type(error).__name__}: {error}"))
 
 
 def _prepare_process(debug: bool) -> None:

@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from boxwright.builder.cli.commands.options import Request, config_for, job_options
+from boxwright.builder.cli.commands.options import Request, job_options, run_job
 
 
 @click.command()
@@ -10,6 +10,4 @@ from boxwright.builder.cli.commands.options import Request, config_for, job_opti
 @click.option("--to", metavar="tfrecord,lance", help="The record formats to write.")
 def command(**options: Any) -> int:
     """Build a dataset from a config, or straight from folders or files of annotations."""
-    from boxwright.builder.cli.terminal import run_and_show
-
-    return run_and_show(config_for(Request(**options)))
+    return run_job(Request(**options))

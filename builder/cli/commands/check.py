@@ -2,13 +2,11 @@ from typing import Any
 
 import click
 
-from boxwright.builder.cli.commands.options import Request, config_for, job_options
+from boxwright.builder.cli.commands.options import Request, job_options, run_job
 
 
 @click.command()
 @job_options
 def command(**options: Any) -> int:
     """Write the findings and the report, but no records."""
-    from boxwright.builder.cli.terminal import run_and_show
-
-    return run_and_show(config_for(Request(**options), checking=True))
+    return run_job(Request(**options), checking=True)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from boxwright.schemas.errors import ConfigError
+from boxwright.schemas.errors import ConfigError, DataError
 
 if TYPE_CHECKING:
     from boxwright.builder.config.settings import Setting
@@ -28,11 +28,13 @@ class Request(NamedTuple):
     settings: tuple[str, ...]
     include: tuple[str, ...]
     to: str | None = None
+    as_json: bool = False
 
 
 set_option = click.option(
     "--set", "settings", multiple=True, metavar="KEY=VALUE", help="Any config key, dotted, with a YAML value."
 )
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object, and all else on stderr.")
 include_option = click.option(
     "--include",
     multiple=True,
@@ -50,14 +52,28 @@ def job_options(command: Callable[..., int]) -> Callable[..., int]:
         click.option("--images", metavar="DIR", help="A DATASET's images folder."),
         click.option("--split", metavar="train=0.8,val=0.2", help="Ratios for images with no declared split."),
         include_option,
-        click.option("--limit", type=click.IntRange(1), metavar="N", help="Take a seeded sample of N images."),
+        click.option("--limit", type=click.IntRange(1), metavar="N", help="A trial on a seeded sample of N images."),
         click.option("--runner", metavar="NAME", help="direct, flink, dataflow, or another Beam runner."),
         click.option("--no-cache", is_flag=True, help="Inspect every image and write every shard again."),
         set_option,
+        json_option,
     ]
     for option in reversed(options):
         command = option(command)
     return command
+
+
+def run_job(request: Request, *, checking: bool = False) -> int:
+    """Runs a build or a check, and returns the exit status."""
+    from boxwright.builder.cli import json_output
+    from boxwright.builder.cli.terminal import run_and_show
+
+    with json_output.keeping_stdout_clear(request.as_json):
+        config = config_for(request, checking=checking)
+        result = run_and_show(config)
+    if request.as_json:
+        json_output.print_result(result, config.output.path)
+    return 0 if result.summary.refusal is None else DataError.exit_status
 
 
 def config_for(request: Request, *, checking: bool = False) -> "Config":
@@ -91,7 +107,6 @@ def config_for(request: Request, *, checking: bool = False) -> "Config":
         ),
         output=replace(config.output, formats=()) if checking else config.output,
         runner=replace(config.runner, arguments=request.beam_options[len(others) :]),
-        limit=request.limit,
     )
 
 
@@ -142,6 +157,7 @@ def _flag_values(request: Request) -> dict[str, Any]:
         "splits.ratios": None if request.split is None else _ratios(request.split),
         "objects.include": included_kinds(request.include),
         "runner.name": request.runner or None,
+        "limit": request.limit,
     }
 
 

@@ -13,24 +13,21 @@ from boxwright.builder.cli.terminal.progress import showing_progress
 from boxwright.builder.cli.terminal.summary import short_path, show_result
 from boxwright.pipelines.context import open_context
 from boxwright.schemas.config import Config
-from boxwright.schemas.errors import DataError
 from boxwright.schemas.text import printable
 
 
-def run_and_show(config: Config) -> int:
-    """Returns the exit status."""
+def run_and_show(config: Config) -> job.Result:
     if storage.concurrency(*(source.images for source in config.sources)) > 1:
         sys.setswitchinterval(0.005)  # Python's default. With shorter turns, a hundred threads keep waking each other.
     started = time.monotonic()
     with open_context(config.output.path) as context, showing_progress(_console(stderr=True), config.runner, context):
-        result = job.run(config)
+        result = job.run(config, _warn)
     show_result(_console(), result, context, time.monotonic() - started)
-    if result.summary.refusal is None:
-        return 0
-    console = _console(stderr=True)
-    console.print("\nRefused: " if config.output.formats else "\nA build would be refused: ", style="bold red", end="")
-    console.print("\n".join(map(printable, result.summary.refusal.split("\n"))), soft_wrap=True)
-    return DataError.exit_status
+    if result.summary.refusal is not None:
+        console, heading = _console(stderr=True), "Refused" if config.output.formats else "A build would be refused"
+        console.print(f"\n{heading}: ", style="bold red", end="")
+        console.print("\n".join(map(printable, result.summary.refusal.split("\n"))), soft_wrap=True)
+    return result
 
 
 def show_sources(entries: Sequence[Mapping[str, Any]]) -> None:
@@ -45,6 +42,10 @@ def show_sources(entries: Sequence[Mapping[str, Any]]) -> None:
             parts.append(f"split {entry['split']}" if "split" in entry else "splits by folder")
         number = f" (source {index})" if len(entries) > 1 else ""
         _console(stderr=True).print(printable(", ".join(parts) + number), soft_wrap=True)
+
+
+def _warn(message: str) -> None:
+    _console(stderr=True).print(printable(f"Warning: {message}"), style="bold yellow", soft_wrap=True)
 
 
 def _console(*, stderr: bool = False) -> Console:
