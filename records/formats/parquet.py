@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 
 from boxwright import storage
 from boxwright.records.batches import batching
+from boxwright.records.descriptions.croissant import croissant
 from boxwright.records.fields import CORNERS, DETAILS, LABEL, RECORD_FIELDS, SHAPES, Field, stored, to_record
 from boxwright.records.folder import FormatFolder
 from boxwright.records.format import AddRecord, RecordFormat, Shard, ShardReader, WrittenShard, shard_patterns
@@ -40,7 +41,18 @@ class ParquetFormat(RecordFormat):
     def finish(
         self, folder: FormatFolder, shards: Sequence[WrittenShard], splits: Mapping[str, SplitCounts]
     ) -> dict[str, Any]:
-        return {"patterns": shard_patterns(shards, ".parquet", "data/")}
+        from boxwright.records.descriptions.card import card, card_header  # Reading needs no YAML.
+
+        features, patterns = self._features(), shard_patterns(shards, ".parquet", "data/")
+        header = card_header(features, patterns)
+        # Arrow and Spark take every file below a folder for Parquet, unless its name starts with _ or a dot.
+        folder.write("_README.md", card(header, self.labels, splits).encode())
+        folder.write("_croissant.json", croissant(features, patterns, self.labels))
+        # Without `-of-` in the names, `datasets` must be told the splits. Such shards may also lack the newest classes.
+        # Others do without this file, as it overrides a README.md of the user's.
+        if not all(written.shard.stem.endswith(f"-of-{written.shard.count:05}") for written in shards):
+            folder.write(".huggingface.yaml", header.encode())
+        return {"patterns": patterns}
 
     def reader(self, path: str) -> ShardReader:
         return _Reader(path)

@@ -7,6 +7,7 @@ from typing import Any
 from boxwright.records.containers.compression import SUFFIXES, compressing
 from boxwright.records.containers.framing import TFRECORD
 from boxwright.records.containers.messages import decode_example, encode_example
+from boxwright.records.descriptions.tfds import describe_for_tfds
 from boxwright.records.feature_keys import to_features
 from boxwright.records.feature_reader import FeatureReader
 from boxwright.records.folder import FormatFolder
@@ -40,7 +41,11 @@ class TFRecordFormat(RecordFormat):
         self, folder: FormatFolder, shards: Sequence[WrittenShard], splits: Mapping[str, SplitCounts]
     ) -> dict[str, Any]:
         folder.write(LABEL_MAP_NAME, encode_label_map(self.labels))
-        return {"compression": self.compression, "patterns": shard_patterns(shards, self._suffix)}
+        details = {"compression": self.compression, "patterns": shard_patterns(shards, self._suffix)}
+        if self.compression != "none":  # TFDS cannot read these.
+            return details
+        notes = describe_for_tfds(folder, shards, self.labels, self.optional_fields)
+        return {**details, "notes": notes} if notes else details
 
     def reader(self, path: str) -> ShardReader:
         index_path = path.removesuffix(self._suffix) + ".idx"

@@ -1,0 +1,1 @@
+"""Files that describe our shards to other libraries."""
