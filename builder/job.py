@@ -78,7 +78,7 @@ def _run(config: Config, warn: Callable[[str], object]) -> Result:
     if manifest and whole:
         note = f"This trial replaced a whole dataset of {whole}. To get that back, build again without --limit."
         summary = replace(summary, notes=(*summary.notes, note))
-    files = manifest.side_files if manifest else staged.findings_files
+    files = manifest.side_files if manifest else staged.side_files
     names = layout.top_names(file.path.removeprefix(manifest.prefix if manifest else "") for file in files)
     return Result(summary, folder, manifest, destination.unchanged, frozenset({*names, *report}))
 

@@ -1,21 +1,20 @@
 """What changed among the boxes of one image. Boxes have no ids, so they are paired by what they have in common."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from msgspec import Struct, field
 
-from boxwright.imaging import masks
+from boxwright.dataset.sameness import compared_shapes, rounded, with_named_keypoints
 from boxwright.records.fields import CORNERS, DETAILS
 from boxwright.schemas.hashing import fingerprint
 from boxwright.schemas.objects import CheckedBox, Record
 from boxwright.schemas.shapes import DatasetShapes
 from boxwright.schemas.text import quoted
 
-_DIGITS = 5  # Formats differ beyond this decimal place.
 _SAME_OBJECT = 0.5  # The IoU from which two boxes of different classes are taken for one object.
 _FLAGS = tuple(field.name for field in DETAILS if field.in_diff)
 _DETAILS = (*_FLAGS, "mask", "keypoints", "corners", "attributes")
@@ -54,14 +53,16 @@ class BoxChange(Struct, frozen=True):
 
 def compared_boxes(record: Record, shapes: DatasetShapes) -> list[ComparedBox]:
     """Returns the boxes in an order that does not depend on the record's."""
+    size = record.width, record.height
 
     def compared(box: CheckedBox) -> ComparedBox:
         corners = [getattr(box, corner.name) for corner in CORNERS]
-        pixels = (
-            round(value * side, 1) for value, side in zip(corners, (record.width, record.height) * 2, strict=True)
+        pixels = (round(value * side, 1) for value, side in zip(corners, size * 2, strict=True))
+        flags = (rounded(getattr(box, name)) for name in _FLAGS)
+        digests = (
+            fingerprint(part) if part else "" for part in compared_shapes(with_named_keypoints(box, shapes), size)
         )
-        details = *(_rounded(getattr(box, name)) for name in _FLAGS), *_shape_digests(box, record, shapes)
-        return ComparedBox(box.label, tuple(map(_rounded, corners)), details, tuple(pixels))
+        return ComparedBox(box.label, tuple(map(rounded, corners)), (*flags, *digests), tuple(pixels))
 
     return sorted(map(compared, record.boxes))
 
@@ -94,7 +95,7 @@ def _overlapping(old: dict[int, ComparedBox], new: dict[int, ComparedBox]) -> li
     """Returns the pairs that may be one object, the likeliest first."""
     import shapely  # It is slow to import, and most comparisons end sooner.
 
-    ours, theirs = (shapely.box(*zip(*(box.corners for box in side.values()), strict=True)) for side in (old, new))
+    ours, theirs = (shapely.box(*np.array([box.corners for box in side.values()]).T) for side in (old, new))
     rows, columns = shapely.STRtree(theirs).query(ours)
     shared = shapely.area(shapely.intersection(ours[rows], theirs[columns]))
     union = shapely.area(ours[rows]) + shapely.area(theirs[columns]) - shared
@@ -118,17 +119,3 @@ def _change(old: ComparedBox, new: ComparedBox) -> BoxChange:
 
 def _shown(box: ComparedBox) -> ShownBox:
     return ShownBox(box.label, box.pixels)
-
-
-def _shape_digests(box: CheckedBox, record: Record, shapes: DatasetShapes) -> Iterator[str]:
-    """Takes keypoints by their names, and a mask by its pixels, as only some formats keep its polygons."""
-    pixels = box.mask and masks.filled(box.mask, record.width, record.height)
-    values = list(map(_rounded, box.keypoints.values if box.keypoints else ()))
-    named = zip(shapes.keypoint_names.get(box.label, ()), values[::3], values[1::3], values[2::3], strict=False)
-    labelled = sorted((name, x, y, float(visibility)) for name, x, y, visibility in named if visibility)
-    parts = pixels, labelled, list(map(_rounded, box.corners or ())), box.attributes
-    return (fingerprint(part) if part else "" for part in parts)
-
-
-def _rounded(value: Any) -> Any:
-    return round(value, _DIGITS) if isinstance(value, float) else value

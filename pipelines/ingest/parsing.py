@@ -167,7 +167,7 @@ def _start_parsing(parser: Parser, path: str) -> tuple[FileDigest, Iterator[Frag
 
     context = copy_context()  # The file's own, as its fragments are taken on two threads and between other work.
     context.run(WATCHED.set, digest)
-    rest: Iterator[Fragment | DataError] = iter(partial(context.run, next, fragments(), None), None)  # type: ignore[arg-type]
+    rest: Iterator[Fragment | DataError] = iter(partial(context.run, next, fragments(), None), None)
     return digest, chain(list(islice(rest, 2)), rest)
 
 

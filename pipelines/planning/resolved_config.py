@@ -21,7 +21,7 @@ _QUERY_IN_URL = re.compile(r"(://[^?\s]*\?)\S+")
 
 
 def resolved_config(config: Config) -> Document:
-    """Leaves out what changes no record: the runner, the cache and the output's path. Secrets go with them."""
+    """Leaves out what changes no record: the runner with its secrets, the output's path, `cache` and `rebalance`."""
     output, splits = config.output, config.splits
     sources = [_source(source) for source in config.sources]
     if len(sources) == 1 and config.sources[0].key != EVERY_SOURCE:  # A built dataset names its records by this.
@@ -35,7 +35,7 @@ def resolved_config(config: Config) -> Document:
         "images": _section(config.images, range=config.images.range or "auto"),
         "tiles": config.tiles and _section(config.tiles),
         "validation": _section(config.validation),
-        "output": _section(output, path=None, cache=None, options=_without_secrets(output.options)),
+        "output": _section(output, path=None, cache=None, rebalance=None, options=_without_secrets(output.options)),
         "limit": config.limit,
     }
     return _given(document)

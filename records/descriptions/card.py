@@ -1,13 +1,14 @@
 """The Hugging Face dataset card of the Parquet files."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import filterfalse
 from typing import Any
 
 import yaml
 
 from boxwright.schemas.manifest import SplitCounts
-from boxwright.schemas.text import printable
+from boxwright.schemas.text import printable, quoted
 
 _SPLIT_NAME = re.compile(r"(?!all$)\w+(\.\w+)*")  # What `datasets` accepts.
 
@@ -34,12 +35,16 @@ def card_header(features: Mapping[str, Any], patterns: Mapping[str, str]) -> str
     It gives no sizes: `datasets` would hold a caller who loads only some files to them.
     """
     files = [{"split": split, "path": glob} for split, glob in patterns.items() if _SPLIT_NAME.fullmatch(split)]
-    header = {
-        "task_categories": ["object-detection"],
-        "configs": [{"config_name": "default", "data_files": files}],
-        "dataset_info": {"features": _feature(features)["struct"]},
-    }
+    header: dict[str, Any] = {"task_categories": ["object-detection"]}
+    if files:
+        header["configs"] = [{"config_name": "default", "data_files": files}]
+    header["dataset_info"] = {"features": _feature(features)["struct"]}
     return yaml.safe_dump(header, sort_keys=False, allow_unicode=True)
+
+
+def split_notes(splits: Iterable[str]) -> Iterator[str]:
+    for name in filterfalse(_SPLIT_NAME.fullmatch, splits):
+        yield f"Hugging Face's `datasets` does not accept the split name {quoted(name)}, so the card leaves it out."
 
 
 def card(header: str, labels: Mapping[str, int], splits: Mapping[str, SplitCounts]) -> str:

@@ -47,9 +47,8 @@ def describe_for_tfds(
 
 def _split(name: str, shards: Sequence[WrittenShard]) -> Node | None:
     """TFDS numbers the files from 0, all with one width. It never opens one of length 0, so gaps are given as those."""
-    endings = {written.shard.stem.removeprefix(f"{name}-"): written.shard.records for written in shards}
-    lengths = {int(ending.partition("-")[0]): records for ending, records in endings.items()}
-    numbering = "{SHARD_INDEX}" if all(map(str.isdecimal, endings)) else "{SHARD_X_OF_Y}"
+    lengths = {written.shard.index: written.shard.records for written in shards}
+    numbering = "{SHARD_X_OF_Y}" if shards[0].shard.count else "{SHARD_INDEX}"
     if max(lengths) >= 99_999:  # From 100,000 files on, it expects six digits.
         return None
     return {

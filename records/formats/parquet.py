@@ -43,18 +43,18 @@ class ParquetFormat(RecordFormat):
     def finish(
         self, folder: FormatFolder, shards: Sequence[WrittenShard], splits: Mapping[str, SplitCounts]
     ) -> dict[str, Any]:
-        from boxwright.records.descriptions.card import card, card_header  # Reading needs no YAML.
+        from boxwright.records.descriptions.card import card, card_header, split_notes  # Reading needs no YAML.
 
         features, patterns = self._features(), shard_patterns(shards, ".parquet", "data/")
         header = card_header(features, patterns)
         # Arrow and Spark take every file below a folder for Parquet, unless its name starts with _ or a dot.
         folder.write("_README.md", card(header, self.labels, splits).encode())
         folder.write("_croissant.json", croissant(features, patterns, self.labels))
-        # Without `-of-` in the names, `datasets` must be told the splits. Such shards may also lack the newest classes.
+        # A stable dataset's names do not tell `datasets` the splits, and its old shards lack the newest classes.
         # Others do without this file, as it overrides a README.md of the user's.
-        if not all(written.shard.stem.endswith(f"-of-{written.shard.count:05}") for written in shards):
+        if not all(written.shard.count for written in shards):
             folder.write(".huggingface.yaml", header.encode())
-        return {"patterns": patterns}
+        return {"patterns": patterns, "notes": notes} if (notes := [*split_notes(patterns)]) else {"patterns": patterns}
 
     def reader(self, path: str) -> ShardReader:
         return _Reader(path)
