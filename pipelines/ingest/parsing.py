@@ -1,11 +1,7 @@
 """Runs a parser over a file, and joins the fragments that belong to one image."""
 
-import hashlib
-import posixpath
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
-from contextvars import copy_context
 from functools import partial
 from itertools import chain, islice
 from typing import NamedTuple
@@ -14,10 +10,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from boxwright import storage
-from boxwright.annotations.base import DialectParser, FilePerImageParser
+from boxwright.annotations.base import DialectParser
 from boxwright.annotations.parser import Parser
+from boxwright.pipelines.ingest import digests
 from boxwright.pipelines.ingest.names import ListedFile, ListLine
-from boxwright.pipelines.statistics.census import Census
 from boxwright.pipelines.statistics.collector import FindingCollector
 from boxwright.schemas.config import Source
 from boxwright.schemas.errors import ConfigError, DataError
@@ -37,7 +33,7 @@ from boxwright.schemas.objects import Annotation
 from boxwright.schemas.remedies import for_source
 from boxwright.schemas.splits import split_name
 from boxwright.schemas.text import quoted, some
-from boxwright.storage.digests import WATCHED, FileDigest
+from boxwright.storage.digests import FileDigest
 from boxwright.storage.threads import map_ahead
 
 UNLISTED = Fault(Code.IMAGE_UNLISTED, "It is in none of the split lists.")
@@ -104,23 +100,7 @@ def parse_files(
         if waits:
             yield Waiting(path)
         else:
-            _add_digest(digest, source, parser.source, root, collector.census)
-
-
-def _add_digest(digest: FileDigest, index: int, source: Source, root: str, census: Census) -> None:
-    """A source that is one file has that file's SHA-256. Otherwise each file adds that of its line in `sha256sum`."""
-    if (sha256 := digest.sha256) is None:
-        return
-    if digest.path != source.annotations:
-        name = storage.below(root, digest.path) or _relative(digest.path, root)
-        sha256 = hashlib.sha256(f"{sha256}  {name}\n".encode()).hexdigest()
-    census.annotation_files[index] += 1
-    census.annotation_digests[index] += int(sha256, 16)
-
-
-def _relative(path: str, root: str) -> str:
-    """A YOLO data file may name folders that lie beside its own."""
-    return posixpath.relpath(f"/{path}", f"/{root}")
+            digests.add_to_census(digest, source, parser.source, root, collector.census)
 
 
 def settle_dialect(parser: DialectParser, source: int, clues: Counter[Clue], collector: FindingCollector) -> bool:
@@ -157,26 +137,14 @@ def _start_parsing(parser: Parser, path: str) -> tuple[FileDigest, Iterator[Frag
     def fragments() -> Iterator[Fragment | DataError]:
         try:
             yield from parser.parse(path)
-            # Ours for one image read all of a file, unless it is too large or a dead link.
-            if digest.sha256 is None and not isinstance(parser, FilePerImageParser):
-                _read_rest(digest)
+            digests.complete(digest, parser)
         except DataError as error:
             yield error
         except ConfigError as error:
             raise ConfigError(for_source(str(error), parser.source.key)) from None
 
-    context = copy_context()  # The file's own, as its fragments are taken on two threads and between other work.
-    context.run(WATCHED.set, digest)
-    rest: Iterator[Fragment | DataError] = iter(partial(context.run, next, fragments(), None), None)
+    rest = digests.watched(fragments(), digest)
     return digest, chain(list(islice(rest, 2)), rest)
-
-
-def _read_rest(digest: FileDigest) -> None:
-    """Serves a parser that seeks, as Parquet's does, or that does not read through `storage`."""
-    with suppress(ConfigError):  # What a plug-in lists need not be a file, nor even a path.
-        if storage.stat(digest.path):
-            with storage.backend(digest.path).open(digest.path) as stream:
-                digest.read_rest(stream)
 
 
 def join_fragments(

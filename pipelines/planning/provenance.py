@@ -49,7 +49,7 @@ def encode_provenance(census: Census, config: Config, labels: Mapping[str, int])
             "name": entry["name"],
             "annotations": entry["annotations"],
             "files": census.annotation_files[index],
-            "sha256": f"{census.annotation_digests[index] % 2**256:064x}",
+            "sha256": f"{census.annotation_digests[index] % 2**256:064x}" if census.annotation_files[index] else None,
         }
         for index, entry in enumerate(resolved["sources"][: len(config.sources)])
     ]

@@ -9,6 +9,7 @@ from msgspec.structs import asdict
 
 from boxwright import storage
 from boxwright.annotations.registry import PARSERS
+from boxwright.records.registry import FORMATS
 from boxwright.schemas.config import Config, Labels, Select, Source
 from boxwright.schemas.remedies import EVERY_SOURCE
 
@@ -26,6 +27,7 @@ def resolved_config(config: Config) -> Document:
     sources = [_source(source) for source in config.sources]
     if len(sources) == 1 and config.sources[0].key != EVERY_SOURCE:  # A built dataset names its records by this.
         sources.append({"annotations": sources[0]["annotations"], "skip": True})
+    formats = {name: _options(options, FORMATS[name]) for name, options in output.options.items()}
     document = {
         "sources": sources,
         "labels": _labels(config.labels),
@@ -35,16 +37,16 @@ def resolved_config(config: Config) -> Document:
         "images": _section(config.images, range=config.images.range or "auto"),
         "tiles": config.tiles and _section(config.tiles),
         "validation": _section(config.validation),
-        "output": _section(output, path=None, cache=None, rebalance=None, options=_without_secrets(output.options)),
+        "output": _section(output, path=None, cache=None, rebalance=None, options=formats),
         "limit": config.limit,
     }
     return _given(document)
 
 
 def _source(source: Source) -> Document:
-    schemas = PARSERS[source.format].options
+    parser = PARSERS[source.format]
     options = {
-        name: _path(value) if isinstance(value, str) and schemas.get(name, {}).get("format") == "path" else value
+        name: _path(value) if isinstance(value, str) and parser.options.get(name, {}).get("format") == "path" else value
         for name, value in source.options.items()
     }
     return _section(
@@ -52,7 +54,7 @@ def _source(source: Source) -> Document:
         annotations=_path(source.annotations),
         images=_path(source.images),
         found_in=None if source.found_in in ("", source.annotations) else _path(source.found_in),
-        options=_without_secrets(options),
+        options=_options(options, parser),
         labels=source.labels and _labels(source.labels),
         **dict.fromkeys(("key", "shares_key", "include")),
     )
@@ -83,8 +85,13 @@ def _path(path: str) -> str:
     return _USER_IN_URL.sub("", storage.as_typed(path))
 
 
+def _options(options: Mapping[str, Any], owner: type) -> Any:
+    """Our own formats have no secret option, and a class or a column may well be named `token`."""
+    return dict(options) if owner.__module__.startswith("boxwright.") else _without_secrets(options)
+
+
 def _without_secrets(value: Any, name: str = "") -> Any:
-    """Hides what a plug-in's options may hold: a URL's user and query, and text under a name such as `token`."""
+    """Hides a URL's user and query, and any value under a name such as `token`."""
     if isinstance(value, Mapping):
         return {key: _without_secrets(item, f"{name}.{key}") for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -69,7 +69,10 @@ def test_lists_and_globs_keep_the_folder_that_they_start_at(workspace):
 
 
 def test_several_datasets_and_an_archive(workspace):
-    two_versions = {"v1.json": file_of("coco", {"a.jpg": [CAT]}), "v2.json": file_of("coco", {"a.jpg": [DOG]})}
+    two_versions = {
+        "v1.json": file_of("coco", {"a.jpg": [CAT]}),
+        "v2.json": file_of("coco", {"a.jpg": [("cat", *DOG[1:])]}),
+    }
     lay_out(workspace, {"a.jpg": None, **two_versions})
     workspace.write("more.zip", zip_of({"b.jpg": encoded(picture("b")), "b.xml": voc_xml("b.jpg", [DOG])}))
     workspace.command("build", "set", "more.zip", "-o", "out", "--set", "validation.max_rejected=1")

@@ -26,19 +26,8 @@ def table(workspace, folder="out"):
     "cell",
     [
         *("=1+1.jpg", " +a", "-a", "@a", "＝a", "#N/A", "'a", "TRUE", "000123", "1e5", "1.E+5", "12345678901234567890"),
-        *(
-            "1,5",
-            "50%",
-            "$3",
-            "(4)",
-            "1/2",
-            "2024-01-02",
-            "2024-01-02T10:00",
-            "10:30 pm",
-            "MARCH1",
-            "1-Sep",
-            "2024年1月",
-        ),
+        *("1,5", "50%", "$3", "(4)", "1/2"),
+        *("2024-01-02", "2024-01-02T10:00", "10:30 pm", "MARCH1", "1-Sep", "2024年1月"),
     ],
 )
 def test_what_a_spreadsheet_would_change_is_marked(cell):
@@ -88,7 +77,7 @@ def test_our_files_inside_the_dataset_are_not_input(workspace, output):
 
     formats = "--to", "tfrecord,parquet"
     assert said("check") == said("build", *formats) == ({"box-inverted": 1}, [])
-    lay_out(workspace, {"a.xml": voc_xml("a.jpg", [DOG])})
+    lay_out(workspace, {"a.xml": voc_xml("a.jpg", [CAT, ("cat", *DOG[1:])])})
     said("build", *formats)
     assert all((workspace.root / output / name).is_file() for name in layout.OPTIONAL_FILES)
     assert said("check") == said("check") == said("build", *formats) == ({"box-inverted": 1}, [])
@@ -120,6 +109,15 @@ def test_a_users_own_descriptions_stay(workspace):
     workspace.command("verify", "out")
 
 
+def test_ours_are_still_ours_when_the_manifest_is_gone(workspace):
+    workspace.labelled("a")
+    workspace.build()
+    whole = workspace.snapshot()
+    (workspace.out / "manifest.json").unlink()
+    workspace.build()
+    assert workspace.snapshot() == whole
+
+
 @pytest.mark.parametrize("format", ["tfrecord", "parquet"])
 def test_a_formats_folder_alone_is_a_clean_source(workspace, format):
     workspace.labelled("a", [CAT, DOG])
@@ -127,5 +125,5 @@ def test_a_formats_folder_alone_is_a_clean_source(workspace, format):
     shutil.copytree(workspace.root / "first" / format, workspace.root / "set")
     printed = build(workspace)
     assert (workspace.boxes(), workspace.codes()) == ({"a.jpg": [CAT, DOG]}, [])
-    assert "Note" not in printed
+    assert not any(name in printed for name in layout.DESCRIPTIONS[format])
     assert "Left out" not in workspace.command("show", "set")

@@ -95,7 +95,7 @@ def test_a_trial_is_marked_and_warns_before_it_replaces_a_whole_dataset(workspac
     assert "limit" not in json.loads((workspace.out / "manifest.json").read_bytes())
     assert "Warning" not in workspace.command("check", "build.yaml", "--limit", 1)
     printed = workspace.command("build", "build.yaml", "--limit", 1)
-    assert printed.startswith("Warning: This trial will replace the whole dataset of 3 images")
+    assert printed.index("Warning: This trial will replace the whole dataset of 3 images") < printed.index("Built")
     assert "This trial replaced a whole dataset of 3 images" in printed
     assert "whole dataset" not in workspace.command("build", "build.yaml", "--limit", 2)
     assert [json.loads(workspace.snapshot()[name])["limit"] for name in ("manifest.json", "provenance.json")] == [2, 2]

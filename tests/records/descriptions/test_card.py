@@ -43,7 +43,9 @@ def test_old_and_new_shards_of_a_stable_dataset_are_read_together(workspace, loa
     assert pq.read_table(workspace.out / "parquet").num_rows == len(pandas.read_parquet(workspace.out / "parquet")) == 3
 
 
-def test_a_split_that_datasets_does_not_know_by_its_file_names_still_loads(load, tmp_path):
-    manifest = write_dataset(tmp_path / "out", {"my set": [[record(tmp_path, 1, "a.jpg")]]}, ["parquet"])
-    assert "does not accept the split name 'my set'" in manifest.formats["parquet"]["notes"][0]
-    assert load(tmp_path / "out/parquet", split="train")["filename"] == ["a.jpg"]
+def test_a_split_whose_name_datasets_refuses_is_left_out_with_a_note(load, tmp_path):
+    splits = {name: [[record(tmp_path, 1, "a.jpg")]] for name in ("train", "my set")}
+    (note,) = write_dataset(tmp_path / "out", splits, ["parquet"]).formats["parquet"]["notes"]
+    assert "does not accept the split name 'my set'" in note
+    (tmp_path / "out/parquet/_README.md").rename(tmp_path / "out/parquet/README.md")
+    assert list(load(tmp_path / "out/parquet")) == ["train"]

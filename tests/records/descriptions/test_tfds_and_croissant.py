@@ -44,7 +44,8 @@ def run(script, folder):
 def test_tfds_runs_the_docs_example_and_reads_shapes(sample, with_shapes):
     (example,) = snippets("reading.md")["TensorFlow Datasets"]
     keys = "object/mask", "object/keypoint/visibility", "object/is_crowd", "object/bbox/xmax"
-    report = f"print(json.dumps([image.shape.as_list(), names, len(train), rows('train', *{keys}, folder={str(with_shapes)!r})]))"
+    shaped = f"rows('train', *{keys}, folder={str(with_shapes)!r})"
+    report = f"print(json.dumps([image.shape.as_list(), names, len(train), {shaped}]))"
     shape, names, count, shaped = run(TFDS + example + report, sample.out.parent)
     assert (shape, names, count) == ([40, 80, 3], ["cat", ODD], 4)
     masks, *columns = shaped["a.jpg"]
@@ -83,10 +84,10 @@ for folder in ("out", "odd", {str(with_shapes)!r}):
     dataset = mlcroissant.Dataset(f"{{folder}}/parquet/_croissant.json")  # It raises if the file is not valid.
     for name in (each.uuid for each in dataset.metadata.record_sets[:-1]):
         found.append(sorted(row[f"{{name}}/filename"].decode() for row in dataset.records(name)))
-print(json.dumps([found, duckdb.sql("select count(*) from read_parquet('out/parquet')").fetchone()]))
+print(json.dumps([found, duckdb.sql("select count(*) from read_parquet('out/parquet')").fetchall()]))
 """
     found = [["v.jpg"], ["a.jpg", "c.jpg"], ["my set+.jpg"], ["猫.jpg"], ["a.jpg", "none.jpg"]]
-    assert run(script, workspace.root) == [found, [3]]
+    assert run(script, workspace.root) == [found, [[3]]]
 
 
 def test_a_note_names_the_splits_that_tfds_cannot_read(tmp_path):
