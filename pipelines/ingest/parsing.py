@@ -13,6 +13,7 @@ from boxwright import storage
 from boxwright.annotations.base import DialectParser
 from boxwright.annotations.parser import Parser
 from boxwright.annotations.places import entry_name
+from boxwright.pipelines.ingest import digests
 from boxwright.pipelines.ingest.names import ListedFile, ListLine
 from boxwright.pipelines.statistics.collector import FindingCollector
 from boxwright.schemas.config import Source
@@ -34,6 +35,7 @@ from boxwright.schemas.remedies import for_source
 from boxwright.schemas.source_info import SourceInfo
 from boxwright.schemas.splits import split_name
 from boxwright.schemas.text import quoted, some
+from boxwright.storage.digests import FileDigest
 from boxwright.storage.threads import map_ahead
 
 UNLISTED = Fault(Code.IMAGE_UNLISTED, "It is in none of the split lists.")
@@ -81,7 +83,8 @@ def parse_files(
     parser: Parser, source: int, root: str, paths: Iterable[str], collector: FindingCollector, clues: Counter[Clue]
 ) -> Iterator[PendingAnnotation | Attachment | Waiting]:
     """Yields the rows of some files below `root`, and adds what they say of their dialect to `clues`."""
-    for path, fragments in map_ahead(partial(_start_parsing, parser), paths, storage.concurrency(root)):
+    for digest, fragments in map_ahead(partial(_start_parsing, parser), paths, storage.concurrency(root)):
+        path, waits = digest.path, False
         file = _shown_name(path, parser.source.annotations, root)
         for position, fragment in enumerate(fragments):
             if isinstance(fragment, Annotation):
@@ -90,13 +93,17 @@ def parse_files(
                 yield Attachment(source, file, position, fragment)
             elif isinstance(fragment, Clues):
                 clues.update(fragment.counts)
-                yield from [Waiting(path)] * fragment.waits
+                waits |= fragment.waits
             elif isinstance(fragment, StrayFault):
                 fault = fragment.fault.about(parser.source.key)
                 where = entry_name(parser.source.format, fragment.at)
                 collector.report(fault, source=parser.source.name, annotation=file, at=fragment.at, where=where)
             else:
                 _count(fragment, source, parser.source, collector)
+        if waits:
+            yield Waiting(path)
+        else:
+            digests.add_to_census(digest, source, parser.source, root, collector.census)
 
 
 def settle_dialect(parser: DialectParser, source: int, clues: Counter[Clue], collector: FindingCollector) -> bool:
@@ -126,19 +133,24 @@ def _count(fragment: Fragment | DataError, index: int, source: Source, collector
         collector.census.unreadable.add(message + _SHARED_HINT * (has_other_files and "--set" in message))
 
 
-def _start_parsing(parser: Parser, path: str) -> tuple[str, Iterator[Fragment | DataError]]:
-    """Parses a small file whole, which a thread can do ahead of time, and only the start of a large one."""
+def _start_parsing(parser: Parser, path: str) -> tuple[FileDigest, Iterator[Fragment | DataError]]:
+    """Parses a small file whole, which a thread can do ahead of time, and only the start of a large one.
+
+    The digest is complete once the fragments have ended.
+    """
+    digest = FileDigest(path)
 
     def fragments() -> Iterator[Fragment | DataError]:
         try:
             yield from parser.parse(path)
+            digests.complete(digest, parser)
         except DataError as error:
             yield error
         except ConfigError as error:
             raise ConfigError(for_source(str(error), parser.source.key)) from None
 
-    rest = fragments()
-    return path, chain(list(islice(rest, 2)), rest)
+    rest = digests.watched(fragments(), digest)
+    return digest, chain(list(islice(rest, 2)), rest)
 
 
 def join_fragments(
