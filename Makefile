@@ -52,7 +52,7 @@ protos: $(VENV)/.package
 ONEFLOW_PYTHON ?= 3.10
 TORCH := torch==2.13.0 torchvision==0.28.0
 .PHONY: test-trainers
-test-trainers: $(VENV)/.dev $(patsubst %,.cache/%/.ready,oneflow torch transformers rfdetr garden)
+test-trainers: $(VENV)/.dev $(patsubst %,.cache/%/.ready,oneflow torch transformers rfdetr garden descriptions)
 	$(BIN)/pytest -m trainers
 
 .cache/oneflow/.ready: | $(BIN)/uv
@@ -82,6 +82,12 @@ test-trainers: $(VENV)/.dev $(patsubst %,.cache/%/.ready,oneflow torch transform
 	$(BIN)/uv pip install --quiet --python $(@D) tensorflow-cpu==2.21.0 tf-models-official==2.20.0 tf-keras==2.21.0 \
 		gin-config matplotlib opencv-python-headless pandas pillow pycocotools pyyaml scipy tensorflow-datasets \
 		tensorflow-model-optimization tf-slim
+	touch $@
+
+.cache/descriptions/.ready: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D) tensorflow-cpu==2.21.0 tensorflow-datasets==4.9.10 mlcroissant==1.1.1 \
+		duckdb importlib_resources pillow pyarrow
 	touch $@
 
 # BENCH passes arguments: see `.venv/bin/python -m benchmarks.building --help`.

@@ -17,7 +17,8 @@ from boxwright.dataset.shard_patterns import patterns_by_format
 from boxwright.pipelines import runners
 from boxwright.pipelines.context import find_context, open_context
 from boxwright.pipelines.publishing.destination import current_manifest
-from boxwright.pipelines.publishing.publish import Publisher, StagedBuild, open_output, publish
+from boxwright.pipelines.publishing.last_result import LastResult
+from boxwright.pipelines.publishing.publish import Publisher, StagedBuild, keep_published, open_output, publish
 from boxwright.pipelines.spool import Spool
 from boxwright.schemas.config import Config
 from boxwright.schemas.errors import DataError
@@ -61,26 +62,39 @@ def run(config: Config, warn: Callable[[str], object] = _LOG.warning) -> Result:
 def _run(config: Config, warn: Callable[[str], object]) -> Result:
     output = config.output.path
     runners.check(config.runner, [output, *_inputs(config)])
-    with open_output(config, [REPORT], locked=True) as publisher, _sharing_in_process(config):
+    with open_output(config, [REPORT], locked=True) as publisher:
+        last = LastResult(config, publisher.before)
+        if summary := last.load():
+            return _published(summary, output, keep_published(publisher, publisher.before.folder.build), unchanged=True)
         if whole := _whole_dataset_at_risk(config):
             warn(f"This trial will replace the whole dataset of {whole} in {output}. To keep it, use another -o.")
-        staged, report = _stage(config, publisher), {}
-        staged = replace(staged, summary=_with_archive_notes(staged.summary, config))
-        destination = staged.destination
-        if not destination.unchanged:
-            formats = {each.name: each.details for each in staged.formats}
-            summary, patterns = _with_notes(staged.summary, formats), patterns_by_format(formats, destination.prefix)
-            context = find_context(output)
-            report = render_report(summary, staged.report_data, patterns, config.images.max_pixels, context)
-        manifest = publish(publisher, staged, report)
-    folder = storage.join(output, (manifest or destination).prefix).rstrip("/")
-    summary = _with_notes(staged.summary, manifest.formats if manifest else {})
-    if manifest and whole:
+        with last.watching(), _sharing_in_process(config):
+            staged = _stage(config, publisher)
+            staged = replace(staged, summary=_with_archive_notes(staged.summary, config))
+            report = {} if staged.destination.unchanged else _report(staged, config)
+        if (manifest := publish(publisher, staged, report)) is None:
+            folder = storage.join(output, staged.destination.prefix).rstrip("/")
+            names = layout.top_names(file.path for file in staged.side_files)
+            return Result(staged.summary, folder, files=frozenset({*names, *report}))
+        last.save(staged)
+    summary = staged.summary
+    if whole:
         note = f"This trial replaced a whole dataset of {whole}. To get that back, build again without --limit."
         summary = replace(summary, notes=(*summary.notes, note))
-    files = manifest.side_files if manifest else staged.side_files
-    names = layout.top_names(file.path.removeprefix(manifest.prefix if manifest else "") for file in files)
-    return Result(summary, folder, manifest, destination.unchanged, frozenset({*names, *report}))
+    return _published(summary, output, manifest, unchanged=staged.destination.unchanged)
+
+
+def _report(staged: StagedBuild, config: Config) -> dict[str, bytes]:
+    formats = {each.name: each.details for each in staged.formats}
+    summary, patterns = _with_notes(staged.summary, formats), patterns_by_format(formats, staged.destination.prefix)
+    context = find_context(config.output.path)
+    return render_report(summary, staged.report_data, patterns, config.images.max_pixels, context)
+
+
+def _published(summary: Summary, output: str, manifest: Manifest, *, unchanged: bool) -> Result:
+    folder = storage.join(output, manifest.prefix).rstrip("/")
+    names = layout.top_names(file.path.removeprefix(manifest.prefix) for file in manifest.side_files)
+    return Result(_with_notes(summary, manifest.formats), folder, manifest, unchanged, frozenset(names))
 
 
 def _whole_dataset_at_risk(config: Config) -> str | None:

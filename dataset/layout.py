@@ -14,6 +14,11 @@ PROVENANCE = "provenance.json"
 # Release 0.1 did not write these, so a user may have a file of that name. Theirs then stays, and ours is left out.
 OPTIONAL_FILES = SIMILAR, CHANGES, FINDINGS_TABLE, PROVENANCE
 CATALOG = ".catalog"
+# The same holds for the files that describe a format's shards to other libraries.
+DESCRIPTIONS = {
+    "tfrecord": ("dataset_info.json", "features.json", "image.object.class.label.labels.txt"),
+    "parquet": ("_README.md", "_croissant.json", ".huggingface.yaml"),
+}
 FAILED = "_failed"  # The findings of a refused build.
 CHECKED = "_checked"  # The findings of a `check`, where the folder holds a dataset.
 CONTENTS = "contents.json"  # Beside findings that have no manifest: the files that are ours.

@@ -37,6 +37,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     records: int = 0  # With tiles, more than `images.written`. Where it is not given, the splits are added up.
     left_out: dict[str, int] = {}  # The rejected and skipped images, by finding code or config key.
     stable: Stable | UnsetType = UNSET  # Only with `output.stable`.
+    limit: int | UnsetType = UNSET  # Only a trial has the key: the value of --limit.
 
     def __post_init__(self) -> None:
         if not self.records:

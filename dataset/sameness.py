@@ -17,7 +17,7 @@ _DIGITS = 5  # Formats differ beyond this decimal place.
 
 
 def labels_digest(boxes: Iterable[CheckedBox], size: tuple[int, int]) -> str:
-    return fingerprint(sorted([*map(_rounded, _COMPARED(box)), shapes_digest(box, size)] for box in boxes))
+    return fingerprint(sorted([*map(rounded, _COMPARED(box)), shapes_digest(box, size)] for box in boxes))
 
 
 def with_named_keypoints(box: CheckedBox, shapes: DatasetShapes) -> CheckedBox:
@@ -27,14 +27,18 @@ def with_named_keypoints(box: CheckedBox, shapes: DatasetShapes) -> CheckedBox:
 
 
 def shapes_digest(box: CheckedBox, size: tuple[int, int]) -> str:
+    return fingerprint(*compared_shapes(box, size))
+
+
+def compared_shapes(box: CheckedBox, size: tuple[int, int]) -> tuple[object, ...]:
     """Takes keypoints by their names, and a mask by its pixels, as only some formats keep its polygons."""
     pixels = box.mask and masks.filled(box.mask, *size)
     keypoints = box.keypoints or Keypoints(())
-    values, names = list(map(_rounded, keypoints.values)), keypoints.skeleton.names if keypoints.skeleton else ()
+    values, names = list(map(rounded, keypoints.values)), keypoints.skeleton.names if keypoints.skeleton else ()
     named = zip(names, values[::3], values[1::3], values[2::3], strict=False)
     labelled = sorted((name, x, y, float(visibility)) for name, x, y, visibility in named if visibility)
-    return fingerprint(pixels, labelled, list(map(_rounded, box.corners or ())), box.attributes or {})
+    return pixels, labelled, list(map(rounded, box.corners or ())), box.attributes or {}
 
 
-def _rounded(value: Any) -> Any:
+def rounded(value: Any) -> Any:
     return round(value, _DIGITS) if isinstance(value, float) else value

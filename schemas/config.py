@@ -59,6 +59,7 @@ class FileFilter(Struct, frozen=True):
     entry: str  # As written.
     names: Mapping[str, str]  # Each pattern as written, by every spelling of it that is looked up.
     globs: tuple[str, ...]  # The spellings that have a wildcard.
+    path: str | None = None  # Of the file, if it is one.
 
 
 class Select(Struct, frozen=True):
@@ -68,6 +69,7 @@ class Select(Struct, frozen=True):
     drop_similar: bool = False
     max_negatives: float | None = None
     sample: int | float | None = None  # A number of images, or a share.
+    base: str = ""  # The folder at which the entries' relative paths start.
 
 
 class Splits(Struct, frozen=True):
@@ -78,6 +80,7 @@ class Splits(Struct, frozen=True):
     keep_similar_together: bool = False
     declared: Literal["keep", "ignore"] = "keep"
     folds: int | None = None  # With folds, `ratios` gives each an equal share.
+    given_ratios: Mapping[str, float] = {}  # As written. Scaling `ratios` again could change their last digits.
 
     def keeps(self, declared: str | None) -> bool:
         """Tells whether an image stays in the split that it declares."""

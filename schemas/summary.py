@@ -110,6 +110,7 @@ class Changes(Struct, frozen=True):
 
     counts: dict[str, int]  # Of records, by kind of change.
     examples: tuple[ChangedRecord, ...]  # The first few of each kind. changes.jsonl has them all.
+    has_file: bool = True  # If not, a user's own file has that name.
 
 
 class Review(Struct, frozen=True):
@@ -143,6 +144,7 @@ class Summary(Struct, frozen=True):
     tiled_images: dict[str, int] = {}  # By split, if the records are tiles: the images that they come from.
     review: Review = Review()
     changes: Changes | None = None  # None unless it replaces a dataset with other records.
+    limit: int | None = None  # The value of --limit, which makes the build a trial.
 
     @property
     def records(self) -> int:

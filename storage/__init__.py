@@ -18,6 +18,7 @@ from boxwright.schemas.errors import ConfigError
 from boxwright.schemas.registry import require_extra
 from boxwright.storage import archives, system
 from boxwright.storage.backend import DEAD_LINK, Backend, Children, Entry, ReadRange
+from boxwright.storage.digests import watcher_of
 from boxwright.storage.local import LocalBackend, as_native, as_text
 from boxwright.storage.watch import Watch
 
@@ -199,11 +200,15 @@ def is_folder(path: str) -> bool:
 
 
 def read(path: str, start: int = 0, length: int | None = None) -> bytes:
-    return _for_reading(path).read(path, start, length)
+    data = _for_reading(path).read(path, start, length)
+    if (digest := watcher_of(path)) and not start and len(data) != length:
+        digest.saw_whole(data)
+    return data
 
 
 def open(path: str) -> BinaryIO:
-    return _for_reading(path).open(path)
+    stream = _for_reading(path).open(path)
+    return digest.watching(stream) if (digest := watcher_of(path)) else stream
 
 
 def create(path: str, *, durable: bool = True) -> AbstractContextManager[BinaryIO]:

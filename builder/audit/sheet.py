@@ -1,14 +1,12 @@
 """The suspects as a spreadsheet for labellers, and all boxes as lines of JSON."""
 
-import csv
-import io
 from collections.abc import Iterator
 
 import msgspec
 
 from boxwright.builder.audit.result import Audit
 from boxwright.builder.audit.suspects import Corners
-from boxwright.builder.report.wording import cell_text
+from boxwright.schemas.sheets import encode_sheet
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _COLUMNS = (
@@ -18,21 +16,21 @@ _COLUMNS = (
 
 
 def render_sheet(audit: Audit) -> bytes:
-    text = io.StringIO()
-    writer = csv.writer(text)
+    return b"".join(encode_sheet(_rows(audit)))
+
+
+def _rows(audit: Audit) -> Iterator[tuple[object, ...]]:
     has_tiles = any(image.tile for image in audit.table.images)
-    writer.writerow((*_COLUMNS, *("tile_x", "tile_y") * has_tiles))
+    yield (*_COLUMNS, *("tile_x", "tile_y") * has_tiles)
     for rank, verdict in enumerate(audit.listed, 1):
         image = audit.table.images[verdict.image]
-        cells = (
+        yield (
             *(rank, round(verdict.score, 4), verdict.reason, verdict.explanation),
             *(image.source, image.split, image.filename, image.source_id, image.width, image.height),
             *(verdict.box, verdict.label, *(_rounded(verdict.corners) or ())),
             *(verdict.suggested_label, *(_rounded(verdict.suggested_corners) or (None,) * 4)),
             *(image.tile or ()),
         )
-        writer.writerow(cell_text(cell) if isinstance(cell, str) else cell for cell in cells)
-    return text.getvalue().encode("utf-8-sig")  # Without the mark, Excel reads a local code page.
 
 
 def json_lines(audit: Audit) -> Iterator[str]:

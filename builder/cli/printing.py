@@ -7,6 +7,10 @@ import sys
 _CLOSED_PIPE = (errno.EPIPE, errno.EINVAL)  # Windows gives the second.
 
 
+def trial_note(limit: int) -> str:
+    return f"This dataset is a trial: it was built with --limit {limit}."
+
+
 def print_line(text: str, encoding: str) -> None:
     """Prints a line. Ends the command, with success, if its reader has gone, as after `| head`."""
     try:

@@ -9,8 +9,8 @@ from itertools import accumulate, groupby
 from operator import attrgetter
 from typing import NamedTuple
 
-from boxwright.builder.report.wording import cell_text
 from boxwright.schemas.findings import Code, Finding
+from boxwright.schemas.sheets import as_text
 
 _COLUMNS = "code", "action", "source", "image", "annotation", "where", "message", "related"
 
@@ -36,7 +36,7 @@ def make_downloads(listed: Sequence[Finding], most_bytes: int) -> dict[Code, Dow
 
 def _cells(finding: Finding) -> list[str]:
     values = *(getattr(finding, column) for column in _COLUMNS[:-1]), "; ".join(finding.related)
-    return [cell_text(value or "") for value in values]
+    return [as_text(value or "") for value in values]
 
 
 def _line(cells: Iterable[str]) -> bytes:

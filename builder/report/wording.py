@@ -9,14 +9,6 @@ from boxwright.schemas.remedies import SETTING, shortened
 from boxwright.schemas.shapes import DatasetShapes
 from boxwright.schemas.text import counted, printable, some
 
-_FORMULA_STARTS = tuple("=+-@＝＋－＠")
-
-
-def cell_text(cell: str) -> str:
-    """Keeps a spreadsheet from running a name as a formula."""
-    cell = printable(cell)
-    return f"'{cell}" if cell.lstrip().startswith(_FORMULA_STARTS) else cell
-
 
 def class_counts(classes: Sequence[tuple[str, int]]) -> str:
     return some([f"{count:,} {text(name, 32)}" for name, count in classes], 12)

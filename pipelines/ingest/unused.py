@@ -15,6 +15,7 @@ from boxwright.annotations.formats.yolo.data_file import DATA_SUFFIXES
 from boxwright.annotations.listing import files_below, is_image_name, lies_in, mentions_an_image
 from boxwright.annotations.registry import PARSERS, format_of_file, suffixes_of
 from boxwright.annotations.text import decode_head, read_head
+from boxwright.dataset import layout
 from boxwright.pipelines.statistics.collector import FindingCollector
 from boxwright.schemas.config import Source
 from boxwright.schemas.findings import Code, Fault
@@ -138,4 +139,5 @@ def _classify(path: str) -> Labels | str | None:
     if split_lists.is_named_like_a_list(path) and not name.lower().endswith(".json"):
         return "Not used as split lists"
     is_known = any(PARSERS[format].is_side_file(name) for format in PARSERS.names())
+    is_known |= any(name in names for names in layout.DESCRIPTIONS.values())
     return None if is_known or not text.strip() else "Not recognised as labels"

@@ -43,17 +43,15 @@ def plan_stable(
     return folder.build if unchanged else fingerprint(content, folder.build), stable
 
 
-def summarize_changes(history: HistoryCensus) -> Changes | None:
+def summarize_changes(history: HistoryCensus, folder: OutputFolder) -> Changes | None:
     kinds = [kind for kind in CHANGE_KINDS if history.changes[kind]]
     if history.lost or not kinds:
         return None
     examples = tuple(record for kind in kinds for record in history.examples[kind])
-    return Changes({kind: history.changes[kind] for kind in kinds}, examples)
+    return Changes({kind: history.changes[kind] for kind in kinds}, examples, layout.CHANGES not in folder.taken)
 
 
-def history_notes(
-    layouts: Mapping[str, SplitLayout], history: HistoryCensus, folder: OutputFolder, output: Output
-) -> Iterator[str]:
+def history_notes(history: HistoryCensus, folder: OutputFolder, output: Output) -> Iterator[str]:
     if history.lost:
         lost = some([*map(quoted, sorted(history.lost))])
         fate = " Their images count as new, and get new ids." * output.stable
@@ -62,6 +60,9 @@ def history_notes(
         yield "The manifest of the dataset that was here is damaged, so its ids, splits and shards are not kept."
     if folder.stable and not output.stable and output.formats:
         yield f"The dataset that was here was stable. Without {setting('output.stable', True)} its ids are not kept."
+
+
+def uneven_notes(layouts: Mapping[str, SplitLayout], output: Output) -> Iterator[str]:
     uneven = [
         f"{quoted(name)} has {counted(len(each.sizes), 'shard')} of {min(each.sizes.values()):,} to "
         f"{max(each.sizes.values()):,} records, where about {each.capacity:,} each are wanted"

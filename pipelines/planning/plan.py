@@ -6,17 +6,19 @@ from collections.abc import Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
-from boxwright.dataset.layout import CHANGES, SIMILAR
+from boxwright.dataset.layout import SIMILAR
 from boxwright.pipelines.planning.history import (
     OutputFolder,
     first_free_id,
     history_notes,
     plan_stable,
     summarize_changes,
+    uneven_notes,
 )
 from boxwright.pipelines.planning.labels import number_classes
 from boxwright.pipelines.planning.notes import build_notes
 from boxwright.pipelines.planning.origins import classes_by_origin
+from boxwright.pipelines.planning.provenance import encode_provenance
 from boxwright.pipelines.planning.refusal import refusal
 from boxwright.pipelines.planning.shapes import plan_shapes, shape_notes
 from boxwright.pipelines.planning.sharding import SplitLayout, plan_shards
@@ -46,8 +48,10 @@ class Plan(Struct, frozen=True):
     lists_similar: bool  # similar.jsonl is to be written.
     split_settings: str  # A digest.
     stable: Stable | None = None
-    lists_changes: bool = False  # changes.jsonl is to be written.
+    passing_notes: tuple[str, ...] = ()  # Those of the summary that the same build would not give again.
     source_info: SourceInfo = SourceInfo()
+    provenance: bytes = b""
+    taken: frozenset[str] = frozenset()  # See `OutputFolder`.
 
 
 def make_plan(census: Census, config: Config, folder: OutputFolder, buckets: int) -> Plan:
@@ -85,15 +89,17 @@ def make_plan(census: Census, config: Config, folder: OutputFolder, buckets: int
         has_similar_file=lists_similar and census.in_clusters > 0,
         tiled_images=tiled,
         review=review(census, labels),
+        limit=config.limit,
     )
     formats = [format_settings(name, output) for name in output.formats]
     settings = BUILD_VERSION, config.splits, formats, census.fingerprinted, output.stable and (True, output.rebalance)
-    source_info = plan_source_info(census, config)
+    provenance, source_info = encode_provenance(census, config, labels), plan_source_info(census, config)
     # Without what is said about the build before.
-    content = fingerprint(str(census.digest), summary, settings, source_info)
+    content = fingerprint(str(census.digest), summary, settings, provenance, source_info)
     build, stable = plan_stable(content, layouts, census, folder) if output.stable else (content, None)
-    notes = *summary.notes, *filter(None, [label_note]), *history_notes(layouts, history, folder, output)
-    changes = summarize_changes(history) if output.formats and summary.refusal is None else None
+    label_notes, passing = [label_note] if label_note else [], tuple(history_notes(history, folder, output))
+    notes = *summary.notes, *label_notes, *passing, *uneven_notes(layouts, output)
+    changes = summarize_changes(history, folder) if output.formats and summary.refusal is None else None
     return Plan(
         build,
         replace(summary, notes=notes, changes=changes),
@@ -102,8 +108,10 @@ def make_plan(census: Census, config: Config, folder: OutputFolder, buckets: int
         lists_similar,
         settings_digest(config.splits),
         stable,
-        lists_changes=changes is not None and CHANGES not in folder.taken,
+        passing_notes=passing if config.labels.map is None else (*label_notes, *passing),
         source_info=source_info,
+        provenance=provenance,
+        taken=folder.taken,
     )
 
 

@@ -15,7 +15,7 @@ _Origin = tuple[int, int] | None
 
 
 def settings_digest(splits: Splits) -> str:
-    return fingerprint(splits)[:8]
+    return fingerprint(replace(splits, given_ratios={}))[:8]
 
 
 def match(

@@ -1,10 +1,12 @@
 """Remembers a build's summary, so that the same build needs no job while nothing that it read has changed."""
 
 import os
+import sys
 import sysconfig
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 import boxwright
 from boxwright import storage
@@ -13,6 +15,8 @@ from boxwright.dataset import layout
 from boxwright.pipelines import cache
 from boxwright.pipelines.planning.plan import format_settings
 from boxwright.pipelines.publishing.destination import Published
+from boxwright.pipelines.publishing.publish import StagedBuild
+from boxwright.pipelines.runners import is_in_process
 from boxwright.records.label_map import LABEL_MAP_NAME
 from boxwright.schemas.config import Config, Output
 from boxwright.schemas.errors import StorageError
@@ -37,28 +41,29 @@ class _Saved(Struct, frozen=True):
 class LastResult:
     def __init__(self, config: Config, before: Published) -> None:
         self._output, self._before = config.output.path, before
-        self._path = storage.join(config.output.path, layout.LAST_RESULT)
-        self._key = fingerprint(config, before.folder.taken, _code_stamps(config.output))
+        self._path = storage.join(self._output, layout.LAST_RESULT)
         self._ours = {*_OUR_FOLDERS, *_OUR_FILES, *config.output.formats} - before.folder.taken
-        self.watch = Watch(self._is_ours)
-
-    @staticmethod
-    def can_serve(config: Config) -> bool:
-        """A plug-in may read what it likes, without `storage`."""
-        own_parsers = all(PARSERS[source.format].__module__.startswith("boxwright.") for source in config.sources)
-        return config.output.cache and bool(config.output.formats) and own_parsers
+        self._watch = Watch(self._is_ours)
+        self._key = _sees_all_reads(config) and fingerprint(config, before.folder.taken, _code_stamps(config.output))
 
     def load(self) -> Summary | None:
         """Returns the summary if the published dataset is what the build would give."""
-        saved = cache.load(self._path, _Saved) if self._before.untouched else None
+        saved = cache.load(self._path, _Saved) if self._key and self._before.untouched else None
         if saved is None or (saved.key, saved.build) != (self._key, self._before.folder.build):
             return None
         threads = storage.concurrency(*(seen.path for seen in saved.seen))
         return saved.summary if all(map_ahead(self._is_current, saved.seen, threads)) else None
 
-    def save(self, build: str, summary: Summary) -> None:
-        with suppress(StorageError):  # The dataset is published; without this the next build only does more.
-            cache.store(self._path, _Saved(self._key, build, summary, self.watch.seen))
+    def watching(self) -> AbstractContextManager[None]:
+        """The job has to run inside this block."""
+        return storage.watching(self._watch) if self._key else nullcontext()
+
+    def save(self, staged: StagedBuild) -> None:
+        if self._key:
+            notes = tuple(note for note in staged.summary.notes if note not in staged.passing_notes)
+            summary = replace(staged.summary, notes=notes, changes=None)
+            with suppress(StorageError):  # The dataset is published; without this the next build only does more.
+                cache.store(self._path, _Saved(self._key, staged.build, summary, self._watch.seen))
 
     def _is_current(self, seen: Seen) -> bool:
         return seen.is_current(storage.backend(seen.path), self._is_ours)
@@ -69,9 +74,15 @@ class LastResult:
         return inside is not None and inside.partition("/")[0] in self._ours
 
 
+def _sees_all_reads(config: Config) -> bool:
+    """Other processes read unseen, and so may a plug-in."""
+    own_parsers = all(PARSERS[source.format].__module__.startswith("boxwright.") for source in config.sources)
+    return bool(config.output.formats) and config.output.cache and is_in_process(config.runner) and own_parsers
+
+
 def _code_stamps(output: Output) -> object:
     """Installing any package changes its folder's time. In a checkout, our own files change in place."""
     package = storage.parent(as_text(boxwright.__file__))
     files = sorted(storage.walk_inputs(package, "__pycache__".__eq__))
     settings = [format_settings(name, output) for name in output.formats]
-    return files, os.stat(sysconfig.get_path("purelib")).st_mtime_ns, settings
+    return files, os.stat(sysconfig.get_path("purelib")).st_mtime_ns, settings, sys.version

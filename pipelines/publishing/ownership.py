@@ -18,7 +18,7 @@ from boxwright.records.image_files import announced_files
 from boxwright.records.registry import FORMATS
 from boxwright.schemas.config import Config
 from boxwright.schemas.errors import DataError, MissingFileError
-from boxwright.schemas.manifest import GENERATOR, FileEntry
+from boxwright.schemas.manifest import GENERATOR, SIGNATURE, FileEntry
 from boxwright.storage import folders
 from boxwright.storage.threads import map_ahead
 
@@ -53,7 +53,9 @@ def is_build_file(path: str) -> bool:
     if _BUILD_FILE.fullmatch(path) or layout.PARTIAL.fullmatch(storage.name(path)):
         return True
     top, _, inside = path.partition("/")
-    return bool(inside) and top not in FORMATS.built_in and top in FORMATS.names()
+    if top in FORMATS.built_in:
+        return inside in layout.DESCRIPTIONS.get(top, ())
+    return bool(inside) and top in FORMATS.names()
 
 
 def delete_build_files(folder: str, paths: Collection[str], delete: Callable[[list[str]], object]) -> None:
@@ -86,11 +88,18 @@ def taken_names(config: Config, manifest: Manifest | None) -> frozenset[str]:
     """Returns the optional files in whose place someone else's file or folder lies."""
     output = config.output.path
     at_the_top = storage.backend(output).can_rename if config.output.formats else manifest is None
-    if not at_the_top:
+    if not at_the_top or (manifest is None and _has_our_provenance(output)):
         return frozenset()
     ours = findings_files(output, "").union(entry.path for entry in (manifest.side_files if manifest else ()))
-    paths = {name: storage.join(output, name) for name in layout.OPTIONAL_FILES if name not in ours}
+    described = (f"{format}/{name}" for format in config.output.formats for name in layout.DESCRIPTIONS.get(format, ()))
+    paths = {name: storage.join(output, name) for name in (*layout.OPTIONAL_FILES, *described) if name not in ours}
     return frozenset(name for name, path in paths.items() if storage.stat(path) or storage.is_folder(path))
+
+
+def _has_our_provenance(output: str) -> bool:
+    """Tells whether a dataset is there whose manifest is lost. A build then takes over the files that equal its own."""
+    path = storage.join(output, layout.PROVENANCE)
+    return storage.stat(path) is not None and SIGNATURE in storage.read(path, 0, 100)
 
 
 def dataset_files(output: str, manifest: Manifest) -> Iterator[str]:
@@ -120,7 +129,7 @@ def replaceable_files(
             continue
         top, _, inside = path.partition("/")
         if top in unknown_formats:
-            misleads = _kind(path) in listed or is_build_file(path)
+            misleads = _kind(path) in listed or (is_build_file(path) and inside not in layout.DESCRIPTIONS.get(top, ()))
         else:
             misleads = top == layout.ERRORS and top not in our_tops and path.endswith(".jsonl")
         if path in arriving or path in needed_folders or (misleads and not is_clutter(inside)):

@@ -45,6 +45,7 @@ class StagedBuild(Struct, frozen=True):
     formats: tuple[StagedFormat, ...]
     side_files: tuple[FileEntry, ...]  # Those of no format: the findings, and of a dataset its catalog and changes.
     stable: Stable | None
+    passing_notes: tuple[str, ...]  # See `Plan`.
 
 
 @contextmanager
@@ -103,11 +104,7 @@ def publish(publisher: Publisher, staged: StagedBuild, extras: Mapping[str, byte
         publisher.commit_findings(place, with_prefix(place.prefix, files))
         return None
     if place.unchanged or publisher.is_too_late():
-        _, manifest = destination.current_manifest(output)
-        if manifest is None or manifest.build != staged.build:
-            raise destination.concurrent_publish(output)
-        publisher.clean_up(manifest)
-        return manifest
+        return keep_published(publisher, staged.build)
     contents = {LABEL_MAP_NAME: encode_label_map(staged.summary.labels), **extras}
     files = [*(file for format in staged.formats for file in format.files), *staged.side_files]
     files += _write(place.folder, contents, unless_there=extras if publisher.keeps_first_report else ())
@@ -120,6 +117,15 @@ def publish(publisher: Publisher, staged: StagedBuild, extras: Mapping[str, byte
     )
     # Locally they run one at a time, or `clean_up` would take the digest's partial file for a leftover.
     for_each(call, chores, storage.concurrency(output))
+    return manifest
+
+
+def keep_published(publisher: Publisher, build: str) -> Manifest:
+    """Ends a build whose dataset is there already, and returns its manifest."""
+    _, manifest = destination.current_manifest(publisher.output)
+    if manifest is None or manifest.build != build:
+        raise destination.concurrent_publish(publisher.output)
+    publisher.clean_up(manifest)
     return manifest
 
 
@@ -141,6 +147,7 @@ def _manifest(staged: StagedBuild, files: Collection[FileEntry]) -> Manifest:
         prefix=staged.destination.prefix,
         images=staged.summary.images,
         left_out=staged.summary.left_out,
+        limit=staged.summary.limit or UNSET,
         labels=staged.summary.labels,
         splits=staged.summary.splits,
         findings={str(tally.example.code): tally.count for tally in staged.summary.findings},

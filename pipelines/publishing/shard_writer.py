@@ -81,7 +81,8 @@ def finish_format(name: str, staged: Sequence[StagedShard], plan: Plan, folder: 
     details = format.finish(place, shards, plan.summary.splits)
     if plan.optional_fields:
         details["optional_fields"] = plan.optional_fields
-    files = (*(file for shard in shards for file in shard.files), *place.close("finish"))
+    spanning = (file for file in place.close("finish") if file.path not in plan.taken)
+    files = (*(file for shard in shards for file in shard.files), *spanning)
     return StagedFormat(name, details, files, tuple(shard.cache_key for shard in staged))
 
 

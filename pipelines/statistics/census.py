@@ -66,6 +66,8 @@ class Census(Struct):
     supercategories: set[tuple[int, str, str]] = set()  # Each after its source's number and its class as written.
     clashing_names: int = 0  # Records whose exported name got a suffix.
     read_sources: set[int] = set()  # Those with at least one annotation file.
+    annotation_files: Counter[int] = field(default_factory=Counter)  # By source, as is the next.
+    annotation_digests: Counter[int] = field(default_factory=Counter)  # A sum, so that it does not depend on the order.
     tallies: dict[Code, FindingCount] = {}
     notes: set[str] = set()
     unreadable: set[str] = set()  # Why whole files could not be read.

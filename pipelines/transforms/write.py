@@ -24,6 +24,7 @@ from boxwright.pipelines.publishing.shard_writer import (
     finish_format,
     write_shards,
 )
+from boxwright.pipelines.publishing.side_files import write_side_files
 from boxwright.pipelines.publishing.similar_file import write_similar_file
 from boxwright.pipelines.similarity.members import Member
 from boxwright.pipelines.statistics.report_data import ReportData
@@ -137,7 +138,8 @@ def _write_history(group: Any, target: Any) -> Any:
     plan, destination = target
     if group[0] == history.REMOVED and destination.needs_shards:
         yield write_removed_file(rows_of(group, Entry), destination.folder)
-    if group[0] == history.CHANGES and destination.needs_shards and plan.lists_changes:
+    changes = plan.summary.changes
+    if group[0] == history.CHANGES and destination.needs_shards and changes and changes.has_file:
         yield write_changes_file(rows_of(group, ChangeLine), destination.folder)
 
 
@@ -146,7 +148,10 @@ def _conclude(
 ) -> Any:
     plan, destination = target
     ordered = tuple(sorted(formats, key=lambda format: output.formats.index(format.name)))
-    return StagedBuild(plan.build, plan.summary, report_data, destination, ordered, tuple(files), plan.stable)
+    side_files = *files, *write_side_files(plan, destination, files)
+    return StagedBuild(
+        plan.build, plan.summary, report_data, destination, ordered, side_files, plan.stable, plan.passing_notes
+    )
 
 
 def _publish(staged: StagedBuild, publisher: Publisher) -> Manifest:

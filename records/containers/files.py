@@ -20,7 +20,9 @@ Container = Literal["tfrecord", "ofrecord", "jsonl"]
 FRAMINGS: dict[Container, Framing] = {"tfrecord": TFRECORD, "ofrecord": OFRECORD, "jsonl": LINES}
 
 _HEAD_BYTES = 4096
-_SIDE_FILE = re.compile(r"\.(?:crc|csv|html|idx|index|md|pbtxt|ya?ml)$", re.IGNORECASE)
+_SIDE_FILE = re.compile(
+    r"(?:\.(?:crc|csv|html|idx|index|md|pbtxt|ya?ml|labels\.txt)|/(?:dataset_info|features)\.json)$", re.IGNORECASE
+)
 # Such a file counts as JSON Lines only if there is no other: it may just describe the records beside it.
 _MAYBE_METADATA = re.compile(r"(?!part-).*\.(?:json|txt)", re.IGNORECASE)
 _NAMED_LIKE_RECORDS = re.compile(r"record|\.tfrec|\.jsonl|\.ndjson|^part-|-of-\d|^[^.]*\d$", re.IGNORECASE)

@@ -169,6 +169,7 @@ def test_rebuilds_and_diff(workspace, decoded):
     workspace.build(tiles=TILES, output={"records_per_shard": 2})
     assert workspace.command("diff", "before", "out").splitlines() == [
         "relabelled  images: a.jpg at 75,0 (boxes: 1 -> 1)",
+        "              moved         'car' [35, 10, 65, 30] -> 'car' [35, 10, 66, 30]",
         "Records: 1 relabelled, 11 unchanged.",
     ]
     assert "Reused 2 inspections and 10 written records" in workspace.command("build", config, "-o", "before")

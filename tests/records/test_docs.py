@@ -24,7 +24,7 @@ def run(sample, monkeypatch, tmp_path):
 
 def test_no_example_is_left_out():
     assert list(FORMATS_PAGE) == [name for name in ALL_FORMATS if name != "ofrecord"]
-    assert list(READING_PAGE) == ["Reading a dataset", "Loader", "TensorFlow"]
+    assert list(READING_PAGE) == ["Reading a dataset", "Loader", "TensorFlow", "TensorFlow Datasets", "Croissant"]
     assert list(snippets("training.md")) == [
         "Ultralytics",
         "torchvision",
@@ -46,7 +46,7 @@ def test_each_formats_example_finds_the_first_images_classes(run, name):
 
 
 def test_the_examples_of_reading(run):
-    first, loader, tensorflow = (run(*READING_PAGE[name]) for name in READING_PAGE)
+    first, loader, tensorflow = (run(*READING_PAGE[name]) for name in ("Reading a dataset", "Loader", "TensorFlow"))
     assert first["names"] == ["cat", ODD]
     assert [image.shape for image in loader["images"]] == [(40, 80, 3)] * 2
     assert tensorflow["labels"].numpy().tolist() == [[4, 300], [0, 0], [0, 0], [300, 0]]

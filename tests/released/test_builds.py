@@ -11,6 +11,7 @@ import pytest
 import yaml
 
 import boxwright
+from boxwright.dataset.layout import DESCRIPTIONS
 from boxwright.records.registry import FORMATS
 
 SAMPLE = Path(__file__).parents[2] / "sample_data"
@@ -37,7 +38,8 @@ def describe_build(name, out):
     manifest = boxwright.build({"sources": sources, "splits": splits, "validation": validation, "output": output})
     digests = {format: hashlib.sha256() for format in OWN_BYTES}
     for path in sorted(entry.path for entry in manifest.every_file(str(out))):
-        if digest := digests.get(path.partition("/")[0]):
+        format, _, name = path.partition("/")
+        if (digest := digests.get(format)) and name not in DESCRIPTIONS.get(format, ()):  # The release had none.
             digest.update(path.encode() + (out / path).read_bytes())
     return {
         "labels": manifest.labels,

@@ -4,14 +4,17 @@ import shutil
 import sys
 from itertools import chain, islice
 
-from boxwright.builder.cli.printing import print_line
+from boxwright.builder.cli.printing import print_line, trial_note
 from boxwright.builder.cli.shard_paths import find_shards, no_records
 from boxwright.builder.cli.show.reading import read_records
 from boxwright.builder.cli.show.text import format_table, json_line, table_row
 
 
 def show(path: str, split: str | None, limit: int, draw_folder: str | None, *, as_json: bool) -> None:
-    records = read_records(find_shards(path, split))
+    found = find_shards(path, split)
+    if found.manifest and found.manifest.limit:
+        print(trial_note(found.manifest.limit), file=sys.stderr)
+    records = read_records(found)
     records = islice(records, min(limit, sys.maxsize))
     if draw_folder:
         from boxwright.builder.cli.show.drawing import draw_each  # Pillow is slow to import.

@@ -37,7 +37,8 @@ def show_result(console: Console, result: Result, context: RunContext, seconds: 
     if summary.changes:
         counts = ", ".join(f"{count:,} {change}" for change, count in summary.changes.counts.items() if count)
         path = short_path(storage.join(result.folder, layout.CHANGES))
-        _paragraph(console, f"Records changed since the last build: {counts}. See {path}", indent=0)
+        pointer = f" See {path}" * summary.changes.has_file
+        _paragraph(console, f"Records changed since the last build: {counts}.{pointer}", indent=0)
     _show_problems(console, summary, verdict)
     shown = [tally for tally in verdict.tallies if summary.complete and not tally.remaining]
     for outcome, tallies in groupby(shown, attrgetter("outcome")):

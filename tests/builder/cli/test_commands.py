@@ -32,7 +32,7 @@ def test_check_writes_no_records_and_leaves_a_dataset_alone(workspace):
     workspace.labelled("bad", [INVERTED])
     workspace.config()
     assert "box-inverted" in workspace.command("check", "build.yaml")
-    findings_only = {"errors/box-inverted.jsonl", "report.html", "statistics.json", "contents.json"}
+    findings_only = {"errors/box-inverted.jsonl", "findings.csv", "report.html", "statistics.json", "contents.json"}
     assert set(workspace.snapshot()) == findings_only
     workspace.build()
     dataset = workspace.snapshot()
@@ -86,6 +86,7 @@ def test_diff(workspace):
         "added       images: new.jpg (train)",
         "removed     images: gone.jpg (train)",
         "relabelled  images: relabelled.jpg (boxes: 1 -> 2)",
+        "              added         'cat' [8, 4, 40, 24]",
         "moved       images: moved.jpg (train -> val)",
         "replaced    images: replaced.jpg (other pixels)",
         "class       'cat' added as 1",

@@ -9,7 +9,14 @@ from boxwright.pipelines.publishing import publish
 from boxwright.pipelines.transforms import write
 from tests.workspace import Workspace
 
-WRITING_STEPS = ("write_shards", "finish_format", "write_error_file", "write_changes_file", "write_removed_file")
+WRITING_STEPS = (
+    "write_shards",
+    "finish_format",
+    "write_error_file",
+    "write_changes_file",
+    "write_removed_file",
+    "write_side_files",
+)
 
 
 class Recording:

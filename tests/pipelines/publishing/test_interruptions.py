@@ -64,7 +64,12 @@ class Rebuild(Workspace):
         else:
             self.recording.replay(folder)
         assert without_history(self.snapshot(name)) == without_history(self.new)
-        assert {path.name for path in (folder / "_work").iterdir()} <= {"inspections", "receipts", "boxwright-seal"}
+        assert {path.name for path in (folder / "_work").iterdir()} <= {
+            "inspections",
+            "receipts",
+            "boxwright-seal",
+            "boxwright-result",
+        }
         assert not list(folder.rglob(".partial-*"))
 
 
