@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from boxwright import storage
 from boxwright.builder.config.load import ConfigLike, load_config
+from boxwright.builder.last_result import LastResult
 from boxwright.builder.report import render_report
 from boxwright.dataset import layout
 from boxwright.dataset.manifest import Manifest
@@ -17,7 +18,6 @@ from boxwright.dataset.shard_patterns import patterns_by_format
 from boxwright.pipelines import runners
 from boxwright.pipelines.context import find_context, open_context
 from boxwright.pipelines.publishing.destination import current_manifest
-from boxwright.pipelines.publishing.last_result import LastResult
 from boxwright.pipelines.publishing.publish import Publisher, StagedBuild, keep_published, open_output, publish
 from boxwright.pipelines.spool import Spool
 from boxwright.schemas.config import Config

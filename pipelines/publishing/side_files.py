@@ -18,7 +18,7 @@ from boxwright.schemas.manifest import FileEntry
 from boxwright.schemas.sheets import encode_sheet
 from boxwright.schemas.summary import Summary
 
-_COLUMNS = ("code", "action", "image", "annotation", "at", "message", "source", "related")
+_COLUMNS = ("code", "action", "image", "annotation", "at", "message", "source", "related", "where")
 
 
 def write_side_files(plan: Plan, destination: Destination, written: Sequence[FileEntry]) -> list[FileEntry]:
@@ -49,7 +49,15 @@ def _row(finding: Finding) -> tuple[object, ...]:
     if isinstance(at, int) and abs(at) >= 10**11:  # A spreadsheet would show 1.2E+11, and keep only 15 digits.
         at = str(at)
     place = finding.image, finding.annotation, at
-    return finding.code, finding.action, *place, finding.message, finding.source, "; ".join(finding.related)
+    return (
+        finding.code,
+        finding.action,
+        *place,
+        finding.message,
+        finding.source,
+        "; ".join(finding.related),
+        finding.where,
+    )
 
 
 def _write(folder: str, name: str, pieces: Iterable[bytes]) -> FileEntry:
