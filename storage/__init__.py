@@ -198,6 +198,10 @@ def replace(path: str, data: bytes, stamp: str | None) -> bool:
     return (current and current.stamp) == stamp and backend(path).write_if_unchanged(path, data, stamp)
 
 
+def has_conditional_writes(scratch: str, *, replacing: bool) -> bool:
+    return backend(scratch).has_conditional_writes(scratch, replacing=replacing)
+
+
 def delete(path: str) -> None:
     backend(path).delete(path)
 

@@ -58,6 +58,12 @@ class Backend(Protocol):
     def write_if_unchanged(self, path: str, data: bytes, stamp: str | None) -> bool:
         """Writes, and tells whether it did. The caller has just seen `stamp`, as not every store honours conditions."""
 
+    def has_conditional_writes(self, scratch: str, *, replacing: bool) -> bool:
+        """Tells whether `write_if_unchanged` checks and writes in one step, for a new file or in `replacing` one.
+
+        To find out, it may write and delete the file `scratch`.
+        """
+
     def duplicate(self, source: str, target: str) -> None:
         """Gives the file a second name, without passing its bytes through this process where possible."""
 

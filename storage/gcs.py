@@ -2,6 +2,7 @@
 
 import base64
 import os
+from functools import partial
 from typing import Any
 
 import google.auth
@@ -17,7 +18,16 @@ from google.cloud.storage.exceptions import DataCorruption
 
 from boxwright.schemas.errors import StorageError
 from boxwright.storage.backend import Entry
-from boxwright.storage.object_store import CONNECT_SECONDS, CONNECTIONS, READ_SECONDS, ErrorKind, Key, ObjectStore, Page
+from boxwright.storage.object_store import (
+    CONNECT_SECONDS,
+    CONNECTIONS,
+    READ_SECONDS,
+    ErrorKind,
+    Key,
+    ObjectStore,
+    Page,
+    Send,
+)
 
 _TIMEOUT = (CONNECT_SECONDS, READ_SECONDS)
 _NO_RETRY = {"retry": None, "timeout": _TIMEOUT}
@@ -95,9 +105,9 @@ class GcsBackend(ObjectStore):
     def _start_upload(self, key: Key) -> "_ResumableUpload":
         return _ResumableUpload(self._session, self._blob(key).create_resumable_upload_session(_BINARY, **_NO_RETRY))
 
-    def _copy(self, source: Key, target: Key) -> None:
-        token = None
-        while token := self._blob(target).rewrite(self._blob(source), token, **_NO_RETRY)[0]:
+    def _copy(self, source: Key, target: Key, size: int, send: Send) -> None:
+        token = None  # GCS copies for a while, and then gives a token with which to go on.
+        while token := send(partial(self._blob(target).rewrite, self._blob(source), token, **_NO_RETRY))[0]:
             pass
 
     def _delete(self, key: Key) -> None:

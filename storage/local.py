@@ -115,6 +115,9 @@ class LocalBackend:
             file.write(data)
         return True
 
+    def has_conditional_writes(self, scratch: str, *, replacing: bool) -> bool:
+        return False
+
     def duplicate(self, source: str, target: str) -> None:
         with _temporary_name(target) as temporary:
             try:

@@ -3,6 +3,7 @@
 import io
 import math
 import random
+import shutil
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -10,13 +11,14 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from enum import Enum, auto
 from functools import partial
-from typing import BinaryIO, ClassVar, NamedTuple, Protocol, TypeVar, cast
+from typing import Any, BinaryIO, ClassVar, NamedTuple, Protocol, TypeVar, cast
 
 from boxwright.schemas.errors import MissingFileError, StorageError
 from boxwright.storage.backend import Children, Entry, ReadRange
 from boxwright.storage.streams import PartWriter, RangeReader
 
 T = TypeVar("T")
+Send = Callable[[Callable[[], Any]], Any]  # Makes one request, with retries, and returns its answer.
 
 CONNECTIONS = 128
 CONNECT_SECONDS, READ_SECONDS = 10, 60
@@ -33,11 +35,18 @@ class ErrorKind(Enum):
     TLS_ERROR = auto()
     CHANGED = auto()  # The object is not the version that the request asked for.
     BAD_RANGE = auto()
+    UNSUPPORTED = auto()  # The store lacks this part of the protocol.
     OTHER = auto()
 
     @staticmethod
     def of_status(status: int) -> "ErrorKind":
-        known = {403: ErrorKind.FORBIDDEN, 404: ErrorKind.NOT_FOUND, 412: ErrorKind.CHANGED, 416: ErrorKind.BAD_RANGE}
+        known = {
+            403: ErrorKind.FORBIDDEN,
+            404: ErrorKind.NOT_FOUND,
+            412: ErrorKind.CHANGED,
+            416: ErrorKind.BAD_RANGE,
+            501: ErrorKind.UNSUPPORTED,
+        }
         return ErrorKind.TRANSIENT if status in (408, 429, 500, 502, 503, 504) else known.get(status, ErrorKind.OTHER)
 
 
@@ -67,7 +76,7 @@ class Upload(Protocol):
     def abort(self) -> None: ...
 
 
-class _RequestError(StorageError):
+class RequestError(StorageError):
     kind = ErrorKind.OTHER
 
 
@@ -103,7 +112,8 @@ class ObjectStore(ABC):
     def _start_upload(self, key: Key) -> Upload: ...
 
     @abstractmethod
-    def _copy(self, source: Key, target: Key) -> None: ...
+    def _copy(self, source: Key, target: Key, size: int, send: Send) -> None:
+        """Copies inside the store. Each request goes through `send`, so that a long copy never starts again."""
 
     @abstractmethod
     def _delete(self, key: Key) -> None: ...
@@ -137,7 +147,7 @@ class ObjectStore(ABC):
             entry = Entry(path, *self._object_request("read", path, self._head))
         except MissingFileError:
             return None
-        except _RequestError as error:
+        except RequestError as error:
             if error.kind is ErrorKind.FORBIDDEN and self._listing_lacks(path):
                 return None
             raise
@@ -150,7 +160,7 @@ class ObjectStore(ABC):
         get = partial(self._get, start=start, length=1 if length == 0 else length, stamp=stamp)  # No range is empty.
         try:
             return self._object_request("read", path, get)[:length]
-        except _RequestError as error:
+        except RequestError as error:
             if error.kind is ErrorKind.BAD_RANGE:
                 return b""
             raise
@@ -188,14 +198,27 @@ class ObjectStore(ABC):
     def write_if_unchanged(self, path: str, data: bytes, stamp: str | None) -> bool:
         try:
             self._request("write", path, lambda: self._put(Key.of(path), data, if_stamp=stamp or ""))
-        except _RequestError as error:
-            if error.kind is not ErrorKind.CHANGED:
+        except RequestError as error:
+            if error.kind not in (ErrorKind.CHANGED, ErrorKind.UNSUPPORTED):
                 raise
-            return self.read(path) == data  # The change may be our own first attempt, whose answer was lost.
+            if ((current := self.stat(path)) and current.stamp) != stamp:
+                return self.read(path) == data  # The change may be our own first attempt, whose answer was lost.
+            # The condition holds, so this store cannot judge it. `has_conditional_writes` tells that beforehand.
+            self._request("write", path, lambda: self._put(Key.of(path), data))
+        return True
+
+    def has_conditional_writes(self, scratch: str, *, replacing: bool) -> bool:
         return True
 
     def duplicate(self, source: str, target: str) -> None:
-        self._request(f"copy {source} to", target, lambda: self._copy(Key.of(source), Key.of(target)))
+        size, _ = self._object_request("copy", source, self._head)
+        try:
+            self._copy(Key.of(source), Key.of(target), size, partial(self._request, f"copy {source} to", target))
+        except RequestError as error:
+            if error.kind is not ErrorKind.UNSUPPORTED:
+                raise
+            with self.open(source) as original, self.create(target) as copy:
+                shutil.copyfileobj(original, copy)
 
     def delete(self, path: str) -> None:
         with suppress(MissingFileError):
@@ -205,9 +228,12 @@ class ObjectStore(ABC):
         """Tells whether a listing shows no such file. Rights on `folder/*` do not let us ask about `folder` itself."""
         key = Key.of(path)
         for prefix in (key, _prefix(path)):
-            with suppress(_RequestError):
+            try:
                 page = self._request("list", path, partial(self._list, prefix, most=1))
                 return all(entry.path != key.name for entry in page.objects)
+            except RequestError as error:
+                if error.kind is not ErrorKind.FORBIDDEN:
+                    break
         return False
 
     def _pages(self, folder: str, *, delimiter: str = "", most: int = 1000) -> Iterator[Page]:
@@ -221,11 +247,11 @@ class ObjectStore(ABC):
         key = Key.of(path)
         try:
             return self._request(verb, path, partial(request, key))
-        except _RequestError as error:
+        except RequestError as error:
             if error.kind is not ErrorKind.NOT_FOUND:
                 raise
         if time.monotonic() - self._answered_at.get(key.bucket, -math.inf) > _BUCKET_CHECK_SECONDS:
-            self._request(verb, path, partial(self._list, key, most=1))
+            self._request(verb, path, partial(self._list, _prefix(path), most=1))  # S3 Express lists only folders.
         raise MissingFileError(f"Cannot read {path}: no such file. Put the file back, then run the command again.")
 
     def _request(self, verb: str, path: str, request: Callable[[], T]) -> T:
@@ -242,7 +268,7 @@ class ObjectStore(ABC):
                 kind = ErrorKind.TLS_ERROR if "CERTIFICATE_VERIFY_FAILED" in str(error) else self._classify(error)
                 if kind is not ErrorKind.TRANSIENT or (pause := next(pauses, None)) is None:
                     reason = str(error).replace(" (reached max retries: 0)", "").rstrip(".")  # The retries are ours.
-                    failure = _RequestError(f"Cannot {verb} {path}: {reason}. {self._advice(kind)}")
+                    failure = RequestError(f"Cannot {verb} {path}: {reason}. {self._advice(kind)}")
                     failure.kind = kind
                     raise failure from error
             time.sleep(pause * random.uniform(0.5, 1))  # Threads that failed together must not retry together.
@@ -252,6 +278,7 @@ class ObjectStore(ABC):
             ErrorKind.TRANSIENT: f"It was tried {len(PAUSES) + 1} times. Check the connection, then try again.",
             ErrorKind.NOT_FOUND: "Check the path, and that its bucket exists.",
             ErrorKind.TLS_ERROR: "If the store has a certificate authority of its own, name it in REQUESTS_CA_BUNDLE.",
+            ErrorKind.UNSUPPORTED: "The store does not support this request. Use another store, or a local folder.",
             ErrorKind.CHANGED: "The file changed while it was being read. Run the command again.",
         }.get(kind, self.access_advice)
 

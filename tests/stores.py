@@ -130,6 +130,7 @@ def _environment(**variables):
             patch.setenv(name, value)
         storage._object_store.cache_clear()
         yield
+    storage._object_store.cache_clear()
 
 
 @contextmanager
@@ -140,6 +141,13 @@ def s3_store(gateway=None):
         _environment(AWS_ENDPOINT_URL=gateway.url, AWS_ENDPOINT_URL_S3=gateway.url, **S3_KEYS),
     ):
         yield gateway
+
+
+def new_bucket():
+    """Makes a bucket at the present S3 endpoint, with a signed request, and returns its path."""
+    name = f"b-{uuid.uuid4().hex[:12]}"
+    storage.backend("s3://")._client.create_bucket(Bucket=name)
+    return f"s3://{name}"
 
 
 @pytest.fixture(scope="session")

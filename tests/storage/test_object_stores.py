@@ -1,6 +1,7 @@
 """What only object stores do: fail now and then, go away, page their listings, and mark folders."""
 
 import itertools
+import json
 import random
 import subprocess
 import sys
@@ -13,7 +14,7 @@ import pytest
 
 from boxwright import storage
 from boxwright.schemas.errors import MissingFileError, StorageError
-from boxwright.storage import object_store
+from boxwright.storage import object_store, s3
 from boxwright.storage.object_store import Key
 from boxwright.storage.s3 import S3Backend
 from boxwright.storage.threads import map_ahead
@@ -108,6 +109,65 @@ def test_an_upload_that_breaks_off_is_abandoned(bucket, gateway, monkeypatch):
         storage.write(f"{bucket}/big", bytes(2 * PART))
     assert gateway.requests[-1][0] == "DELETE"
     assert list(storage.walk(bucket)) == []
+
+
+def test_a_copy_of_a_missing_file_says_so(bucket):
+    with pytest.raises(MissingFileError):
+        storage.duplicate(f"{bucket}/a", f"{bucket}/b")
+
+
+def answer_in_place_of_the_store(gateway, monkeypatch, answer):
+    """`answer(method, path, headers)` gives headers and a body. The fourth and fifth requests fail."""
+
+    def ask_store(method, path, body, headers):
+        answer_headers, content = answer(method, path, headers)
+        return 200, ({"Content-Length": str(len(content))} | answer_headers).items(), content.encode()
+
+    count = itertools.count(1)
+    gateway.fault = lambda *request: 503 if next(count) in (4, 5) else None
+    monkeypatch.setattr(gateway, "ask_store", ask_store)
+
+
+def test_s3_copies_6_gib_in_ranges_and_repeats_only_the_one_that_failed(s3_bucket, s3_server, monkeypatch):
+    def answer(method, path, headers):
+        if method == "HEAD":
+            return {"Content-Length": str((6 << 30) + 1), "ETag": '"a"'}, ""
+        if method == "PUT":
+            ranges.append(headers["x-amz-copy-source-range"])
+        return {}, "<Result><UploadId>1</UploadId><ETag>b</ETag></Result>"
+
+    ranges = []
+    answer_in_place_of_the_store(s3_server, monkeypatch, answer)
+    storage.duplicate(f"{s3_bucket}/a", f"{s3_bucket}/b")
+    assert len(ranges) == 25
+    assert ranges[:2] == ["bytes=0-268435455", "bytes=268435456-536870911"]
+    assert ranges[-1] == "bytes=6442450944-6442450944"
+    assert [method for method, _ in s3_server.requests] == ["HEAD", "POST", *["PUT"] * 27, "POST"]
+
+
+def test_a_copy_that_breaks_off_is_abandoned(s3_bucket, s3_server, monkeypatch):
+    monkeypatch.setattr(s3, "COPY_PART_SIZE", PART)
+    storage.write(f"{s3_bucket}/a", bytes(PART + 9))
+    s3_server.fault = lambda method, path: 403 if path.endswith("partNumber=2") else None
+    with pytest.raises(StorageError, match="Cannot copy"):
+        storage.duplicate(f"{s3_bucket}/a", f"{s3_bucket}/b")
+    assert s3_server.requests[-1][0] == "DELETE"
+    assert storage.stat(f"{s3_bucket}/b") is None
+
+
+def test_gcs_copies_6_gib_by_tokens_and_goes_on_after_a_failure(gcs_bucket, gcs_server, monkeypatch):
+    def answer(method, path, headers):
+        if method == "GET":
+            return {}, json.dumps(file)
+        tokens.append(path.partition("rewriteToken=")[2].partition("&")[0])
+        progress = {"totalBytesRewritten": len(tokens) << 31, "objectSize": 6 << 30, "done": len(tokens) == 3}
+        return {}, json.dumps(progress | {"rewriteToken": f"after{len(tokens)}", "resource": file})
+
+    tokens, file = [], {"name": "a", "size": 6 << 30, "generation": 1}
+    with monkeypatch.context() as patch:
+        answer_in_place_of_the_store(gcs_server, patch, answer)
+        storage.duplicate(f"{gcs_bucket}/a", f"{gcs_bucket}/b")
+    assert tokens == ["", "after1", "after2"]
 
 
 def test_a_small_file_takes_one_request_each_way(bucket, gateway):
