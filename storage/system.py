@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from boxwright.schemas.errors import ConfigError
+from boxwright.storage import cores
 
 if sys.platform == "win32":
     import msvcrt
@@ -106,8 +107,9 @@ def is_owned_by_user(path: Path) -> bool:
 
 
 def core_count() -> int:
-    """Returns the number of cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Returns the number of cores that this thread may keep busy."""
+    visible = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return cores.within_limits(visible)
 
 
 def after_fork(action: Callable[[], None]) -> None:

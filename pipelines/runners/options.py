@@ -26,6 +26,13 @@ def wants_processes(runner: Runner) -> bool:
     return runner.processes or option(runner, "direct_running_mode") == "multi_processing"
 
 
+def cores_per_task(runner: Runner) -> int | None:
+    """Returns how many cores one instance of a step may keep busy, or None for all that its machine has."""
+    if canonical_name(runner.name) != "direct":
+        return runner.workers or 1  # A cluster starts about one instance for each core.
+    return 1 if wants_processes(runner) else runner.workers
+
+
 def flags(runner: Runner) -> list[str]:
     """Returns the options as Beam's command line. Those after `--` come last, so they win."""
     words = []

@@ -2,37 +2,51 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import nullcontext
+from functools import cache
+from threading import Semaphore
 from typing import Any
 
 import apache_beam as beam
 from apache_beam.transforms.window import GlobalWindows
 
-from boxwright.pipelines.runners.options import wants_processes
+from boxwright.pipelines.runners.options import canonical_name, cores_per_task
 from boxwright.pipelines.transforms.shuffle import Group
 from boxwright.schemas.config import Runner
+from boxwright.storage.cores import limited_to
 from boxwright.storage.system import core_count
+
+_WAITING_ON_A_CLUSTER = 2  # Groups for each core. Each may hold its own read-ahead.
 
 
 class OnThreads(beam.DoFn):
-    """Maps `Group`s, in no fixed order, on a thread for each core. It suits work that waits or runs in C."""
+    """Maps `Group`s, in no fixed order, on a thread for each of its cores. It suits work that waits or runs in C.
+
+    Work that mostly waits asks for `at_least` so many threads.
+    """
 
     def __init__(self, work: Callable[..., Any], runner: Runner, *, at_least: int = 1) -> None:
-        self._work, self._at_least = work, at_least
-        self._cores = 1 if wants_processes(runner) else runner.workers  # None: those of the worker's machine.
+        self.cores, self._on_cluster = cores_per_task(runner), canonical_name(runner.name) != "direct"
+        self._work, self._at_least = work, min(at_least, _WAITING_ON_A_CLUSTER) if self._on_cluster else at_least
 
     def start_bundle(self) -> None:
-        self._threads = max(self._cores or core_count(), self._at_least)
+        self._threads = max(self.cores or core_count(), self._at_least)
         self._pool = ThreadPoolExecutor(self._threads)
         self._pending: set[Future[Any]] = set()
+        self._turn = _turns(core_count() * self._at_least) if self._on_cluster else nullcontext()
 
     def process(self, element: Any, *side: Any) -> Iterator[Any]:
         group: Group = element[0], list(element[1])  # A runner's lazy iterable is good only in this call.
-        self._pending.add(self._pool.submit(self._work, group, *side))
+        self._pending.add(self._pool.submit(self._run, group, *side))
         yield from self._results(leaving=2 * self._threads)  # Some wait, so that no thread idles while we emit.
 
     def finish_bundle(self) -> Iterator[Any]:
         yield from map(GlobalWindows.windowed_value, self._results(leaving=0))
         self._pool.shutdown()
+
+    def _run(self, *arguments: Any) -> Any:
+        with self._turn, limited_to(self.cores):
+            return self._work(*arguments)
 
     def _results(self, leaving: int) -> Iterator[Any]:
         try:
@@ -43,3 +57,9 @@ class OnThreads(beam.DoFn):
             # No thread may go on writing after a failure is reported. Ctrl-C does not wait: the process ends.
             self._pool.shutdown(wait=isinstance(error, Exception), cancel_futures=True)
             raise
+
+
+@cache
+def _turns(count: int) -> Semaphore:
+    """Is shared by all tasks of a process: a cluster may give it more of them than its CPU quota has cores."""
+    return Semaphore(count)

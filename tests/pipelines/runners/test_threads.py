@@ -1,0 +1,69 @@
+"""What the sixteen instances of a step do together, which a cluster starts on a machine with sixteen cores."""
+
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from boxwright.pipelines.transforms.on_threads import OnThreads
+from boxwright.schemas.config import Runner
+from boxwright.storage import cores
+from boxwright.storage.system import core_count
+
+
+def run_instances(count, runner, expected, **options):
+    """Returns the most groups that were worked on at once, and the cores that the work took to be its own."""
+    lock, full, working, most, own_cores = threading.Lock(), threading.Event(), set(), [0], set()
+
+    def work(group):
+        with lock:
+            working.add(group[0])
+            most[0] = max(most[0], len(working))
+            own_cores.add(core_count())
+            if len(working) == expected and not full.is_set():
+                threading.Timer(0.2, full.set).start()  # Time for one too many to start.
+        assert full.wait(60)
+        with lock:
+            working.remove(group[0])
+
+    def run_bundle(instance):
+        (step := OnThreads(work, runner, **options)).start_bundle()
+        results = [result for number in range(20) for result in step.process(((instance, number), []))]
+        return len([*results, *step.finish_bundle()])
+
+    with ThreadPoolExecutor(count) as instances:
+        assert list(instances.map(run_bundle, range(count))) == [20] * count
+    return most[0], own_cores
+
+
+@pytest.fixture(autouse=True)
+def sixteen_cores(monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(16), raising=False)
+    monkeypatch.setattr(cores, "cpu_quota", lambda: None)
+
+
+@pytest.mark.parametrize("name", ["flink", "DataflowRunner"])
+def test_a_cluster_works_on_one_group_for_each_core(name):
+    assert run_instances(16, Runner(name), 16) == (16, {1})
+
+
+def test_an_instance_in_a_process_of_its_own_takes_one_core():
+    assert run_instances(1, Runner("dataflow"), 1) == (1, {1})
+
+
+def test_work_that_waits_has_two_groups_for_each_core():
+    assert run_instances(16, Runner("flink"), 32, at_least=6) == (32, {1})
+
+
+def test_more_slots_than_the_quota_has_cores_take_turns(monkeypatch):
+    monkeypatch.setattr(cores, "cpu_quota", lambda: 3)
+    assert run_instances(16, Runner("flink"), 3) == (3, {1})
+
+
+def test_workers_gives_a_slot_more_cores():
+    assert run_instances(2, Runner("flink", workers=4), 8) == (8, {4})
+
+
+def test_the_one_instance_of_the_default_runner_takes_every_core():
+    assert run_instances(1, Runner(), 16) == (16, {16})
