@@ -62,6 +62,14 @@ def _patch_helper_thread(init: Function, processor: Any, *args: Any, **kwargs: A
     init(processor, *args, **kwargs)
 
 
+def _loopback_server(make_server: Function, *args: Any, **kwargs: Any) -> Any:
+    """Beam would listen on all interfaces, with no authentication, though its workers call localhost."""
+    server = make_server(*args, **kwargs)
+    listen = server.add_insecure_port
+    server.add_insecure_port = lambda address: listen(address.replace("[::]", "localhost"))
+    return server
+
+
 class _Thread(threading.Thread):
     """Sees the patches of the thread that starts it, and logs a lost connection where Python would print it."""
 
@@ -97,6 +105,7 @@ ANY_RUNNER = Patches(
 DIRECT_RUNNER = Patches(
     {
         f"{_WORKER}.bundle_processor:BundleProcessor.__init__": _patch_helper_thread,
+        f"{_PORTABILITY}.fn_api_runner.worker_handlers:grpc.server": _loopback_server,
         # Our options would replace those of the program's own pipeline, and sampling would use up its random numbers.
         "apache_beam.io.filesystems:FileSystems.set_options": skip,
         "apache_beam.options.value_provider:RuntimeValueProvider.set_runtime_options": skip,
