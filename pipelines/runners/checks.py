@@ -15,6 +15,7 @@ from boxwright.schemas.remedies import setting
 from boxwright.schemas.text import quoted, suggestion
 
 _DATAFLOW_NEEDS = {"project": "my-project", "region": "us-central1", "temp_location": "gs://my-bucket/temp"}
+_WORKER_POOL = {"environment_type": "EXTERNAL", "environment_config": "localhost:50000"}
 
 
 def check(runner: Runner, paths: Sequence[str]) -> None:
@@ -51,6 +52,14 @@ def flink_environment(runner: Runner) -> str:
     return option(runner, "environment_type") or ("LOOPBACK" if nearby else "DOCKER")
 
 
+def loopback_error(task_manager: str) -> ConfigError:
+    return ConfigError(
+        f"With the environment LOOPBACK the steps run in this process, but the TaskManager at {quoted(task_manager)} "
+        "is in a container or on another machine, and cannot reach it. Use paths that the cluster can reach, start "
+        f"Beam's worker pool beside each TaskManager, and add {_settings(_WORKER_POOL)}"
+    )
+
+
 def _check_flink(runner: Runner, paths: Sequence[str]) -> None:
     java = option(runner, "job_server_java_launcher") or "java"
     if not (option(runner, "job_endpoint") or option(runner, "flink_submit_uber_jar") or shutil.which(java)):
@@ -63,12 +72,14 @@ def _check_flink(runner: Runner, paths: Sequence[str]) -> None:
         raise ConfigError(f"runner.options.flink_job_server_jar: there is no file {quoted(jar)}. Give its full path.")
     if master := FlinkMaster.named_by(runner):
         master.version()
+        if flink_environment(runner) == "LOOPBACK" and (distant := master.distant_task_manager()):
+            raise loopback_error(distant)
     if flink_environment(runner) == "DOCKER":
         _require_remote(
             paths,
             "Flink's workers run in Docker",
             "Use s3:// or gs://. Or, if every TaskManager has a worker pool beside it that sees this path, add "
-            + _settings({"environment_type": "EXTERNAL", "environment_config": "localhost:50000"}),
+            + _settings(_WORKER_POOL),
         )
 
 

@@ -1,15 +1,17 @@
-"""Apache Flink, through Beam's job server: a Java program that is started here and lasts as long as the job."""
+"""Apache Flink: the defaults that follow from the cluster, where the steps run, and cancelling."""
 
 import secrets
+import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 
 from apache_beam.options.pipeline_options import FlinkRunnerOptions, GoogleCloudOptions, PortableOptions
-from apache_beam.runners.portability.flink_runner import FlinkJarJobServer, FlinkRunner
+from apache_beam.runners.portability.flink_runner import FlinkRunner
 
 from boxwright.pipelines.runners.beam_internals import loopback_workers
-from boxwright.pipelines.runners.checks import flink_environment
+from boxwright.pipelines.runners.checks import flink_environment, loopback_error
+from boxwright.pipelines.runners.flink_client import ClientRunner
 from boxwright.pipelines.runners.flink_master import FlinkMaster
 from boxwright.pipelines.runners.job import Construct, make_pipeline, run_to_end, warn_if_not_cancelled
 from boxwright.pipelines.runners.options import option
@@ -17,36 +19,35 @@ from boxwright.pipelines.runners.shipping import shipped
 from boxwright.schemas.config import Runner
 from boxwright.schemas.errors import ConfigError, RunnerError
 
-# Flink's serializers reach into these packages, which Java 17 closes.
-_OPENED = ("java.lang", "java.nio", "java.util", "java.util.concurrent", "java.util.concurrent.atomic", "sun.nio.ch")
+_SECONDS_BETWEEN_LOOKS = 1
 
 
 def run(construct: Construct, runner: Runner) -> None:
     master, environment = FlinkMaster.named_by(runner), flink_environment(runner)
+    own_way = option(runner, "job_endpoint") or option(runner, "flink_submit_uber_jar")
     with ExitStack() as cleanup:
-        defaults = [f"--environment_type={environment}", *_defaults(runner, master)]
+        defaults = [f"--environment_type={environment}", *(_defaults(runner, master) if master else ())]
         if environment != "LOOPBACK":
             defaults += cleanup.enter_context(shipped(runner))
-        pipeline = make_pipeline(construct, _Runner(cleanup), runner, defaults)
-        if environment == "LOOPBACK" and (address := cleanup.enter_context(loopback_workers())):
-            portable = pipeline.options.view_as(PortableOptions)
-            portable.environment_type, portable.environment_config = "EXTERNAL", address
+        pipeline = make_pipeline(construct, FlinkRunner() if own_way else ClientRunner(), runner, defaults)
         naming = pipeline.options.view_as(GoogleCloudOptions)
         job_name = naming.job_name = f"{naming.job_name or 'boxwright'}-{secrets.token_hex(4)}"
+        if environment == "LOOPBACK":
+            if address := cleanup.enter_context(loopback_workers()):
+                portable = pipeline.options.view_as(PortableOptions)
+                portable.environment_type, portable.environment_config = "EXTERNAL", address
+            if master:
+                cleanup.enter_context(_watching_task_managers(master, job_name))
         try:
             run_to_end(pipeline)
         except BaseException:
-            cleanup.close()  # First, so that the job server cannot submit the job after we have looked for it.
             if master:
                 with warn_if_not_cancelled(job_name):
-                    master.cancel(job_name)  # Beam's own cancel only stops its job server from waiting.
+                    master.cancel(job_name)  # Beam's own cancel only stops it from waiting.
             raise
 
 
-def _defaults(runner: Runner, master: FlinkMaster | None) -> Iterator[str]:
-    yield from (f"--job_server_jvm_properties=--add-opens=java.base/{package}=ALL-UNNAMED" for package in _OPENED)
-    if master is None:
-        return
+def _defaults(runner: Runner, master: FlinkMaster) -> Iterator[str]:
     if slots := master.slots():
         yield f"--parallelism={slots}"  # Flink's own default is 1.
     version, known = master.version(), FlinkRunnerOptions.PUBLISHED_FLINK_VERSIONS
@@ -59,31 +60,29 @@ def _defaults(runner: Runner, master: FlinkMaster | None) -> Iterator[str]:
         )
 
 
-class _Runner(FlinkRunner):
-    """Stops its job server when the job ends. Beam's own waits for the process to exit, and takes over Ctrl-C."""
+@contextmanager
+def _watching_task_managers(master: FlinkMaster, job_name: str) -> Iterator[None]:
+    """Where TaskManagers start on demand, waits for the first. If it is elsewhere, the job could restart for ever."""
+    ended = threading.Event()
 
-    def __init__(self, cleanup: ExitStack) -> None:
-        super().__init__()
-        self._cleanup = cleanup
+    def watch() -> str | None:
+        distant = None
+        while not ended.wait(_SECONDS_BETWEEN_LOOKS):
+            with suppress(RunnerError):  # The job itself reports a master that is gone.
+                if distant := distant or master.distant_task_manager():
+                    master.cancel(job_name)
+                elif master.task_managers():
+                    break
+        return distant
 
-    def default_job_server(self, options: Any) -> Any:
-        server = super().default_job_server(options)
-        if options.view_as(FlinkRunnerOptions).flink_submit_uber_jar:
-            return server
-        self._cleanup.callback((server := _JobServer(options)).stop)
-        return server
-
-
-class _JobServer(FlinkJarJobServer):
-    def start(self) -> Any:
+    with ThreadPoolExecutor(1) as watcher:
+        found = watcher.submit(watch)
         try:
-            return super().start()
+            yield
         except Exception as error:
-            raise RunnerError(
-                f"Beam's Flink job server did not start: {error}\nIf it cannot be downloaded here, name a copy in "
-                "runner.options.flink_job_server_jar. Run again with --debug for its log."
-            ) from error
-
-    def stop(self) -> None:
-        with suppress(AttributeError):  # It was never started.
-            super().stop()
+            ended.set()
+            if distant := found.result():
+                raise loopback_error(distant) from error
+            raise
+        finally:
+            ended.set()

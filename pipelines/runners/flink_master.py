@@ -1,7 +1,9 @@
 """The REST interface of a Flink cluster."""
 
+import errno
 import ipaddress
 import json
+import socket
 import time
 import urllib.request
 from http.client import HTTPException
@@ -43,6 +45,20 @@ class FlinkMaster:
         """Returns the number of free slots. It may be 0 where TaskManagers start on demand."""
         return int(self._request("overview", "slots-available"))
 
+    def task_managers(self) -> list[tuple[str, int]]:
+        """Returns the host and port on which each TaskManager listens."""
+        addresses = (urlsplit(manager["path"]) for manager in self._request("taskmanagers", "taskmanagers"))
+        return [(address.hostname, address.port) for address in addresses if address.hostname and address.port]
+
+    def distant_task_manager(self) -> str | None:
+        """Returns the address of a TaskManager that does not share this machine's network, if there is one.
+
+        One with a local address but a free port is either behind a tunnel, or has just died while others live.
+        """
+        errors = {f"{host}:{port}": _error_of_binding(host, port) for host, port in self.task_managers()}
+        harmless = (errno.EADDRINUSE, None) if errno.EADDRINUSE in errors.values() else ()
+        return next((address for address, error in errors.items() if error not in harmless), None)
+
     def cancel(self, job_name: str) -> None:
         """Returns when no job of this name is running. Raises RunnerError if one still is after half a minute."""
         deadline = time.monotonic() + _SECONDS_TO_CANCEL
@@ -67,3 +83,13 @@ class FlinkMaster:
                 f"No Flink master answers at {quoted(self._url)}: {getattr(error, 'reason', error)}. Start the "
                 "cluster, or set runner.options.flink_master to the host and port of its web interface."
             ) from error
+
+
+def _error_of_binding(host: str, port: int) -> int | None:
+    """Tells, without calling it, whether an address is this machine's and whether a program here listens on it."""
+    try:
+        with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
+            probe.bind((host, port))
+    except OSError as error:
+        return error.errno
+    return None

@@ -122,7 +122,8 @@ def test_a_value_that_beam_refuses(capfd):
     assert capfd.readouterr() == ("", "")
 
 
-def test_a_job_server_that_does_not_start(tmp_path):
+@pytest.mark.posix
+def test_a_java_that_fails_without_a_word(tmp_path):
     (jar := tmp_path / "empty.jar").touch()
-    with pytest.raises(RunnerError, match="job server did not start"):
+    with pytest.raises(RunnerError, match="false ended with status 1"):
         run_step(print, Runner("flink", {"job_server_java_launcher": "false", "flink_job_server_jar": str(jar)}))

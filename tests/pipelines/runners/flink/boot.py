@@ -25,7 +25,8 @@ from google.protobuf.json_format import MessageToJson
 def install_staged_wheels(info, worker):
     service = beam_artifact_api_pb2_grpc.ArtifactRetrievalServiceStub(grpc.insecure_channel(info.artifact_endpoint.url))
     target = tempfile.mkdtemp(prefix="packages-", dir=".")
-    for artifact in info.dependencies:
+    request = beam_artifact_api_pb2.ResolveArtifactsRequest(artifacts=info.dependencies)
+    for artifact in service.ResolveArtifacts(request, metadata=worker).replacements:
         if beam_runner_api_pb2.ArtifactStagingToRolePayload.FromString(artifact.role_payload).staged_name.endswith(
             ".whl"
         ):

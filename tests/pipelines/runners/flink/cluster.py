@@ -1,4 +1,7 @@
-"""A standalone Flink cluster on loopback: one JobManager, and TaskManagers of one slot each."""
+"""A standalone Flink cluster on loopback: one JobManager, and TaskManagers of one slot each.
+
+As on machines of their own, they cannot see the submitter's temporary folder, its checkout or the tests' files.
+"""
 
 import json
 import os
@@ -8,26 +11,31 @@ import signal
 import subprocess
 import sys
 import sysconfig
+import tempfile
 import urllib.request
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import yaml
 
 from tests.stores import LOOPBACK, free_port
 from tests.waiting import wait_for
+from tests.workspace import REPOSITORY
 
 _SMALL_JVM = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
+_NEEDS = "The Flink tests need bubblewrap (apt-get install bubblewrap), and either root or user namespaces."
 
 
 class Cluster:
     def __init__(self, home, folder):
-        self.home, self.folder = home, folder
+        self.home, self.folder = home, folder  # Of what is hidden, these two are shared again.
         self.address = f"{LOOPBACK}:{free_port()}"
         self.job_manager, self.task_managers = None, {}
         self._started = 0
 
     def __enter__(self):
+        assert shutil.which("bwrap") and subprocess.run([*self._sandbox(), "true"]).returncode == 0, _NEEDS
         self._configure()
         self.job_manager = self._start("jobmanager", "jobmanager")
         return self
@@ -84,6 +92,21 @@ class Cluster:
             if task["metrics"]["write-records"]
         }
 
+    def sees(self, path):
+        """Returns, for the command line of each TaskManager and each process below it, whether it has the path."""
+        seen = {}
+        for manager in list(self.task_managers.values()):
+            for process in psutil.Process(manager.pid).children(recursive=True):
+                with suppress(psutil.NoSuchProcess):
+                    seen[" ".join(process.cmdline())] = os.path.exists(f"/proc/{process.pid}/root{path}")
+        return seen
+
+    def _sandbox(self):
+        hidden = sorted({Path(tempfile.gettempdir()), self.folder.parent, REPOSITORY})
+        shared = (sys.base_prefix, sys.prefix, self.home, self.folder)
+        mounts = [*(("--tmpfs", path) for path in hidden), *(("--bind", path, path) for path in shared)]
+        return ["bwrap", "--dev-bind", "/", "/", *(word for mount in mounts for word in mount)]
+
     def _is_ready(self):
         with suppress(OSError):
             registered = {manager["id"] for manager in self.ask("taskmanagers")["taskmanagers"]}
@@ -113,7 +136,7 @@ class Cluster:
         }
         path.write_text(yaml.safe_dump(settings, width=10_000))
         # With -S, Python skips the hook that makes the checkout importable.
-        python = shlex.join([sys.executable, "-S", "-P", str(Path(__file__).with_name("boot.py"))])
+        python = shlex.join([sys.executable, "-S", "-P", shutil.copy(Path(__file__).with_name("boot.py"), self.folder)])
         libraries = shlex.quote(sysconfig.get_path("purelib"))
         (self.folder / "boot").write_text(f'#!/bin/sh\nPYTHONPATH={libraries} exec {python} "$@"\n')
         (self.folder / "boot").chmod(0o755)
@@ -123,7 +146,7 @@ class Cluster:
         jars = [str(jar) for jar in self.home.glob("beam/*.jar") if not jar.name.startswith(("flink-", "slf4j-"))]
         with open(self.folder / f"{name}.log", "wb") as log:
             return subprocess.Popen(
-                [self.home / "bin" / f"{script}.sh", "start-foreground", *options],
+                [*self._sandbox(), self.home / "bin" / f"{script}.sh", "start-foreground", *options],
                 cwd=self.folder,
                 env={**os.environ, "FLINK_CONF_DIR": str(self.folder / "conf"), "HADOOP_CLASSPATH": ":".join(jars)},
                 stdout=log,
