@@ -15,7 +15,7 @@ PACKAGES = ["boxwright"] + [
     f"boxwright.{package}" for package in find_packages(include=[f"{layer}*" for layer in LAYERS])
 ]
 LOCAL_EXTRAS = {
-    "gcs": ["google-cloud-storage>=2.18"],
+    "gcs": ["google-cloud-storage>=3"],
     "hdf5": ["h5py>=3.11"],
     "heif": ["pillow-heif>=1"],
     "lance": ["pylance>=15"],
@@ -63,9 +63,9 @@ setup(
         "numpy>=1.26",
         "packaging>=22",
         "pandas>=2.2",
-        "pillow>=11",
+        "pillow>=12.1.1",
         "protobuf>=5.26",
-        "pyarrow>=14",
+        "pyarrow>=16",  # Workers get this version beside their own NumPy 2, with which older ones do not load.
         "python-calamine>=0.12",
         "pyyaml>=6",
         "regex>=2023.3",

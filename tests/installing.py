@@ -40,6 +40,12 @@ def install(folder, *arguments):
     return folder / "venv" / "bin"
 
 
+def install_oldest(folder, clone, wheel, *extras):
+    """Installs the oldest release that setup.py allows of each library. uv would not count a wheel's as direct."""
+    wanted = ["--requirements", clone / "setup.py", *(f"--extra={extra}" for extra in extras)]
+    return install(folder, "--resolution=lowest-direct", *wanted, wheel)
+
+
 def install_with_our_libraries(folder, package):
     """Installs only `package`, and lends it this environment's libraries, which are compiled already."""
     programs = install(folder, "--no-deps", package)

@@ -25,13 +25,16 @@ from boxwright.schemas.errors import ConfigError
 from boxwright.schemas.text import quoted
 
 _PURE_WHEEL = "Wheel-Version: 1.0\nGenerator: boxwright\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+# The libraries whose releases may change a shard's bytes, as in `planning/versions.py`.
+_DECIDE_BYTES = {"h5py", "hotcoco", "pillow", "pillow-heif", "pyarrow", "pylance", "shapely", "simplejpeg"}
 
 
 @contextmanager
 def shipped(runner: Runner) -> Iterator[list[str]]:
     """Yields Beam's flags that send boxwright and the plug-ins to the workers."""
-    # A stock image gets this machine's library versions, and so writes the same bytes. The user's image keeps its own.
-    pin = not (option(runner, "sdk_container_image") or option(runner, "environment_config"))
+    plug_ins = [find_plug_in(name) for name in runner.plugins]
+    own_image = option(runner, "sdk_container_image") or option(runner, "environment_config")
+    pinned = set() if own_image else _libraries_to_pin(plug_ins)
     with tempfile.TemporaryDirectory(prefix="boxwright-") as folder:
         own = metadata.distribution("boxwright")
         # Workers install no extras, so those installed here become plain requirements.
@@ -39,9 +42,9 @@ def shipped(runner: Runner) -> Iterator[list[str]]:
         files = _package_files(["boxwright"])
         if "boxwright/pipelines/__init__.py" not in files:
             raise ConfigError("The links to boxwright's layers are gone. In its folder, run: pip install -e .")
-        wheels = [_pack(own, files, _requirements(own, extras, pin), Path(folder))]
-        for plug_in in map(find_plug_in, runner.plugins):
-            wheels.append(_pack(plug_in, _plug_in_files(plug_in), _requirements(plug_in, [], pin), Path(folder)))
+        wheels = [_pack(own, files, _requirements(own, extras, pinned), Path(folder))]
+        for plug_in in plug_ins:
+            wheels.append(_pack(plug_in, _plug_in_files(plug_in), _requirements(plug_in, [], pinned), Path(folder)))
         yield [f"--extra_package={wheel}" for wheel in wheels]
 
 
@@ -52,6 +55,19 @@ def find_plug_in(name: str) -> metadata.Distribution:
         raise ConfigError(
             f"runner.plugins names {quoted(name)}, which is not installed. Give the name that `pip list` shows."
         ) from None
+
+
+def _libraries_to_pin(plug_ins: Iterable[metadata.Distribution]) -> set[str]:
+    """Returns what Beam's image must have in this machine's version. Changing protobuf or the like would break it.
+
+    Any library of a plug-in may decide its bytes, unless Beam needs it too.
+    """
+
+    def libraries(package: metadata.Distribution) -> set[str]:
+        return {canonicalize_name(Requirement(line).name) for line in package.requires or ()}
+
+    beams = libraries(metadata.distribution("apache-beam")) | {"apache-beam"}
+    return _DECIDE_BYTES.union(*(libraries(plug_in) - beams for plug_in in plug_ins))
 
 
 def _plug_in_files(plug_in: metadata.Distribution) -> dict[str, Path]:
@@ -80,7 +96,7 @@ def _package_files(names: Iterable[str]) -> dict[str, Path]:
     return files
 
 
-def _requirements(package: metadata.Distribution, extras: list[str], pin: bool) -> Iterator[str]:
+def _requirements(package: metadata.Distribution, extras: list[str], pinned: set[str]) -> Iterator[str]:
     """Yields the installed requirements that apply, except boxwright: it arrives as a file, not from an index."""
     for requirement in map(Requirement, package.requires or ()):
         marker, requirement.marker = requirement.marker, None
@@ -88,7 +104,7 @@ def _requirements(package: metadata.Distribution, extras: list[str], pin: bool) 
         if applies and canonicalize_name(requirement.name) != "boxwright":
             with suppress(metadata.PackageNotFoundError):
                 installed = Version(metadata.version(requirement.name))
-                if pin and not requirement.url:
+                if canonicalize_name(requirement.name) in pinned and not requirement.url:
                     requirement.specifier = SpecifierSet(f"=={installed.public}")
                 if canonicalize_name(requirement.name) == "apache-beam":
                     requirement.extras = set()  # They serve to submit a job, not to work on it.

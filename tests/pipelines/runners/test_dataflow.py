@@ -4,8 +4,10 @@ import _thread
 import io
 import json
 import signal
+import sys
 import threading
 import zipfile
+from importlib.metadata import version
 
 import pytest
 
@@ -76,6 +78,44 @@ def test_a_job_that_is_done_was_posted_with_its_graph_package_and_options(gcs_bu
     [wheel] = [package["name"] for package in pool["packages"] if package["name"].endswith(".whl")]
     staged = zipfile.ZipFile(io.BytesIO(storage.read(f"{options['staging_location']}/{wheel}")))
     assert staged.read("boxwright/pipelines/context.py") == (REPOSITORY / "pipelines/context.py").read_bytes()
+
+
+@pytest.mark.parametrize("image", [None, "registry.example/worker:1"])
+def test_a_build_is_posted_with_all_its_stages_and_the_right_image(gcs_bucket, image):
+    from apache_beam import __version__ as beam_version
+    from apache_beam.portability.api import beam_runner_api_pb2 as api
+
+    with serving(MockDataflow("CANCELLED")) as dataflow, pytest.raises(RunnerError, match="CANCELLED"):
+        runner = dataflow.runner(gcs_bucket, sdk_container_image=image)
+        boxwright.build(sample_config(f"{gcs_bucket}/out", upload_sample(gcs_bucket), runner=runner))
+    assert dataflow.job["type"] in ("JOB_TYPE_BATCH", 1)
+    options, [pool] = (
+        dataflow.job["environment"]["sdkPipelineOptions"]["options"],
+        dataflow.job["environment"]["workerPools"],
+    )
+    graph = api.Pipeline.FromString(storage.read(options["pipelineUrl"])).components
+
+    steps = {step.unique_name: step for step in graph.transforms.values() if not step.subtransforms}
+    producers = {output: name for name, step in steps.items() for output in step.outputs.values()}
+    before, waiting = set(), ["SaveResult"]
+    while waiting:
+        found = {producers[each] for each in steps[waiting.pop()].inputs.values()} - before
+        before |= found
+        waiting += found
+    assert {name.partition("/")[0] for name in before} == {"ReadAnnotations", "ValidateImages", "StageRecords"}
+    assert {"Inspect", "WriteShards", "FinishFormats"} <= {name.rpartition("/")[2] for name in before}
+
+    [environment] = graph.environments.values()
+    [posted] = (each["containerImage"] for each in pool["sdkHarnessContainerImages"])
+    assert posted == api.DockerPayload.FromString(environment.payload).container_image
+    stock = f"/beam_python3.{sys.version_info.minor}_sdk:{beam_version}"
+    assert posted == image if image else posted.endswith(stock)
+
+    urls = [api.ArtifactUrlPayload.FromString(each.type_payload).url for each in environment.dependencies]
+    files = {storage.name(url): storage.read(url) for url in urls}
+    [wheel] = files["extra_packages.txt"].decode().split()
+    metadata = zipfile.ZipFile(io.BytesIO(files[wheel])).read("boxwright-0.1.0.dist-info/METADATA").decode()
+    assert (f"pillow=={version('pillow')}" in metadata) == (image is None)
 
 
 def test_a_job_that_someone_else_cancels(gcs_bucket):

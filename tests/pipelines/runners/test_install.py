@@ -2,15 +2,21 @@
 
 import json
 import zipfile
+from importlib import metadata
 
+import openpyxl
+import pillow_heif
 import pytest
+from packaging.requirements import Requirement
+from packaging.version import Version
 
+import boxwright
 from boxwright import storage
-from tests.installing import install, make_packages, run, site_packages
+from tests.installing import install, install_oldest, make_packages, run, site_packages
 from tests.pipelines.runners.dataflow import MockDataflow
-from tests.sample import build_sample, contents, sample_config, upload_sample
+from tests.sample import build_sample, contents, sample_config, shapes_config, upload_sample
 from tests.stores import serving
-from tests.workspace import LAYERS
+from tests.workspace import CAT, LAYERS, picture
 
 pytestmark = [pytest.mark.install, pytest.mark.posix]
 
@@ -33,6 +39,7 @@ for step in (transform.spec for transform in graph.transforms.values()):
 for coder in graph.coders:
     PipelineContext(graph).coders.get_by_id(coder)
 print(*(module.__file__ for name, module in sys.modules.items() if name.startswith("boxwright.pipelines")), sep="\\n")
+import h5py, lance, pillow_heif, pyarrow.parquet, shapely, simplejpeg
 from boxwright import storage
 assert storage.stat(sys.argv[2])
 """
@@ -89,10 +96,53 @@ def test_the_wheel_builds_the_sample_among_the_users_own_modules(workspace, pack
     assert contents(str(workspace.root / "again")) == expected
 
 
-def test_what_a_wheel_install_stages_for_dataflow_is_all_that_a_worker_needs(
-    workspace, packages, gcs_bucket, tmp_path_factory
+@pytest.fixture(scope="module")
+def oldest(tmp_path_factory, clone, packages):
+    return install_oldest(tmp_path_factory.mktemp("oldest"), clone, packages["wheel"], "all")
+
+
+def test_every_lower_bound_can_be_installed(oldest):
+    installed = {
+        each.name.lower().replace("_", "-"): each for each in metadata.distributions(path=[str(site_packages(oldest))])
+    }
+    requirements = [Requirement(line) for line in installed["boxwright"].requires]
+    bounds = {
+        each.name: Version(part.version) for each in requirements for part in each.specifier if part.operator == ">="
+    }
+    assert {"pillow", "google-cloud-storage"} <= bounds.keys()
+    found = {name: Version(installed[name].version) for name in bounds}
+    assert {name: found[name].release[: len(bound.release)] for name, bound in bounds.items()} == {
+        name: bound.release for name, bound in bounds.items()
+    }
+
+
+def test_the_oldest_libraries_build_every_format_from_gcs_to_s3(workspace, oldest, gcs_bucket, s3_bucket):
+    config = shapes_config(out := f"{s3_bucket}/out", workspace.root / "shapes.json") | {"tiles": {"size": 420}}
+    config["sources"] += sample_config(out, upload_sample(gcs_bucket))["sources"]
+    config["validation"] = {"max_rejected": 1}
+    for command in (["build", workspace.write("build.yaml", json.dumps(config))], ["verify", out], ["audit", out]):
+        run(oldest / "boxwright", *command, cwd=workspace.root)
+    expected = boxwright.build(config | {"output": config["output"] | {"path": str(workspace.out)}})
+    assert len(boxwright.open(out)) == expected.records
+    built = json.loads(storage.read(f"{out}/manifest.json"))
+    assert (built["findings"], built["formats"].keys()) == (expected.findings, expected.formats.keys())
+
+
+def test_the_oldest_libraries_read_a_workbook_and_a_heic(workspace, oldest):
+    pillow_heif.from_pillow(picture("a")).save(workspace.write("set/a.heic", b""))
+    book = openpyxl.Workbook()
+    for row in (["filename", "class", "xmin", "ymin", "xmax", "ymax"], ["a.heic", *CAT]):
+        book.active.append(row)
+    book.save(workspace.root / "set/boxes.xlsx")
+    run(oldest / "boxwright", "build", "set", "-o", "out", cwd=workspace.root)
+    assert workspace.boxes() == {"a.heic": [CAT]}
+
+
+def test_what_the_oldest_install_stages_for_dataflow_is_all_that_a_worker_with_new_libraries_needs(
+    workspace, clone, packages, gcs_bucket, tmp_path_factory
 ):
-    launcher, root = install(workspace.root, f"boxwright[dataflow] @ {packages['wheel']}"), upload_sample(gcs_bucket)
+    launcher = install_oldest(workspace.root, clone, packages["wheel"], "all", "dataflow")
+    root = upload_sample(gcs_bucket)
     with serving(MockDataflow("CANCELLED")) as dataflow:
         config = sample_config(f"{gcs_bucket}/out", root, runner=dataflow.runner(gcs_bucket))
         run(
@@ -108,7 +158,8 @@ def test_what_a_wheel_install_stages_for_dataflow_is_all_that_a_worker_needs(
     [wheel] = (worker / name for name in (worker / "extra_packages.txt").read_text().split())
     assert package_files(wheel) == package_files(packages["wheel"])
 
-    python = install(worker, wheel) / "python"
+    beam = run(launcher / "python", "-c", "from importlib.metadata import *; print(version('apache-beam'))", cwd=worker)
+    python = install(worker, f"apache-beam=={beam.stdout.strip()}", wheel) / "python"  # As in Beam's image.
     loaded = run(python, "-c", LOAD_FUNCTIONS, "pipeline.pb", f"{root}/csv/boxes.csv", cwd=worker).stdout.split()
     assert any("/transforms/" in path for path in loaded)
     assert all(path.startswith(str(worker)) for path in loaded)

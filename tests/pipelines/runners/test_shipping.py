@@ -7,6 +7,7 @@ from importlib.metadata import version
 
 import pytest
 
+from boxwright.pipelines.planning.versions import writer_versions
 from boxwright.pipelines.runners.shipping import shipped
 from boxwright.schemas.config import Runner
 
@@ -26,16 +27,17 @@ def requirements(members):
     return message_from_bytes(text).get_all("Requires-Dist")
 
 
-def test_workers_get_the_versions_and_extras_that_are_installed_here():
+def test_workers_get_the_extras_that_are_installed_here_and_the_versions_that_decide_bytes():
     [members] = wheels_for(Runner()).values()
-    expected = {f"{name}=={version(name)}" for name in ("apache-beam", "pillow", "boto3", "h5py")}
-    assert expected <= set(requirements(members))
+    deciding = ["pillow", "pillow-heif", "simplejpeg", *(library.split()[0] for library in writer_versions()[1:])]
+    assert {line for line in requirements(members) if "==" in line} == {f"{name}=={version(name)}" for name in deciding}
+    assert {"boto3", "protobuf"} <= {line.partition(">=")[0] for line in requirements(members)}
     assert {"boxwright/__init__.py", "boxwright/storage/s3.py"} <= set(members)
 
 
 def test_an_image_of_the_users_keeps_its_versions():
     [members] = wheels_for(Runner(options={"sdk_container_image": "mine"})).values()
-    assert "pillow>=11" in requirements(members)
+    assert "pillow>=12.1.1" in requirements(members)
 
 
 @pytest.mark.parametrize("editable", [False, True])
@@ -46,6 +48,7 @@ def test_a_plug_in_is_packed_from_its_installed_files(workspace, monkeypatch, ed
     workspace.write(f"{code}/my_code/names.txt", "cat")
     workspace.write(f"{code}/my_code/__pycache__/x.pyc", "")
     requires = "Requires-Dist: boxwright\nRequires-Dist: lxml\nRequires-Dist: pytest; extra == 'dev'\n"
+    requires += "Requires-Dist: protobuf>=4\n"
     workspace.write(f"{info}/METADATA", f"Name: My.Plug-in\nVersion: 2.0\n{requires}")
     workspace.write(f"{info}/entry_points.txt", entry_points)
     workspace.write(f"{info}/direct_url.json", json.dumps({"dir_info": {"editable": editable}}))
@@ -57,7 +60,7 @@ def test_a_plug_in_is_packed_from_its_installed_files(workspace, monkeypatch, ed
     members = wheels_for(Runner(plugins=("my-plug-in",)))["my_plug_in-2.0-py3-none-any.whl"]
     assert [name for name in members if "dist-info" not in name] == ["my_code/__init__.py", "my_code/names.txt"]
     assert members["my_plug_in-2.0.dist-info/entry_points.txt"].decode() == entry_points
-    assert requirements(members) == [f"lxml=={version('lxml')}"]
+    assert requirements(members) == [f"lxml=={version('lxml')}", "protobuf>=4"]
 
 
 def test_pip_installs_the_wheels(tmp_path):
