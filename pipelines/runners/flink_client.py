@@ -24,10 +24,11 @@ from apache_beam.runners.runner import PipelineResult, PipelineState
 from google.protobuf.json_format import MessageToJson
 
 from boxwright.pipelines.runners.failures import from_java_log
-from boxwright.schemas.errors import RunnerError
+from boxwright.schemas.errors import ConfigError, RunnerError
 
 _LOG = logging.getLogger("apache_beam")
 _MAIN_CLASS = "org.apache.beam.runners.flink.FlinkPipelineRunner"
+_MOST_EMBEDDED = 3 << 20  # Bytes. Each stage of the job holds a copy, in the memory of the JobManager.
 # Flink's serializers reach into these packages, which Java 17 closes.
 _OPENED = ("java.lang", "java.nio", "java.util", "java.util.concurrent", "java.util.concurrent.atomic", "sun.nio.ch")
 _OPEN_PACKAGES = [f"--add-opens=java.base/{package}=ALL-UNNAMED" for package in _OPENED]
@@ -64,13 +65,24 @@ def _find_beams_jar(options: Any) -> str:
         ) from error
 
 
+def _embed_files(environment: Any) -> None:
+    artifacts = [each for each in environment.dependencies if each.type_urn == common_urns.artifact_types.FILE.urn]
+    files = [Path(api.ArtifactFilePayload.FromString(each.type_payload).path) for each in artifacts]
+    sizes = {file: file.stat().st_size for file in files}
+    if (total := sum(sizes.values())) > _MOST_EMBEDDED:
+        raise ConfigError(
+            f"The packages for Flink's workers have {total:,} bytes, past the limit of {_MOST_EMBEDDED:,}. The largest "
+            f"is {max(sizes, key=sizes.__getitem__).name}. Install it in the workers' image, and take it out of "
+            "runner.plugins or Beam's options."
+        )
+    for artifact, file in zip(artifacts, files, strict=True):
+        artifact.type_urn = common_urns.artifact_types.EMBEDDED.urn
+        artifact.type_payload = api.EmbeddedFilePayload(data=file.read_bytes()).SerializeToString()
+
+
 def _write_job(path: str, graph: Any, options: Any) -> None:
     for environment in graph.components.environments.values():
-        for artifact in environment.dependencies:
-            if artifact.type_urn == common_urns.artifact_types.FILE.urn:
-                data = Path(api.ArtifactFilePayload.FromString(artifact.type_payload).path).read_bytes()
-                artifact.type_urn = common_urns.artifact_types.EMBEDDED.urn
-                artifact.type_payload = api.EmbeddedFilePayload(data=data).SerializeToString()
+        _embed_files(environment)
     settings = options.get_all_options(retain_unknown_options=True)  # Some only Java knows.
     with zipfile.ZipFile(path, "w") as jar:
         jar.writestr(Layout.PIPELINE_MANIFEST, json.dumps({"defaultJobName": Layout.PIPELINE_NAME}))

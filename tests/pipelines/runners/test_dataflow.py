@@ -85,14 +85,13 @@ def test_a_build_is_posted_with_all_its_stages_and_the_right_image(gcs_bucket, i
     from apache_beam import __version__ as beam_version
     from apache_beam.portability.api import beam_runner_api_pb2 as api
 
-    with serving(MockDataflow("CANCELLED")) as dataflow, pytest.raises(RunnerError, match="CANCELLED"):
+    with serving(MockDataflow("CANCELLED")) as dataflow:
         runner = dataflow.runner(gcs_bucket, sdk_container_image=image)
-        boxwright.build(sample_config(f"{gcs_bucket}/out", upload_sample(gcs_bucket), runner=runner))
+        with pytest.raises(RunnerError, match="CANCELLED"):
+            boxwright.build(sample_config(f"{gcs_bucket}/out", upload_sample(gcs_bucket), runner=runner))
     assert dataflow.job["type"] in ("JOB_TYPE_BATCH", 1)
-    options, [pool] = (
-        dataflow.job["environment"]["sdkPipelineOptions"]["options"],
-        dataflow.job["environment"]["workerPools"],
-    )
+    options = dataflow.job["environment"]["sdkPipelineOptions"]["options"]
+    [pool] = dataflow.job["environment"]["workerPools"]
     graph = api.Pipeline.FromString(storage.read(options["pipelineUrl"])).components
 
     steps = {step.unique_name: step for step in graph.transforms.values() if not step.subtransforms}

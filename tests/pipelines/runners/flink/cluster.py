@@ -35,7 +35,8 @@ class Cluster:
         self._started = 0
 
     def __enter__(self):
-        assert shutil.which("bwrap") and subprocess.run([*self._sandbox(), "true"]).returncode == 0, _NEEDS
+        assert shutil.which("bwrap"), _NEEDS
+        assert subprocess.run([*self._sandbox(), "true"]).returncode == 0, _NEEDS
         self._configure()
         self.job_manager = self._start("jobmanager", "jobmanager")
         return self
