@@ -12,6 +12,6 @@ runner:
   name: flink
   options:
     flink_master: jobmanager.example.com:8081  # The address of its web interface.
-    # Where TaskManagers cannot start Docker containers, run a worker pool beside each:
+    # Where TaskManagers cannot start Docker containers, as on Kubernetes, run a worker pool beside each:
     # environment_type: EXTERNAL
     # environment_config: localhost:50000

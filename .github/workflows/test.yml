@@ -57,13 +57,16 @@ jobs:
         with:
           distribution: temurin
           java-version: "17"
+      - uses: mamba-org/setup-micromamba@v2 # The tests install SeaweedFS with it.
+      - run: sudo apt-get update && sudo apt-get install --yes bubblewrap
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0 # Ubuntu would deny bubblewrap its namespace.
       - uses: actions/cache@v4
         with:
           path: ~/.cache/boxwright-dev
           key: flink-${{ hashFiles('tests/pipelines/runners/flink/*') }}
       - run: make pytest
         env:
-          PYTEST_ADDOPTS: -m "browser or flink or install or interruptions" --durations=25
+          PYTEST_ADDOPTS: -m "browser or flink or install or interruptions or seaweed" --durations=25
 
   trainers:
     runs-on: ubuntu-latest
