@@ -15,6 +15,7 @@ from PIL import Image
 
 import boxwright
 from boxwright import storage
+from boxwright.pipelines.runners.flink_master import FlinkMaster
 from boxwright.pipelines.runners.options import flags
 from boxwright.schemas.config import Runner
 from boxwright.schemas.errors import StorageError
@@ -25,7 +26,7 @@ from tests.pipelines.runners.flink.cluster import Cluster
 from tests.pipelines.runners.flink.fetch import fetch
 from tests.pipelines.runners.graphs import raising, run_step
 from tests.sample import EVERY_FORMAT, build_sample, contents, sample_config, shapes_config, upload_sample
-from tests.stores import copy_tree
+from tests.stores import LOOPBACK, copy_tree
 from tests.waiting import wait_for
 from tests.workspace import CAT, DOG, REPOSITORY, Workspace, encoded, picture, voc_xml
 
@@ -168,6 +169,12 @@ def test_near_copies_form_the_same_groups(workspace, cluster):
     workspace.build(CSV, **sections, runner=cluster.runner(environment_type=None, environment_config=None))
     assert workspace.snapshot() == workspace.snapshot("here")
     assert len(groups_of(workspace)) > 6
+
+
+def test_task_managers_on_this_machine_are_found_and_may_use_loopback(cluster):
+    master = FlinkMaster(cluster.address)
+    assert [host for host, _ in master.task_managers()] == [LOOPBACK] * 2
+    assert master.distant_task_manager() is None
 
 
 def test_a_workers_error_comes_back_as_it_was_raised(cluster, capfd):
