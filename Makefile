@@ -6,7 +6,7 @@ INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/pyth
 # Without bytecode, every process that a test starts would compile our source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint pytest test-unit test-browser test-flink test-install test-interruptions
+.PHONY: demo test lint pytest test-unit test-browser test-flink test-install test-interruptions test-seaweed
 
 demo: $(VENV)/.package
 	$(BIN)/boxwright build sample_data/build.yaml
@@ -26,7 +26,7 @@ test-unit: $(VENV)/.dev
 	$(BIN)/pytest -n auto --unit
 
 # Each runs the tests that have its marker. pyproject.toml says what they need.
-test-browser test-flink test-install test-interruptions: test-%: $(VENV)/.dev
+test-browser test-flink test-install test-interruptions test-seaweed: test-%: $(VENV)/.dev
 	$(BIN)/pytest -m $*
 
 $(BIN)/uv:

@@ -125,6 +125,7 @@ class Output(Struct, frozen=True):
     cache: bool = True
     stable: bool = False  # A rebuild keeps ids, splits and untouched shards.
     rebalance: bool = False  # With `stable`: the records are dealt into even shards again.
+    allow_unsafe_publish: bool = False  # Publish on a store that has no conditional writes.
 
 
 class Runner(Struct, frozen=True):

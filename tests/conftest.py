@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from tests.workspace import Workspace
 
-pytest_plugins = ["tests.stores", "tests.unit"]
+pytest_plugins = ["tests.stores", "tests.seaweed", "tests.unit"]
 
 # No client may look for a metadata server or a model hub.
 os.environ.update(

@@ -78,6 +78,8 @@ def open_output(config: Config, extras: Collection[str] = (), *, locked: bool) -
             return findings + publisher.replaced_places(manifest) if config.output.formats else findings
 
         require_inputs_outside(config, list_replaced)
+        if isinstance(publisher, StorePublisher) and config.output.formats and not config.output.allow_unsafe_publish:
+            publisher.require_conditional_writes()
         yield publisher
 
 

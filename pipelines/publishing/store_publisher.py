@@ -1,6 +1,7 @@
 """Publishing where nothing can be renamed or locked: each build has its own prefix; the manifest is the commit."""
 
 import re
+import secrets
 from collections.abc import Iterable
 
 import msgspec
@@ -14,9 +15,10 @@ from boxwright.pipelines.planning.versions import writer_versions
 from boxwright.pipelines.publishing import destination, ownership
 from boxwright.pipelines.publishing.destination import Destination, Published
 from boxwright.records.folder import INVENTORIES
-from boxwright.schemas.errors import MissingFileError, StorageError
+from boxwright.schemas.errors import ConfigError, MissingFileError, StorageError
 from boxwright.schemas.hashing import fingerprint
 from boxwright.schemas.manifest import MANIFEST_NAME, FileEntry
+from boxwright.schemas.remedies import setting
 from boxwright.storage.threads import for_each
 
 _MARKER = ".boxwright"  # Marks a prefix as ours. Once the build is complete, it holds its manifest.
@@ -28,6 +30,15 @@ class StorePublisher(Struct, frozen=True):
     before: Published
     # Builds of the same content share a prefix, though not their reports. The other may have published it already.
     keeps_first_report = True
+
+    def require_conditional_writes(self) -> None:
+        scratch = storage.join(self.output, layout.JOB_RESULTS, secrets.token_hex(8))
+        if not storage.has_conditional_writes(scratch, replacing=self.before.stamp is not None):
+            raise ConfigError(
+                f"The store of {self.output} does not honour conditional writes. If two builds run at once into this "
+                "folder, both may report success, and one may replace or delete the other's dataset. "
+                f"If yours never do, add {setting('output.allow_unsafe_publish', True)}"
+            )
 
     def replaced_places(self, manifest: Manifest | None) -> list[str]:
         """Returns the folders of all builds, published or not. This build or the next deletes each."""

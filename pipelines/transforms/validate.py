@@ -25,6 +25,7 @@ from boxwright.schemas.findings import Action, Code
 from boxwright.schemas.hashing import seeded
 from boxwright.schemas.objects import AnnotatedImage, CheckedImage, ImageFile, RecordKey
 from boxwright.schemas.splits import TRAIN
+from boxwright.storage.cores import limited_to
 
 _WAITING_BUCKETS = 6  # At once, at least: while one waits for its first image or saves its work, the others go on.
 _IMAGES_TOGETHER, _BYTES_TOGETHER = 32, 4 << 20
@@ -80,7 +81,8 @@ class _Inspect(OnThreads):
         super().__init__(inspect, config.runner, at_least=_WAITING_BUCKETS if inspector.waits else 1)
 
     def setup(self) -> None:
-        self._inspector.open()
+        with limited_to(self.cores):
+            self._inspector.open()
 
     def teardown(self) -> None:
         self._inspector.close()

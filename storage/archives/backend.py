@@ -83,6 +83,9 @@ class ArchiveBackend:
     def write_if_unchanged(self, path: str, data: bytes, stamp: str | None) -> NoReturn:
         self._refuse_writing(path)
 
+    def has_conditional_writes(self, scratch: str, *, replacing: bool) -> NoReturn:
+        self._refuse_writing(scratch)
+
     def duplicate(self, source: str, target: str) -> NoReturn:
         self._refuse_writing(target)
 
