@@ -48,6 +48,11 @@ class Cutter:
         width, height = Transform(*full_size, self._orientation).size
         self._to_stored = Transform(width, height, _UNDOING.get(self._orientation, self._orientation))
 
+    @property
+    def was_strict(self) -> bool:
+        """Tells whether the decoder was one that refuses a picture with missing data."""
+        return not isinstance(self._pixels, Image.Image)
+
     def picture(self, rendition: Rendition) -> Image.Image:
         """Returns the pixels of the tile that `rendition` names."""
         part = self._part(rendition.tile)

@@ -1,6 +1,7 @@
 """Finds out what an image file holds. That depends on the bytes and a few settings alone, so it can be cached."""
 
 import hashlib
+from collections.abc import Callable
 from typing import NamedTuple
 
 import google_crc32c
@@ -17,7 +18,7 @@ from boxwright.imaging.pictures import LONGEST_JPEG_SIDE, PILLOW, PIXEL_BUDGET, 
 from boxwright.schemas.findings import Code, Fault
 from boxwright.schemas.objects import Encoding
 
-INSPECTION_VERSION = 1  # Raise it when the same bytes get another `Inspection`, if only another message.
+INSPECTION_VERSION = 2  # Raise it when the same bytes get another `Inspection`, if only another message.
 
 _LOSSY = ("WEBP", "AVIF", "HEIF", "JPEG2000")
 
@@ -49,38 +50,48 @@ class Inspection(Struct, frozen=True, array_like=True, gc=False):
         return (self.height, self.width) if self.orientation >= 5 else (self.width, self.height)
 
 
-def inspect_bytes(data: bytes, options: InspectionOptions) -> Inspection:
+# Is offered an ordinary JPEG, with what its header tells. Returns whether it has decoded all of it, strictly.
+Prerender = Callable[[bytes, Inspection], bool]
+
+
+def inspect_bytes(data: bytes, options: InspectionOptions, prerender: Prerender | None = None) -> Inspection:
+    """The result is the same with and without `prerender`."""
     sha256 = hashlib.sha256(data).hexdigest()
-    inspect = _jpeg if data.startswith(jpeg.SIGNATURE) else _png if data.startswith(png.SIGNATURE) else _other
     try:
-        return replace(inspect(data, options), sha256=sha256, crc32c=google_crc32c.value(data))
+        if data.startswith(jpeg.SIGNATURE):
+            found = _jpeg(data, sha256, options, prerender)
+        else:
+            found = _png(data, options) if data.startswith(png.SIGNATURE) else _other(data, options)
+        return replace(found, sha256=sha256, crc32c=google_crc32c.value(data))
     except Exception as error:
         if not is_caused_by_the_file(error):
             raise
         return Inspection(sha256, fault=unreadable.explain(data, error))
 
 
-def _jpeg(data: bytes, options: InspectionOptions) -> Inspection:
+def _jpeg(data: bytes, sha256: str, options: InspectionOptions, prerender: Prerender | None) -> Inspection:
     header = jpeg.read_header(data)
     pixels = _count_pixels(header.width, header.height, options)
     if max(header.width, header.height) > LONGEST_JPEG_SIDE:
         what = f"{header.width} × {header.height} pixels, and JPEG decoders read no side past {LONGEST_JPEG_SIDE:,}"
         raise UnsupportedError(what, code=Code.IMAGE_TOO_LARGE)
-    ordinary = header.bits == 8 and header.coding in jpeg.HUFFMAN_FRAMES  # Every trainer's decoder reads these.
-    unsuitable = "a CMYK JPEG" if header.channels == 4 else "" if ordinary else "a JPEG of a rare kind"
+    unsuitable = "a CMYK JPEG" if header.channels == 4 else "" if header.ordinary else "a JPEG of a rare kind"
     orientation = 1
     if header.may_have_orientation:
         with PILLOW.applied():
             orientation = read_orientation(open_picture(data))
-    found = Inspection("", header.width, header.height, min(header.channels, 3), orientation, "jpeg", unsuitable)
+    found = Inspection(sha256, header.width, header.height, min(header.channels, 3), orientation, "jpeg", unsuitable)
     reencoded = _will_be_reencoded(found, options)
     if not (options.decode or options.fingerprint or options.tiled or reencoded):
         return found
+    # Where Pillow will re-encode it, Pillow must be able to decode it.
+    with_pillow = reencoded and not (header.ordinary and _will_be_shrunk(found, options))
+    if prerender and not with_pillow and prerender(data, found) and not options.fingerprint:
+        return found
     least_side = LEAST_DECODED_SIDE if options.fingerprint else 1
     with PIXEL_BUDGET.reserve(pixels):
-        # Where Pillow will re-encode it, Pillow must be able to decode it.
-        picture = jpeg.decode(data, header, with_pillow=reencoded, least_side=least_side)
-        return replace(found, fingerprint=take_fingerprint(picture)) if options.fingerprint else found
+        gray = jpeg.decode(data, header, with_pillow=with_pillow, least_side=least_side)
+        return replace(found, fingerprint=take_fingerprint(Image.fromarray(gray))) if options.fingerprint else found
 
 
 @PILLOW.applied()
@@ -153,5 +164,8 @@ def _count_pixels(width: int, height: int, options: InspectionOptions) -> int:
 
 
 def _will_be_reencoded(found: Inspection, options: InspectionOptions) -> bool:
-    shrunk = options.max_side is not None and max(found.width, found.height) > options.max_side
-    return shrunk or found.orientation != 1 or bool(found.unsuitable)
+    return _will_be_shrunk(found, options) or found.orientation != 1 or bool(found.unsuitable)
+
+
+def _will_be_shrunk(found: Inspection, options: InspectionOptions) -> bool:
+    return options.max_side is not None and max(found.width, found.height) > options.max_side

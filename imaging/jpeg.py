@@ -4,7 +4,9 @@ import math
 import re
 from typing import Any, NamedTuple
 
+import numpy as np
 import simplejpeg
+from numpy.typing import NDArray
 from PIL import Image
 
 from boxwright.imaging.errors import DamagedError
@@ -37,6 +39,11 @@ class JpegHeader(NamedTuple):
     def lossless(self) -> bool:
         return self.coding in _LOSSLESS_FRAMES
 
+    @property
+    def ordinary(self) -> bool:
+        """Every trainer's decoder reads it."""
+        return self.bits == 8 and self.coding in HUFFMAN_FRAMES and self.channels != 4
+
 
 def read_header(data: bytes) -> JpegHeader:
     """Reads the header, ten times as fast as Pillow. Raises DamagedError if the file is plainly incomplete."""
@@ -60,20 +67,20 @@ def read_header(data: bytes) -> JpegHeader:
     return JpegHeader(width, height, frame[5], frame[0], coding, may_have_orientation, tables, found.start())
 
 
-def decode(data: bytes, header: JpegHeader, *, with_pillow: bool, least_side: int = 1) -> Image.Image:
-    """Decodes at an eighth of the size, or the first larger scale that keeps `least_side` pixels a side.
+def decode(data: bytes, header: JpegHeader, *, with_pillow: bool, least_side: int = 1) -> NDArray[np.uint8]:
+    """Decodes to gray at an eighth of the size, or the first larger scale that keeps `least_side` pixels a side.
 
     That still reads every coded bit. Raises if the picture is damaged.
     """
     try:
-        pixels = _decode_strictly(data, header, least_side)
+        pixels: NDArray[np.uint8] = _decode_strictly(data, header, least_side)
         if not with_pillow:
-            return Image.fromarray(pixels[..., 0])
+            return pixels[..., 0]
     except ValueError:
         _require_all_data(data, header)
     with open_picture(data) as picture:  # Pillow reads more layouts, but passes over missing data.
         draft(picture, header, (least_side, least_side))
-        return eight_bit(picture)
+        return np.asarray(eight_bit(picture).convert("L"))
 
 
 def draft(picture: Image.Image, header: JpegHeader, size: tuple[int, int]) -> tuple[float, float, float, float] | None:

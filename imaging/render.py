@@ -1,14 +1,21 @@
 """Makes the picture that a record holds."""
 
+import math
+
+import simplejpeg
 from PIL import Image
 
+from boxwright.imaging import jpeg
 from boxwright.imaging.deep import read_samples
 from boxwright.imaging.levels import to_eight_bits
-from boxwright.imaging.pictures import eight_bit, encode, open_picture, reserve_pixels
+from boxwright.imaging.pictures import PIXEL_BUDGET, eight_bit, encode, open_picture, reserve_pixels
+from boxwright.imaging.resampling import shrink
 from boxwright.schemas.geometry import Transform
 from boxwright.schemas.objects import Rendition
 
-RENDER_VERSION = 1  # Raise it when `render` gives other bytes for the same rendition: cached shards depend on it.
+RENDER_VERSION = 2  # Raise it when `render` gives other bytes for the same rendition: cached shards depend on it.
+_EIGHTHS = (1, 2, 3, 4, 5)  # Decoding at six or seven eighths takes longer than at the full size.
+_LEAST_OVERSAMPLING = 2.4  # Decoded pixels for each new one, along a side. With 2, fine detail loses over 1 dB.
 _TO_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -24,11 +31,34 @@ def render(data: bytes, rendition: Rendition) -> bytes:
     """Returns the bytes that a record holds for an image file. `cutting` makes those of a tile."""
     if not rendition.reencode:
         return data
+    if data.startswith(jpeg.SIGNATURE) and (shrunk := shrink_jpeg(data, rendition)):
+        return shrunk
     with open_picture(data) as stored, reserve_pixels(data, stored):
         picture = to_eight_bits(read_samples(data, stored), rendition.range) if rendition.range else eight_bit(stored)
         orientation = 1 if stored.format == "TIFF" else rendition.orientation  # Pillow turns a TIFF as it loads.
         transform = Transform(*picture.size, orientation, scaled=(rendition.width, rendition.height))
         return encode(transformed(picture, transform), rendition.encoding)
+
+
+def shrink_jpeg(data: bytes, rendition: Rendition) -> bytes | None:
+    """Renders from a strict decoding at a reduced scale, which reads every coded bit.
+
+    Returns None unless the JPEG is an ordinary one that is to be shrunk, and has no flaw at all.
+    """
+    header = jpeg.read_header(data)
+    size = Transform(*rendition.size, rendition.orientation).size  # Turning comes last, when the picture is small.
+    if not header.ordinary or size == (header.width, header.height):
+        return None
+    least = 8 * _LEAST_OVERSAMPLING * max(size) / max(header.width, header.height)
+    scale = next((eighths for eighths in _EIGHTHS if eighths >= least), 8) / 8
+    width, height = header.width * scale, header.height * scale
+    with PIXEL_BUDGET.reserve(header.width * header.height):
+        try:
+            colours = "GRAY" if header.channels == 1 else "RGB"
+            pixels = simplejpeg.decode_jpeg(data, colours, min_width=math.ceil(width), min_height=math.ceil(height))
+        except ValueError:
+            return None
+        return encode(upright(shrink(pixels, size, (width, height)), rendition.orientation), "jpeg")
 
 
 def transformed(picture: Image.Image, transform: Transform) -> Image.Image:

@@ -10,8 +10,10 @@ from functools import cached_property
 from boxwright import storage
 from boxwright.annotations import unpacking
 from boxwright.annotations.registry import read_image
-from boxwright.pipelines.spool import Spool, scratch_file
-from boxwright.schemas.objects import ImageFile
+from boxwright.imaging.inspection import Inspection
+from boxwright.imaging.render import render
+from boxwright.pipelines.spool import Renders, Spool, scratch_file
+from boxwright.schemas.objects import ImageFile, Rendition
 from boxwright.storage.scratch import ScratchFile
 
 
@@ -24,10 +26,27 @@ class Count(Enum):
     KEPT = "records in shards that were there already"
 
 
+class EarlyInspections:
+    """Holds what was inspected before the graph asked for it, by the file and whether a fingerprint was taken."""
+
+    def __init__(self) -> None:
+        self.found: dict[tuple[ImageFile, bool], Inspection] = {}
+        self.threads: list[threading.Thread] = []
+        self.over = False
+
+    def finish(self) -> None:
+        """Waits for the images that are in hand."""
+        self.over = True
+        for thread in self.threads:
+            thread.join()
+
+
 class RunContext:
     def __init__(self) -> None:
         self.counts: Counter[Count] = Counter()
         self.spool: Spool | None = None
+        self.renders: Renders | None = None
+        self.early = EarlyInspections()
         self.may_spill = False  # Every step runs in this process, so rows may wait in `spill`.
         self._lock = threading.Lock()
 
@@ -44,6 +63,15 @@ class RunContext:
 
     def fetch_image(self, file: ImageFile) -> bytes:
         return self.spool.read(file) if self.spool and _is_fetched_alone(file) else read_image(file)
+
+    def has_rendered(self, sha256: str, rendition: Rendition) -> bool:
+        return self.renders is not None and (sha256, rendition) in self.renders
+
+    def render(self, data: bytes, sha256: str, rendition: Rendition) -> bytes:
+        """Returns a record's picture. A tile must have been rendered already, unless it is the whole image."""
+        if self.renders and (sha256, rendition) in self.renders:
+            return self.renders.read(sha256, rendition)
+        return render(data, rendition)
 
 
 def _is_fetched_alone(file: ImageFile) -> bool:

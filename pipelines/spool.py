@@ -1,14 +1,15 @@
-"""Keeps the images that a build in one process has fetched, in the temporary folder."""
+"""Keeps the images that a build in one process has fetched or rendered, in the temporary folder."""
 
 from collections.abc import Iterable
 
 from boxwright.annotations.registry import read_image
-from boxwright.schemas.objects import ImageFile
+from boxwright.schemas.objects import ImageFile, Rendition
 from boxwright.storage.scratch import Place, ScratchFile
 
 FETCHES_AT_ONCE = 64
 _BYTES_AHEAD = 128 << 20
 _SHARE_OF_FREE_DISK = 0.25
+_MOST_RENDERS = 500_000  # The place of each takes about 350 bytes of memory.
 
 
 def scratch_file() -> ScratchFile:
@@ -32,6 +33,27 @@ class Spool:
         if place := self._file.add(data := read_image(file)):
             self._places[file] = place
         return data
+
+
+class Renders:
+    """Keeps the pictures that were rendered during inspection, by the SHA-256 of their image file."""
+
+    def __init__(self) -> None:
+        self._file = scratch_file()
+        self._places: dict[tuple[str, Rendition], Place] = {}
+        self.has_room = True
+
+    def add(self, sha256: str, rendition: Rendition, encoded: bytes) -> None:
+        if len(self._places) < _MOST_RENDERS and (place := self._file.add(encoded)):
+            self._places[sha256, rendition] = place
+        else:
+            self.has_room = False
+
+    def __contains__(self, key: tuple[str, Rendition]) -> bool:
+        return key in self._places
+
+    def read(self, sha256: str, rendition: Rendition) -> bytes:
+        return self._file.read(self._places[sha256, rendition])
 
 
 def room_for(files: Iterable[ImageFile]) -> int:

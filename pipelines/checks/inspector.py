@@ -4,15 +4,17 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from boxwright import storage
 from boxwright.dataset import layout
-from boxwright.imaging.inspection import INSPECTION_VERSION, Inspection, InspectionOptions, inspect_bytes
+from boxwright.imaging.inspection import INSPECTION_VERSION, Inspection, InspectionOptions, Prerender, inspect_bytes
 from boxwright.imaging.pictures import Budget
 from boxwright.pipelines import cache
+from boxwright.pipelines.checks.prerender import prerender
 from boxwright.pipelines.context import Count, RunContext, find_context
 from boxwright.pipelines.planning.versions import rendering_versions
 from boxwright.pipelines.spool import FETCHES_AT_ONCE, room_for
@@ -39,17 +41,20 @@ class Inspector:
     def __init__(self, config: Config) -> None:
         self.waits = storage.concurrency(*(source.images for source in config.sources)) > 1  # For a store's answers.
         self._reuses, self._is_trial = config.output.cache, bool(config.limit)
-        self.output = config.output.path
+        self._config, self.output = config, config.output.path
         self._folder = storage.join(config.output.path, layout.INSPECTIONS)
         decode, images, tiled = config.validation.decode == "full", config.images, config.tiles is not None
         self._options = InspectionOptions(decode, images.max_pixels, None if tiled else images.max_side, tiled=tiled)
         self._fetchers: ThreadPoolExecutor | None = None
 
+    def has_earlier_work(self) -> bool:
+        return self._reuses and storage.is_folder(self._folder)
+
     def open(self) -> None:
         """Runs on the worker. The threads that fetch remote images are shared by all buckets."""
         self._key = fingerprint(self._options, INSPECTION_VERSION, rendering_versions())
         # On a first build, this one request takes the place of one for each bucket.
-        self._has_earlier_work = self._reuses and storage.is_folder(self._folder)
+        self._has_earlier_work = self.has_earlier_work()
         if self.waits:
             self._fetchers = ThreadPoolExecutor(max(FETCHES_AT_ONCE, 16 * core_count()), "fetch-images")
 
@@ -69,6 +74,9 @@ class Inspector:
             found = {file: known for file, known in found.items() if known.fault or known.fingerprint is not None}
         context = find_context(self.output)
         context.add(Count.CACHED, len(found))
+        cached = len(found)
+        context.early.finish()
+        found |= {file: known for file in files if (known := context.early.found.get((file, fingerprints)))}
         context.add(Count.INSPECTED, len(found))
 
         def save() -> None:
@@ -76,21 +84,29 @@ class Inspector:
             cache.store(path, _Saved(key, earlier | found if self._is_trial else found))
 
         waiting, saved_at = [file for file in files if file not in found], time.monotonic()
-        inspections = inspect_files(waiting, self._options._replace(fingerprint=fingerprints), context, self._fetchers)
-        for file, inspection in zip(waiting, inspections, strict=True):
+        for file, inspection in zip(waiting, self.inspect_anew(waiting, fingerprints=fingerprints), strict=True):
             found[file] = inspection
             context.add(Count.INSPECTED)
             if time.monotonic() - saved_at > _SECONDS_BETWEEN_SAVES:
                 save()
                 saved_at = time.monotonic()
-        if waiting:
+        if len(found) > cached:
             save()
         # What the cache happens to hold must not start a search.
         return found if fingerprints else {file: replace(known, fingerprint=None) for file, known in found.items()}
 
+    def inspect_anew(self, files: Sequence[ImageFile], *, fingerprints: bool) -> Iterator[Inspection]:
+        context, options = find_context(self.output), self._options._replace(fingerprint=fingerprints)
+        keep = partial(prerender, context.renders, self._config) if context.renders else None
+        return inspect_files(files, options, context, self._fetchers, keep)
+
 
 def inspect_files(
-    files: Sequence[ImageFile], options: InspectionOptions, context: RunContext, fetchers: Executor | None
+    files: Sequence[ImageFile],
+    options: InspectionOptions,
+    context: RunContext,
+    fetchers: Executor | None,
+    keep: Prerender | None = None,
 ) -> Iterator[Inspection]:
     """Yields an inspection for each file, in order.
 
@@ -98,15 +114,17 @@ def inspect_files(
     """
     ahead = min(FETCHES_AT_ONCE, room_for(files))
     if fetchers is None or ahead <= 1:
-        yield from (inspect_file(file, options, context) for file in files)
+        yield from (inspect_file(file, options, context, keep) for file in files)
         return
     with closing(map_on(fetchers, context.fetch_image, files, ahead)) as fetched:
-        yield from (inspect_bytes(data, options) for data in fetched)
+        yield from (inspect_bytes(data, options, keep) for data in fetched)
 
 
-def inspect_file(file: ImageFile, options: InspectionOptions, context: RunContext) -> Inspection:
+def inspect_file(
+    file: ImageFile, options: InspectionOptions, context: RunContext, keep: Prerender | None = None
+) -> Inspection:
     if file.size > MAX_IMAGE_BYTES:
         problem = f"The file has {file.size:,} bytes, past the limit of {MAX_IMAGE_BYTES:,}."
         return Inspection(fault=Fault(Code.IMAGE_TOO_LARGE, problem, "Shrink the image, or cut it into several files."))
     with _BYTES_AT_ONCE.reserve(file.size):
-        return inspect_bytes(context.fetch_image(file), options)
+        return inspect_bytes(context.fetch_image(file), options, keep)

@@ -1,14 +1,13 @@
 """Reads the images of planned records again, and makes the records."""
 
 import hashlib
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from functools import partial
 from itertools import groupby
 
 import google_crc32c
 
 from boxwright.imaging.cutting import Cutter, cutting
-from boxwright.imaging.render import render
 from boxwright.pipelines import cache
 from boxwright.pipelines.context import find_context
 from boxwright.pipelines.planning.shapes import with_planned_keypoints
@@ -28,23 +27,31 @@ def load_records(rows: Sequence[Placed], shapes: DatasetShapes, output: str) -> 
     tiles are rendered on threads.
     """
     by_image = [list(tiles) for _, tiles in groupby(rows, lambda row: (row.image.source, row.image.filename))]
+    context = find_context(output)
 
-    def load(tiles: list[Placed]) -> Record | bytes:
-        data, rendition = _read(tiles[0].image, output), tiles[0].image.rendition
+    def is_to_be_cut(image: CheckedImage) -> bool:
+        rendition = image.rendition
+        return bool(rendition.tile and rendition.reencode) and not context.has_rendered(image.sha256, rendition)
+
+    def load(tiles: list[Placed]) -> Iterable[Record] | bytes:
+        data = _read(tiles[0].image, output)
+        if not any(is_to_be_cut(row.image) for row in tiles):
+            records = (
+                _record(row, context.render(data, row.image.sha256, row.image.rendition), shapes) for row in tiles
+            )
+            return records if len(tiles) > 1 else list(records)
         if len(tiles) > 1:
             return data
-        if not (rendition.tile and rendition.reencode):
-            return _record(tiles[0], render(data, rendition), shapes)
-        with cutting(data, rendition) as cutter:
-            return cut(cutter, tiles[0])
+        with cutting(data, tiles[0].image.rendition) as cutter:
+            return [cut(cutter, tiles[0])]
 
     def cut(cutter: Cutter, row: Placed) -> Record:
         return _record(row, cutter.render(row.image.rendition), shapes)
 
     threads = _threads([tiles[0].image for tiles in by_image], output)
     for tiles, loaded in zip(by_image, map_ahead(load, by_image, threads), strict=True):
-        if isinstance(loaded, Record):
-            yield loaded
+        if not isinstance(loaded, bytes):
+            yield from loaded
             continue
         with cutting(loaded, tiles[0].image.rendition) as cutter:
             yield from map_ahead(partial(cut, cutter), tiles, core_count())

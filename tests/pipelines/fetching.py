@@ -1,8 +1,14 @@
-from boxwright.pipelines.context import RunContext
+import copy
+
+from boxwright.pipelines.context import find_context
 
 
 def replace_fetch(monkeypatch, module, fetch):
     """Makes one module get its images from `fetch`."""
-    context = RunContext()
-    context.fetch_image = fetch
-    monkeypatch.setattr(module, "find_context", lambda output: context)
+
+    def with_other_fetch(output):
+        context = copy.copy(find_context(output))
+        context.fetch_image = fetch
+        return context
+
+    monkeypatch.setattr(module, "find_context", with_other_fetch)

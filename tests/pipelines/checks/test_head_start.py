@@ -1,0 +1,84 @@
+"""Work that is done ahead of its stage is done once, and changes nothing."""
+
+import threading
+from collections import Counter
+
+import pytest
+import simplejpeg
+
+from boxwright.builder import job
+from boxwright.builder.config.load import load_config
+from boxwright.pipelines import spool
+from boxwright.pipelines.checks import head_start, inspector
+from boxwright.pipelines.context import open_context
+from tests.photos import photo
+from tests.workspace import encoded
+
+
+@pytest.fixture(autouse=True)
+def two_cores(monkeypatch):
+    monkeypatch.setattr(head_start, "core_count", lambda: 2)
+
+
+def inspected_early(workspace, **sections):
+    config = load_config(workspace.config(**sections))
+    with open_context(config.output.path) as context, head_start.inspecting_early(config, context):
+        for thread in context.early.threads:
+            thread.join()
+        return sorted((file.path.rpartition("/")[2], fingerprint) for file, fingerprint in context.early.found)
+
+
+def test_only_what_a_build_may_want_is_inspected_early(workspace, monkeypatch):
+    for stem in "abc":
+        workspace.labelled(stem)
+    workspace.write("images/video.mp4", b"no image")
+    assert inspected_early(workspace) == [("a.jpg", False), ("b.jpg", False), ("c.jpg", False)]
+    assert inspected_early(workspace, splits={"ratios": {"train": 0.5, "val": 0.5}})[0] == ("a.jpg", True)
+    assert inspected_early(workspace, select={"exclude": ["a.jpg"]}) == []
+    workspace.build()
+    assert inspected_early(workspace) == []
+    (workspace.root / "images/video.mp4").unlink()
+    monkeypatch.setattr(head_start, "_MOST_FILES", 2)
+    assert len(inspected_early(workspace, output={"cache": False})) == 2
+
+
+def test_the_graph_takes_what_was_inspected_early_and_reports_no_stray_file(workspace, monkeypatch):
+    workspace.labelled("a")
+    workspace.write("images/stray.jpg", b"\xff\xd8\xff broken")
+    threads, inspect, stage = [], inspector.inspect_file, job._stage
+
+    def stage_late(config, publisher):
+        for thread in job.find_context(config.output.path).early.threads:
+            thread.join()
+        return stage(config, publisher)
+
+    monkeypatch.setattr(job, "_stage", stage_late)
+    monkeypatch.setattr(inspector, "inspect_file", lambda *a: threads.append(threading.current_thread()) or inspect(*a))
+    assert workspace.build().findings == {"image-unannotated": 1}
+    workspace.build(output={"formats": ["ofrecord"]})  # From the cache.
+    assert [thread.name for thread in threads] == ["inspect-early"] * 2
+
+
+@pytest.mark.parametrize("sections", [{"images": {"max_side": 50}}, {"tiles": {"size": 40, "empty": 1}}])
+def test_a_photo_is_decoded_once_and_to_the_same_bytes_as_later(workspace, monkeypatch, sections):
+    for seed in range(2):
+        workspace.labelled(str(seed)).write_bytes(encoded(photo(seed, (80, 40))))
+    sound = encoded(photo(9, (80, 40)))
+    workspace.labelled("cut").write_bytes(sound[:-200] + sound[-2:])
+    decodings, decode = Counter(), simplejpeg.decode_jpeg
+    monkeypatch.setattr(
+        simplejpeg, "decode_jpeg", lambda data, *a, **k: decodings.update([data]) or decode(data, *a, **k)
+    )
+    monkeypatch.setattr(job, "render_report", lambda *_: {})
+
+    def build(path):
+        decodings.clear()
+        assert workspace.build(output={"path": path}, **sections).findings["image-corrupt"] == 1
+        return decodings[encoded(photo(0, (80, 40)))]
+
+    assert build("out") == 1
+    monkeypatch.setattr(spool, "_MOST_RENDERS", 1)
+    build("some")
+    monkeypatch.setattr(head_start.prerender, "is_worthwhile", lambda _: False)
+    assert build("none") == 2
+    assert workspace.snapshot() == workspace.snapshot("some") == workspace.snapshot("none")
