@@ -22,6 +22,7 @@ from boxwright.schemas.config import Runner
 from boxwright.storage.system import core_count
 
 _BUFFER_BYTES = 8 << 20
+_SPILL_BYTES = 256 << 10  # Of a step's batches together. A small build needs no file.
 _SPILLED = b"\xc1"  # MessagePack never uses this byte.
 _ROW_BYTES = 500
 _SMALL_GROUP_BYTES = 64 << 10
@@ -130,6 +131,6 @@ class Outbox:
         return self._size > _BUFFER_BYTES
 
     def flush(self) -> list[tuple[str, Batch]]:
-        pack = partial(_spilled, output=self._output) if self._size > _BUFFER_BYTES else bytes
+        pack = partial(_spilled, output=self._output) if self._size > _SPILL_BYTES else bytes
         waiting, self._waiting, self._size = self._waiting, defaultdict(list), 0
         return [(route, (number, pack(self._encode(rows)))) for (route, number), rows in waiting.items()]
