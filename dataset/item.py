@@ -1,6 +1,7 @@
 """One image with its boxes, as a trainer wants it."""
 
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,10 @@ from boxwright.records.fields import CORNERS, DETAILS, box_columns
 from boxwright.records.format import RecordFormat
 from boxwright.schemas.objects import Record
 from boxwright.schemas.shapes import Attribute, DatasetShapes, Mask
+
+_DETAILS = [(each.name, np.dtype(object if each.dtype == "string" else each.dtype)) for each in DETAILS if each.in_item]
+_OPTIONAL = [each.name for each in DETAILS if each.in_item and each.optional]
+_corners_in = itemgetter(*(corner.name for corner in CORNERS))
 
 
 @dataclass(eq=False)
@@ -78,13 +83,10 @@ class Item:
 
 
 def to_item(record: Record, split: str, format: RecordFormat) -> Item:
-    columns = box_columns(record.boxes, format.labels)
-
-    def arrays(*, optional: bool) -> dict[str, Any]:
-        fields = (each for each in DETAILS if each.in_item and each.optional == optional)
-        return {name: np.array(columns[name], object if dtype == "string" else dtype) for name, dtype, *_ in fields}
-
-    fractions = np.array([columns[corner.name] for corner in CORNERS], np.float32).T
+    columns, indices = box_columns(record.boxes, format.labels), format.class_indices
+    boxes = np.array(_corners_in(columns), np.float32).T.copy()
+    boxes *= np.array((record.width, record.height) * 2, np.float32)
+    details: dict[str, Any] = {name: np.array(columns[name], dtype) for name, dtype in _DETAILS}
     return Item(
         record.filename,
         record.source,
@@ -92,15 +94,15 @@ def to_item(record: Record, split: str, format: RecordFormat) -> Item:
         split,
         record.width,
         record.height,
-        np.multiply(fractions, (record.width, record.height) * 2, dtype=np.float32, order="C"),
+        boxes,
         np.array(columns["label"], np.int64),
-        np.array([format.class_indices[name] for name in columns["class_name"]], np.int64),
-        **arrays(optional=False),
+        np.array([indices[name] for name in columns["class_name"]], np.int64),
         encoded=record.image,
         tile=record.tile[:2] if record.tile else None,
         tile_size=record.tile.size if record.tile else None,
-        _optional=arrays(optional=True),
-        **_shapes(record, format.shapes),
+        _optional={name: details.pop(name) for name in _OPTIONAL},
+        **details,
+        **_shapes(record, format.shapes) if format.shapes.include else {},
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice
+from itertools import islice, pairwise
 from numbers import Integral
 from typing import Any
 
@@ -84,19 +84,23 @@ class Loader:
         workers = ThreadPoolExecutor(self._threads, "boxwright-prepare")
 
         def start_batch(_: int) -> list[Future[Any]]:
-            return [workers.submit(self._prepare, item) for item in islice(work, self._batch_size)]
+            # A task for each thread: one for each item would cost as much as reading it.
+            items = list(islice(work, self._batch_size))
+            parts = min(self._threads, len(items))
+            ends = (len(items) * part // parts for part in range(parts + 1))
+            return [workers.submit(self._prepare, items[start:stop]) for start, stop in pairwise(ends)]
 
         try:
             for batch in map_on(reader, start_batch, range(len(self)), self._prefetch + 1):
-                yield [future.result() for future in batch]
+                yield [prepared for future in batch for prepared in future.result()]
         finally:
             # In this order, because the reader feeds the workers and holds the open shard.
             reader.shutdown(cancel_futures=True)
             workers.shutdown(cancel_futures=True)
             work.close()
 
-    def _prepare(self, item: Item | int) -> Any:
-        return self._preprocess(item if isinstance(item, Item) else self._dataset[item])
+    def _prepare(self, items: list[Item | int]) -> list[Any]:
+        return [self._preprocess(item if isinstance(item, Item) else self._dataset[item]) for item in items]
 
     def _work(self, epoch: int) -> Generator[Item | int, None, None]:
         """Yields the epoch's items if they are read in order, or else their indexes, for the workers to read."""

@@ -32,6 +32,7 @@ _KINDS: dict[str, Kind] = {"string": "bytes", "int64": "int64", "float32": "floa
 _RECORD_FIELDS = [field._replace(dtype="string") if field.name == "source_id" else field for field in RECORD_FIELDS]
 _KEYED_SHAPES = [(field.name, field.shape) for field in SHAPES if field.key and field.shape]
 _BY_KEY = sorted((field.key, field) for field in (*_RECORD_FIELDS, *BOX_FIELDS) if field.key)
+KIND_BY_KEY: dict[str, Kind] = {ENCODED_KEY: "bytes", **{key: _KINDS[field.dtype] for key, field in _BY_KEY}}
 
 
 def to_features(record: Record, labels: Mapping[str, int], optional_fields: Collection[str] | None = None) -> Features:

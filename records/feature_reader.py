@@ -1,12 +1,12 @@
 """Reads our TFRecord and OFRecord shards, which differ only in their frames and their message."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
 
 from boxwright.records.containers.compression import open_decompressed
-from boxwright.records.containers.feature import Features, RecordError
+from boxwright.records.containers.feature import Features, Kind, RecordError
 from boxwright.records.containers.framing import Framing, damaged
-from boxwright.records.feature_keys import from_features
+from boxwright.records.feature_keys import KIND_BY_KEY, from_features
 from boxwright.records.seeking import IndexedReader
 from boxwright.schemas.config import Compression
 from boxwright.schemas.objects import Record
@@ -18,7 +18,7 @@ class FeatureReader(IndexedReader):
         path: str,
         index_path: str,
         framing: Framing,
-        decode: Callable[[bytes], Features],
+        decode: Callable[[bytes, Mapping[str, Kind]], Features],
         compression: Compression = "none",
     ) -> None:
         super().__init__(path, index_path)
@@ -44,6 +44,6 @@ class FeatureReader(IndexedReader):
 
     def _record(self, offset: int, payload: bytes) -> Record:
         try:
-            return from_features(self._decode(payload))
+            return from_features(self._decode(payload, KIND_BY_KEY))
         except RecordError as error:
             raise damaged(self.path, offset, error) from None

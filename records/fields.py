@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
-from itertools import chain
+from itertools import chain, starmap
 from typing import Any, Literal, NamedTuple
 
 from msgspec.structs import astuple
@@ -121,6 +121,6 @@ def to_record(row: Row, image: bytes) -> Record:
     count = len(row[CLASS_NAME.name])
     row = row | shape_columns.from_columns(row)
     columns = [row[name] if name in row else [_IF_ABSENT[name]] * count for name in _BOX_COLUMNS]
-    boxes = tuple([CheckedBox(*values) for values in zip(*columns, strict=True)])
+    boxes = tuple(starmap(CheckedBox, zip(*columns, strict=True)))
     tile = Tile(*(row[name] for name in TILE_NAMES)) if TILE_NAMES[0] in row else None
     return Record(image=image, boxes=boxes, tile=tile, **{field.name: row[field.name] for field in IMAGE_FIELDS})
