@@ -1,6 +1,6 @@
 """How fast boxwright builds, beside the floor and its peers. `make bench` sets up the peers and runs this.
 
-The contenders take turns, so that a machine whose speed drifts treats them alike: trust ratios, not seconds.
+The contenders take turns in rotating order, so that a machine whose speed drifts treats them alike. Trust the ratios.
 """
 
 import json
@@ -18,14 +18,15 @@ import click
 
 from benchmarks.building import datasets
 from benchmarks.building.chart import bar_chart
-from benchmarks.building.measure import Run, count_records, measure
+from benchmarks.building.measure import Run, count_records, in_rotation, measure
 
 HERE = Path(__file__).parent
 CACHE = HERE.parent.parent / ".cache/bench"
 BOXWRIGHT = (sys.executable, "-m", "boxwright")
 SHARDS = 16
 OURS, FLOOR, GARDEN, DATUMARO = "boxwright", "the floor", "Model Garden", "Datumaro"
-PARTS = ("peers", "variants", "rebuilds", "startup", "archives", "masks", "large", "million")
+PHONE, SHRUNK, PHONE_PHOTOS = (4032, 3024), (1024, 768), 300
+PARTS = ("floor", "peers", "variants", "rebuilds", "startup", "phone", "archives", "masks", "large", "million")
 
 
 class Bench:
@@ -61,6 +62,19 @@ class Bench:
             *(f"--object_annotations_file={self.annotations}", f"--output_file_prefix={self.out}/train"),
         )
 
+    def bare(self, *size: int) -> Run:
+        return self.clean(sys.executable, HERE / "floor.py", self.annotations, self.images, self.out, SHARDS, *size)
+
+    def floor(self) -> dict[str, Callable[[], Run]]:
+        return {FLOOR: self.bare}
+
+    def phone(self) -> dict[str, Callable[[], Run]]:
+        large = Bench(self.scratch, *datasets.make_mosaics(self.scratch / "phone", PHONE_PHOTOS, PHONE, 1))
+        return {
+            f"{PHONE_PHOTOS} phone photos": lambda: large.clean(*large.ours(), "--set", f"images.max_side={SHRUNK[0]}"),
+            f"{FLOOR} for phone photos": lambda: large.bare(*SHRUNK),
+        }
+
     def peers(self) -> dict[str, Callable[[], Run]]:
         layout = self.scratch / "as-coco-2017"  # It insists on COCO's own folder names.
         shutil.rmtree(layout, ignore_errors=True)
@@ -69,9 +83,6 @@ class Bench:
             (layout / link).symlink_to(target)
         datumaro = CACHE / "datumaro/bin/python", "-c", _DATUMARO, layout, self.out
         return {
-            FLOOR: lambda: self.clean(
-                sys.executable, HERE / "floor.py", self.annotations, self.images, self.out, SHARDS
-            ),
             GARDEN: lambda: self.clean(*self.garden()),
             DATUMARO: lambda: self.clean(*datumaro),
         }
@@ -79,7 +90,10 @@ class Bench:
     def variants(self) -> dict[str, Callable[[], Run]]:
         voc, csv = datasets.as_voc_and_csv(self.annotations, self.scratch)
         one_core = "taskset", "--cpu-list", min(os.sched_getaffinity(0))
+        (usual := self.scratch / "init.yaml").unlink(missing_ok=True)
+        measure((*BOXWRIGHT, "init", self.annotations, "--images", self.images, "-o", usual))
         return {
+            "the settings that init writes": lambda: self.clean(*BOXWRIGHT, "build", usual, "-o", self.out),
             "decode: header": lambda: self.clean(*self.ours(validation={"decode": "header"})),
             "from VOC": lambda: self.clean(*self.ours(voc)),
             "from CSV": lambda: self.clean(*self.ours(csv)),
@@ -94,17 +108,35 @@ class Bench:
             json.dumps(self.data | {"images": kept, "annotations": boxes})
         )
 
-        def grown() -> Run:
-            self.clean(*self.ours(fewer), records=len(kept))
-            return self.counted(*self.ours())
+        def rebuild(first: Path, records: int, **output) -> Run:
+            self.clean(*self.ours(first, output=output), records=records)
+            before = self.shard_files()
+            run = self.counted(*self.ours(output=output))
+            after = self.shard_files()
+            anew = sum(size for file, size in after.items() if file not in before)
+            return run._replace(note=f"{anew:,} of {sum(after.values()):,} bytes of shards written anew")
 
-        return {"rebuild, 1% more images": grown, "rebuild, no change": lambda: self.counted(*self.ours())}
+        return {
+            "rebuild, 1% more images": partial(rebuild, fewer, len(kept)),
+            "stable rebuild, 1% more images": partial(rebuild, fewer, len(kept), stable=True),
+            "rebuild, no change": partial(rebuild, self.annotations, self.count),
+        }
+
+    def shard_files(self) -> dict[tuple[int, int], int]:
+        """Gives each shard's size by its inode and time, which a shard that is kept or linked still has."""
+        found = (path.stat() for path in self.out.glob("tfrecord/*.tfrecord"))
+        return {(file.st_ino, file.st_mtime_ns): file.st_size for file in found}
 
     def startup(self) -> dict[str, Callable[[], Run]]:
+        def show() -> Run:
+            if not self.shard_files():
+                self.clean(*self.ours())
+            return measure((*BOXWRIGHT, "show", min(self.out.glob("tfrecord/*.tfrecord"))))
+
         return {
             "import apache_beam": lambda: measure((sys.executable, "-c", "import apache_beam")),
             "--help": lambda: measure((*BOXWRIGHT, "--help")),
-            "show, on a shard": lambda: measure((*BOXWRIGHT, "show", min(self.out.glob("tfrecord/*.tfrecord")))),
+            "show, on a shard": show,
         }
 
     def archives(self) -> dict[str, Callable[[], Run]]:
@@ -174,13 +206,12 @@ def main(parts, count, annotations, images, rounds, scratch, chart):
     )
     bench = Bench(scratch, *files)
     contenders = {OURS: lambda: bench.clean(*bench.ours())}
-    for part in sorted(parts or PARTS[:4], key=lambda part: (part != "startup", PARTS.index(part))):
+    for part in sorted(parts or PARTS[:6], key=PARTS.index):
         contenders |= getattr(bench, part)()
     runs = {name: [] for name in contenders}
-    for _ in range(rounds):
-        for name, contender in contenders.items():
-            runs[name].append(contender())
-            click.echo(f"{name}: {runs[name][-1].seconds:.1f} s", err=True)
+    for name in in_rotation(list(contenders), rounds):
+        runs[name].append(contenders[name]())
+        click.echo(f"{name}: {runs[name][-1].seconds:.1f} s", err=True)
     shutil.rmtree(bench.out)
     report(runs)
     if chart:
@@ -193,11 +224,13 @@ def median_seconds(runs: list[Run]) -> float:
 
 
 def report(runs: dict[str, list[Run]]) -> None:
-    print("| Run | Seconds | × boxwright | CPU seconds | Peak MB |\n|---|--:|--:|--:|--:|")
+    print("| Run | Seconds | Range | × boxwright | CPU seconds | Peak MB |\n|---|--:|--:|--:|--:|--:|")
     for name, its in runs.items():
         ratio = statistics.median(run.seconds / ours.seconds for run, ours in zip(its, runs[OURS], strict=True))
         cpu, peak = statistics.median(run.cpu_seconds for run in its), max(run.megabytes for run in its)
-        print(f"| {name} | {median_seconds(its):.2f} | {ratio:.2f} | {cpu:.1f} | {peak:,.0f} |")
+        seconds = f"{median_seconds(its):.2f} | {min(its).seconds:.1f} to {max(its).seconds:.1f}"
+        print(f"| {name} | {seconds} | {ratio:.2f} | {cpu:.1f} | {peak:,.0f} |")
+    print(*(f"\n{name}: {its[-1].note}" for name, its in runs.items() if its[-1].note), sep="")
     typical = sorted(runs[OURS])[len(runs[OURS]) // 2]
     starts = {"Starting": 0.0}
     for second, line in typical.lines:

@@ -5,6 +5,7 @@ import json
 import math
 import random
 import zipfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from PIL import Image
 
 PHOTO, TINY = (640, 480), (32, 32)
 CLASSES = [f"class {number}" for number in range(1, 81)]
-_PICTURES = 100
+_PICTURES, _MOSAICS, _PICTURES_IN_MOSAICS = 100, 5, 20
 
 
 def make_coco(root: Path, count: int, *, tiny: bool = False) -> tuple[Path, Path]:
@@ -40,6 +41,29 @@ def make_coco(root: Path, count: int, *, tiny: bool = False) -> tuple[Path, Path
             file.write("]")
         file.write("}")
     return partial.rename(annotations), images
+
+
+def make_mosaics(root: Path, count: int, size: tuple[int, int], boxes_each: int) -> tuple[Path, Path]:
+    """Works like `make_coco`, for large photos. `boxes_each` is the number in every 640 x 480 pixels."""
+    if (paths := (root / "instances.json", root / "images"))[0].exists():
+        return paths
+    (root / "images").mkdir(parents=True, exist_ok=True)
+    small = [Image.open(io.BytesIO(_picture(seed, PHOTO))) for seed in range(1, _PICTURES_IN_MOSAICS + 1)]
+    photos = [_mosaic(small, size, boxes_each, seed) for seed in range(min(count, _MOSAICS))]
+    images, annotations, chance = [], [], random.Random(0)
+    for number in range(1, count + 1):
+        jpeg, boxes = photos[number % len(photos)]
+        comment = b"\xff\xfe\x00\x0b%09d" % number  # So that no two files are copies.
+        (root / f"images/{number}.jpg").write_bytes(jpeg[:2] + comment + jpeg[2:])
+        images.append({"id": number, "file_name": f"{number}.jpg", "width": size[0], "height": size[1]})
+        for box in boxes:
+            entry = {"id": len(annotations) + 1, "image_id": number, "category_id": chance.randint(1, len(CLASSES))}
+            annotations.append(entry | {"bbox": box, "area": box[2] * box[3], "iscrowd": 0, "segmentation": []})
+    categories = [{"id": number, "name": name, "supercategory": ""} for number, name in enumerate(CLASSES, 1)]
+    (root / "instances.json").write_text(
+        json.dumps({"images": images, "annotations": annotations, "categories": categories})
+    )
+    return paths
 
 
 def make_crowded(root: Path) -> tuple[Path, Path]:
@@ -106,6 +130,24 @@ def _picture(seed: int, size: tuple[int, int]) -> bytes:
     buffer = io.BytesIO()
     Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(buffer, "JPEG", quality=94, subsampling=0)
     return buffer.getvalue()
+
+
+def _mosaic(
+    small: Sequence[Image.Image], size: tuple[int, int], boxes_each: int, seed: int
+) -> tuple[bytes, list[list]]:
+    """Gives a large JPEG that is made of small photos, with boxes as large as COCO's on each of them."""
+    picture, boxes, chance = Image.new("RGB", size), [], random.Random(seed)
+    for top in range(0, size[1], PHOTO[1]):
+        for left in range(0, size[0], PHOTO[0]):
+            picture.paste(chance.choice(small), (left, top))
+            for _ in range(boxes_each):
+                width, height = (round(side * chance.uniform(0.25, 0.95) ** 2.5, 2) for side in PHOTO)
+                x, y = left + chance.uniform(0, PHOTO[0] - width), top + chance.uniform(0, PHOTO[1] - height)
+                if x + width < size[0] and y + height < size[1]:
+                    boxes.append([round(x, 2), round(y, 2), width, height])
+    buffer = io.BytesIO()
+    picture.save(buffer, "JPEG", quality=90)
+    return buffer.getvalue(), boxes
 
 
 def _box(chance: random.Random, size: tuple[int, int], corners: int) -> dict:

@@ -5,7 +5,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +19,14 @@ class Run(NamedTuple):
     cpu_seconds: float  # Of all its processes. Other work on the machine changes them less than it does `seconds`.
     megabytes: float  # The peak of resident memory, over all its processes together.
     lines: list[tuple[float, str]]  # Its log, with the second at which each line came.
+    note: str = ""
+
+
+def in_rotation(names: Sequence[str], rounds: int) -> Iterator[str]:
+    """Yields every name in each round. Each round starts further on, so that no contender always runs first."""
+    for number in range(rounds):
+        start = number * max(1, len(names) // rounds) % len(names)
+        yield from (*names[start:], *names[:start])
 
 
 def measure(command: Sequence[object]) -> Run:
