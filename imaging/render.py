@@ -14,8 +14,8 @@ from boxwright.schemas.geometry import Transform
 from boxwright.schemas.objects import Rendition
 
 RENDER_VERSION = 2  # Raise it when `render` gives other bytes for the same rendition: cached shards depend on it.
-_EIGHTHS = (1, 2, 3, 4, 5)  # Decoding at six or seven eighths takes longer than at the full size.
-_LEAST_OVERSAMPLING = 2.4  # Decoded pixels for each new one, along a side. With 2, fine detail loses over 1 dB.
+_SCALES = (1 / 8, 1 / 4, 1 / 2)  # The decoder's other scales are slow.
+_REDUCING_GAP = 3  # The filter gets this many pixels a side for each new one. With fewer, detail loses over 1 dB.
 _TO_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -41,7 +41,7 @@ def render(data: bytes, rendition: Rendition) -> bytes:
 
 
 def shrink_jpeg(data: bytes, rendition: Rendition) -> bytes | None:
-    """Renders from a strict decoding at a reduced scale, which reads every coded bit.
+    """Renders from one strict decoding, at the smallest scale that will do. That reads every coded bit.
 
     Returns None unless the JPEG is an ordinary one that is to be shrunk, and has no flaw at all.
     """
@@ -49,8 +49,8 @@ def shrink_jpeg(data: bytes, rendition: Rendition) -> bytes | None:
     size = Transform(*rendition.size, rendition.orientation).size  # Turning comes last, when the picture is small.
     if not header.ordinary or size == (header.width, header.height):
         return None
-    least = 8 * _LEAST_OVERSAMPLING * max(size) / max(header.width, header.height)
-    scale = next((eighths for eighths in _EIGHTHS if eighths >= least), 8) / 8
+    least = _REDUCING_GAP * max(size) / max(header.width, header.height)
+    scale = next((scale for scale in _SCALES if scale >= least), 1)
     width, height = header.width * scale, header.height * scale
     with PIXEL_BUDGET.reserve(header.width * header.height):
         try:
@@ -67,7 +67,7 @@ def transformed(picture: Image.Image, transform: Transform) -> Image.Image:
         picture = picture.crop(transform.crop)
     if picture.size == transform.size:
         return picture
-    return picture.resize(transform.size, Image.Resampling.LANCZOS, reducing_gap=3)
+    return picture.resize(transform.size, Image.Resampling.LANCZOS, reducing_gap=_REDUCING_GAP)
 
 
 def upright(picture: Image.Image, orientation: int) -> Image.Image:

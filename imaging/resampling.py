@@ -13,6 +13,7 @@ from PIL import Image
 _LOBES = 3
 _ONE = 1 << 15
 _ROWS_AT_ONCE = 8  # With more, most of a band's weights are 0.
+_COLUMNS_AT_ONCE = 256  # OpenBLAS would give a larger product to its own threads, which spin against ours.
 
 
 def shrink(pixels: NDArray[np.uint8], size: tuple[int, int], extent: tuple[float, float]) -> Image.Image:
@@ -24,11 +25,16 @@ def shrink(pixels: NDArray[np.uint8], size: tuple[int, int], extent: tuple[float
 
 
 def _shrink_and_transpose(rows: NDArray[np.uint8], count: int, extent: float) -> NDArray[np.uint8]:
-    result = np.empty((count, rows.shape[1]), np.uint8)
-    for made, used, weights in _bands(len(rows), count, extent):
-        sums = weights @ rows[used].astype(np.float32)
-        result[made] = np.rint(sums, out=sums).clip(0, 255, out=sums)
-    return np.ascontiguousarray(result.T)
+    length, width = rows.shape
+    bands, padded = _bands(length, count, extent), width + -width % _COLUMNS_AT_ONCE
+    band = np.zeros((max(weights.shape[1] for *_, weights in bands), padded), np.float32)
+    blocks = band.reshape(len(band), -1, _COLUMNS_AT_ONCE).swapaxes(0, 1)
+    result = np.empty((len(blocks), count, _COLUMNS_AT_ONCE), np.uint8)
+    for made, used, weights in bands:
+        band[: weights.shape[1], :width] = rows[used]
+        sums = weights @ blocks[:, : weights.shape[1]]
+        result[:, made] = np.rint(sums, out=sums).clip(0, 255, out=sums)
+    return result.swapaxes(1, 2).reshape(padded, count)[:width]
 
 
 @lru_cache(16)

@@ -64,8 +64,12 @@ def inspecting_early(config: Config, context: RunContext) -> Iterator[None]:
 
 
 def _files(config: Config) -> Iterator[ImageFile]:
+    """Loads the parsers at once: a thread must not import them while some modules are hidden from Beam."""
     sources = (source for source in config.sources if not issubclass(PARSERS[source.format], ContainerParser))
-    folders = filter(storage.local_path, dict.fromkeys(source.images for source in sources))
+    return _images_in([*filter(storage.local_path, dict.fromkeys(source.images for source in sources))])
+
+
+def _images_in(folders: list[str]) -> Iterator[ImageFile]:
     for _, entry in islice((each for folder in folders for each in files_below(folder)), _MOST_FILES):
         if is_image_name(entry.path) and entry.stamp and 0 < entry.size <= _LARGEST_FILE:
             yield ImageFile(entry.path, entry.size, entry.stamp)

@@ -36,7 +36,7 @@ def decibels(reference, data):
 
 
 # The sides are the largest that are made from each scale, where the loss is greatest.
-@pytest.mark.parametrize("max_side", [52, 104, 156, 208, 261, 900])
+@pytest.mark.parametrize("max_side", [41, 83, 167, 900])
 @pytest.mark.parametrize(("mode", "orientation"), [("RGB", 1), ("RGB", 6), ("L", 3)])
 def test_the_reduced_scale_costs_less_than_a_decibel(max_side, mode, orientation):
     (exif := Image.Exif())[0x0112] = orientation
