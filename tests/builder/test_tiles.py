@@ -15,6 +15,7 @@ import boxwright
 from boxwright.builder.audit.scan import scan
 from boxwright.dataset.verify import verify
 from boxwright.imaging import cutting, pictures
+from boxwright.pipelines.checks import prerender
 from boxwright.pipelines.publishing import loading
 from boxwright.records.formats import index, ofrecord
 from boxwright.schemas.manifest import ImageCounts, SplitCounts
@@ -68,6 +69,7 @@ def decoded(monkeypatch):
     def noting(function):
         return lambda data, rendition: seen.append(data) or function(data, rendition)
 
+    monkeypatch.setattr(prerender, "is_worthwhile", lambda config: False)  # As where the job runs elsewhere.
     monkeypatch.setattr(loading, "cutting", noting(cutting.cutting))
     monkeypatch.setattr(index, "Cutter", noting(cutting.Cutter))
     return seen
