@@ -16,6 +16,7 @@ from boxwright.dataset import layout
 from boxwright.dataset.manifest import Manifest
 from boxwright.dataset.shard_patterns import patterns_by_format
 from boxwright.pipelines import runners
+from boxwright.pipelines.checks.head_start import inspecting_early
 from boxwright.pipelines.context import find_context, open_context
 from boxwright.pipelines.publishing.destination import current_manifest
 from boxwright.pipelines.publishing.publish import Publisher, StagedBuild, keep_published, open_output, publish
@@ -129,6 +130,8 @@ def _sharing_in_process(config: Config) -> Iterator[None]:
                 stack.enter_context(storage.walking_ahead(path))
             if config.output.formats:
                 context.spool = Spool()
+        if context.may_spill:
+            stack.enter_context(inspecting_early(config, context))
         yield
 
 

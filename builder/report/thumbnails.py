@@ -18,7 +18,7 @@ from boxwright.imaging import deep, jpeg
 from boxwright.imaging.cutting import cutting
 from boxwright.imaging.levels import measure, to_eight_bits
 from boxwright.imaging.pictures import eight_bit, open_picture, reserve_pixels
-from boxwright.imaging.render import render, upright
+from boxwright.imaging.render import upright
 from boxwright.pipelines.context import RunContext
 from boxwright.schemas.errors import BoxwrightError
 from boxwright.schemas.geometry import Corners, Transform
@@ -78,7 +78,8 @@ def _thumbnails(batch: _Wanted, max_pixels: int, context: RunContext) -> list[Th
     try:
         if source.rendition and source.rendition.tile:
             return list(_of_tiles(data, {each.rendition: batch[each] for each in batch if each.rendition}))
-        data = render(data, source.rendition) if source.rendition else _with_end_marker(data)
+        rendition = source.rendition
+        data = context.render(data, source.sha256 or "", rendition) if rendition else _with_end_marker(data)
         with open_picture(data) as picture:
             if picture.width * picture.height > max_pixels:
                 return [Thumbnail(problem="Too large to show")] * count

@@ -28,8 +28,11 @@ _SIDE_INPUT_CACHE = 100 << 20  # Bytes.
 _URN = "boxwright:env:watched_process:v1"
 _POOLS = WeakValueDictionary[bytes, WorkerPool]()  # By id: Beam passes our handlers nothing of ours but bytes.
 _RANDOM = random.Random()
-# Beam does not require these, yet loads them if they are installed, which doubles the time.
-_OPTIONAL = ("apitools", "boto3", "google.api_core", "google.auth", "google.cloud", "pandas")
+# Beam can do without these, yet loads them if they are installed, which more than doubles the time.
+_OPTIONAL = (
+    *("apitools", "boto3", "bson", "pandas", "pyarrow"),
+    *("apache_beam.io.gcp.bigquery", "google.api_core", "google.auth", "google.cloud"),
+)
 _fast_import = False
 
 

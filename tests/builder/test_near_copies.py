@@ -206,6 +206,7 @@ def test_rows_that_wait_on_disk_give_the_same_dataset(workspace, monkeypatch, ro
     monkeypatch.setattr(spool.ScratchFile, "read", lambda *arguments: reads.append(1) or read(*arguments))
     monkeypatch.setattr(spool, "_SHARE_OF_FREE_DISK", room)
     monkeypatch.setattr("boxwright.pipelines.transforms.shuffle._BUFFER_BYTES", 2000)
+    monkeypatch.setattr("boxwright.pipelines.transforms.shuffle._SPILL_BYTES", 2000)
     workspace.build(CSV, **sections)
     assert workspace.snapshot() == workspace.snapshot("in memory")
     assert bool(reads) == bool(room)
