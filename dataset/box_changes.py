@@ -3,32 +3,15 @@
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Sequence
 from operator import attrgetter
-from typing import Any, Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 from msgspec import Struct, field
 
-from boxwright.dataset.sameness import compared_shapes, rounded, with_named_keypoints
-from boxwright.records.fields import CORNERS, DETAILS
-from boxwright.schemas.hashing import fingerprint
-from boxwright.schemas.objects import CheckedBox, Record
-from boxwright.schemas.shapes import DatasetShapes
+from boxwright.dataset.sameness import DETAIL_NAMES, ComparedBox
 from boxwright.schemas.text import quoted
 
 _SAME_OBJECT = 0.5  # The IoU from which two boxes of different classes are taken for one object.
-_FLAGS = tuple(field.name for field in DETAILS if field.in_diff)
-_DETAILS = (*_FLAGS, "mask", "keypoints", "corners", "attributes")
-
-
-class ComparedBox(NamedTuple):
-    label: str
-    corners: tuple[float, ...]  # Rounded fractions.
-    details: tuple[Any, ...]  # A value or a digest for each of `_DETAILS`.
-    pixels: tuple[float, ...]  # The corners, to show.
-
-    @property
-    def content(self) -> tuple[object, ...]:
-        return self[:3]
 
 
 class ShownBox(Struct, frozen=True):
@@ -49,22 +32,6 @@ class BoxChange(Struct, frozen=True):
         sides = [side.describe() for side in (self.before, self.after) if side]
         others = [name for name in self.fields if name not in ("class", "box")]
         return f"{self.change:<13} {' -> '.join(dict.fromkeys(sides))}" + f" ({', '.join(others)})" * bool(others)
-
-
-def compared_boxes(record: Record, shapes: DatasetShapes) -> list[ComparedBox]:
-    """Returns the boxes in an order that does not depend on the record's."""
-    size = record.width, record.height
-
-    def compared(box: CheckedBox) -> ComparedBox:
-        corners = [getattr(box, corner.name) for corner in CORNERS]
-        pixels = (round(value * side, 1) for value, side in zip(corners, size * 2, strict=True))
-        flags = (rounded(getattr(box, name)) for name in _FLAGS)
-        digests = (
-            fingerprint(part) if part else "" for part in compared_shapes(with_named_keypoints(box, shapes), size)
-        )
-        return ComparedBox(box.label, tuple(map(rounded, corners)), (*flags, *digests), tuple(pixels))
-
-    return sorted(map(compared, record.boxes))
 
 
 def box_changes(before: Sequence[ComparedBox], after: Sequence[ComparedBox]) -> list[BoxChange]:
@@ -111,7 +78,8 @@ def _overlapping(old: dict[int, ComparedBox], new: dict[int, ComparedBox]) -> li
 
 def _change(old: ComparedBox, new: ComparedBox) -> BoxChange:
     values = ((box.label, box.corners, *box.details) for box in (old, new))
-    fields = tuple(name for name, one, other in zip(("class", "box", *_DETAILS), *values, strict=True) if one != other)
+    names = "class", "box", *DETAIL_NAMES
+    fields = tuple(name for name, one, other in zip(names, *values, strict=True) if one != other)
     if "class" in fields:
         return BoxChange("reclassified", _shown(old), _shown(new), fields)
     return BoxChange("moved" if "box" in fields else "edited", _shown(old), _shown(new), fields)

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from boxwright import storage
 from boxwright.dataset import layout
 from boxwright.dataset.manifest import Manifest
-from boxwright.dataset.sameness import with_named_keypoints
+from boxwright.dataset.sameness import boxes_of
 from boxwright.dataset.shards import Shards, by_preference
 from boxwright.records.folder import file_entry
 from boxwright.records.format import Shard
@@ -41,7 +41,7 @@ class Entry(Struct, frozen=True, array_like=True, gc=False, tag=0):
     size: tuple[int, int]
     encoded_boxes: bytes
     sha256: str  # Of the image file. If the entry was read from a shard, of the picture there.
-    # The next two are None if it was read from a shard.
+    # A shard tells neither of the next two, so they are None if the entry was read from one.
     rendering: str | None = None  # A digest of how the picture was made from the file. Empty if it was copied.
     split_by: str | None = None  # `DECLARED`, or a digest of the settings that chose the split.
 
@@ -123,7 +123,7 @@ def _shards(manifest: Manifest) -> Iterator[Shard]:
 
 
 def _scanned(record: Record, shard: Shard, shapes: DatasetShapes, format: str) -> Entry:
-    boxes = encode_boxes([with_named_keypoints(box, shapes) for box in record.boxes])
+    boxes = encode_boxes(boxes_of(record, shapes))
     sha256 = "" if format == "ofrecord" else record.sha256  # It may hold converted pixels.
     place = record.source_id, shard.split, shard.index
     tile = record.tile and record.tile[:2]

@@ -7,17 +7,15 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Struct
 
-from boxwright.dataset.box_changes import BoxChange, ComparedBox, box_changes, compared_boxes
+from boxwright.dataset.box_changes import BoxChange, box_changes
 from boxwright.dataset.journal import require_settled
 from boxwright.dataset.manifest import Manifest, read_manifest
-from boxwright.dataset.shards import Shards
-from boxwright.schemas.hashing import fingerprint
+from boxwright.dataset.sameness import ComparedBox, boxes_of, compared_boxes, labels_digest
+from boxwright.dataset.shards import Shards, by_preference
+from boxwright.records.registry import FORMATS
 from boxwright.schemas.objects import RecordKey
+from boxwright.schemas.summary import CHANGE_KINDS
 from boxwright.schemas.text import quoted, tile_name
-
-# The cheapest to read first. OFRecord may hold converted pixels, and YOLO's text rounds the corners.
-_BY_PREFERENCE = ("tfrecord", "hdf5", "parquet", "lance", "webdataset", "coco", "ofrecord", "yolo")
-_KINDS = "added", "removed", "relabelled", "moved", "replaced"
 
 
 class Image(Struct, frozen=True, omit_defaults=True):
@@ -52,7 +50,7 @@ class Difference(Struct, frozen=True, omit_defaults=True):
 
     @property
     def is_empty(self) -> bool:
-        return not any(getattr(self, kind) for kind in _KINDS) and self.labels == LabelChanges({}, {}, {})
+        return not any(getattr(self, kind) for kind in CHANGE_KINDS) and self.labels == LabelChanges({}, {}, {})
 
 
 class _Seen(NamedTuple):
@@ -70,8 +68,8 @@ def compare(before: str, after: str) -> Difference:
     for folder in (before, after):
         require_settled(folder)
     manifests = read_manifest(before), read_manifest(after)
-    shared = [name for name in _BY_PREFERENCE if all(name in manifest.formats for manifest in manifests)]
-    formats = [shared[0] if shared else _preferred(manifest) for manifest in manifests]
+    shared = [name for name in manifests[0].formats if name in manifests[1].formats and name in FORMATS.built_in]
+    formats = [next(iter(by_preference(shared or manifest.formats)), None) for manifest in manifests]
     old, new = map(_images, (before, after), manifests, formats)
     pairs = [(old[key], new[key]) for key in sorted(old.keys() & new.keys())]
     pixels_compare = formats.count("ofrecord") != 1
@@ -107,7 +105,7 @@ def describe(difference: Difference) -> Iterator[str]:
     yield from (
         f"class       {quoted(name)} renumbered {old} -> {new}" for name, (old, new) in labels.renumbered.items()
     )
-    counts = [f"{len(found):,} {kind}" for kind in _KINDS if (found := getattr(difference, kind))]
+    counts = [f"{len(found):,} {kind}" for kind in CHANGE_KINDS if (found := getattr(difference, kind))]
     noun = "Records" if difference.has_tiles else "Images"
     yield f"{noun}: {', '.join((*counts, f'{difference.unchanged:,} unchanged'))}."
 
@@ -116,19 +114,15 @@ def _name(image: Image) -> str:
     return f"{image.source}: {tile_name(image.filename, image.tile)}"
 
 
-def _preferred(manifest: Manifest) -> str | None:
-    return next((name for name in _BY_PREFERENCE if name in manifest.formats), None)
-
-
 def _images(folder: str, manifest: Manifest, format: str | None) -> dict[RecordKey, _Seen]:
     shards, images = Shards(folder, manifest, format), {}
     for entry in shards.entries:
         for record in shards.scan(entry):
-            boxes = compared_boxes(record, manifest.shapes)
+            boxes = compared_boxes(boxes_of(record, manifest.shapes), (record.width, record.height))
             image = Image(
                 record.source, record.filename, entry.split or "", len(boxes), record.tile and record.tile[:2]
             )
-            digest = fingerprint([box.content for box in boxes])
+            digest = labels_digest(boxes)
             images[RecordKey.of(record)] = _Seen(image, digest, msgspec.msgpack.encode(boxes), record.sha256)
     return images
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import msgspec
 
 from boxwright.dataset.catalog import Entry
-from boxwright.dataset.sameness import labels_digest
+from boxwright.dataset.sameness import compared_boxes, labels_digest
 from boxwright.schemas.summary import ChangedRecord, ChangeKind
 
 _DECIMALS = 2  # Of a pixel.
@@ -14,7 +14,7 @@ _DECIMALS = 2  # Of a pixel.
 def find_changes(before: Entry | None, after: Entry | None) -> Iterator[tuple[ChangedRecord, bytes]]:
     """Yields each change, with its line of changes.jsonl. An entry of a record that was removed earlier is as none."""
     before = before if before and before.shard is not None else None
-    if before and after and before.source == after.source:
+    if before and after and (before.source, before.filename) == (after.source, after.filename):
         yield from (_change(kind, after, before, after) for kind in _differences(before, after))
         return
     if before:
@@ -29,9 +29,8 @@ def _change(kind: ChangeKind, entry: Entry, before: Entry | None, after: Entry |
     line: dict[str, object] = {"change": kind, "source": entry.source, "filename": entry.filename}
     line |= {"tile": entry.tile} if entry.tile else {}
     line |= {"before": before and _described(before), "after": after and _described(after)}
-    return ChangedRecord(kind, entry.source, entry.filename, entry.tile, splits, boxes), msgspec.json.encode(
-        line
-    ) + b"\n"
+    record = ChangedRecord(kind, entry.source, entry.filename, entry.tile, splits, boxes)
+    return record, msgspec.json.encode(line) + b"\n"
 
 
 def _differences(before: Entry, after: Entry) -> Iterator[ChangeKind]:
@@ -44,7 +43,7 @@ def _differences(before: Entry, after: Entry) -> Iterator[ChangeKind]:
 
 
 def _labels(entry: Entry) -> str:
-    return labels_digest(entry.boxes, entry.size)
+    return labels_digest(compared_boxes(entry.boxes, entry.size))
 
 
 def _has_other_pixels(before: Entry, after: Entry) -> bool:
