@@ -1,10 +1,10 @@
 """Remembers a build's summary, so that the same build needs no job while nothing that it read has changed."""
 
-import os
-import sys
-import sysconfig
+import re
 from contextlib import AbstractContextManager, nullcontext, suppress
+from pathlib import Path
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -14,11 +14,12 @@ from boxwright.annotations.registry import PARSERS
 from boxwright.dataset import layout
 from boxwright.pipelines import cache
 from boxwright.pipelines.planning.plan import format_settings
+from boxwright.pipelines.planning.provenance import installed_versions
 from boxwright.pipelines.publishing.destination import Published
 from boxwright.pipelines.publishing.publish import StagedBuild
 from boxwright.pipelines.runners import is_in_process
 from boxwright.records.label_map import LABEL_MAP_NAME
-from boxwright.schemas.config import Config, Output
+from boxwright.schemas.config import Config, Output, Runner
 from boxwright.schemas.errors import StorageError
 from boxwright.schemas.hashing import fingerprint
 from boxwright.schemas.manifest import MANIFEST_NAME
@@ -27,8 +28,8 @@ from boxwright.storage.local import as_text
 from boxwright.storage.threads import map_ahead
 from boxwright.storage.watch import Seen, Watch
 
-_OUR_FOLDERS = layout.WORK, layout.BUILDS, layout.CATALOG, layout.ERRORS, layout.FAILED, layout.CHECKED
-_OUR_FILES = MANIFEST_NAME, LABEL_MAP_NAME, layout.CONTENTS, "report.html", "statistics.json", *layout.OPTIONAL_FILES
+_EVERYWHERE = MANIFEST_NAME, layout.WORK, layout.FAILED, layout.CHECKED
+_ON_A_DISK = LABEL_MAP_NAME, layout.CATALOG, "report.html", "statistics.json", *layout.OPTIONAL_FILES
 
 
 class _Saved(Struct, frozen=True):
@@ -42,9 +43,10 @@ class LastResult:
     def __init__(self, config: Config, before: Published) -> None:
         self._output, self._before = config.output.path, before
         self._path = storage.join(self._output, layout.LAST_RESULT)
-        self._ours = {*_OUR_FOLDERS, *_OUR_FILES, *config.output.formats} - before.folder.taken
+        self._ours = _our_paths(config.output, before.folder.taken)
         self._watch = Watch(self._is_ours)
-        self._key = _sees_all_reads(config) and fingerprint(config, before.folder.taken, _code_stamps(config.output))
+        settings = replace(config, runner=Runner()), before.folder.taken
+        self._key = self._sees_all_reads(config) and fingerprint(settings, _code_stamps(config.output))
 
     def load(self) -> Summary | None:
         """Returns the summary if the published dataset is what the build would give."""
@@ -71,18 +73,30 @@ class LastResult:
     def _is_ours(self, path: str) -> bool:
         """The output may lie among the inputs, and changes with each build."""
         inside = storage.below(self._output, path)
-        return inside is not None and inside.partition("/")[0] in self._ours
+        return inside is not None and self._ours.match(inside) is not None
+
+    def _sees_all_reads(self, config: Config) -> bool:
+        """Other processes read unseen, and so may a plug-in. Nor is an input watched that lies among our own files."""
+        watched = all(
+            PARSERS[source.format].__module__.startswith("boxwright.")
+            and not (self._is_ours(source.annotations) or self._is_ours(source.images))
+            for source in config.sources
+        )
+        return bool(config.output.formats) and config.output.cache and is_in_process(config.runner) and watched
 
 
-def _sees_all_reads(config: Config) -> bool:
-    """Other processes read unseen, and so may a plug-in."""
-    own_parsers = all(PARSERS[source.format].__module__.startswith("boxwright.") for source in config.sources)
-    return bool(config.output.formats) and config.output.cache and is_in_process(config.runner) and own_parsers
+def _our_paths(output: Output, taken: frozenset[str]) -> re.Pattern[str]:
+    """Matches the paths below the output that a build writes. `Published.untouched` answers for the dataset's."""
+    if storage.backend(output.path).can_rename:
+        names, others = {*_EVERYWHERE, *_ON_A_DISK, *output.formats} - taken, rf"{layout.ERRORS}(/[^/]+\.jsonl)?$"
+    else:
+        names, others = {*_EVERYWHERE}, rf"{layout.BUILDS}($|/[0-9a-f]{{16}}(/|$))"
+    return re.compile(f"({'|'.join(map(re.escape, names))})(/|$)|{others}")
 
 
 def _code_stamps(output: Output) -> object:
-    """Installing any package changes its folder's time. In a checkout, our own files change in place."""
+    """Installing a package changes the time of the folder that holds them. In a checkout, our files change in place."""
     package = storage.parent(as_text(boxwright.__file__))
     files = sorted(storage.walk_inputs(package, "__pycache__".__eq__))
     settings = [format_settings(name, output) for name in output.formats]
-    return files, os.stat(sysconfig.get_path("purelib")).st_mtime_ns, settings, sys.version
+    return files, Path(msgspec.__file__).parents[1].stat().st_mtime_ns, installed_versions(), settings

@@ -12,6 +12,7 @@ import boxwright
 from boxwright import storage
 from boxwright.builder import job
 from boxwright.pipelines import runners
+from boxwright.pipelines.planning.provenance import installed_versions
 from tests.stores import copy_tree
 from tests.workspace import CAT, DOG, VOC, encoded, picture, voc_xml
 
@@ -140,3 +141,30 @@ def test_inputs_on_a_store_count_by_their_listing(workspace, s3_server, s3_bucke
     assert [path for _, path in s3_server.requests if path.endswith(".jpg")] == []
     storage.write(f"{s3_bucket}/annotations/b.xml", voc_xml("b.jpg", [DOG]).encode())
     assert needs_a_job(config)
+
+
+@pytest.mark.parametrize("folder", ["builds", "errors", "_work"])
+def test_inputs_in_the_output_count_though_their_folder_has_one_of_our_names(workspace, folder):
+    source = VOC | {"annotations": f"out/{folder}/week1"}
+    workspace.image("images/a.jpg")
+    for box in (CAT, DOG):
+        workspace.write(f"out/{folder}/week1/a.xml", voc_xml("a.jpg", [box]))
+        workspace.build(source)
+    assert workspace.boxes() == {"a.jpg": [DOG]}
+
+
+def test_on_a_store_a_folder_with_the_name_of_a_format_is_not_ours(workspace, s3_bucket):
+    workspace.image("images/a.jpg")
+    storage.write(labels := f"{s3_bucket}/coco/a.xml", voc_xml("a.jpg", [CAT]).encode())
+    config = workspace.config(
+        VOC | {"annotations": f"{s3_bucket}/coco"}, output={"path": s3_bucket, "formats": ["coco"]}
+    )
+    run(config)
+    assert not needs_a_job(config)
+    storage.write(labels, voc_xml("a.jpg", [DOG]).encode())
+    assert needs_a_job(config)
+
+
+def test_another_version_of_a_library_is_noticed_wherever_it_was_installed(built, monkeypatch):
+    monkeypatch.setitem(installed_versions(), "shapely", "0")
+    assert needs_a_job(built.root / "build.yaml")
