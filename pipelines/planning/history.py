@@ -32,12 +32,12 @@ def first_free_id(history: HistoryCensus, folder: OutputFolder) -> int:
 
 
 def plan_stable(
-    content: str, layouts: Mapping[str, SplitLayout], census: Census, folder: OutputFolder
+    content: str, split_settings: str, layouts: Mapping[str, SplitLayout], census: Census, folder: OutputFolder
 ) -> tuple[str, Stable]:
     """Returns the digest of a stable build, and what its manifest has to pass on to the next one."""
     ends = (census.history.highest_own_id + 1 if each.ids is None else each.ids[-1] for each in layouts.values())
     next_id = max(first_free_id(census.history, folder), *ends, 1)
-    stable = Stable(content, next_id, {name: tuple(each.sizes) for name, each in layouts.items()})
+    stable = Stable(content, next_id, {name: tuple(each.sizes) for name, each in layouts.items()}, split_settings)
     # Its ids and shards follow from the content and from the build before.
     unchanged = stable == folder.stable and not census.history.lost
     return folder.build if unchanged else fingerprint(content, folder.build), stable

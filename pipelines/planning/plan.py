@@ -96,7 +96,8 @@ def make_plan(census: Census, config: Config, folder: OutputFolder, buckets: int
     provenance, source_info = encode_provenance(census, config, labels), plan_source_info(census, config)
     # Without what is said about the build before.
     content = fingerprint(str(census.digest), summary, settings, provenance, source_info)
-    build, stable = plan_stable(content, layouts, census, folder) if output.stable else (content, None)
+    split_settings = settings_digest(config.splits)
+    build, stable = plan_stable(content, split_settings, layouts, census, folder) if output.stable else (content, None)
     label_notes, passing = [label_note] if label_note else [], tuple(history_notes(history, folder, output))
     notes = *summary.notes, *label_notes, *passing, *uneven_notes(layouts, output)
     changes = summarize_changes(history, folder) if output.formats and summary.refusal is None else None
@@ -106,7 +107,7 @@ def make_plan(census: Census, config: Config, folder: OutputFolder, buckets: int
         layouts,
         tuple(sorted(census.optional_fields)),
         lists_similar,
-        settings_digest(config.splits),
+        split_settings,
         stable,
         passing_notes=passing if config.labels.map is None else (*label_notes, *passing),
         source_info=source_info,

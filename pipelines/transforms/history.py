@@ -17,7 +17,7 @@ from boxwright.pipelines.publishing.history_files import ChangeLine
 from boxwright.pipelines.statistics.collector import FindingCollector
 from boxwright.pipelines.transforms.shuffle import Group, as_lists, gather, rows_of, spread
 from boxwright.pipelines.transforms.steps import MAIN, Send, Steps
-from boxwright.schemas.config import Output, Splits
+from boxwright.schemas.config import Config, Output, Splits
 from boxwright.schemas.objects import CheckedImage
 
 IDS, HISTORY = "ids", "history"
@@ -29,11 +29,12 @@ class _Image(Struct, frozen=True, array_like=True, gc=False, tag=1):
     image: CheckedImage
 
 
-def read_catalog(pipeline: beam.Pipeline, steps: Steps, output: str, build: str) -> beam.PCollection:
-    """Returns batches of the `Entry`s of the published dataset, by file name."""
+def read_catalog(pipeline: beam.Pipeline, steps: Steps, config: Config, build: str) -> beam.PCollection:
+    """Returns batches of the `Entry`s of the published dataset, by their `short_name`."""
+    output = config.output.path
     start = pipeline | "Previous" >> beam.Impulse()
     parts = steps.shuffle("ListCatalog", start, partial(_list, output=output, build=build, buckets=steps.buckets))
-    read = partial(_read, output=output, build=build, buckets=steps.buckets)
+    read = partial(_read, output=output, build=build, splits=config.splits, buckets=steps.buckets)
     return steps.run("ReadCatalog", parts, read, routes=[_ENTRIES])[_ENTRIES]
 
 
@@ -69,16 +70,20 @@ def _list(_: object, output: str, build: str, buckets: int) -> Iterator[tuple[in
     return ((number % buckets, part) for number, part in enumerate(catalog.list_parts(_published(output, build))))
 
 
-def _read(group: Group, collector: FindingCollector, output: str, build: str, buckets: int) -> Iterator[Send]:
+def _read(
+    group: Group, collector: FindingCollector, output: str, build: str, splits: Splits, buckets: int
+) -> Iterator[Send]:
     for part in rows_of(group, Part):
-        entries = catalog.read_part(output, part) or catalog.read_shard(output, _published(output, build), part)
+        if (entries := catalog.read_part(output, part)) is None:
+            entries = catalog.read_shard(output, manifest := _published(output, build), part)
+            entries = entries and stable.with_likely_settings(entries, manifest, splits)
         if entries is None:
             collector.census.history.lost.add(part.shard.stem if part.shard else catalog.REMOVED)
-        yield from (Send(_ENTRIES, spread(entry.filename, buckets), entry) for entry in entries or ())
+        yield from (Send(_ENTRIES, spread(stable.short_name(entry), buckets), entry) for entry in entries or ())
 
 
 def _by_name(images: Sequence[CheckedImage], buckets: int) -> list[tuple[int, _Image]]:
-    return [(spread(image.filename, buckets), _Image(image)) for image in images]
+    return [(spread(stable.short_name(image), buckets), _Image(image)) for image in images]
 
 
 def _images_and_entries(group: Group) -> tuple[list[CheckedImage], list[Entry]]:

@@ -54,7 +54,7 @@ class PlanDataset(Composite):
         with_path = any(FORMATS[name].refers_to_images for name in config.output.formats)
         images, output, catalog = stream["images"], config.output, None
         if self._folder.build and (output.formats or output.stable):
-            catalog = history.read_catalog(images.pipeline, steps, output.path, self._folder.build)
+            catalog = history.read_catalog(images.pipeline, steps, config, self._folder.build)
             if output.stable and config.splits.ratios:
                 images = history.keep_splits(images, catalog, steps, config.splits)
         # Between these stages pass lists of images, and each list holds all the copies and near-copies of its images.

@@ -13,7 +13,9 @@ from boxwright.builder import job
 from boxwright.dataset.manifest import read_manifest
 from boxwright.dataset.shards import Shards
 from boxwright.dataset.verify import verify
+from boxwright.pipelines.planning.stable import settings_digest
 from boxwright.records.registry import FORMATS
+from boxwright.schemas.config import Splits
 from tests.workspace import CAT, DOG, VOC, encoded, picture, voc_xml
 
 STABLE = {"stable": True, "records_per_shard": 4}
@@ -314,3 +316,65 @@ def test_tiles_keep_their_ids_and_shards(workspace):
     after = places(workspace.out)
     assert (len(before), sorted(place[0] for place in after.values())) == (8, list(range(1, 13)))
     assert before.items() < after.items()
+
+
+def test_images_that_move_to_another_folder_keep_their_ids_and_splits(workspace):
+    def build(folder):
+        source = {"format": "voc", "annotations": "set", "images": folder, "name": "farm"}
+        workspace.build(source, output=STABLE, splits={"folds": 3})
+        return places(workspace.out)
+
+    def label(week, numbers):
+        for number in numbers:
+            workspace.image(f"set/{week}/{number}.jpg")
+            workspace.write(f"set/{week}/{number}.xml", voc_xml(f"{number}.jpg", [CAT]))
+
+    label("week1", range(6))
+    before = build("set/week1")
+    label("week2", range(6))
+    after = build("set")
+    assert {name: after[f"week1/{name}"] for name in before} == before
+    assert sorted(place[0] for place in after.values()) == list(range(1, 13))
+    changes = map(json.loads, (workspace.out / "changes.jsonl").read_bytes().splitlines())
+    assert Counter(change["change"] for change in changes) == {"removed": 6, "added": 12}
+
+
+def test_copies_with_one_name_do_not_swap_ids_when_their_source_is_renamed(workspace):
+    for folder in "abcd":
+        workspace.write(f"set/{folder}/x.jpg", encoded(picture(0)))
+        workspace.write(f"set/{folder}/x.xml", voc_xml("x.jpg", [CAT]))
+    seen = []
+    for name in ("week1", "week2"):
+        workspace.build({"format": "voc", "annotations": "set", "images": "set", "name": name}, output=STABLE)
+        seen.append(places(workspace.out))
+    assert (len(seen[0]), seen[0]) == (4, seen[1])
+
+
+def test_a_copy_without_its_hidden_files_keeps_the_splits_until_the_settings_change(workspace):
+    def build(path="out", **splits):
+        shutil.rmtree(workspace.out / ".catalog", ignore_errors=True)
+        workspace.build(output={**STABLE, "path": path}, splits={"ratios": {"train": 0.5, "val": 0.5}, **splits})
+        return {name: place[1] for name, place in places(workspace.root / path).items()}
+
+    add(workspace, range(12))
+    first = build()
+    for number in range(12):
+        workspace.write(f"images/{number}.jpg", encoded(picture(number)))
+    assert build() == first != build("by_hash")
+    assert build(method="stratified") == build("clean", method="stratified") != first
+
+
+def test_ratios_split_a_dataset_with_no_catalog_that_had_none(workspace):
+    add(workspace, range(8))
+    workspace.build()
+    shutil.rmtree(workspace.out / ".catalog")
+    manifest = workspace.build(output=STABLE, splits={"ratios": {"train": 0.75, "val": 0.25}, "method": "stratified"})
+    assert {name: split.images for name, split in manifest.splits.items()} == {"train": 6, "val": 2}
+
+
+def test_a_setting_that_a_later_release_adds_moves_no_image():
+    class LaterSplits(Splits, frozen=True):
+        added: bool = False
+
+    assert settings_digest(LaterSplits(seed=1)) == settings_digest(Splits(seed=1))
+    assert settings_digest(LaterSplits(seed=1, added=True)) != settings_digest(Splits(seed=1))
