@@ -15,6 +15,7 @@ from boxwright.schemas.remedies import EVERY_SOURCE
 
 Document = dict[str, Any]
 
+_OF_THIS_FOLDER = "path", "cache", "rebalance", "allow_unsafe_publish"
 _HIDDEN = "HIDDEN"
 _SECRET_NAME = re.compile(r"secret|passw|pwd|token|credential|auth(?!or)|authoriz|(?:api|access|private).?key", re.I)
 _USER_IN_URL = re.compile(r"(?<=://)[^/\s]*@")
@@ -22,7 +23,7 @@ _QUERY_IN_URL = re.compile(r"(://[^?\s]*\?)\S+")
 
 
 def resolved_config(config: Config) -> Document:
-    """Leaves out what changes no record: the runner with its secrets, the output's path, `cache` and `rebalance`."""
+    """Leaves out what changes no record: the runner with its secrets, and what concerns only this output folder."""
     output, splits = config.output, config.splits
     sources = [_source(source) for source in config.sources]
     if len(sources) == 1 and config.sources[0].key != EVERY_SOURCE:  # A built dataset names its records by this.
@@ -37,7 +38,7 @@ def resolved_config(config: Config) -> Document:
         "images": _section(config.images, range=config.images.range or "auto"),
         "tiles": config.tiles and _section(config.tiles),
         "validation": _section(config.validation),
-        "output": _section(output, path=None, cache=None, rebalance=None, options=formats),
+        "output": _section(output, options=formats, **dict.fromkeys(_OF_THIS_FOLDER)),
         "limit": config.limit,
     }
     return _given(document)

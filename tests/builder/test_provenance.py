@@ -207,3 +207,9 @@ def test_write_records_writes_it_too(workspace):
     workspace.build(output={"path": "built"})
     assert provenance(workspace) == provenance(workspace, "built")
     assert provenance(workspace)["versions"]["boxwright"] == "0.1.0"
+
+
+def test_leave_to_publish_unsafely_is_not_passed_on_to_another_store(workspace):
+    labelled(workspace, 1)
+    workspace.build(output={"allow_unsafe_publish": True})
+    assert "allow_unsafe_publish" not in provenance(workspace)["config"]["output"]
