@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from msgspec import Struct
 
 from boxwright.dataset import layout
+from boxwright.dataset.catalog import REMOVED
 from boxwright.pipelines.planning.sharding import SplitLayout
 from boxwright.pipelines.statistics.census import Census
 from boxwright.pipelines.statistics.history_census import HistoryCensus
@@ -45,17 +46,19 @@ def plan_stable(
 
 def summarize_changes(history: HistoryCensus, folder: OutputFolder) -> Changes | None:
     kinds = [kind for kind in CHANGE_KINDS if history.changes[kind]]
-    if history.lost or not kinds:
+    if history.lost - {REMOVED} or not kinds:
         return None
     examples = tuple(record for kind in kinds for record in history.examples[kind])
     return Changes({kind: history.changes[kind] for kind in kinds}, examples, layout.CHANGES not in folder.taken)
 
 
 def history_notes(history: HistoryCensus, folder: OutputFolder, output: Output) -> Iterator[str]:
-    if history.lost:
-        lost = some([*map(quoted, sorted(history.lost))])
+    if shards := history.lost - {REMOVED}:
+        lost = some([*map(quoted, sorted(shards))])
         fate = " Their images count as new, and get new ids." * output.stable
         yield f"Parts of the dataset that was here are damaged ({lost}), so there is no {layout.CHANGES}.{fate}"
+    if output.stable and REMOVED in history.lost:
+        yield f"{layout.CATALOG}/{REMOVED} cannot be read, so images that were removed get new ids if they return."
     if output.stable and folder.has_damaged_manifest:
         yield "The manifest of the dataset that was here is damaged, so its ids, splits and shards are not kept."
     if folder.stable and not output.stable and output.formats:

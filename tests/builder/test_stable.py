@@ -378,3 +378,15 @@ def test_a_setting_that_a_later_release_adds_moves_no_image():
 
     assert settings_digest(LaterSplits(seed=1)) == settings_digest(Splits(seed=1))
     assert settings_digest(LaterSplits(seed=1, added=True)) != settings_digest(Splits(seed=1))
+
+
+def test_without_the_list_of_removed_records_the_changes_are_still_known(workspace):
+    add(workspace, range(3))
+    workspace.build(output=STABLE)
+    remove(workspace, "0.jpg")
+    workspace.build(output=STABLE)
+    (workspace.out / ".catalog/removed").unlink()
+    add(workspace, [0])
+    assert "images that were removed get new ids" in notes(workspace, output=STABLE)
+    assert json.loads((workspace.out / "changes.jsonl").read_bytes())["change"] == "added"
+    assert places(workspace.out)["0.jpg"][0] == 4
