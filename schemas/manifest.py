@@ -40,6 +40,7 @@ class Stable(Struct, frozen=True):
     content: str  # A digest of all that decided it, apart from the builds before.
     next_id: int  # No record has ever had this source_id, or a higher one.
     shards: dict[str, tuple[int, ...]]  # The numbers of each split's shards. An emptied shard leaves a gap.
+    split_settings: str  # A digest of the config's `splits`.
 
 
 def is_foreign(data: bytes) -> bool:
