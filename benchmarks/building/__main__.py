@@ -172,7 +172,8 @@ class Bench:
             files = datasets.make_coco(self.scratch / f"tiny-{count}", count, tiny=True)
 
             def run() -> Run:
-                result = self.clean(*self.ours(*files, verb="check"), records=0)
+                policy = {"box-unreadable": "drop_box"}  # A few tiny boxes in a corner look like fractions.
+                result = self.clean(*self.ours(*files, verb="check", validation={"policy": policy}), records=0)
                 if (usable := json.loads((self.out / "statistics.json").read_text())["images"]["written"]) != count:
                     sys.exit(f"The check passed {usable} images, not {count}.")
                 return result
