@@ -1,6 +1,6 @@
 """Renders report.html and statistics.json. The same data and the same files give the same bytes."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import msgspec
 
@@ -18,10 +18,14 @@ def render_report(
     patterns: Mapping[str, Mapping[str, str]],
     max_pixels: int,
     context: RunContext,
+    side_files: Collection[str] = (),
 ) -> dict[str, bytes]:
-    """Returns both files, by name. `patterns` gives the shards of each format and split, if any were written."""
+    """Returns both files, by name.
+
+    `patterns` gives the shards of each format and split, if any were written. `side_files` names our files beside them.
+    """
     statistics = compile_statistics(summary, judge(summary), report_data.measures, patterns)
     return {
-        "report.html": render_page(statistics, summary, report_data, max_pixels, context),
+        "report.html": render_page(statistics, summary, report_data, max_pixels, context, side_files),
         "statistics.json": msgspec.json.format(msgspec.json.encode(statistics)) + b"\n",
     }

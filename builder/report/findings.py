@@ -13,6 +13,7 @@ from boxwright.schemas.summary import Case
 
 _PICTURED_PER_CODE = 12
 _LEAKS_SHOWN = 4
+_TWO_READINGS = "The boxes can be read in two ways. Paste the line under the picture whose boxes fit their objects."
 
 # Stands in for the harm, which a fault that is gone no longer does.
 _NO_HARM = {
@@ -73,8 +74,15 @@ class FindingGroup(NamedTuple):
 
     @property
     def advice(self) -> str:
-        """Returns the remedy, unless the config already follows it."""
-        return "" if self.action in self.rule.alternatives else self.rule.remedy
+        """Returns the remedy. Where a setting pasted unseen could keep wrong labels, it points to the pictures."""
+        if any(case.has_readings for case in self.cases):
+            to_all = f" It applies to all {self.tally.total:,}, so check that it suits each." * (self.tally.total > 1)
+            return _TWO_READINGS + to_all
+        if not self.tally.needs_remedy:
+            return ""
+        if self.code is Code.IMAGE_DUPLICATE and any(case.disputed for case in self.cases):
+            return "Where the labels disagree, exclude the wrong copy with the line under its picture."
+        return self.rule.remedy
 
     @property
     def other_actions(self) -> list[Action]:

@@ -2,7 +2,8 @@
 
 import base64
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib import resources
 from typing import Any, NamedTuple
@@ -16,7 +17,7 @@ from boxwright.builder.report.figures import Figures
 from boxwright.builder.report.findings import ACTION_WORDS, group_findings, leak_examples
 from boxwright.builder.report.gallery import choose_gallery
 from boxwright.builder.report.thumbnails import Request, Thumbnail, make_thumbnails
-from boxwright.builder.report.verdict import counted_classes, judge
+from boxwright.builder.report.verdict import counted_classes, judge, loss_in, trial_warning
 from boxwright.builder.report.wording import class_counts, compact, included, prose, text
 from boxwright.dataset import layout
 from boxwright.pipelines.context import RunContext
@@ -28,6 +29,8 @@ from boxwright.schemas.text import counted, share, some, tile_name
 _MAX_PAGE_BYTES = 4_900_000
 _STYLES = "base", "overview", "pictures", "findings", "charts", "viewer"
 _SCRIPTS = "lists", "viewer"
+# Compiled ahead. Jinja compiles any other part when the page includes it.
+_USUAL_PARTS = "parts", "overview", "findings", "case", "gallery", "objects", "classes", "shapes", "training"
 
 
 class _Limits(NamedTuple):
@@ -51,6 +54,7 @@ def render_page(
     report_data: ReportData,
     max_pixels: int,
     context: RunContext,
+    side_files: Collection[str],
 ) -> bytes:
     limits, verdict = _Limits(), judge(summary)
     made: dict[Request, Thumbnail] = {}
@@ -62,11 +66,14 @@ def render_page(
         class_crops = crops.by_class(gallery, report_data.samples, limits.class_crops)
         pictures = [picture for group in groups for case in group.drawn_cases for picture in case.pictures]
         requests = crops.requests([*gallery, *pictures], class_crops, limits.details_per_picture)
-        made |= make_thumbnails((request for request in requests if request not in made), max_pixels, context)
-        page = _template().render(
+        with ThreadPoolExecutor(1) as pool:  # Compiling takes most of the time that the pictures do.
+            template = pool.submit(_template)
+            made |= make_thumbnails((request for request in requests if request not in made), max_pixels, context)
+        page = template.result().render(
             statistics=statistics,
             summary=summary,
             verdict=verdict,
+            side_files=side_files,
             unit="tile" if summary.tiled_images else "image",  # What one record holds.
             groups=groups,
             downloads=make_downloads(report_data.listed, limits.download_bytes),
@@ -91,10 +98,16 @@ def _asset(name: str) -> str:
 @cache
 def _template() -> Template:
     jinja = Environment(
-        loader=FunctionLoader(_asset), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=FunctionLoader(_asset),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        optimized=False,  # That costs more than it saves in one rendering.
     )
     jinja.filters.update(compact=compact, counted=counted, number="{:,}".format, prose=prose, share=share, text=text)
     jinja.filters.update(class_counts=class_counts, counted_classes=counted_classes, included=included, some=some)
+    jinja.filters.update(loss_in=loss_in, trial_warning=trial_warning)
     script = "".join(_asset(f"{name}.js") for name in _SCRIPTS)
     jinja.globals.update(
         action_words=ACTION_WORDS,
@@ -109,4 +122,6 @@ def _template() -> Template:
         # The page's policy lets this script run, and no other.
         script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
+    for name in _USUAL_PARTS:
+        jinja.get_template(f"{name}.html")
     return jinja.get_template("report.html")

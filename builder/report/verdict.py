@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from boxwright.schemas.findings import RULES, Code, Finding
+from boxwright.schemas.findings import RULES, Action, Code, Finding
 from boxwright.schemas.outcomes import Outcome, outcome_of
 from boxwright.schemas.splits import TEST, VAL, is_scored_on
 from boxwright.schemas.summary import Summary
@@ -28,6 +28,13 @@ class Tally(NamedTuple):
     total: int
     remaining: int  # Those whose fault is still in the dataset.
     example: Finding
+
+    @property
+    def needs_remedy(self) -> bool:
+        """Tells whether the code's remedy is still of use: the config may follow it, or another policy did its work."""
+        action = self.example.action
+        is_gone = action is Action.NOTE and self.outcome is Outcome.REPAIRED
+        return not is_gone and action not in RULES[self.example.code].alternatives
 
 
 class Problem(NamedTuple):
@@ -70,10 +77,21 @@ def judge(summary: Summary) -> Verdict:
     return Verdict(next(level for level in _HEADLINES if level in levels), problems, tallies)
 
 
+def trial_warning(summary: Summary) -> str:
+    if not summary.limit:
+        return ""
+    return f"This is a trial with --limit {summary.limit}. The verdict says nothing of the images outside its sample."
+
+
 def counted_classes(summary: Summary) -> str:
     """Counts the classes that have boxes apart from those that only the label map has."""
     empty = summary.review.empty_classes
     return counted(len(summary.labels) - empty, "class") + f" (and {empty:,} with no box)" * bool(empty)
+
+
+def loss_in(split: str) -> str:
+    """Completes "The split lacks a class, which ..."."""
+    return "it cannot score" if is_scored_on(split) else "the model cannot learn"
 
 
 def _tallies(summary: Summary) -> Iterator[Tally]:
@@ -112,12 +130,12 @@ def _faults(tallies: list[Tally], summary: Summary) -> Iterator[Problem]:
             harm = f"The boxes were placed by `{tally.example.action}`. Only a look at both readings can confirm that."
         elif code is Code.IMAGE_DUPLICATE and (disputed := summary.review.disputed_copies):
             level, harm = "labels", f"The labels disagree in {counted(disputed, 'set')} of identical images."
+            harm += " `skip` would choose among them by split and name, not by their labels."
         yield Problem(level, code, tally.remaining, harm or RULES[code].harm, code)
 
 
 def _gaps(summary: Summary) -> Iterator[Problem]:
     for split, names in summary.review.missing_classes.items():
-        loss = "it cannot score" if is_scored_on(split) else "the model cannot learn"
-        harm = f"That split lacks {some([quoted(name, 40) for name in names], 3)}, which {loss}."
+        harm = f"That split lacks {some([quoted(name, 40) for name in names], 3)}, which {loss_in(split)}."
         name = f"{'class' if len(names) == 1 else 'classes'} missing from {split}"
         yield Problem("minor", name, len(names), harm, "classes", split)

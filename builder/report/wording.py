@@ -9,6 +9,9 @@ from boxwright.schemas.remedies import SETTING, shortened
 from boxwright.schemas.shapes import DatasetShapes
 from boxwright.schemas.text import counted, printable, some
 
+# Ours stand as words of their own. Any other backtick belongs to someone's name.
+_CODE = re.compile(rf"({SETTING.pattern}|(?<![^\s(])`[^`]+`(?=[.,:;)]*(?:\s|$)))")
+
 
 def class_counts(classes: Sequence[tuple[str, int]]) -> str:
     return some([f"{count:,} {text(name, 32)}" for name, count in classes], 12)
@@ -43,8 +46,7 @@ def text(value: str, most: int = 80) -> str:
 def prose(value: str, most: int = 600) -> Markup:
     """Returns a message, escaped, with its lines kept and its settings and `quoted` parts set as code."""
     message = "\n".join(map(printable, shortened(value, most).split("\n")))
-    # An odd backtick belongs to someone's name.
-    parts = re.split(f"({SETTING.pattern})" if message.count("`") % 2 else f"({SETTING.pattern}|`[^`]*`)", message)
+    parts = _CODE.split(message)
     return Markup().join(
         Markup("<code>{}</code>").format(part.strip("`")) if i % 2 else part for i, part in enumerate(parts)
     )

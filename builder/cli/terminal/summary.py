@@ -11,7 +11,7 @@ from rich.text import Text
 
 from boxwright import storage
 from boxwright.builder.job import REPORT, Result, patterns_by_format
-from boxwright.builder.report.verdict import Tally, Verdict, counted_classes, judge
+from boxwright.builder.report.verdict import Tally, Verdict, counted_classes, judge, trial_warning
 from boxwright.dataset import layout
 from boxwright.pipelines.context import Count, RunContext
 from boxwright.records.label_map import LABEL_MAP_NAME
@@ -31,6 +31,8 @@ def show_result(console: Console, result: Result, context: RunContext, seconds: 
     remains = f" {verdict.what_remains}" * bool(verdict.problems)
     _paragraph(console, f"{verdict.headline}.{remains}", indent=0, style=f"bold {_TONES[verdict.tone]}")
     console.print(_headline(result, seconds), soft_wrap=True)
+    if summary.limit:
+        _paragraph(console, trial_warning(summary), indent=0, style="yellow")
     if summary.left_out and summary.complete:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in summary.left_out.items())
         _paragraph(console, f"Left out: {reasons}", indent=0, style="dim")
@@ -89,7 +91,10 @@ def _heading(console: Console, words: str) -> None:
 def _show_tally(console: Console, tally: Tally) -> None:
     finding, style = tally.example, f"bold {_COLOURS.get(tally.outcome, 'cyan')}"
     console.print(Text.assemble("  ", (finding.code, style), f" × {tally.total:,}, {finding.action}"))
-    example = f"{finding.place}: {finding.message}" if finding.place else finding.message
+    message = finding.message
+    if not (tally.needs_remedy or tally.remaining):
+        message = message.removesuffix(RULES[finding.code].remedy).rstrip()
+    example = f"{finding.place}: {message}" if finding.place else message
     _paragraph(console, shortened(example, _LONGEST_MESSAGE), indent=4, style="dim")
 
 
@@ -139,6 +144,10 @@ def _places(result: Result) -> list[tuple[str, str]]:
         places.append(("near-copies", layout.SIMILAR))
     if result.summary.findings:
         places.append(("findings", f"{layout.ERRORS}/"))
+        if layout.FINDINGS_TABLE in result.files:
+            places.append(("as table", layout.FINDINGS_TABLE))
+    if layout.PROVENANCE in result.files:
+        places.append(("provenance", layout.PROVENANCE))
     return [(label, storage.join(result.folder, path)) for label, path in (*places, ("report", REPORT))]
 
 

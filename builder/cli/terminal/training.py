@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from boxwright import storage
 from boxwright.dataset.manifest import Manifest
-from boxwright.schemas.splits import TRAIN, VAL, folds_among
+from boxwright.schemas.splits import TEST, TRAIN, VAL, folds_among, is_scored_on
 
 _YOLO_MODELS = {"detect": "yolo11n", "segment": "yolo11n-seg", "pose": "yolo11n-pose", "obb": "yolo11n-obb"}
 
@@ -24,7 +24,8 @@ def training_line(manifest: Manifest, output: str, shown: Callable[[str], str]) 
     if not manifest.records or not manifest.formats:
         return None
     folds = folds_among(manifest.splits)
-    splits = [TRAIN] if TRAIN in manifest.splits else folds[1:] or list(manifest.splits)[:1]
+    likeliest = min(manifest.splits, key=lambda name: (is_scored_on(name), name in (VAL, TEST)))
+    splits = [TRAIN] if TRAIN in manifest.splits else folds[1:] or [likeliest]
     is_local, has_val = not storage.is_remote(output), {TRAIN, VAL} <= manifest.splits.keys()
     folder = shown(output)
     # A terminal cannot show every character, and only Python has a way to spell them.

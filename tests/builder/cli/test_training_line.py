@@ -29,6 +29,8 @@ def test_a_trainers_command_comes_first_and_keeps_a_path_whole(tmp_path):
         (["yolo"], ["train", "val"], "a\x1bb", r"TorchDataset('a\x1bb', 'train')"),
         (["coco"], ["train", "val"], "out", "RFDETRNano().train(dataset_dir='out/coco')"),
         (["coco"], ["val"], "out", "TorchDataset('out', 'val')"),
+        (["coco"], ["val", "test", "day"], "out", "TorchDataset('out', 'day')"),
+        (["coco"], ["val", "day", "train2017"], "out", "TorchDataset('out', 'train2017')"),
         (["tfrecord"], ["fold0", "fold1", "fold2"], "out", "tf_dataset('out', ['fold1', 'fold2'])"),
     ],
 )

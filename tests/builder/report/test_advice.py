@@ -5,6 +5,7 @@ import shlex
 
 import pytest
 
+from boxwright.schemas.errors import DataError
 from tests.folders import file_of
 from tests.reports import Page, words
 from tests.workspace import CAT, DOG, VOC, encoded, picture, voc_xml
@@ -143,3 +144,54 @@ def test_coco_s_places_say_what_they_count(workspace):
     ]
     assert "a.jpg (labels/boxes.json, annotation id 9): " in said
     assert "labels/boxes.json image id x:7" in page.text("image-missing")
+
+
+def test_the_first_screen_offers_no_setting_that_needs_a_look_at_the_pictures(workspace):
+    copies(workspace, {"a": [], "b": [CAT]})
+    workspace.config()
+    said, page = build(workspace)
+    assert "--set" not in page.text("problems")
+    assert "exclude the wrong copy" in page.text("problems")
+    assert "not by their labels" in said
+    assert "--set validation.policy.image-duplicate=skip" in page.text("image-duplicate")
+
+    workspace.labelled("c", declared_size=(160, 80))
+    with pytest.raises(DataError):
+        workspace.build(validation={"policy": {"size-mismatch": "fail"}})
+    problems = Page((workspace.out / "_failed/report.html").read_bytes()).text("problems")
+    assert "two ways" in problems
+    assert "rescale" not in problems
+
+
+def test_a_remedy_that_is_in_use_is_not_offered_again(workspace):
+    workspace.labelled("good")
+    workspace.labelled("a", [("cat", 40, 4, 8, 24)])
+    workspace.config()
+    swap = "--set validation.policy.box-inverted=swap"
+    assert swap in build(workspace)[0]
+    said, page = build(workspace, swap)
+    assert "has a minimum above its maximum." in said
+    assert swap not in said + page.text("box-inverted")
+
+
+def test_a_trial_says_so_under_its_verdict(workspace):
+    workspace.labelled("a")
+    workspace.labelled("b")
+    workspace.config()
+    said, page = build(workspace, "--limit 1")
+    warning = "This is a trial with --limit 1. The verdict says nothing of the images outside its sample."
+    assert warning in said
+    assert page.text("trial") == warning
+    assert page.page.findtext(".//title").startswith("Trial: ")
+    said, page = build(workspace)
+    assert "trial" not in said.replace(str(workspace.root), "") + page.text("overview")
+
+
+@pytest.mark.parametrize("theirs", ["findings.csv", "provenance.json"])
+def test_the_footer_and_the_summary_name_only_the_side_files_that_are_ours(workspace, theirs):
+    workspace.labelled("a", [CAT, CAT])
+    workspace.write(f"out/{theirs}", "mine")
+    workspace.config()
+    said, page = build(workspace)
+    for name in ("findings.csv", "provenance.json"):
+        assert (name in words(page.page.find(".//footer"))) == (f"out/{name}" in said) == (name != theirs)

@@ -80,6 +80,7 @@ def test_what_a_trainer_needs(report):
     assert report.statistics["num_classes"] == 3
     assert report.statistics["max_label_id"] == 5
     assert report.statistics["shard_patterns"]["tfrecord"]["val"] == "tfrecord/val-*.tfrecord"
+    assert "give them num_classes=6" in report.text("training")
     for fact in ("num_classes3", "Largest class id5", "Most boxes in an image3", "tfrecord/val-*.tfrecord", "gaps"):
         assert fact in report.text("training")
 
