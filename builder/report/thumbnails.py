@@ -101,7 +101,8 @@ def _of_tiles(data: bytes, views: dict[Rendition, list[View]]) -> Iterator[Thumb
 
 def _of_picture(data: bytes, picture: Image.Image, orientation: int, views: list[View]) -> list[Thumbnail]:
     orientation = 1 if picture.format == "TIFF" else orientation  # Pillow turns a TIFF by itself as it loads.
-    windows = [view.window(Transform(*picture.size, orientation).size) for view in views]
+    wanted = [view.window(Transform(*picture.size, orientation).size) for view in views]
+    windows = list(dict.fromkeys(wanted))  # The crop of every large box is the whole picture.
     with reserve_pixels(data, picture):  # A progressive JPEG needs memory for all its pixels, at any scale.
         is_jpeg, size = picture.format in ("JPEG", "MPO"), _needed_size(picture.size, windows)
         drafted = jpeg.draft(picture, jpeg.read_header(data), size) if is_jpeg else None
@@ -111,7 +112,8 @@ def _of_picture(data: bytes, picture: Image.Image, orientation: int, views: list
             parts = [Image.merge("RGB", bands) for bands in zip(*channels, strict=True)]
         else:
             parts = cut(_as_eight_bit(data, picture))
-    return list(map(_encode, parts, windows))
+    made = dict(zip(windows, map(_encode, parts, windows), strict=True))
+    return [made[window] for window in wanted]
 
 
 def _needed_size(size: tuple[int, int], windows: Sequence[Window]) -> tuple[int, int]:
@@ -130,7 +132,7 @@ def _cut(
         x0, y0, x1, y1 = to_stored.fractions(window.fractions)
         box: Corners = x0 * extent[0], y0 * extent[1], x1 * extent[0], y1 * extent[1]
         size = Transform(*window.size, orientation).size
-        return upright(picture.resize(size, Image.Resampling.HAMMING, box, reducing_gap=2), orientation)
+        return upright(picture.resize(size, Image.Resampling.HAMMING, box, reducing_gap=1), orientation)
 
     return list(map(part, windows))
 
