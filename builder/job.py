@@ -89,7 +89,8 @@ def _report(staged: StagedBuild, config: Config) -> dict[str, bytes]:
     formats = {each.name: each.details for each in staged.formats}
     summary, patterns = _with_notes(staged.summary, formats), patterns_by_format(formats, staged.destination.prefix)
     context = find_context(config.output.path)
-    return render_report(summary, staged.report_data, patterns, config.images.max_pixels, context)
+    names = layout.top_names(file.path for file in staged.side_files)
+    return render_report(summary, staged.report_data, patterns, config.images.max_pixels, context, names)
 
 
 def _published(summary: Summary, output: str, manifest: Manifest, *, unchanged: bool) -> Result:
