@@ -41,10 +41,11 @@ def _shrink_and_transpose(rows: NDArray[np.uint8], count: int, extent: float) ->
 def _bands(length: int, count: int, extent: float) -> list[tuple[slice, slice, NDArray[np.float32]]]:
     """Returns, for a few new rows at a time: which they are, the old rows that they come from, and the weights."""
     scale, bands = extent / count, []
+    spread = max(scale, 1)  # A thin picture may be decoded to less than a row, which a narrower filter would miss.
     for first in range(0, count, _ROWS_AT_ONCE):
         centres = (np.arange(first, min(first + _ROWS_AT_ONCE, count)) + 0.5) * scale
-        start, stop = max(0, int(centres[0] - _LOBES * scale)), min(length, int(centres[-1] + _LOBES * scale) + 1)
-        distances = (np.arange(start, stop) + 0.5 - centres[:, None]) / scale
+        start, stop = max(0, int(centres[0] - _LOBES * spread)), min(length, int(centres[-1] + _LOBES * spread) + 1)
+        distances = (np.arange(start, stop) + 0.5 - centres[:, None]) / spread
         weights = np.sinc(distances) * np.sinc(distances / _LOBES) * (abs(distances) < _LOBES)
         totals = weights.cumsum(axis=1)  # Rounding these keeps each row's sum at exactly 1.
         weights = np.diff(np.rint(totals / totals[:, -1:] * _ONE), prepend=0) / _ONE

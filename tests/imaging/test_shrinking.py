@@ -58,6 +58,12 @@ def test_a_flat_picture_keeps_its_shade_at_any_scale():
     assert shrink(np.full((2, 30_000, 1), 201, "u1"), (2, 1), (30_000, 2)).tobytes() == bytes([201, 201])
 
 
+@pytest.mark.parametrize(("stored", "size"), [((800, 1), (20, 1)), ((1, 800), (1, 20))])
+def test_a_picture_that_is_thinner_than_a_decoded_pixel_keeps_its_shade(stored, size):
+    shrunk = render(encoded(Image.new("L", stored, 200)), Rendition(*size, "jpeg", True))
+    assert Image.open(io.BytesIO(shrunk)).tobytes() == bytes([200] * 20)
+
+
 def test_a_jpeg_with_a_harmless_flaw_is_left_to_pillow():
     sound, rendition = encoded(detailed()), Rendition(100, 75, "jpeg", True)
     flawed = sound[:-2] + b"spare bytes, more than the decoder reads ahead" + sound[-2:]
