@@ -90,6 +90,7 @@ class ObjectStore(ABC):
 
     def __init__(self) -> None:
         self._answered_at: dict[str, float] = {}  # By bucket.
+        self._matches_stamps: set[str] = set()  # The buckets that are known to judge a stamp rightly.
 
     @abstractmethod
     def _classify(self, error: Exception) -> ErrorKind: ...
@@ -201,13 +202,20 @@ class ObjectStore(ABC):
         except RequestError as error:
             if error.kind not in (ErrorKind.CHANGED, ErrorKind.UNSUPPORTED):
                 raise
-            if ((current := self.stat(path)) and current.stamp) != stamp:
+            # A refusal counts for more than a read, which may come from a cache.
+            is_judged = error.kind is ErrorKind.CHANGED and (not stamp or Key.of(path).bucket in self._matches_stamps)
+            if is_judged or ((current := self.stat(path)) and current.stamp) != stamp:
                 return self.read(path) == data  # The change may be our own first attempt, whose answer was lost.
             # The condition holds, so this store cannot judge it. `has_conditional_writes` tells that beforehand.
             self._request("write", path, lambda: self._put(Key.of(path), data))
         return True
 
     def has_conditional_writes(self, scratch: str, *, replacing: bool) -> bool:
+        if (honoured := self._probe_conditions(scratch, replacing=replacing)) and replacing:
+            self._matches_stamps.add(Key.of(scratch).bucket)
+        return honoured
+
+    def _probe_conditions(self, scratch: str, *, replacing: bool) -> bool:
         return True
 
     def duplicate(self, source: str, target: str) -> None:

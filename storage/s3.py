@@ -57,7 +57,7 @@ class S3Backend(ObjectStore):
         except (exceptions.BotoCoreError, ValueError) as error:
             raise StorageError(f"Cannot use S3: {error}. Check your AWS settings.") from error
 
-    def has_conditional_writes(self, scratch: str, *, replacing: bool) -> bool:
+    def _probe_conditions(self, scratch: str, *, replacing: bool) -> bool:
         """Tries writes that must be refused, because some stores pass over the condition without a word."""
         key = Key.of(scratch)
 

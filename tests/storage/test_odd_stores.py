@@ -51,6 +51,18 @@ def test_either_spelling_of_an_etag_loses_to_a_rival(start, rule):
     assert storage.read(path) == b"rival"
 
 
+@pytest.mark.parametrize("replacing", [False, True])
+def test_a_good_stores_refusal_is_believed_though_a_cache_hides_the_rival(start, monkeypatch, replacing):
+    _, bucket = start(lambda *request: None)
+    assert storage.has_conditional_writes(f"{bucket}/probe", replacing=replacing)
+    storage.write(path := f"{bucket}/manifest.json", b"old")
+    seen = storage.stat(path) if replacing else None
+    storage.write(path, b"rival")
+    monkeypatch.setattr(s3.S3Backend, "stat", lambda *_: seen)
+    assert not storage.replace(path, b"ours", seen and seen.stamp)
+    assert storage.read(path) == b"rival"
+
+
 @pytest.mark.parametrize("rule", UNSAFE)
 def test_a_store_without_conditions_is_refused_before_any_work_and_the_remedy_works(workspace, start, rule):
     gateway, bucket = start(rule)
