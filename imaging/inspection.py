@@ -80,6 +80,8 @@ def _jpeg(data: bytes, sha256: str, options: InspectionOptions, prerender: Prere
     if header.may_have_orientation:
         with PILLOW.applied():
             orientation = read_orientation(open_picture(data))
+    elif options.tiled:
+        open_picture(data)  # As cutting will. Pillow refuses some headers that the strict decoder takes.
     found = Inspection(sha256, header.width, header.height, min(header.channels, 3), orientation, "jpeg", unsuitable)
     reencoded = _will_be_reencoded(found, options)
     if not (options.decode or options.fingerprint or options.tiled or reencoded):

@@ -10,7 +10,7 @@ from functools import cached_property
 from boxwright import storage
 from boxwright.annotations import unpacking
 from boxwright.annotations.registry import read_image
-from boxwright.imaging.inspection import Inspection
+from boxwright.imaging.inspection import Inspection, InspectionOptions
 from boxwright.imaging.render import render
 from boxwright.pipelines.spool import Renders, Spool, scratch_file
 from boxwright.schemas.objects import ImageFile, Rendition
@@ -27,10 +27,10 @@ class Count(Enum):
 
 
 class EarlyInspections:
-    """Holds what was inspected before the graph asked for it, by the file and whether a fingerprint was taken."""
+    """Holds what was inspected before the graph asked for it, by the file and the options."""
 
     def __init__(self) -> None:
-        self.found: dict[tuple[ImageFile, bool], Inspection] = {}
+        self.found: dict[tuple[ImageFile, InspectionOptions], Inspection] = {}
         self.threads: list[threading.Thread] = []
         self.over = False
 

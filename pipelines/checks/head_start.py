@@ -28,7 +28,8 @@ _LARGEST_FILE = 32 << 20
 @contextmanager
 def inspecting_early(config: Config, context: RunContext) -> Iterator[None]:
     """Inspects until the graph begins to, and lets both keep what they render. The job must run in this process."""
-    context.renders = Renders() if prerender.is_worthwhile(config) else None
+    if context.renders is None and prerender.is_worthwhile(config):  # Another build may be reading the ones there.
+        context.renders = Renders()
     inspector, early, lock = Inspector(config), context.early, threading.Lock()
     takes_all = not (config.limit or config.select.include or config.select.exclude)
     if not takes_all or core_count() == 1 or inspector.waits or inspector.has_earlier_work():
@@ -38,7 +39,7 @@ def inspecting_early(config: Config, context: RunContext) -> Iterator[None]:
     declared = {source.split for source in config.sources}
     by_folder = any(source.split_by_folder for source in config.sources)
     fingerprints = config.looks_for_near_copies(declared) or (by_folder and config.may_look_for_near_copies)
-    files = _files(config)
+    files, options = _files(config), inspector.options(fingerprints=fingerprints)
 
     def work() -> None:
         with suppress(Exception):  # If it matters, the graph meets it again.
@@ -47,12 +48,11 @@ def inspecting_early(config: Config, context: RunContext) -> Iterator[None]:
                     file = next(files, None)
                 if file is None:
                     return
-                (early.found[file, fingerprints],) = inspector.inspect_anew([file], fingerprints=fingerprints)
+                (early.found[file, options],) = inspector.inspect_anew([file], options)
 
-    count = config.runner.workers or core_count()
-    early.threads = [threading.Thread(target=work, name="inspect-early", daemon=True) for _ in range(count)]
-    for thread in early.threads:
-        thread.start()
+    for _ in range(config.runner.workers or core_count()):
+        (thread := threading.Thread(target=work, name="inspect-early", daemon=True)).start()
+        early.threads.append(thread)
     try:
         yield
     except Exception:

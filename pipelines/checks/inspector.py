@@ -76,7 +76,8 @@ class Inspector:
         context.add(Count.CACHED, len(found))
         cached = len(found)
         context.early.finish()
-        found |= {file: known for file in files if (known := context.early.found.get((file, fingerprints)))}
+        options = self.options(fingerprints=fingerprints)
+        found |= {file: known for file in files if (known := context.early.found.get((file, options)))}
         context.add(Count.INSPECTED, len(found))
 
         def save() -> None:
@@ -84,7 +85,7 @@ class Inspector:
             cache.store(path, _Saved(key, earlier | found if self._is_trial else found))
 
         waiting, saved_at = [file for file in files if file not in found], time.monotonic()
-        for file, inspection in zip(waiting, self.inspect_anew(waiting, fingerprints=fingerprints), strict=True):
+        for file, inspection in zip(waiting, self.inspect_anew(waiting, options), strict=True):
             found[file] = inspection
             context.add(Count.INSPECTED)
             if time.monotonic() - saved_at > _SECONDS_BETWEEN_SAVES:
@@ -95,8 +96,11 @@ class Inspector:
         # What the cache happens to hold must not start a search.
         return found if fingerprints else {file: replace(known, fingerprint=None) for file, known in found.items()}
 
-    def inspect_anew(self, files: Sequence[ImageFile], *, fingerprints: bool) -> Iterator[Inspection]:
-        context, options = find_context(self.output), self._options._replace(fingerprint=fingerprints)
+    def options(self, *, fingerprints: bool) -> InspectionOptions:
+        return self._options._replace(fingerprint=fingerprints)
+
+    def inspect_anew(self, files: Sequence[ImageFile], options: InspectionOptions) -> Iterator[Inspection]:
+        context = find_context(self.output)
         keep = partial(prerender, context.renders, self._config) if context.renders else None
         return inspect_files(files, options, context, self._fetchers, keep)
 

@@ -25,7 +25,7 @@ def inspected_early(workspace, **sections):
     with open_context(config.output.path) as context, head_start.inspecting_early(config, context):
         for thread in context.early.threads:
             thread.join()
-        return sorted((file.path.rpartition("/")[2], fingerprint) for file, fingerprint in context.early.found)
+        return sorted((file.path.rpartition("/")[2], options.fingerprint) for file, options in context.early.found)
 
 
 def test_only_what_a_build_may_want_is_inspected_early(workspace, monkeypatch):
@@ -57,6 +57,27 @@ def test_the_graph_takes_what_was_inspected_early_and_reports_no_stray_file(work
     assert workspace.build().findings == {"image-unannotated": 1}
     workspace.build(output={"formats": ["ofrecord"]})  # From the cache.
     assert [thread.name for thread in threads] == ["inspect-early"] * 2
+
+
+def test_a_header_that_only_the_strict_decoder_takes_is_a_finding_with_tiles(workspace):
+    workspace.labelled("sound")
+    sound = encoded(photo(0, (80, 40)))
+    workspace.labelled("odd").write_bytes(sound[:2] + b"\xff\xe0\x00\x07JFIF\0" + sound[2:])  # It has no version.
+    assert workspace.build(tiles={"size": 40}).findings["image-corrupt"] == 1
+
+
+def test_builds_that_share_a_context_take_nothing_from_each_other(workspace):
+    """Nothing locks a folder on an object store, so two threads may build into it with different settings."""
+    for stem in "ab":
+        workspace.labelled(stem).write_bytes(encoded(photo(ord(stem), (80, 40))))
+    config = load_config(workspace.config(images={"max_pixels": 1, "max_side": 50}))
+    with open_context(config.output.path) as context, head_start.inspecting_early(config, context):
+        for thread in context.early.threads:
+            thread.join()
+        assert [bool(found.fault) for found in context.early.found.values()] == [True, True]
+        renders = context.renders
+        assert workspace.build().records == 2
+        assert context.renders is renders is not None
 
 
 @pytest.mark.parametrize("sections", [{"images": {"max_side": 50}}, {"tiles": {"size": 40, "empty": 1}}])
