@@ -52,6 +52,12 @@ def flink_environment(runner: Runner) -> str:
     return option(runner, "environment_type") or ("LOOPBACK" if nearby else "DOCKER")
 
 
+def submits_with_java(runner: Runner) -> bool:
+    """Tells whether Beam's Java client runs here. Beam heeds `flink_submit_uber_jar` only if there is a master."""
+    uploads = option(runner, "flink_submit_uber_jar") and FlinkMaster.named_by(runner)
+    return not (option(runner, "job_endpoint") or uploads)
+
+
 def loopback_error(task_manager: str) -> ConfigError:
     return ConfigError(
         f"With the environment LOOPBACK the steps run in this process, but the TaskManager at {quoted(task_manager)} "
@@ -62,7 +68,7 @@ def loopback_error(task_manager: str) -> ConfigError:
 
 def _check_flink(runner: Runner, paths: Sequence[str]) -> None:
     java = option(runner, "job_server_java_launcher") or "java"
-    if not (option(runner, "job_endpoint") or option(runner, "flink_submit_uber_jar") or shutil.which(java)):
+    if submits_with_java(runner) and not shutil.which(java):
         raise RunnerError(
             f"Submitting to Flink needs Java, and there is no program {quoted(java)}. Install Java 17, "
             "or give its path in runner.options.job_server_java_launcher."

@@ -10,7 +10,7 @@ from apache_beam.options.pipeline_options import FlinkRunnerOptions, GoogleCloud
 from apache_beam.runners.portability.flink_runner import FlinkRunner
 
 from boxwright.pipelines.runners.beam_internals import loopback_workers
-from boxwright.pipelines.runners.checks import flink_environment, loopback_error
+from boxwright.pipelines.runners.checks import flink_environment, loopback_error, submits_with_java
 from boxwright.pipelines.runners.flink_client import ClientRunner
 from boxwright.pipelines.runners.flink_master import FlinkMaster
 from boxwright.pipelines.runners.job import Construct, make_pipeline, run_to_end, warn_if_not_cancelled
@@ -24,12 +24,12 @@ _SECONDS_BETWEEN_LOOKS = 1
 
 def run(construct: Construct, runner: Runner) -> None:
     master, environment = FlinkMaster.named_by(runner), flink_environment(runner)
-    own_way = option(runner, "job_endpoint") or option(runner, "flink_submit_uber_jar")
+    engine = ClientRunner(master) if submits_with_java(runner) else FlinkRunner()
     with ExitStack() as cleanup:
         defaults = [f"--environment_type={environment}", *(_defaults(runner, master) if master else ())]
         if environment != "LOOPBACK":
             defaults += cleanup.enter_context(shipped(runner))
-        pipeline = make_pipeline(construct, FlinkRunner() if own_way else ClientRunner(), runner, defaults)
+        pipeline = make_pipeline(construct, engine, runner, defaults)
         naming = pipeline.options.view_as(GoogleCloudOptions)
         job_name = naming.job_name = f"{naming.job_name or 'boxwright'}-{secrets.token_hex(4)}"
         if environment == "LOOPBACK":

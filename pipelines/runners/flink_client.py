@@ -1,12 +1,13 @@
 """Runs a job on Flink with Beam's own Java client, which reads the graph from a jar and waits for the job's end.
 
 Beam would start the same code as a job server. But that puts the job's packages into a folder of this machine, and
-tells the TaskManagers to open them there. Here they travel inside the graph.
+tells the TaskManagers to open them there. Here they travel inside the graph, unless they are too large.
 """
 
 import json
 import logging
 import os
+import secrets
 import subprocess
 import tempfile
 import zipfile
@@ -23,8 +24,11 @@ from apache_beam.runners.portability.portable_runner import JobServiceHandle
 from apache_beam.runners.runner import PipelineResult, PipelineState
 from google.protobuf.json_format import MessageToJson
 
+from boxwright import storage
 from boxwright.pipelines.runners.failures import from_java_log
+from boxwright.pipelines.runners.flink_master import FlinkMaster
 from boxwright.schemas.errors import ConfigError, RunnerError
+from boxwright.schemas.remedies import setting
 
 _LOG = logging.getLogger("apache_beam")
 _MAIN_CLASS = "org.apache.beam.runners.flink.FlinkPipelineRunner"
@@ -35,6 +39,10 @@ _OPEN_PACKAGES = [f"--add-opens=java.base/{package}=ALL-UNNAMED" for package in 
 
 
 class ClientRunner(FlinkRunner):
+    def __init__(self, master: FlinkMaster | None) -> None:
+        super().__init__()
+        self._master = master
+
     def run_portable_pipeline(self, pipeline: Any, options: Any) -> Any:
         """Returns when the job has succeeded. If it raises, the job may still be running."""
         options.view_as(StandardOptions).runner = None  # Java would look for a class of that name.
@@ -42,11 +50,30 @@ class ClientRunner(FlinkRunner):
         with tempfile.TemporaryDirectory(prefix="boxwright-") as folder, ExitStack() as cleanup:
             for stop in self.start_and_replace_loopback_environments(pipeline, options):
                 cleanup.callback(stop)
-            _write_job(job := os.path.join(folder, "job.jar"), self._optimize_pipeline(pipeline, options), options)
+            self._send_packages(graph := self._optimize_pipeline(pipeline, options), java.artifacts_dir, cleanup)
+            _write_job(job := os.path.join(folder, "job.jar"), graph, options)
             class_path = os.pathsep.join([job, _find_beams_jar(options)])
             launcher = [java.job_server_java_launcher, *_OPEN_PACKAGES, *java.job_server_jvm_properties]
             _run([*launcher, "-cp", class_path, _MAIN_CLASS])
         return _Finished(PipelineState.DONE)
+
+    def _send_packages(self, graph: Any, shared_folder: str | None, cleanup: ExitStack) -> None:
+        """Puts them into the graph, or else copies them to where the TaskManagers can open them until the job ends."""
+        packages = _packages(graph)
+        sizes = {file: file.stat().st_size for _, file in packages}
+        if sum(sizes.values()) <= _MOST_EMBEDDED:
+            for artifact, file in packages:
+                artifact.type_urn = common_urns.artifact_types.EMBEDDED.urn
+                artifact.type_payload = api.EmbeddedFilePayload(data=file.read_bytes()).SerializeToString()
+            return
+        master = self._master
+        if not shared_folder and master and (not master.task_managers() or master.distant_task_manager()):
+            raise _too_large(sizes)
+        folder = storage.absolute(shared_folder or tempfile.gettempdir())
+        for artifact, file in packages:
+            storage.write(copy := storage.join(folder, f"boxwright-{secrets.token_hex(8)}"), file.read_bytes())
+            cleanup.callback(storage.delete, copy)
+            artifact.type_payload = api.ArtifactFilePayload(path=copy).SerializeToString()
 
 
 class _Finished(PipelineResult):
@@ -65,24 +92,23 @@ def _find_beams_jar(options: Any) -> str:
         ) from error
 
 
-def _embed_files(environment: Any) -> None:
-    artifacts = [each for each in environment.dependencies if each.type_urn == common_urns.artifact_types.FILE.urn]
-    files = [Path(api.ArtifactFilePayload.FromString(each.type_payload).path) for each in artifacts]
-    sizes = {file: file.stat().st_size for file in files}
-    if (total := sum(sizes.values())) > _MOST_EMBEDDED:
-        raise ConfigError(
-            f"The packages for Flink's workers have {total:,} bytes, past the limit of {_MOST_EMBEDDED:,}. The largest "
-            f"is {max(sizes, key=sizes.__getitem__).name}. Install it in the workers' image, and take it out of "
-            "runner.plugins or Beam's options."
-        )
-    for artifact, file in zip(artifacts, files, strict=True):
-        artifact.type_urn = common_urns.artifact_types.EMBEDDED.urn
-        artifact.type_payload = api.EmbeddedFilePayload(data=file.read_bytes()).SerializeToString()
+def _packages(graph: Any) -> list[tuple[Any, Path]]:
+    """Returns each artifact that is a file of this machine, and that file."""
+    artifacts = (each for environment in graph.components.environments.values() for each in environment.dependencies)
+    files = (each for each in artifacts if each.type_urn == common_urns.artifact_types.FILE.urn)
+    return [(each, Path(api.ArtifactFilePayload.FromString(each.type_payload).path)) for each in files]
+
+
+def _too_large(sizes: dict[Path, int]) -> ConfigError:
+    return ConfigError(
+        f"The packages for Flink's workers have {sum(sizes.values()):,} bytes, past the limit of {_MOST_EMBEDDED:,}. "
+        f"The largest is {max(sizes, key=sizes.__getitem__).name}. Install it in the workers' image, and take it out "
+        "of runner.plugins or Beam's options. Or name a folder that every TaskManager sees, as in "
+        + setting("runner.options.artifacts_dir", "/shared/artifacts")
+    )
 
 
 def _write_job(path: str, graph: Any, options: Any) -> None:
-    for environment in graph.components.environments.values():
-        _embed_files(environment)
     settings = options.get_all_options(retain_unknown_options=True)  # Some only Java knows.
     with zipfile.ZipFile(path, "w") as jar:
         jar.writestr(Layout.PIPELINE_MANIFEST, json.dumps({"defaultJobName": Layout.PIPELINE_NAME}))

@@ -104,10 +104,11 @@ def test_a_missing_extra_is_named(monkeypatch, module, runner, path, extra):
         runners.check(runner, [path])
 
 
-def test_no_java(monkeypatch):
+@pytest.mark.parametrize("options", [{}, {"flink_submit_uber_jar": True}])  # With no master, nothing can be uploaded.
+def test_no_java(monkeypatch, options):
     monkeypatch.setenv("PATH", "")
     with pytest.raises(RunnerError, match="needs Java"):
-        runners.check(Runner("flink"), [])
+        runners.check(Runner("flink", options), [])
 
 
 def test_no_flink_master(s3_server):
@@ -127,10 +128,3 @@ def test_a_java_that_fails_without_a_word(tmp_path):
     (jar := tmp_path / "empty.jar").touch()
     with pytest.raises(RunnerError, match="false ended with status 1"):
         run_step(print, Runner("flink", {"job_server_java_launcher": "false", "flink_job_server_jar": str(jar)}))
-
-
-def test_packages_too_large_for_flinks_graph(tmp_path):
-    (wheel := tmp_path / "big-1-py3-none-any.whl").write_bytes(bytes(3 << 20))
-    options = {"environment_type": "EXTERNAL", "environment_config": "localhost:1", "flink_job_server_jar": str(wheel)}
-    with pytest.raises(ConfigError, match=rf"limit of 3,145,728\. The largest is {wheel.name}"):
-        run_step(print, Runner("flink", {**ANY_JAVA, **options, "extra_package": str(wheel)}))

@@ -1,11 +1,17 @@
-"""LOOPBACK with a master on localhost whose TaskManagers are elsewhere, as behind docker-compose or a port forward."""
+"""A master on localhost whose TaskManagers may be elsewhere, as behind docker-compose or a port forward."""
 
 import json
+import os
 import socket
 import sys
+import tempfile
+import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
+from apache_beam.portability.api import beam_runner_api_pb2 as api
+from google.protobuf.json_format import Parse
 
 from boxwright.pipelines import runners
 from boxwright.pipelines.runners import flink_client
@@ -83,3 +89,39 @@ def test_a_job_is_cancelled_when_its_first_task_manager_starts_elsewhere(master,
     with pytest.raises(ConfigError, match=f"TaskManager at '{ELSEWHERE}'"):
         run_step(print, master.runner(job_name="job"))
     assert master.jobs[0]["state"] == "CANCELED"
+
+
+@pytest.fixture
+def with_large_package(master, tmp_path):
+    """Returns a function that submits a job whose packages are too large for Flink's graph."""
+    (wheel := tmp_path / "big-1-py3-none-any.whl").write_bytes(bytes(3 << 20))
+    options = {"environment_type": "EXTERNAL", "environment_config": "localhost:1", "extra_package": str(wheel)}
+    return lambda **more: run_step(print, master.runner(**options, **more))
+
+
+@pytest.mark.parametrize("places", [[], ["free port"]])
+def test_large_packages_are_refused_if_no_folder_is_known_to_be_shared(master, addresses, with_large_package, places):
+    master.task_managers = [addresses[place] for place in places]
+    with pytest.raises(ConfigError, match=r"limit of 3,145,728\. The largest is big-1.* runner.options.artifacts_dir="):
+        with_large_package()
+
+
+@pytest.mark.parametrize("place", ["here", "free port"])
+def test_large_packages_lie_in_a_shared_folder_while_the_job_runs(
+    master, addresses, with_large_package, place, tmp_path, monkeypatch
+):
+    def open_packages(command):
+        with zipfile.ZipFile(command[-2].split(os.pathsep)[0]) as jar:
+            graph = Parse(jar.read(flink_client.Layout.PIPELINE_PATH), api.Pipeline())
+        for environment in graph.components.environments.values():
+            for artifact in environment.dependencies:
+                assert artifact.type_urn == "beam:artifact:type:file:v1"
+                path = Path(api.ArtifactFilePayload.FromString(artifact.type_payload).path)
+                sizes[path] = path.stat().st_size
+
+    master.task_managers, sizes = [addresses[place]], {}
+    folder = Path(tempfile.gettempdir()) if place == "here" else tmp_path / "shared"
+    monkeypatch.setattr(flink_client, "_run", open_packages)
+    with_large_package(artifacts_dir=None if place == "here" else str(folder))
+    assert 3 << 20 in sizes.values()
+    assert {(path.parent, path.exists()) for path in sizes} == {(folder, False)}
