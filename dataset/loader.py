@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice, pairwise
+from itertools import islice
 from numbers import Integral
 from typing import Any
 
@@ -82,13 +82,12 @@ class Loader:
     def _batches(self, work: Generator[Item | int, None, None]) -> Generator[list[Any], None, None]:
         reader = ThreadPoolExecutor(1, "boxwright-read")
         workers = ThreadPoolExecutor(self._threads, "boxwright-prepare")
+        share = -(-self._batch_size // self._threads)
 
         def start_batch(_: int) -> list[Future[Any]]:
             # A task for each thread: one for each item would cost as much as reading it.
             items = list(islice(work, self._batch_size))
-            parts = min(self._threads, len(items))
-            ends = (len(items) * part // parts for part in range(parts + 1))
-            return [workers.submit(self._prepare, items[start:stop]) for start, stop in pairwise(ends)]
+            return [workers.submit(self._prepare, items[at : at + share]) for at in range(0, len(items), share)]
 
         try:
             for batch in map_on(reader, start_batch, range(len(self)), self._prefetch + 1):
