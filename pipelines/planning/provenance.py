@@ -1,7 +1,7 @@
 """provenance.json: the config, the annotations and the versions that made a dataset."""
 
 import json
-import platform
+import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
@@ -32,7 +32,7 @@ _PACKAGES = (
 
 @cache
 def installed_versions() -> dict[str, str]:
-    versions = {"python": platform.python_version()}
+    versions = {"python": sys.version.split()[0]}
     for name in _PACKAGES:
         with suppress(metadata.PackageNotFoundError):
             versions[name] = metadata.version(name)

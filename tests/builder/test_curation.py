@@ -182,7 +182,7 @@ def test_folds_are_even_and_keep_the_test_split_groups_and_copies(workspace):
     assert Counter(split for name, split in splits.items() if "dog" in name) == {"fold0": 2, "fold1": 2, "fold2": 2}
     assert splits["cat_0"] == splits["dog_0"]
     assert len({splits[f"cat_1{number}"] for number in range(4)}) == 1
-    assert "Ultralytics" not in output
+    assert "Ultralytics will refuse" not in output
     assert "is empty" not in output
     assert yaml.safe_load((workspace.out / "yolo/data-fold1.yaml").read_bytes()) == {
         "train": ["images/fold0", "images/fold2"],

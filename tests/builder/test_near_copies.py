@@ -14,6 +14,7 @@ from boxwright.imaging import inspection
 from boxwright.pipelines import spool
 from boxwright.schemas.remedies import SETTING
 from tests.photos import CHANGES, CSV, groups_of, lay_out, lay_out_every_case, pan, photo, with_object
+from tests.workspace import without_history
 
 HALVES = {"ratios": {"train": 0.5, "val": 0.5}}
 TOGETHER = HALVES | {"keep_similar_together": True}
@@ -184,7 +185,7 @@ def test_fingerprints_are_cached_and_the_cache_changes_no_output(workspace, fing
     workspace.build(CSV, splits=TOGETHER)
     assert (len(fingerprints), len(groups_of(workspace))) == (4, 2)
     workspace.build(CSV)
-    assert workspace.snapshot() == one_split
+    assert without_history(workspace.snapshot()) == without_history(one_split)
 
 
 def test_a_users_own_similar_jsonl_stays(leaking):

@@ -22,7 +22,7 @@ from boxwright.schemas.manifest import ImageCounts, SplitCounts
 from boxwright.schemas.summary import Summary
 from tests.records.samples import ALL_FORMATS
 from tests.records.snippets import snippets
-from tests.workspace import REPOSITORY, Workspace, encoded, picture, voc_xml
+from tests.workspace import REPOSITORY, Workspace, encoded, picture, voc_xml, without_history
 
 TILES = {"size": 100, "overlap": 0.25, "empty": 1}
 CAR, BUS = ("car", 110, 10, 140, 30), ("bus", 180, 105, 240, 145)
@@ -175,7 +175,7 @@ def test_rebuilds_and_diff(workspace, decoded):
         "Records: 1 relabelled, 11 unchanged.",
     ]
     assert "Reused 2 inspections and 10 written records" in workspace.command("build", config, "-o", "before")
-    assert workspace.snapshot("before") == workspace.snapshot()
+    assert without_history(workspace.snapshot("before")) == without_history(workspace.snapshot())
 
 
 def test_images_that_fill_the_memory_take_turns_also_after_a_failure(workspace, monkeypatch):

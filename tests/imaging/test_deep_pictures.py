@@ -11,6 +11,7 @@ import pytest
 from PIL import Image
 
 from boxwright.builder.report.thumbnails import ThumbnailSource, make_thumbnails
+from boxwright.builder.report.views import View
 from boxwright.imaging import levels, pictures
 from boxwright.imaging.inspection import inspect_bytes
 from boxwright.pipelines.context import RunContext
@@ -340,7 +341,7 @@ def test_a_rebuild_follows_the_range(workspace, decode):
 @pytest.mark.parametrize("data", [png(COLOUR), tiff(COLOUR.astype("f8"))], ids=["png", "tiff"])
 def test_a_finding_shows_a_deep_picture(workspace, data):
     subject = ThumbnailSource(ImageFile(str(workspace.write("a", data))))
-    url = make_thumbnails([subject], 10**6, RunContext())[subject].url
+    url = make_thumbnails([(subject, View())], 10**6, RunContext())[subject, View()].url
     pixels = np.asarray(Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))))
     assert pixels[14, 24].tolist() == pytest.approx([255, 0, 0], abs=12)
 

@@ -8,6 +8,7 @@ import pytest
 from PIL import Image, PngImagePlugin
 
 from boxwright.builder.report.thumbnails import ThumbnailSource, make_thumbnails
+from boxwright.builder.report.views import View
 from boxwright.imaging import inspection, jpeg
 from boxwright.imaging.inspection import inspect_bytes
 from boxwright.pipelines.context import RunContext
@@ -41,7 +42,7 @@ BULKY = {
 
 def thumbnail(path):
     subject = ThumbnailSource(ImageFile(str(path)))
-    return make_thumbnails([subject], 10**7, RunContext())[subject]
+    return make_thumbnails([(subject, View())], 10**7, RunContext())[subject, View()]
 
 
 def test_a_long_arithmetic_jpeg_is_converted():

@@ -77,7 +77,8 @@ def test_a_dataset_that_does_not_use_it_keeps_its_bytes(found, workspace):
         {"annotations": "annotations", "images": "images"}, output={"formats": ALL_FORMATS, "num_shards": 2}
     )
     theirs, ours = (
-        {name: data for name, data in workspace.snapshot(folder).items() if "/" in name} for folder in ("plain", "out")
+        {name: data for name, data in workspace.snapshot(folder).items() if name.partition("/")[0] in ALL_FORMATS}
+        for folder in ("plain", "out")
     )
     assert theirs == ours
     assert found["plain tensors"] == {}

@@ -10,7 +10,8 @@ from tests.workspace import CAT, DOG
 
 
 def shards(folder):
-    return {path.name: path.read_bytes() for path in folder.glob("tfrecord/*.tfrecord")}
+    """Drops the number of shards from the names, as the stable dataset of an `init` config has none."""
+    return {path.name.replace("-of-00001", ""): path.read_bytes() for path in folder.glob("tfrecord/*.tfrecord")}
 
 
 @pytest.mark.posix  # Windows allows no colon or quote in a name.
@@ -23,7 +24,7 @@ def test_the_config_builds_the_same_bytes_after_a_move(workspace):
     assert "Found coco" in workspace.command("init", dataset, "-o", workspace.root / "old/conf/build.yaml")
     moved = (workspace.root / "old").rename(workspace.root / "new")
     boxwright.build(moved / "conf/build.yaml")
-    assert sorted(shards(workspace.out)) == ["train-00000-of-00001.tfrecord", "val-00000-of-00001.tfrecord"]
+    assert sorted(shards(workspace.out)) == ["train-00000.tfrecord", "val-00000.tfrecord"]
     assert shards(moved / "conf/out") == shards(workspace.out)
 
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -74,12 +73,16 @@ def test_a_wrong_call(two, arguments, words):
     assert words in failed["message"]
 
 
+# A job in the background inherits a Ctrl-C that is ignored.
+CTRL_C = "signal.signal(signal.SIGINT, signal.default_int_handler); signal.raise_signal(signal.SIGINT)"
+
+
 @pytest.mark.parametrize(
     ("step", "exit_status", "status"),
     [
         ("print(1); print(2, file=sys.__stdout__); subprocess.run([sys.executable, '-V'])", 0, "ok"),
         ("print(1); 1 / 0", 3, "failed"),
-        pytest.param(f"signal.raise_signal({signal.SIGINT.value})", 130, "failed", marks=pytest.mark.posix),
+        pytest.param(CTRL_C, 130, "failed", marks=pytest.mark.posix),
     ],
 )
 def test_nothing_else_reaches_stdout(two, step, exit_status, status):

@@ -7,6 +7,7 @@ import os
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -171,7 +172,7 @@ def test_a_refused_build_failing_at_each_operation(rebuild, refusal):
         assert verify(str(rebuild.out)).problems == []
         files = rebuild.snapshot()
         assert rebuild.old.items() <= files.items()
-        assert len(files) - len(rebuild.old) in ((4,) if succeeded else (0, 4))  # A list, two reports, the findings.
+        assert len(files) - len(rebuild.old) in ((5,) if succeeded else (0, 5))  # A list, and four files.
         rebuild.recording.replay(rebuild.out)
         assert rebuild.snapshot() == rebuild.new
     assert failures > 15
@@ -238,8 +239,15 @@ def test_cut_off_at_each_request_to_s3(rebuild, replay, s3_server, s3_bucket):
 
 def test_whole_builds_before_and_after_an_outage_of_s3(rebuild, s3_server, s3_bucket):
     old = rebuild.old_recording.replay(s3_bucket)
+
+    def fault(method, path, doomed):
+        # The test for conditional writes comes first, and uses /outcomes/ too.
+        has_begun = any("/inspections/" in earlier for verb, earlier in s3_server.requests if verb == "PUT")
+        return 403 if method == "PUT" and doomed in path and (has_begun or doomed == "/inspections/") else None
+
     for doomed in ("/inspections/", "/outcomes/"):  # Only a whole build writes these.
-        s3_server.fault = lambda method, path, doomed=doomed: 403 if method == "PUT" and doomed in path else None
+        s3_server.reset()
+        s3_server.fault = partial(fault, doomed=doomed)
         with pytest.raises(boxwright.StorageError, match=doomed):
             rebuild.build(output={"path": s3_bucket, **rebuild.new_output})
         assert read_manifest(s3_bucket) == old

@@ -9,7 +9,7 @@ import pytest
 import boxwright
 from boxwright import storage
 from boxwright.builder import job
-from boxwright.dataset import journal
+from boxwright.dataset import journal, layout
 from boxwright.dataset.manifest import read_manifest
 from boxwright.dataset.verify import verify
 from boxwright.imaging import render
@@ -60,6 +60,7 @@ def test_a_new_version_voids_what_the_old_one_cached(workspace, reads, monkeypat
     workspace.build()
     reads()
     monkeypatch.setattr(owner, version, getattr(owner, version) + 1)
+    (workspace.out / layout.LAST_RESULT).unlink()  # New code would void it by its files' stamps.
     workspace.build()
     assert reads() == expected_reads
 
@@ -257,6 +258,7 @@ def test_a_remote_build_lists_once_and_asks_for_inspections_only_if_there_are_so
     source = VOC | {name: f"{s3_bucket}/in/{name}" for name in ("annotations", "images")}
     for fetches in (3, 0):
         saved = len(list(storage.walk(f"{s3_bucket}/out/_work/inspections")))
+        storage.delete(f"{s3_bucket}/out/{layout.LAST_RESULT}")  # Or the second build would need no job.
         s3_server.reset()
         assert workspace.build(source, output={"path": f"{s3_bucket}/out"}).images.written == 3
         assert requests("GET", "in%2Fimages%2F&max-keys=1000") == 1

@@ -36,6 +36,7 @@ def traffic(tmp_path, monkeypatch):
     from apache_beam.runners.portability.fn_api_runner import FnApiRunner, execution
 
     totals = Counter()
+    monkeypatch.setattr("boxwright.pipelines.transforms.shuffle._SPILL_BYTES", 1 << 40)  # On disk they go uncounted.
 
     def count_calls(owner, method, kind, size):
         original = getattr(owner, method)
