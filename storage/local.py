@@ -1,7 +1,6 @@
 """The local disk."""
 
 import errno
-import io
 import os
 import secrets
 import shutil
@@ -9,7 +8,7 @@ import stat
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from boxwright.schemas.errors import MissingFileError, StorageError
 from boxwright.storage import system
@@ -104,8 +103,7 @@ class LocalBackend:
 
     @contextmanager
     def create(self, path: str, *, durable: bool = True) -> Iterator[BinaryIO]:
-        kind = _DurableFile if durable else io.FileIO
-        with _temporary_name(path) as temporary, io.BufferedWriter(kind(temporary, "xb"), _WRITE_BUFFER) as file:
+        with _temporary_name(path) as temporary, open(temporary, "xb", _WRITE_BUFFER) as file:
             yield file
             if durable:
                 file.flush()
@@ -132,19 +130,6 @@ class LocalBackend:
     def delete(self, path: str) -> None:
         with explained("delete", path), suppress(FileNotFoundError):
             system.change(os.unlink, as_native(path))
-
-
-class _DurableFile(io.FileIO):
-    """Keeps the disk busy while it is being written, so that no core idles at the end."""
-
-    _written = _sent = 0
-
-    def write(self, data: Any, /) -> int:
-        self._written += (count := super().write(data))
-        if self._written - self._sent >= 4 * _WRITE_BUFFER:
-            system.start_writing_back(self.fileno(), self._sent, self._written - self._sent)
-            self._sent = self._written
-        return count
 
 
 @contextmanager

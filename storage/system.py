@@ -201,13 +201,6 @@ def lock_folder(folder: str) -> Iterator[None]:
         yield
 
 
-def start_writing_back(descriptor: int, offset: int, length: int) -> None:
-    """Makes Linux send a range that was just written to the disk, and does not wait. `fsync` then has little to do."""
-    if sys.platform == "linux":
-        with suppress(OSError):
-            os.posix_fadvise(descriptor, offset, length, os.POSIX_FADV_DONTNEED)
-
-
 def sync_folders(*folders: str | Path) -> None:
     """Makes the names in the folders survive a power cut. Windows has no call for that."""
     for folder in folders if sys.platform != "win32" else ():
