@@ -10,6 +10,7 @@ FETCHES_AT_ONCE = 64
 _BYTES_AHEAD = 128 << 20
 _SHARE_OF_FREE_DISK = 0.25
 _MOST_RENDERS = 500_000  # The place of each takes about 350 bytes of memory.
+_MOST_RENDERED_BYTES = 1_500_000_000  # More may leave the page cache, and writing would then wait for the disk.
 
 
 def scratch_file() -> ScratchFile:
@@ -44,7 +45,8 @@ class Renders:
         self.has_room = True
 
     def add(self, sha256: str, rendition: Rendition, encoded: bytes) -> None:
-        if len(self._places) < _MOST_RENDERS and (place := self._file.add(encoded)):
+        fits = len(self._places) < _MOST_RENDERS and self._file.end < _MOST_RENDERED_BYTES
+        if fits and (place := self._file.add(encoded)):
             self._places[sha256, rendition] = place
         else:
             self.has_room = False

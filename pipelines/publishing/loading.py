@@ -34,7 +34,8 @@ def load_records(rows: Sequence[Placed], shapes: DatasetShapes, output: str) -> 
         return bool(rendition.tile and rendition.reencode) and not context.has_rendered(image.sha256, rendition)
 
     def load(tiles: list[Placed]) -> Iterable[Record] | bytes:
-        data = _read(tiles[0].image, output)
+        is_rendered = all(context.has_rendered(row.image.sha256, row.image.rendition) for row in tiles)
+        data = b"" if is_rendered else _read(tiles[0].image, output)
         if not any(is_to_be_cut(row.image) for row in tiles):
             records = (
                 _record(row, context.render(data, row.image.sha256, row.image.rendition), shapes) for row in tiles
