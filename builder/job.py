@@ -12,6 +12,7 @@ from boxwright import storage
 from boxwright.builder.config.load import ConfigLike, load_config
 from boxwright.builder.last_result import LastResult
 from boxwright.builder.report import render_report
+from boxwright.builder.report.thumbnail_cache import Thumbnails
 from boxwright.dataset import layout
 from boxwright.dataset.manifest import Manifest
 from boxwright.dataset.shard_patterns import patterns_by_format
@@ -88,9 +89,11 @@ def _run(config: Config, warn: Callable[[str], object]) -> Result:
 def _report(staged: StagedBuild, config: Config) -> dict[str, bytes]:
     formats = {each.name: each.details for each in staged.formats}
     summary, patterns = _with_notes(staged.summary, formats), patterns_by_format(formats, staged.destination.prefix)
-    context = find_context(config.output.path)
+    thumbnails = Thumbnails(config.images.max_pixels, find_context(config.output.path), config.output)
     names = layout.top_names(file.path for file in staged.side_files)
-    return render_report(summary, staged.report_data, patterns, config.images.max_pixels, context, names)
+    report = render_report(summary, staged.report_data, patterns, thumbnails, names)
+    thumbnails.save()
+    return report
 
 
 def _published(summary: Summary, output: str, manifest: Manifest, *, unchanged: bool) -> Result:

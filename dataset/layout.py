@@ -28,7 +28,8 @@ INSPECTIONS = f"{WORK}/inspections"
 SHARD_CACHE = f"{WORK}/receipts"
 JOB_RESULTS = f"{WORK}/outcomes"  # What a job hands back to the process that started it.
 STAMPS_DIGEST = f"{WORK}/boxwright-seal"  # It is overwritten unread, so its name must be ours alone.
-LAST_RESULT = f"{WORK}/boxwright-result"  # The same holds for this.
+LAST_RESULT = f"{WORK}/boxwright-result"  # The same holds for these two.
+THUMBNAILS = f"{WORK}/boxwright-thumbnails"
 # These two are hidden, so that even a recursive glob passes over shards that are not published.
 STAGING = f"{WORK}/.staging"
 PUBLISHING = ".publishing"

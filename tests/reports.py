@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from PIL import Image
 
 from boxwright.builder.report import render_report
+from boxwright.builder.report.thumbnail_cache import Thumbnails
 from boxwright.pipelines.context import RunContext
 from boxwright.pipelines.statistics.census import Census
 from boxwright.pipelines.statistics.report_data import describe_findings, describe_images, merge_report_data
@@ -99,7 +100,7 @@ class Report(Page):
     def __init__(self, images=(), cases=(), patterns=None, max_pixels=MAX_PIXELS, **summary):
         report_data = merge_report_data([describe_images(images), describe_findings(cases)])
         files = render_report(
-            summarise(images, cases, **summary), report_data, patterns or {}, max_pixels, RunContext()
+            summarise(images, cases, **summary), report_data, patterns or {}, Thumbnails(max_pixels, RunContext())
         )
         self.statistics = json.loads(files["statistics.json"])
         super().__init__(files["report.html"])

@@ -6,8 +6,8 @@ import msgspec
 
 from boxwright.builder.report.page import render_page
 from boxwright.builder.report.statistics import compile_statistics
+from boxwright.builder.report.thumbnail_cache import Thumbnails
 from boxwright.builder.report.verdict import judge
-from boxwright.pipelines.context import RunContext
 from boxwright.pipelines.statistics.report_data import ReportData
 from boxwright.schemas.summary import Summary
 
@@ -16,8 +16,7 @@ def render_report(
     summary: Summary,
     report_data: ReportData,
     patterns: Mapping[str, Mapping[str, str]],
-    max_pixels: int,
-    context: RunContext,
+    thumbnails: Thumbnails,
     side_files: Collection[str] = (),
 ) -> dict[str, bytes]:
     """Returns both files, by name.
@@ -26,6 +25,6 @@ def render_report(
     """
     statistics = compile_statistics(summary, judge(summary), report_data.measures, patterns)
     return {
-        "report.html": render_page(statistics, summary, report_data, max_pixels, context, side_files),
+        "report.html": render_page(statistics, summary, report_data, thumbnails, side_files),
         "statistics.json": msgspec.json.format(msgspec.json.encode(statistics)) + b"\n",
     }

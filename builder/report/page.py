@@ -16,11 +16,10 @@ from boxwright.builder.report.downloads import make_downloads
 from boxwright.builder.report.figures import Figures
 from boxwright.builder.report.findings import ACTION_WORDS, group_findings, leak_examples
 from boxwright.builder.report.gallery import choose_gallery
-from boxwright.builder.report.thumbnails import Request, Thumbnail, make_thumbnails
+from boxwright.builder.report.thumbnail_cache import Thumbnails
 from boxwright.builder.report.verdict import counted_classes, judge, loss_in, trial_warning
 from boxwright.builder.report.wording import class_counts, compact, included, prose, text
 from boxwright.dataset import layout
-from boxwright.pipelines.context import RunContext
 from boxwright.pipelines.statistics.report_data import ReportData
 from boxwright.schemas.remedies import exclusion
 from boxwright.schemas.summary import Summary
@@ -52,12 +51,10 @@ def render_page(
     statistics: Mapping[str, Any],
     summary: Summary,
     report_data: ReportData,
-    max_pixels: int,
-    context: RunContext,
+    thumbnails: Thumbnails,
     side_files: Collection[str],
 ) -> bytes:
     limits, verdict = _Limits(), judge(summary)
-    made: dict[Request, Thumbnail] = {}
     while True:
         groups = group_findings(
             verdict.tallies, report_data.examples, limits.examples_per_code, limits.example_pictures
@@ -68,7 +65,7 @@ def render_page(
         requests = crops.requests([*gallery, *pictures], class_crops, limits.details_per_picture)
         with ThreadPoolExecutor(1) as pool:  # Compiling takes most of the time that the pictures do.
             template = pool.submit(_template)
-            made |= make_thumbnails((request for request in requests if request not in made), max_pixels, context)
+            thumbnails.add(requests)
         page = template.result().render(
             statistics=statistics,
             summary=summary,
@@ -81,7 +78,7 @@ def render_page(
             gallery=gallery,
             class_crops=class_crops,
             limits=limits,
-            figures=Figures({request: made[request] for request in requests}, limits.boxes_per_picture),
+            figures=Figures({request: thumbnails.made[request] for request in requests}, limits.boxes_per_picture),
             class_numbers={counts.name: number for number, counts in enumerate(statistics["classes"])},
         )
         if len(encoded := page.encode()) <= _MAX_PAGE_BYTES or not any(limits):

@@ -70,6 +70,7 @@ class Rebuild(Workspace):
             "receipts",
             "boxwright-seal",
             "boxwright-result",
+            "boxwright-thumbnails",
         }
         assert not list(folder.rglob(".partial-*"))
 

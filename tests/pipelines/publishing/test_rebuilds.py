@@ -1,6 +1,7 @@
 """No finished work is done twice, no change is missed, and no one else's file is touched."""
 
 import os
+import re
 import threading
 
 import apache_beam as beam
@@ -9,6 +10,7 @@ import pytest
 import boxwright
 from boxwright import storage
 from boxwright.builder import job
+from boxwright.builder.report import thumbnails
 from boxwright.dataset import journal, layout
 from boxwright.dataset.manifest import read_manifest
 from boxwright.dataset.verify import verify
@@ -20,7 +22,7 @@ from boxwright.pipelines.transforms import write
 from boxwright.records.registry import FORMATS
 from tests.pipelines.fetching import replace_fetch
 from tests.stores import copy_tree
-from tests.workspace import CAT, DOG, VOC, without_history
+from tests.workspace import CAT, DOG, VOC, encoded, picture, without_history
 
 THREE = {"num_shards": 3}
 
@@ -267,3 +269,19 @@ def test_a_remote_build_lists_once_and_asks_for_inspections_only_if_there_are_so
         assert requests("GET", ".xml") == 3
         assert requests("GET", ".jpg") == fetches
         assert requests("GET", "/inspections/") == saved
+
+
+def test_the_report_draws_only_the_images_that_are_new_or_changed(workspace, monkeypatch):
+    drawn, draw = [], thumbnails._thumbnails
+    monkeypatch.setattr(thumbnails, "_thumbnails", lambda batch, **rest: drawn.extend(batch) or draw(batch, **rest))
+    for stem in "ab":
+        workspace.labelled(stem)
+    workspace.build()
+    workspace.write("images/b.jpg", encoded(picture(1)))
+    workspace.labelled("c")
+    drawn.clear()
+    workspace.build()
+    assert sorted(storage.name(source.file.path) for source in drawn) == ["b.jpg", "c.jpg"]
+    workspace.build(output={"path": "clean"})
+    pictures = (re.findall(rb"data:image/jpeg[^)]+", workspace.snapshot(name)["report.html"]) for name in ("out", "clean"))
+    assert next(pictures) == next(pictures) != []
