@@ -283,5 +283,7 @@ def test_the_report_draws_only_the_images_that_are_new_or_changed(workspace, mon
     workspace.build()
     assert sorted(storage.name(source.file.path) for source in drawn) == ["b.jpg", "c.jpg"]
     workspace.build(output={"path": "clean"})
-    pictures = (re.findall(rb"data:image/jpeg[^)]+", workspace.snapshot(name)["report.html"]) for name in ("out", "clean"))
+    pictures = (
+        re.findall(rb"data:image/jpeg[^)]+", workspace.snapshot(name)["report.html"]) for name in ("out", "clean")
+    )
     assert next(pictures) == next(pictures) != []
