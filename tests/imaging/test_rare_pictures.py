@@ -66,7 +66,7 @@ def test_a_lossless_jpeg_is_converted_and_its_damage_is_found(ground, thing):
 
 def test_a_lossless_jpeg_is_not_scaled_by_the_decoder_for_a_thumbnail(workspace):
     made = thumbnail(workspace.write("a.jpg", lossless_jpeg(np.tile(GRAY, (1, 16)))))
-    assert (made.problem, made.width, made.height) == ("", 320, 10)
+    assert (made.problem, made.window.size) == ("", (480, 15))
 
 
 @pytest.mark.parametrize("place", ["before", "after"])
