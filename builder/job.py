@@ -27,8 +27,6 @@ from boxwright.schemas.errors import DataError
 from boxwright.schemas.summary import Summary
 from boxwright.schemas.text import counted
 
-__all__ = ["REPORT", "Result", "build", "patterns_by_format", "run"]
-
 REPORT = "report.html"
 
 _LOG = logging.getLogger("boxwright")

@@ -26,9 +26,8 @@ _BY_PREFERENCE = ("tfrecord", "hdf5", "parquet", "lance", "webdataset", "coco", 
 
 def by_preference(formats: Collection[str]) -> list[str]:
     """Sorts formats by how well they serve to read the labels back."""
-    return [name for name in _BY_PREFERENCE if name in formats] + [
-        name for name in formats if name not in _BY_PREFERENCE
-    ]
+    preferred = [name for name in _BY_PREFERENCE if name in formats]
+    return preferred + [name for name in formats if name not in preferred]
 
 
 class Shards:

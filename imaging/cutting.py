@@ -22,11 +22,10 @@ from boxwright.imaging.pictures import (
     reserve_pixels,
 )
 from boxwright.imaging.render import transformed
-from boxwright.schemas.geometry import Transform
+from boxwright.schemas.geometry import Transform, undoing
 from boxwright.schemas.objects import Rendition, Tile
 
 _HALVED_COLOURS = 2  # Pillow's number for 4:2:0.
-_UNDOING = {6: 8, 8: 6}  # Every other orientation undoes itself.
 # Not PIXEL_BUDGET: while an image is held, a format may need that one to convert a tile.
 _HELD_PIXELS = Budget(PIXELS_AT_ONCE)
 
@@ -46,7 +45,7 @@ class Cutter:
         else:
             self._size, full_size = (pixels.shape[1], pixels.shape[0]), stored.size
         width, height = Transform(*full_size, self._orientation).size
-        self._to_stored = Transform(width, height, _UNDOING.get(self._orientation, self._orientation))
+        self._to_stored = Transform(width, height, undoing(self._orientation))
 
     @property
     def was_strict(self) -> bool:

@@ -125,3 +125,8 @@ def fitted(width: int, height: int, max_side: int | None) -> tuple[int, int]:
     if max_side is None or longer <= max_side:
         return width, height
     return max(1, round(width * max_side / longer)), max(1, round(height * max_side / longer))
+
+
+def undoing(orientation: int) -> int:
+    """Returns the EXIF orientation that turns an upright picture back. All but the quarter turns undo themselves."""
+    return {6: 8, 8: 6}.get(orientation, orientation)

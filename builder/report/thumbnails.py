@@ -21,7 +21,7 @@ from boxwright.imaging.pictures import eight_bit, open_picture, reserve_pixels
 from boxwright.imaging.render import upright
 from boxwright.pipelines.context import RunContext
 from boxwright.schemas.errors import BoxwrightError
-from boxwright.schemas.geometry import Corners, Transform
+from boxwright.schemas.geometry import Corners, Transform, undoing
 from boxwright.schemas.limits import MAX_IMAGE_BYTES
 from boxwright.schemas.objects import ImageFile, Rendition
 from boxwright.storage.system import core_count
@@ -30,7 +30,6 @@ from boxwright.storage.threads import map_ahead
 MAX_BYTES = 24_000
 _QUALITIES = (72, 45, 20, 5)  # Tried in turn, until the thumbnail fits.
 _REMOTE_THREADS = 16
-_UNDOING = {6: 8, 8: 6}  # Every other orientation undoes itself.
 
 
 class ThumbnailSource(NamedTuple):
@@ -126,7 +125,7 @@ def _cut(
     picture: Image.Image, extent: tuple[float, float], orientation: int, windows: Sequence[Window]
 ) -> list[Image.Image]:
     """Returns each window, upright. `extent` is the size of the picture as decoded, which may end within a pixel."""
-    to_stored = Transform(1, 1, _UNDOING.get(orientation, orientation))
+    to_stored = Transform(1, 1, undoing(orientation))
 
     def part(window: Window) -> Image.Image:
         x0, y0, x1, y1 = to_stored.fractions(window.fractions)

@@ -178,9 +178,8 @@ def _added_to(kept: Mapping[int, int], records: int, capacity: int) -> dict[int,
     filling = min(records, room) if records <= room or room > capacity / 2 else 0
     free = (number for number in range(MOST_SHARDS) if number not in kept)
     numbers = list(islice(free, math.ceil((records - filling) / capacity)))
-    added = {last: filling if numbers else records} | dict(
-        zip(numbers, _evenly(records - filling, len(numbers)), strict=True)
-    )
+    in_new = dict(zip(numbers, _evenly(records - filling, len(numbers)), strict=True))
+    added = {last: records - sum(in_new.values())} | in_new
     return {number: count for number, count in added.items() if count}
 
 

@@ -10,9 +10,10 @@ from rich.table import Table
 from rich.text import Text
 
 from boxwright import storage
-from boxwright.builder.job import REPORT, Result, patterns_by_format
+from boxwright.builder.job import REPORT, Result
 from boxwright.builder.report.verdict import Tally, Verdict, counted_classes, judge, trial_warning
 from boxwright.dataset import layout
+from boxwright.dataset.shard_patterns import patterns_by_format
 from boxwright.pipelines.context import Count, RunContext
 from boxwright.records.label_map import LABEL_MAP_NAME
 from boxwright.schemas.findings import RULES
