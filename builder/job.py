@@ -3,7 +3,9 @@
 import logging
 import secrets
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -12,13 +14,14 @@ from boxwright import storage
 from boxwright.builder.config.load import ConfigLike, load_config
 from boxwright.builder.last_result import LastResult
 from boxwright.builder.report import render_report
+from boxwright.builder.report.page import prepare_page
 from boxwright.builder.report.thumbnail_cache import Thumbnails
 from boxwright.dataset import layout
 from boxwright.dataset.manifest import Manifest
 from boxwright.dataset.shard_patterns import patterns_by_format
 from boxwright.pipelines import runners
 from boxwright.pipelines.checks.head_start import inspecting_early
-from boxwright.pipelines.context import find_context, open_context
+from boxwright.pipelines.context import RunContext, open_context
 from boxwright.pipelines.publishing.destination import current_manifest
 from boxwright.pipelines.publishing.publish import Publisher, StagedBuild, keep_published, open_output, publish
 from boxwright.pipelines.spool import Spool
@@ -68,10 +71,12 @@ def _run(config: Config, warn: Callable[[str], object]) -> Result:
             return _published(summary, output, keep_published(publisher, publisher.before.folder.build), unchanged=True)
         if whole := _whole_dataset_at_risk(config):
             warn(f"This trial will replace the whole dataset of {whole} in {output}. To keep it, use another -o.")
-        with last.watching(), _sharing_in_process(config):
-            staged = _stage(config, publisher)
+        with last.watching(), _sharing_in_process(config) as context:
+            thumbnails = Thumbnails(config.images.max_pixels, context, config.output)
+            with _preparing_the_report(context, thumbnails):
+                staged = _stage(config, publisher)
             staged = replace(staged, summary=_with_archive_notes(staged.summary, config))
-            report = {} if staged.destination.unchanged else _report(staged, config)
+            report = {} if staged.destination.unchanged else _report(staged, thumbnails)
         if (manifest := publish(publisher, staged, report)) is None:
             folder = storage.join(output, staged.destination.prefix).rstrip("/")
             names = layout.top_names(file.path for file in staged.side_files)
@@ -84,10 +89,23 @@ def _run(config: Config, warn: Callable[[str], object]) -> Result:
     return _published(summary, output, manifest, unchanged=staged.destination.unchanged)
 
 
-def _report(staged: StagedBuild, config: Config) -> dict[str, bytes]:
+@contextmanager
+def _preparing_the_report(context: RunContext, thumbnails: Thumbnails) -> Iterator[None]:
+    """Makes the report's pictures while the shards wait for the disk. After a failure, the report meets it again."""
+    pool, waits = ThreadPoolExecutor(1, "prepare-report"), True
+    context.before_writing = partial(pool.submit, prepare_page, thumbnails=thumbnails)
+    try:
+        yield
+    except KeyboardInterrupt:
+        waits = False
+        raise
+    finally:
+        pool.shutdown(wait=waits)
+
+
+def _report(staged: StagedBuild, thumbnails: Thumbnails) -> dict[str, bytes]:
     formats = {each.name: each.details for each in staged.formats}
     summary, patterns = _with_notes(staged.summary, formats), patterns_by_format(formats, staged.destination.prefix)
-    thumbnails = Thumbnails(config.images.max_pixels, find_context(config.output.path), config.output)
     names = layout.top_names(file.path for file in staged.side_files)
     report = render_report(summary, staged.report_data, patterns, thumbnails, names)
     thumbnails.save()
@@ -122,7 +140,7 @@ def _inputs(config: Config) -> list[str]:
 
 
 @contextmanager
-def _sharing_in_process(config: Config) -> Iterator[None]:
+def _sharing_in_process(config: Config) -> Iterator[RunContext]:
     """Lets steps in this process use a listing made while Beam loads, and keep rows and fetched images on disk."""
     remote = [path for path in _inputs(config) if storage.concurrency(path) > 1]
     with open_context(config.output.path) as context, ExitStack() as stack:
@@ -134,7 +152,7 @@ def _sharing_in_process(config: Config) -> Iterator[None]:
                 context.spool = Spool()
         if context.may_spill:
             stack.enter_context(inspecting_early(config, context))
-        yield
+        yield context
 
 
 def _stage(config: Config, publisher: Publisher) -> StagedBuild:

@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import Enum
 from functools import cached_property
@@ -13,7 +13,9 @@ from boxwright.annotations.registry import read_image
 from boxwright.imaging.inspection import Inspection, InspectionOptions
 from boxwright.imaging.render import render
 from boxwright.pipelines.spool import Renders, Spool, scratch_file
+from boxwright.pipelines.statistics.report_data import ReportData
 from boxwright.schemas.objects import ImageFile, Rendition
+from boxwright.schemas.summary import Summary
 from boxwright.storage.scratch import ScratchFile
 
 
@@ -48,6 +50,7 @@ class RunContext:
         self.renders: Renders | None = None
         self.early = EarlyInspections()
         self.may_spill = False  # Every step runs in this process, so rows may wait in `spill`.
+        self.before_writing: Callable[[Summary, ReportData], object] = lambda *_: None
         self._lock = threading.Lock()
 
     @cached_property

@@ -1,14 +1,16 @@
-"""The limits below the number of cores that a process sees: a CPU quota, and a task's share."""
+"""The limits below the number of cores that a process sees: a CPU quota, a task's share, and taking turns."""
 
 import math
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path, PurePosixPath
+from threading import Semaphore
 
 _LIMIT: ContextVar[int | None] = ContextVar("cores", default=None)
+_TURN: ContextVar[ExitStack | None] = ContextVar("turn", default=None)
 
 
 def within_limits(visible: int) -> int:
@@ -23,6 +25,24 @@ def limited_to(cores: int | None) -> Iterator[None]:
         yield
     finally:
         _LIMIT.reset(token)
+
+
+@contextmanager
+def taking_turn(turns: Semaphore) -> Iterator[None]:
+    """Waits for one of the turns, and holds it until the block ends or calls `pass_turn`."""
+    with ExitStack() as turn:
+        turn.enter_context(turns)
+        token = _TURN.set(turn)
+        try:
+            yield
+        finally:
+            _TURN.reset(token)
+
+
+def pass_turn() -> None:
+    """Lets the next task start, because what is left of this one mostly waits for storage."""
+    if turn := _TURN.get():
+        turn.close()
 
 
 @cache

@@ -1,6 +1,7 @@
 """The local disk."""
 
 import errno
+import io
 import os
 import secrets
 import shutil
@@ -8,11 +9,14 @@ import stat
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from boxwright.schemas.errors import MissingFileError, StorageError
 from boxwright.storage import system
 from boxwright.storage.backend import DEAD_LINK, Children, Entry, ReadRange
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
 
 PARTIAL_PREFIX = ".partial-"  # Of a file that is still being written.
 # Python spells the bytes of a name that is not UTF-8 as lone surrogates, which no encoder accepts.
@@ -20,6 +24,7 @@ PARTIAL_PREFIX = ".partial-"  # Of a file that is still being written.
 _TO_TEXT = {0xDC00 + byte: 0x10FE00 + byte for byte in range(0x80, 0x100)}
 _TO_NATIVE = {text: native for native, text in _TO_TEXT.items()}
 _WRITE_BUFFER = 1 << 20  # Threads hand over the GIL at every system call, so few large writes are faster.
+_EVICT_EVERY = 4 << 20  # Bytes. A smaller file stays in the page cache.
 _REMEDIES = dict.fromkeys((errno.ENOSPC, errno.EDQUOT, errno.EFBIG), "Make room")
 _REMEDIES[errno.EBUSY] = "Close the programs and datasets that use it"
 
@@ -103,11 +108,17 @@ class LocalBackend:
 
     @contextmanager
     def create(self, path: str, *, durable: bool = True) -> Iterator[BinaryIO]:
-        with _temporary_name(path) as temporary, open(temporary, "xb", _WRITE_BUFFER) as file:
+        with (
+            _temporary_name(path) as temporary,
+            (_EvictingFile if durable else io.FileIO)(temporary, "xb") as raw,
+            io.BufferedWriter(raw, _WRITE_BUFFER) as file,
+        ):
             yield file
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
+                if file.tell() > _EVICT_EVERY:
+                    system.evict(file)
 
     def write_if_unchanged(self, path: str, data: bytes, stamp: str | None) -> bool:
         """Always writes: here only the output folder's lock keeps other writers away."""
@@ -130,6 +141,19 @@ class LocalBackend:
     def delete(self, path: str) -> None:
         with explained("delete", path), suppress(FileNotFoundError):
             system.change(os.unlink, as_native(path))
+
+
+class _EvictingFile(io.FileIO):
+    """Keeps the disk busy while a large file is made. Left in the page cache, shards would push their images out."""
+
+    _unevicted = 0
+
+    def write(self, data: "ReadableBuffer", /) -> int:
+        self._unevicted += (written := super().write(data))
+        if self._unevicted >= _EVICT_EVERY:
+            system.evict(self)
+            self._unevicted = 0
+        return written
 
 
 @contextmanager

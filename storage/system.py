@@ -147,6 +147,13 @@ def write_at(file: IO[bytes], start: int, data: bytes) -> int:
         return os.write(file.fileno(), data)
 
 
+def evict(file: IO[bytes]) -> None:
+    """Starts writing a file's new bytes to the disk, and frees the page cache of those that are there already."""
+    if hasattr(os, "posix_fadvise"):
+        with suppress(OSError):  # It is only advice.
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def change(operation: Callable[..., None], *paths: str | Path) -> None:
     """Renames, replaces or deletes. On Windows it waits a little for a virus scanner or a reader to close the file."""
     for pause in _RETRY_PAUSES:

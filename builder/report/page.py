@@ -14,13 +14,15 @@ from markupsafe import Markup
 from boxwright.builder.report import charts, crops, overlays
 from boxwright.builder.report.downloads import make_downloads
 from boxwright.builder.report.figures import Figures
-from boxwright.builder.report.findings import ACTION_WORDS, group_findings, leak_examples
+from boxwright.builder.report.findings import ACTION_WORDS, FindingGroup, group_findings, leak_examples
 from boxwright.builder.report.gallery import choose_gallery
 from boxwright.builder.report.thumbnail_cache import Thumbnails
+from boxwright.builder.report.thumbnails import Request, Thumbnail
 from boxwright.builder.report.verdict import counted_classes, judge, loss_in, trial_warning
 from boxwright.builder.report.wording import class_counts, compact, included, prose, text
 from boxwright.dataset import layout
 from boxwright.pipelines.statistics.report_data import ReportData
+from boxwright.pipelines.statistics.sampling import Sample
 from boxwright.schemas.remedies import exclusion
 from boxwright.schemas.summary import Summary
 from boxwright.schemas.text import counted, share, some, tile_name
@@ -47,6 +49,18 @@ class _Limits(NamedTuple):
     notes: int = 40
 
 
+class _Shown(NamedTuple):
+    groups: list[FindingGroup]
+    gallery: list[Sample]
+    class_crops: dict[str, list[crops.Crop]]
+    thumbnails: dict[Request, Thumbnail]
+
+
+def prepare_page(summary: Summary, report_data: ReportData, thumbnails: Thumbnails) -> None:
+    """Does the slow part of `render_page`, which then finds it done. It needs no more than the build's plan."""
+    _choose(summary, report_data, thumbnails, _Limits())
+
+
 def render_page(
     statistics: Mapping[str, Any],
     summary: Summary,
@@ -56,29 +70,20 @@ def render_page(
 ) -> bytes:
     limits, verdict = _Limits(), judge(summary)
     while True:
-        groups = group_findings(
-            verdict.tallies, report_data.examples, limits.examples_per_code, limits.example_pictures
-        )
-        gallery = choose_gallery(report_data.samples, limits.gallery_pictures)
-        class_crops = crops.by_class(gallery, report_data.samples, limits.class_crops)
-        pictures = [picture for group in groups for case in group.drawn_cases for picture in case.pictures]
-        requests = crops.requests([*gallery, *pictures], class_crops, limits.details_per_picture)
-        with ThreadPoolExecutor(1) as pool:  # Compiling takes most of the time that the pictures do.
-            template = pool.submit(_template)
-            thumbnails.add(requests)
-        page = template.result().render(
+        shown = _choose(summary, report_data, thumbnails, limits)
+        page = _template().render(
             statistics=statistics,
             summary=summary,
             verdict=verdict,
             side_files=side_files,
             unit="tile" if summary.tiled_images else "image",  # What one record holds.
-            groups=groups,
+            groups=shown.groups,
             downloads=make_downloads(report_data.listed, limits.download_bytes),
-            leaks=leak_examples(groups),
-            gallery=gallery,
-            class_crops=class_crops,
+            leaks=leak_examples(shown.groups),
+            gallery=shown.gallery,
+            class_crops=shown.class_crops,
             limits=limits,
-            figures=Figures({request: thumbnails.made[request] for request in requests}, limits.boxes_per_picture),
+            figures=Figures(shown.thumbnails, limits.boxes_per_picture),
             class_numbers={counts.name: number for number, counts in enumerate(statistics["classes"])},
         )
         if len(encoded := page.encode()) <= _MAX_PAGE_BYTES or not any(limits):
@@ -86,6 +91,19 @@ def render_page(
         # A page that is just too large loses a little, and one that is far too large loses half.
         kept = min(0.8, max(0.5, _MAX_PAGE_BYTES / len(encoded)))
         limits = _Limits(*(int(limit * kept) for limit in limits))
+
+
+def _choose(summary: Summary, report_data: ReportData, thumbnails: Thumbnails, limits: _Limits) -> _Shown:
+    tallies = judge(summary).tallies
+    groups = group_findings(tallies, report_data.examples, limits.examples_per_code, limits.example_pictures)
+    gallery = choose_gallery(report_data.samples, limits.gallery_pictures)
+    class_crops = crops.by_class(gallery, report_data.samples, limits.class_crops)
+    pictures = [picture for group in groups for case in group.drawn_cases for picture in case.pictures]
+    requests = crops.requests([*gallery, *pictures], class_crops, limits.details_per_picture)
+    with ThreadPoolExecutor(1) as pool:  # Compiling takes most of the time that the pictures do.
+        pool.submit(_template)
+        thumbnails.add(requests)
+    return _Shown(groups, gallery, class_crops, {request: thumbnails.made[request] for request in requests})
 
 
 def _asset(name: str) -> str:

@@ -1,6 +1,6 @@
 """Writes shards in every format, from one read of their images."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from itertools import groupby, islice
 from operator import attrgetter
@@ -22,6 +22,7 @@ from boxwright.records.registry import FORMATS, make_format
 from boxwright.schemas.config import Output
 from boxwright.schemas.manifest import FileEntry
 from boxwright.schemas.objects import Record
+from boxwright.storage.cores import pass_turn
 
 
 class StagedShard(Struct, frozen=True):
@@ -64,7 +65,8 @@ def write_shards(rows: list[Placed], plan: Plan, destination: Destination, outpu
         find_context(output.path).add(count, len(rows) - len(needed))
     with closing(load_records(needed, plan.summary.shapes, output.path)) as records:
         for job in waiting:
-            _write(job, islice(records, len(job.rows)), plan, folder, output)
+            its_records = _then_pass_turn(records) if job is waiting[-1] else islice(records, len(job.rows))
+            _write(job, its_records, plan, folder, output)
     shards = [
         StagedShard(format, job.rows[0].shard, job.keys[format], written)
         for job in jobs
@@ -108,6 +110,11 @@ def _job(rows: list[Placed], plan: Plan, destination: Destination, output: Outpu
         if written := shard_cache.load(output.path, key, classes, destination.folder, destination.reusable):
             job.done[format] = written
     return job
+
+
+def _then_pass_turn(records: Iterable[Record]) -> Iterator[Record]:
+    yield from records
+    pass_turn()  # Only syncing is left. Tasks that start together would otherwise all wait for the disk together.
 
 
 def _write(job: _Job, records: Iterable[Record], plan: Plan, folder: str, output: Output) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import nullcontext
 from functools import cache
 from threading import Semaphore
 from typing import Any
@@ -13,7 +12,7 @@ from apache_beam.transforms.window import GlobalWindows
 from boxwright.pipelines.runners.options import canonical_name, cores_per_task
 from boxwright.pipelines.transforms.shuffle import Group
 from boxwright.schemas.config import Runner
-from boxwright.storage.cores import limited_to
+from boxwright.storage.cores import limited_to, taking_turn
 from boxwright.storage.system import core_count
 
 _WAITING_ON_A_CLUSTER = 2  # Groups for each core. Each may hold its own read-ahead.
@@ -22,7 +21,7 @@ _WAITING_ON_A_CLUSTER = 2  # Groups for each core. Each may hold its own read-ah
 class OnThreads(beam.DoFn):
     """Maps `Group`s, in no fixed order, on a thread for each of its cores. It suits work that waits or runs in C.
 
-    Work that mostly waits asks for `at_least` so many threads.
+    Work that mostly waits asks for `at_least` so many threads. Work that ends by waiting may `pass_turn`.
     """
 
     def __init__(self, work: Callable[..., Any], runner: Runner, *, at_least: int = 1) -> None:
@@ -31,9 +30,11 @@ class OnThreads(beam.DoFn):
 
     def start_bundle(self) -> None:
         self._threads = max(self.cores or core_count(), self._at_least)
-        self._pool = ThreadPoolExecutor(self._threads)
+        # A thread that has passed its turn still has to finish, so the next task needs a spare one.
+        self._pool = ThreadPoolExecutor(self._threads if self._on_cluster else 2 * self._threads)
         self._pending: set[Future[Any]] = set()
-        self._turn = _turns(core_count() * self._at_least) if self._on_cluster else nullcontext()
+        self._turns = _shared_turns(core_count() * self._at_least) if self._on_cluster else Semaphore(self._threads)
+        self._has_failed = False
 
     def process(self, element: Any, *side: Any) -> Iterator[Any]:
         group: Group = element[0], list(element[1])  # A runner's lazy iterable is good only in this call.
@@ -45,8 +46,8 @@ class OnThreads(beam.DoFn):
         self._pool.shutdown()
 
     def _run(self, *arguments: Any) -> Any:
-        with self._turn, limited_to(self.cores):
-            return self._work(*arguments)
+        with taking_turn(self._turns), limited_to(self.cores):
+            return None if self._has_failed else self._work(*arguments)
 
     def _results(self, leaving: int) -> Iterator[Any]:
         try:
@@ -55,11 +56,12 @@ class OnThreads(beam.DoFn):
                 yield from (future.result() for future in done)
         except BaseException as error:
             # No thread may go on writing after a failure is reported. Ctrl-C does not wait: the process ends.
+            self._has_failed = True
             self._pool.shutdown(wait=isinstance(error, Exception), cancel_futures=True)
             raise
 
 
 @cache
-def _turns(count: int) -> Semaphore:
+def _shared_turns(count: int) -> Semaphore:
     """Is shared by all tasks of a process: a cluster may give it more of them than its CPU quota has cores."""
     return Semaphore(count)

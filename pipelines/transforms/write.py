@@ -69,7 +69,8 @@ class StageRecords(Composite):
     def expand(self, stream: Stream) -> beam.PCollection:
         config, output = self._config, self._config.output
         planned = cast(Planned, stream | PlanDataset(config, self._publisher.before.folder))
-        targets = planned["plan"] | "Prepare" >> beam.Map(_prepare, output, self._publisher)
+        report_data = AsSingleton(planned["report_data"])
+        targets = planned["plan"] | "Prepare" >> beam.Map(_prepare, report_data, output, self._publisher)
         target = AsSingleton(targets)
         steps = Steps(config)
         shards = steps.shuffle("ByShard", planned["images"], partial(_place, seed=config.splits.seed), target)
@@ -86,14 +87,15 @@ class StageRecords(Composite):
         if "history" in planned:
             files.append(planned["history"] | "WriteHistory" >> beam.FlatMap(_write_history, target))
         side_files = files | "SideFiles" >> beam.Flatten()
-        results = AsSingleton(planned["report_data"]), AsList(formats), AsList(side_files)
-        return targets | "Conclude" >> beam.Map(_conclude, *results, output)
+        return targets | "Conclude" >> beam.Map(_conclude, report_data, AsList(formats), AsList(side_files), output)
 
 
-def _prepare(plan: Plan, output: Output, publisher: Publisher) -> Any:
+def _prepare(plan: Plan, report_data: ReportData, output: Output, publisher: Publisher) -> Any:
     destination = prepare(publisher, plan, is_check=not output.formats)
     if destination.needs_shards:
-        find_context(output.path).add(Count.PLANNED, plan.summary.records)
+        context = find_context(output.path)
+        context.add(Count.PLANNED, plan.summary.records)
+        context.before_writing(plan.summary, report_data)
     return _Target(plan, destination)
 
 
