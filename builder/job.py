@@ -14,7 +14,7 @@ from boxwright import storage
 from boxwright.builder.config.load import ConfigLike, load_config
 from boxwright.builder.last_result import LastResult
 from boxwright.builder.report import render_report
-from boxwright.builder.report.page import prepare_page
+from boxwright.builder.report.page import load_template, make_pictures
 from boxwright.builder.report.thumbnail_cache import Thumbnails
 from boxwright.dataset import layout
 from boxwright.dataset.manifest import Manifest
@@ -91,9 +91,10 @@ def _run(config: Config, warn: Callable[[str], object]) -> Result:
 
 @contextmanager
 def _preparing_the_report(context: RunContext, thumbnails: Thumbnails) -> Iterator[None]:
-    """Makes the report's pictures while the shards wait for the disk. After a failure, the report meets it again."""
+    """Does the slow parts of the report during the job. If one fails here, the report meets that failure again."""
     pool, waits = ThreadPoolExecutor(1, "prepare-report"), True
-    context.before_writing = partial(pool.submit, prepare_page, thumbnails=thumbnails)
+    pool.submit(load_template)
+    context.before_writing = partial(pool.submit, make_pictures, thumbnails=thumbnails)
     try:
         yield
     except KeyboardInterrupt:

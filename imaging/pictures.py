@@ -3,7 +3,7 @@
 import io
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import numpy as np
 from PIL import Image
@@ -18,6 +18,7 @@ LONGEST_JPEG_SIDE = 65_500  # libjpeg neither writes nor reads a longer one.
 # Only photo formats: Pillow would hand some others, such as EPS, to outside programs.
 _FORMATS = ("JPEG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "JPEG2000", "PPM")
 PIXELS_AT_ONCE = 100_000_000
+_NEGLIGIBLE_SHARE = 1 / 200  # Of a budget. Requests below it are not worth a lock: it would take 200 threads to fill it.
 
 # Pillow's limit and Python's warning filters belong to the whole program, so we bypass them for our own calls only.
 PILLOW = Patches(
@@ -38,9 +39,11 @@ class Budget:
         self._total = self._free = total
         self._turn, self._changed = threading.Lock(), threading.Condition()
 
+    def reserve(self, amount: int) -> AbstractContextManager[None]:
+        return nullcontext() if amount < self._total * _NEGLIGIBLE_SHARE else self._holding(min(amount, self._total))
+
     @contextmanager
-    def reserve(self, amount: int) -> Iterator[None]:
-        amount = min(amount, self._total)
+    def _holding(self, amount: int) -> Iterator[None]:
         with self._turn, self._changed:  # Taking turns keeps small requests from starving a large one.
             self._changed.wait_for(lambda: self._free >= amount)
             self._free -= amount

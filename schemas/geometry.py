@@ -49,12 +49,13 @@ class Transform(NamedTuple):
         """Maps corners in the picture's pixels to fractions of the result. They are not clipped."""
         x0, y0, x1, y1 = corners
         width, height, orientation, crop, _ = self
-        if orientation >= 5:
-            x0, y0, x1, y1, width, height = y0, x0, y1, x1, height, width
-        if orientation in (2, 3, 6, 7):
-            x0, x1 = width - x1, width - x0
-        if orientation in (3, 4, 7, 8):
-            y0, y1 = height - y1, height - y0
+        if orientation != 1:
+            if orientation >= 5:
+                x0, y0, x1, y1, width, height = y0, x0, y1, x1, height, width
+            if orientation in (2, 3, 6, 7):
+                x0, x1 = width - x1, width - x0
+            if orientation in (3, 4, 7, 8):
+                y0, y1 = height - y1, height - y0
         if crop:
             x0, y0, x1, y1 = x0 - crop[0], y0 - crop[1], x1 - crop[0], y1 - crop[1]
             width, height = self._cropped_size

@@ -3,8 +3,8 @@
 import importlib
 import importlib.util
 from collections.abc import Mapping
-from functools import cached_property
-from typing import Generic, TypeVar
+from functools import cache, cached_property
+from typing import Any, Generic, TypeVar
 
 from boxwright.schemas.errors import ConfigError
 from boxwright.schemas.text import quoted, suggestion
@@ -34,12 +34,17 @@ class Registry(Generic[T]):
         target = self.built_in[name] if is_reserved else self._plug_ins.get(name) or self.built_in.get(name)
         if target is None:
             raise ConfigError(f"There is no {self.kind} {quoted(name)}. {suggestion(name, self.names())}")
-        module, _, attribute = target.partition(":")
         try:
-            found: type[T] = getattr(importlib.import_module(module), attribute)
+            found: type[T] = _load(target)
         except (ImportError, AttributeError) as error:
             raise ConfigError(f"The {self.kind} '{name}' cannot be loaded: {error}. Reinstall its package.") from error
         return found
+
+
+@cache
+def _load(target: str) -> Any:
+    module, _, attribute = target.partition(":")
+    return getattr(importlib.import_module(module), attribute)
 
 
 def require_extra(module: str, extra: str, purpose: str) -> None:

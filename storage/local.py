@@ -94,10 +94,8 @@ class LocalBackend:
         return os.path.isdir(as_native(path))
 
     def read(self, path: str, start: int = 0, length: int | None = None, *, stamp: str | None = None) -> bytes:
-        with explained("read", path), open(as_native(path), "rb", buffering=0 if length is None else -1) as file:
-            if start:
-                file.seek(start)
-            data = file.read(-1 if length is None else length)
+        with explained("read", path):
+            data = _read_part(path, start, length) if start or length is not None else system.read_whole(as_native(path))
         if stamp and not ((entry := self.stat(path)) and entry.stamp == stamp):
             raise changed(path)
         return data
@@ -154,6 +152,13 @@ class _EvictingFile(io.FileIO):
             system.evict(self)
             self._unevicted = 0
         return written
+
+
+def _read_part(path: str, start: int, length: int | None) -> bytes:
+    with open(as_native(path), "rb") as file:
+        if start:
+            file.seek(start)
+        return file.read(length)
 
 
 @contextmanager

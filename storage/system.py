@@ -129,6 +129,19 @@ def path_of(file: IO[bytes]) -> str:
     return from_native(file.name) if sys.platform == "win32" else f"/dev/fd/{file.fileno()}"
 
 
+def read_whole(path: str) -> bytes:
+    """Takes four system calls where `open` and `read` take seven. Threads hand over the GIL at each."""
+    descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+    try:
+        size = os.fstat(descriptor).st_size
+        if len(data := os.read(descriptor, size + 1)) == size:
+            return data
+        with open(descriptor, "rb", closefd=False) as file:  # One read need not give all, as of a pipe.
+            return data + file.read()
+    finally:
+        os.close(descriptor)
+
+
 def read_at(file: IO[bytes], start: int, length: int) -> bytes:
     """Reads a range. Many threads may do so at once."""
     if sys.platform != "win32":

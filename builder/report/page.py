@@ -3,7 +3,6 @@
 import base64
 import hashlib
 from collections.abc import Collection, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib import resources
 from typing import Any, NamedTuple
@@ -56,8 +55,8 @@ class _Shown(NamedTuple):
     thumbnails: dict[Request, Thumbnail]
 
 
-def prepare_page(summary: Summary, report_data: ReportData, thumbnails: Thumbnails) -> None:
-    """Does the slow part of `render_page`, which then finds it done. It needs no more than the build's plan."""
+def make_pictures(summary: Summary, report_data: ReportData, thumbnails: Thumbnails) -> None:
+    """Makes the thumbnails that `render_page` will ask for. It needs no more than the build's plan."""
     _choose(summary, report_data, thumbnails, _Limits())
 
 
@@ -71,7 +70,7 @@ def render_page(
     limits, verdict = _Limits(), judge(summary)
     while True:
         shown = _choose(summary, report_data, thumbnails, limits)
-        page = _template().render(
+        page = load_template().render(
             statistics=statistics,
             summary=summary,
             verdict=verdict,
@@ -100,9 +99,7 @@ def _choose(summary: Summary, report_data: ReportData, thumbnails: Thumbnails, l
     class_crops = crops.by_class(gallery, report_data.samples, limits.class_crops)
     pictures = [picture for group in groups for case in group.drawn_cases for picture in case.pictures]
     requests = crops.requests([*gallery, *pictures], class_crops, limits.details_per_picture)
-    with ThreadPoolExecutor(1) as pool:  # Compiling takes most of the time that the pictures do.
-        pool.submit(_template)
-        thumbnails.add(requests)
+    thumbnails.add(requests)
     return _Shown(groups, gallery, class_crops, {request: thumbnails.made[request] for request in requests})
 
 
@@ -111,7 +108,7 @@ def _asset(name: str) -> str:
 
 
 @cache
-def _template() -> Template:
+def load_template() -> Template:
     jinja = Environment(
         loader=FunctionLoader(_asset),
         autoescape=True,

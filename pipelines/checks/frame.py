@@ -26,7 +26,7 @@ class Frame(NamedTuple):
 
     def scale(self, box: Box) -> tuple[float, float]:
         """Returns the factors, across and down, from the units of a box and its shapes to these pixels."""
-        return self.transform[:2] if box.normalized else self[1:]
+        return (self.transform.width, self.transform.height) if box.normalized else (self.scale_x, self.scale_y)
 
     def pixels(self, box: Box) -> Corners:
         across, down = self.scale(box)
