@@ -8,6 +8,9 @@ from boxwright.schemas import geometry
 from boxwright.schemas.config import Tiles
 from boxwright.schemas.objects import Tile
 
+# A tile's share of a span, which is exactly 1 for all of it; the tile's number; and where that part starts and ends.
+Span = tuple[float, int, float, float]
+
 
 class Axis(NamedTuple):
     """The columns of tiles, or the rows."""
@@ -25,13 +28,15 @@ class Axis(NamedTuple):
         """Returns the numbers of the tiles that show some of this span. Touching an edge does not count."""
         return range(bisect_right(self.origins, low - self.side), bisect_left(self.origins, high))
 
-    def shares(self, low: float, high: float) -> dict[int, float]:
-        """Returns, by the tile's number, how much of this span it shows. For all of it, that is exactly 1."""
+    def spans(self, low: float, high: float) -> list[Span]:
+        """Returns what each tile shows of this span, if it shows any."""
         origins, side = self
-        return {
-            number: (min(high, origins[number] + side) - max(low, origins[number])) / (high - low)
-            for number in self.overlapping(low, high)
-        }
+        spans = []
+        for number in self.overlapping(low, high):
+            origin = origins[number]
+            start, end = low if low > origin else origin, high if high < origin + side else origin + side
+            spans.append(((end - start) / (high - low), number, start, end))
+        return spans
 
 
 class Grid(NamedTuple):

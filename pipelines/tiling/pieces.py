@@ -2,6 +2,8 @@
 
 from array import array
 from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import cycle
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -32,6 +34,7 @@ class PieceCutter:
         self._size, self._grid, self._least_share, self._min_side = size, grid, min_visible - _SLACK, min_side
         self._shrinking = Transform(grid.columns.side, grid.rows.side, scaled=written)
         self._area_scale = self._shrinking.area_scale
+        self._tile = cache(grid.tile)
         self.shows_object = np.zeros(grid.shape, np.bool_)
 
     def pixels(self, fractions: Sequence[float]) -> list[float]:
@@ -40,8 +43,7 @@ class PieceCutter:
         With that error, a box that ends on a tile's edge would reach into the next tile.
         """
         pixels = []
-        for index, fraction in enumerate(fractions):
-            side = self._size[index % 2]
+        for fraction, side in zip(fractions, cycle(self._size)):
             near = round((exact := fraction * side) * 100) / 100
             pixels.append(near if abs(near - exact) <= side * _FLOAT32_ERROR else exact)
         return pixels
@@ -61,17 +63,17 @@ class PieceCutter:
         corners = self.box_of(box)
         if region := self._region(box):
             return self._cut_region(box, corners, region)
-        self.mark(corners)
-        rows, columns = self._grid.rows.shares(*corners[1::2]), self._grid.columns.shares(*corners[::2])
-        tallest, widest, pieces = max(rows.values()), max(columns.values()), []
-        for row, down in rows.items():
+        left, top, right, bottom = corners
+        rows, columns = self._grid.rows.spans(top, bottom), self._grid.columns.spans(left, right)
+        self.shows_object[rows[0][1] : rows[-1][1] + 1, columns[0][1] : columns[-1][1] + 1] = True
+        tallest, widest, pieces = max(rows)[0], max(columns)[0], []
+        for down, row, y0, y1 in rows:
             if down * widest < self._least_share:  # So a box far larger than a tile costs no work for each tile.
                 continue
-            for column, across in columns.items():
-                if (share := down * across) >= self._least_share:
-                    tile = self._grid.tile(row, column)
-                    if piece := self._piece(box, tile, geometry.intersection(corners, tile.corners), share):
-                        pieces.append(((row, column), piece))
+            for across, column, x0, x1 in columns:
+                is_enough = (share := down * across) >= self._least_share
+                if is_enough and (piece := self._piece(box, self._tile(row, column), (x0, y0, x1, y1), share)):
+                    pieces.append(((row, column), piece))
         return pieces, tallest * widest
 
     def _region(self, box: CheckedBox) -> "Region | None":
@@ -90,7 +92,7 @@ class PieceCutter:
     ) -> tuple[list[tuple[Cell, CheckedBox]], float]:
         pieces, largest = [], 0.0
         for cell in self._cells(region.bounds):
-            if (part := region.part(tile := self._grid.tile(*cell))) is None:
+            if (part := region.part(tile := self._tile(*cell))) is None:
                 continue
             self.shows_object[cell], largest = True, max(largest, part.share)
             if part.share < self._least_share:
