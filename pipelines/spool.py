@@ -10,7 +10,7 @@ FETCHES_AT_ONCE = 64
 _BYTES_AHEAD = 128 << 20
 _SHARE_OF_FREE_DISK = 0.25
 _MOST_RENDERS = 500_000  # The place of each takes about 350 bytes of memory.
-_MOST_RENDERED_BYTES = 1_500_000_000  # More may leave the page cache, and writing would then wait for the disk.
+_MOST_RENDERED_BYTES = 2_000_000_000  # More may leave the page cache, and writing would then wait for the disk.
 
 
 def scratch_file() -> ScratchFile:

@@ -26,6 +26,7 @@ from boxwright.pipelines.publishing.shard_writer import (
 )
 from boxwright.pipelines.publishing.side_files import write_side_files
 from boxwright.pipelines.publishing.similar_file import write_similar_file
+from boxwright.pipelines.runners import is_in_process
 from boxwright.pipelines.similarity.members import Member
 from boxwright.pipelines.statistics.report_data import ReportData
 from boxwright.pipelines.transforms import history
@@ -38,6 +39,7 @@ from boxwright.schemas.errors import DataError
 from boxwright.schemas.findings import Finding
 from boxwright.schemas.manifest import FileEntry
 from boxwright.schemas.objects import CheckedImage
+from boxwright.storage.system import core_count
 
 
 class _Target(NamedTuple):
@@ -74,9 +76,8 @@ class StageRecords(Composite):
         target = AsSingleton(targets)
         steps = Steps(config)
         shards = steps.shuffle("ByShard", planned["images"], partial(_place, seed=config.splits.seed), target)
-        written = shards | "WriteShards" >> beam.ParDo(
-            OnThreads(partial(_write_shards, output=output), config.runner), target
-        )
+        write = OnThreads(partial(_write_shards, output=output), config.runner, at_least=_least_writers(config))
+        written = shards | "WriteShards" >> beam.ParDo(write, target)
         catalog_files = written | "CatalogFiles" >> beam.FlatMap(_catalog_files)
         by_format = steps.shuffle("ByFormat", written, partial(_by_format, output=output))
         formats = by_format | "FinishFormats" >> beam.Map(_finish_format, target, output)
@@ -88,6 +89,12 @@ class StageRecords(Composite):
             files.append(planned["history"] | "WriteHistory" >> beam.FlatMap(_write_history, target))
         side_files = files | "SideFiles" >> beam.Flatten()
         return targets | "Conclude" >> beam.Map(_conclude, report_data, AsList(formats), AsList(side_files), output)
+
+
+def _least_writers(config: Config) -> int:
+    """A writer of tiles goes back and forth between decoding and the disk, so one more keeps the cores busy."""
+    has_the_machine = is_in_process(config.runner) and not config.runner.workers
+    return core_count() + 1 if config.tiles and has_the_machine else 1
 
 
 def _prepare(plan: Plan, report_data: ReportData, output: Output, publisher: Publisher) -> Any:
