@@ -5,7 +5,6 @@ import secrets
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -94,7 +93,7 @@ def _preparing_the_report(context: RunContext, thumbnails: Thumbnails) -> Iterat
     """Does the slow parts of the report during the job. If one fails here, the report meets that failure again."""
     pool, waits = ThreadPoolExecutor(1, "prepare-report"), True
     pool.submit(load_template)
-    context.before_writing = partial(pool.submit, make_pictures, thumbnails=thumbnails)
+    context.before_writing = lambda summary, data: pool.submit(make_pictures, summary, data, thumbnails)
     try:
         yield
     except KeyboardInterrupt:

@@ -84,8 +84,8 @@ class Item:
 
 def to_item(record: Record, split: str, format: RecordFormat) -> Item:
     columns, indices = box_columns(record.boxes, format.labels), format.class_indices
-    boxes = np.array(_corners_in(columns), np.float32).T.copy()
-    boxes *= np.array((record.width, record.height) * 2, np.float32)
+    size = np.array((record.width, record.height) * 2, np.float32)
+    boxes = np.multiply(np.array(_corners_in(columns), np.float32).T, size, order="C")
     details: dict[str, Any] = {name: np.array(columns[name], dtype) for name, dtype in _DETAILS}
     return Item(
         record.filename,

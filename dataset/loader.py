@@ -1,7 +1,8 @@
 """`boxwright.Loader`: batches from a dataset, read and prepared ahead on threads."""
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from itertools import islice
 from numbers import Integral
 from typing import Any
@@ -16,6 +17,8 @@ from boxwright.storage.system import core_count
 from boxwright.storage.threads import map_on
 
 _BUFFER_IF_COMPRESSED = 1000
+
+_MakeItem = Callable[[], Item]
 
 
 def _decoded(item: Item) -> Item:
@@ -79,7 +82,7 @@ class Loader:
         self._epoch += 1
         return self._batches(self._work(self._epoch - 1))
 
-    def _batches(self, work: Generator[Item | int, None, None]) -> Generator[list[Any], None, None]:
+    def _batches(self, work: Generator[_MakeItem, None, None]) -> Generator[list[Any], None, None]:
         reader = ThreadPoolExecutor(1, "boxwright-read")
         workers = ThreadPoolExecutor(self._threads, "boxwright-prepare")
         share = -(-self._batch_size // self._threads)
@@ -98,14 +101,14 @@ class Loader:
             workers.shutdown(cancel_futures=True)
             work.close()
 
-    def _prepare(self, items: list[Item | int]) -> list[Any]:
-        return [self._preprocess(item if isinstance(item, Item) else self._dataset[item]) for item in items]
+    def _prepare(self, items: list[_MakeItem]) -> list[Any]:
+        return [self._preprocess(make_item()) for make_item in items]
 
-    def _work(self, epoch: int) -> Generator[Item | int, None, None]:
-        """Yields the epoch's items if they are read in order, or else their indexes, for the workers to read."""
+    def _work(self, epoch: int) -> Generator[_MakeItem, None, None]:
+        """Yields a call for each item, for the workers. Unless records are read in order, the call reads one too."""
         random = np.random.default_rng([self._seed, epoch])
         if self._shuffle and self._buffer is None:
-            yield from random.permutation(len(self._dataset)).take(self._positions, mode="wrap")
+            yield from self._by_index(random.permutation(len(self._dataset)).take(self._positions, mode="wrap"))
             return
         shards = self._dataset._shard_spans()
         if self._shuffle and self._buffer:
@@ -114,9 +117,12 @@ class Loader:
         else:
             yield from self._in_order(shards)
 
-    def _in_order(self, shards: list[range]) -> Iterator[Item | int]:
+    def _in_order(self, shards: list[range]) -> Iterator[_MakeItem]:
         for span in epochs.spans_at(shards, self._positions):
-            yield from self._dataset._scan(span) if self._dataset._favours_scans else span
+            yield from self._dataset._scan(span) if self._dataset._favours_scans else self._by_index(span)
+
+    def _by_index(self, indexes: Iterable[int]) -> Iterator[_MakeItem]:
+        return (partial(self._dataset.__getitem__, index) for index in indexes)
 
 
 def _require_at_least(least: int, **arguments: object) -> None:

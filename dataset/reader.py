@@ -3,7 +3,8 @@
 import operator
 import os
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import accumulate, islice, pairwise
 from typing import overload
 
@@ -105,11 +106,11 @@ class Dataset(Sequence[Item]):
     def _shard_spans(self) -> list[range]:
         return [range(start, stop) for start, stop in pairwise(self._starts)]
 
-    def _scan(self, span: range) -> Iterator[Item]:
-        """Yields neighbouring items of one shard, read in order."""
+    def _scan(self, span: range) -> Iterator[Callable[[], Item]]:
+        """Reads neighbouring records of one shard in order. Yields for each the function that makes its item."""
         entry, offset = self._locate(span.start)
         for record in islice(self._shards.scan(entry, offset), len(span)):
-            yield self._item(record, entry)
+            yield partial(self._item, record, entry)
 
     def _locate(self, position: int) -> tuple[FileEntry, int]:
         shard = bisect_right(self._starts, position) - 1

@@ -1,6 +1,8 @@
 """Records as the features that TFRecord and OFRecord share, under the keys of the TensorFlow Object Detection API."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from operator import itemgetter
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -11,14 +13,13 @@ from boxwright.records.fields import (
     RECORD_FIELDS,
     SHAPES,
     TILE_NAMES,
-    Row,
+    Field,
     box_columns,
     flattened,
     optional_fields_of,
     record_values,
     regrouped,
     shape_fields,
-    stored,
     to_record,
 )
 from boxwright.records.shape_columns import included_in, to_columns
@@ -26,8 +27,10 @@ from boxwright.schemas.objects import Record
 from boxwright.schemas.shapes import Mask
 
 ENCODED_KEY, MASK_KEY = "image/encoded", "image/object/mask"
+COUNT_KEY = "image/object/count"  # Only an OFRecord has it.
 
 _KINDS: dict[str, Kind] = {"string": "bytes", "int64": "int64", "float32": "float", "bool": "int64"}
+_FROM_STORED: dict[str, Callable[[Any], object]] = {"string": bytes.decode, "bool": bool}
 # That API wants the id as text.
 _RECORD_FIELDS = [field._replace(dtype="string") if field.name == "source_id" else field for field in RECORD_FIELDS]
 _KEYED_SHAPES = [(field.name, field.shape) for field in SHAPES if field.key and field.shape]
@@ -62,20 +65,25 @@ def to_features(record: Record, labels: Mapping[str, int], optional_fields: Coll
     return features
 
 
+def _reader(field: Field) -> Callable[[Any], Any]:
+    """Returns the function that makes a field's value, or its column, from its feature's values."""
+    if field in _RECORD_FIELDS:
+        return (lambda values: values[0].decode()) if field.dtype == "string" else itemgetter(0)
+    convert = _FROM_STORED.get(field.dtype)
+    return (lambda values: [*map(convert, values)]) if convert else tuple
+
+
+_ALWAYS_THERE = [(key, field.name, _reader(field)) for key, field in _BY_KEY if not field.optional]
+_OPTIONAL = {key: field for key, field in _BY_KEY if field.optional}
+
+
 def from_features(features: Features) -> Record:
     """Raises RecordError if they are not what `to_features` gives."""
-    row: Row = {}
     try:
-        for key, field in _BY_KEY:
-            if not field.optional or key in features:
-                values = features[key][1]
-                if field.dtype == "string":
-                    values = list(map(bytes.decode, values))
-                elif field.is_list:
-                    values = regrouped(values, len(features[str(LABEL.key)][1]))
-                row[field.name] = list(map(bool, values)) if field.dtype == "bool" else values
-        for field in stored(RECORD_FIELDS, row):
-            row[field.name] = row[field.name][0]
+        row = {name: read(features[key][1]) for key, name, read in _ALWAYS_THERE}
+        for key in _OPTIONAL.keys() & features.keys():
+            field, values = _OPTIONAL[key], features[key][1]
+            row[field.name] = regrouped(values, len(row[LABEL.name])) if field.is_list else _reader(field)(values)
         row["source_id"] = int(row["source_id"])
         record = to_record(row, features[ENCODED_KEY][1][0])
         if MASK_KEY not in features:

@@ -1,12 +1,13 @@
 """Reads our TFRecord and OFRecord shards, which differ only in their frames and their message."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from itertools import islice
 
 from boxwright.records.containers.compression import open_decompressed
-from boxwright.records.containers.feature import Features, Kind, RecordError
+from boxwright.records.containers.feature import Features, Joined, RecordError
 from boxwright.records.containers.framing import Framing, damaged
-from boxwright.records.feature_keys import KIND_BY_KEY, from_features
+from boxwright.records.feature_keys import from_features
+from boxwright.records.joined_features import separate
 from boxwright.records.seeking import IndexedReader
 from boxwright.schemas.config import Compression
 from boxwright.schemas.objects import Record
@@ -18,11 +19,12 @@ class FeatureReader(IndexedReader):
         path: str,
         index_path: str,
         framing: Framing,
-        decode: Callable[[bytes, Mapping[str, Kind]], Features],
+        join: Callable[[bytes], Joined],
+        decode: Callable[[bytes], Features],
         compression: Compression = "none",
     ) -> None:
         super().__init__(path, index_path)
-        self._framing, self._decode, self._compression = framing, decode, compression
+        self._framing, self._join, self._decode, self._compression = framing, join, decode, compression
 
     def count(self) -> int:
         return super().count() if self._compression == "none" else sum(1 for _ in self._payloads(0))
@@ -44,6 +46,6 @@ class FeatureReader(IndexedReader):
 
     def _record(self, offset: int, payload: bytes) -> Record:
         try:
-            return from_features(self._decode(payload, KIND_BY_KEY))
+            return from_features(separate(self._join(payload)) or self._decode(payload))
         except RecordError as error:
             raise damaged(self.path, offset, error) from None

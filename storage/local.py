@@ -95,7 +95,8 @@ class LocalBackend:
 
     def read(self, path: str, start: int = 0, length: int | None = None, *, stamp: str | None = None) -> bytes:
         with explained("read", path):
-            data = _read_part(path, start, length) if start or length is not None else system.read_whole(as_native(path))
+            is_whole, native = not start and length is None, as_native(path)
+            data = system.read_whole(native) if is_whole else _read_part(native, start, length)
         if stamp and not ((entry := self.stat(path)) and entry.stamp == stamp):
             raise changed(path)
         return data
@@ -154,8 +155,8 @@ class _EvictingFile(io.FileIO):
         return written
 
 
-def _read_part(path: str, start: int, length: int | None) -> bytes:
-    with open(as_native(path), "rb") as file:
+def _read_part(native: str, start: int, length: int | None) -> bytes:
+    with open(native, "rb") as file:
         if start:
             file.seek(start)
         return file.read(length)

@@ -34,7 +34,7 @@ class OnThreads(beam.DoFn):
         self._pool = ThreadPoolExecutor(self._threads if self._on_cluster else 2 * self._threads)
         self._pending: set[Future[Any]] = set()
         self._turns = _shared_turns(core_count() * self._at_least) if self._on_cluster else Semaphore(self._threads)
-        self._has_failed = False
+        self._failure: BaseException | None = None
 
     def process(self, element: Any, *side: Any) -> Iterator[Any]:
         group: Group = element[0], list(element[1])  # A runner's lazy iterable is good only in this call.
@@ -47,7 +47,13 @@ class OnThreads(beam.DoFn):
 
     def _run(self, *arguments: Any) -> Any:
         with taking_turn(self._turns), limited_to(self.cores):
-            return None if self._has_failed else self._work(*arguments)
+            if self._failure:  # The pool cannot cancel a task that waits for its turn.
+                raise self._failure
+            try:
+                return self._work(*arguments)
+            except BaseException as error:
+                self._failure = error
+                raise
 
     def _results(self, leaving: int) -> Iterator[Any]:
         try:
@@ -56,7 +62,7 @@ class OnThreads(beam.DoFn):
                 yield from (future.result() for future in done)
         except BaseException as error:
             # No thread may go on writing after a failure is reported. Ctrl-C does not wait: the process ends.
-            self._has_failed = True
+            self._failure = error
             self._pool.shutdown(wait=isinstance(error, Exception), cancel_futures=True)
             raise
 

@@ -7,19 +7,17 @@ image, which is slow for large ones. docs/performance.md has the figures.
 import struct
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from operator import attrgetter
 from typing import Any, TypeVar
 
 from google.protobuf.message import DecodeError, Message
 
-from boxwright.records.containers.feature import KINDS, Feature, Features, Kind, RecordError
+from boxwright.records.containers.feature import KINDS, Feature, Features, Joined, Kind, RecordError
 from boxwright.schemas.protos import example_pb2, ofrecord_pb2
 from boxwright.schemas.text import quoted
 
 M = TypeVar("M", bound=Message)
 
 _KIND_OF_FIELD = {f"{kind}_list": kind for kind in KINDS}
-_VALUES_OF = {kind: attrgetter(f"{kind}_list.value") for kind in KINDS}
 _LARGE_VALUE = 4096  # Shorter values are cheaper to copy than to write on their own.
 
 
@@ -35,17 +33,14 @@ def encode_ofrecord(features: Mapping[str, Feature]) -> list[bytes]:
     return _encode_entries(features, _OFRECORD_FIELDS)
 
 
-def decode_example(payload: bytes, likely: Mapping[str, Kind] = {}, *, exact: bool = False) -> Features:
-    """Raises RecordError if the payload is damaged or, with `exact`, holds anything besides the features.
-
-    `likely` gives the kinds that the keys should have. It saves time, and changes no result.
-    """
+def decode_example(payload: bytes, *, exact: bool = False) -> Features:
+    """Raises RecordError if the payload is damaged or, with `exact`, holds anything besides the features."""
     example = _parse(example_pb2.Example(), payload, "a tf.Example", exact)
     if exact and (lists := example.feature_lists.feature_list):
         raise RecordError(
             f"feature {quoted(lists[0].key)} is a SequenceExample's list of lists, which only TFRecord can hold"
         )
-    return _decode_features(example.features, likely)
+    return _decode_features(example.features)
 
 
 def decode_sequence_example(payload: bytes) -> tuple[Features, dict[str, list[Feature]]]:
@@ -55,9 +50,25 @@ def decode_sequence_example(payload: bytes) -> tuple[Features, dict[str, list[Fe
     return _decode_features(example.features), lists
 
 
-def decode_ofrecord(payload: bytes, likely: Mapping[str, Kind] = {}, *, exact: bool = False) -> Features:
+def decode_ofrecord(payload: bytes, *, exact: bool = False) -> Features:
     """Works like `decode_example`."""
-    return _decode_features(_parse(ofrecord_pb2.OFRecord(), payload, "an OFRecord", exact), likely)
+    return _decode_features(_parse(ofrecord_pb2.OFRecord(), payload, "an OFRecord", exact))
+
+
+def join_example(payload: bytes) -> Joined:
+    """Takes four calls into protobuf, where `decode_example` takes as many for each feature."""
+    return _joined(_parse(example_pb2.JoinedExample(), payload, "a tf.Example", exact=False).features.feature)
+
+
+def join_ofrecord(payload: bytes) -> Joined:
+    """Works like `join_example`. It passes over the values of the kinds that a tf.Example lacks."""
+    return _joined(_parse(ofrecord_pb2.JoinedOFRecord(), payload, "an OFRecord", exact=False).feature)
+
+
+def _joined(entry: example_pb2.JoinedFeatures.Entry | ofrecord_pb2.JoinedOFRecord.Entry) -> Joined:
+    lists = entry.value
+    texts, floats, integers = lists.bytes_list.value[:], lists.float_list.value[:], lists.int64_list.value[:]
+    return Joined(tuple(entry.key[:]), {"bytes": texts, "float": floats, "int64": integers})
 
 
 def _parse(message: M, payload: bytes, name: str, exact: bool) -> M:
@@ -73,15 +84,8 @@ def _parse(message: M, payload: bytes, name: str, exact: bool) -> M:
     return message
 
 
-def _decode_features(
-    message: example_pb2.Features | ofrecord_pb2.OFRecord, likely: Mapping[str, Kind] = {}
-) -> Features:
-    features: Features = {}
-    for entry in message.feature:
-        kind = likely.get(key := entry.key)
-        values = _VALUES_OF[kind](entry.value)[:] if kind else None  # Asking for the kind takes longer than this.
-        features[key] = (kind, values) if values else _decode_feature(entry.value)
-    return features
+def _decode_features(message: example_pb2.Features | ofrecord_pb2.OFRecord) -> Features:
+    return {entry.key: _decode_feature(entry.value) for entry in message.feature}
 
 
 def _decode_feature(feature: Message) -> Feature:

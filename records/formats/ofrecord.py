@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from boxwright import storage
 from boxwright.imaging import pictures
 from boxwright.records.containers.framing import OFRECORD
-from boxwright.records.containers.messages import decode_ofrecord, encode_ofrecord
-from boxwright.records.feature_keys import to_features
+from boxwright.records.containers.messages import decode_ofrecord, encode_ofrecord, join_ofrecord
+from boxwright.records.feature_keys import COUNT_KEY, to_features
 from boxwright.records.feature_reader import FeatureReader
 from boxwright.records.folder import FormatFolder
 from boxwright.records.format import AddRecord, RecordFormat, Shard, ShardReader, WrittenShard
@@ -63,11 +63,11 @@ class OFRecordFormat(RecordFormat):
     def reader(self, path: str) -> ShardReader:
         split = storage.parent(path)
         index = storage.join(storage.parent(split), OFFSETS_FOLDER, storage.name(split), f"{storage.name(path)}.idx")
-        return FeatureReader(path, index, OFRECORD, decode_ofrecord)
+        return FeatureReader(path, index, OFRECORD, join_ofrecord, decode_ofrecord)
 
     def _encode(self, record: Record) -> list[bytes]:
         features = to_features(_with_rgb_jpeg(record), self.labels, self.optional_fields)
-        features["image/object/count"] = "int64", (len(record.boxes),)
+        features[COUNT_KEY] = "int64", (len(record.boxes),)
         return encode_ofrecord(features)
 
 

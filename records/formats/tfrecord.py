@@ -6,7 +6,7 @@ from typing import Any
 
 from boxwright.records.containers.compression import SUFFIXES, compressing
 from boxwright.records.containers.framing import TFRECORD
-from boxwright.records.containers.messages import decode_example, encode_example
+from boxwright.records.containers.messages import decode_example, encode_example, join_example
 from boxwright.records.descriptions.tfds import describe_for_tfds
 from boxwright.records.feature_keys import to_features
 from boxwright.records.feature_reader import FeatureReader
@@ -51,4 +51,4 @@ class TFRecordFormat(RecordFormat):
 
     def reader(self, path: str) -> ShardReader:
         index_path = path.removesuffix(self._suffix) + ".idx"
-        return FeatureReader(path, index_path, TFRECORD, decode_example, self.compression)
+        return FeatureReader(path, index_path, TFRECORD, join_example, decode_example, self.compression)

@@ -14,7 +14,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n&boxwright/schemas/protos/example.proto\x12\x11\x62oxwright.example\"p\n\x07\x45xample\x12-\n\x08\x66\x65\x61tures\x18\x01 \x01(\x0b\x32\x1b.boxwright.example.Features\x12\x36\n\rfeature_lists\x18\x02 \x01(\x0b\x32\x1f.boxwright.example.FeatureLists\"\x7f\n\x08\x46\x65\x61tures\x12\x32\n\x07\x66\x65\x61ture\x18\x01 \x03(\x0b\x32!.boxwright.example.Features.Entry\x1a?\n\x05\x45ntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12)\n\x05value\x18\x02 \x01(\x0b\x32\x1a.boxwright.example.Feature\"\x90\x01\n\x0c\x46\x65\x61tureLists\x12;\n\x0c\x66\x65\x61ture_list\x18\x01 \x03(\x0b\x32%.boxwright.example.FeatureLists.Entry\x1a\x43\n\x05\x45ntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12-\n\x05value\x18\x02 \x01(\x0b\x32\x1e.boxwright.example.FeatureList\":\n\x0b\x46\x65\x61tureList\x12+\n\x07\x66\x65\x61ture\x18\x01 \x03(\x0b\x32\x1a.boxwright.example.Feature\"\xad\x01\n\x07\x46\x65\x61ture\x12\x32\n\nbytes_list\x18\x01 \x01(\x0b\x32\x1c.boxwright.example.BytesListH\x00\x12\x32\n\nfloat_list\x18\x02 \x01(\x0b\x32\x1c.boxwright.example.FloatListH\x00\x12\x32\n\nint64_list\x18\x03 \x01(\x0b\x32\x1c.boxwright.example.Int64ListH\x00\x42\x06\n\x04kind\"\x1a\n\tBytesList\x12\r\n\x05value\x18\x01 \x03(\x0c\"\x1a\n\tFloatList\x12\r\n\x05value\x18\x01 \x03(\x02\"\x1a\n\tInt64List\x12\r\n\x05value\x18\x01 \x03(\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n&boxwright/schemas/protos/example.proto\x12\x11\x62oxwright.example\"p\n\x07\x45xample\x12-\n\x08\x66\x65\x61tures\x18\x01 \x01(\x0b\x32\x1b.boxwright.example.Features\x12\x36\n\rfeature_lists\x18\x02 \x01(\x0b\x32\x1f.boxwright.example.FeatureLists\"\x7f\n\x08\x46\x65\x61tures\x12\x32\n\x07\x66\x65\x61ture\x18\x01 \x03(\x0b\x32!.boxwright.example.Features.Entry\x1a?\n\x05\x45ntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12)\n\x05value\x18\x02 \x01(\x0b\x32\x1a.boxwright.example.Feature\"\x90\x01\n\x0c\x46\x65\x61tureLists\x12;\n\x0c\x66\x65\x61ture_list\x18\x01 \x03(\x0b\x32%.boxwright.example.FeatureLists.Entry\x1a\x43\n\x05\x45ntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12-\n\x05value\x18\x02 \x01(\x0b\x32\x1e.boxwright.example.FeatureList\":\n\x0b\x46\x65\x61tureList\x12+\n\x07\x66\x65\x61ture\x18\x01 \x03(\x0b\x32\x1a.boxwright.example.Feature\"\xad\x01\n\x07\x46\x65\x61ture\x12\x32\n\nbytes_list\x18\x01 \x01(\x0b\x32\x1c.boxwright.example.BytesListH\x00\x12\x32\n\nfloat_list\x18\x02 \x01(\x0b\x32\x1c.boxwright.example.FloatListH\x00\x12\x32\n\nint64_list\x18\x03 \x01(\x0b\x32\x1c.boxwright.example.Int64ListH\x00\x42\x06\n\x04kind\"\x1a\n\tBytesList\x12\r\n\x05value\x18\x01 \x03(\x0c\"\x1a\n\tFloatList\x12\r\n\x05value\x18\x01 \x03(\x02\"\x1a\n\tInt64List\x12\r\n\x05value\x18\x01 \x03(\x03\"D\n\rJoinedExample\x12\x33\n\x08\x66\x65\x61tures\x18\x01 \x01(\x0b\x32!.boxwright.example.JoinedFeatures\"\xba\x02\n\x0eJoinedFeatures\x12\x38\n\x07\x66\x65\x61ture\x18\x01 \x01(\x0b\x32\'.boxwright.example.JoinedFeatures.Entry\x1aM\n\x05\x45ntry\x12\x0b\n\x03key\x18\x01 \x03(\t\x12\x37\n\x05value\x18\x02 \x01(\x0b\x32(.boxwright.example.JoinedFeatures.Values\x1a\x9e\x01\n\x06Values\x12\x30\n\nbytes_list\x18\x01 \x01(\x0b\x32\x1c.boxwright.example.BytesList\x12\x30\n\nfloat_list\x18\x02 \x01(\x0b\x32\x1c.boxwright.example.FloatList\x12\x30\n\nint64_list\x18\x03 \x01(\x0b\x32\x1c.boxwright.example.Int64Listb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -41,4 +41,12 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_FLOATLIST']._serialized_end=741
   _globals['_INT64LIST']._serialized_start=743
   _globals['_INT64LIST']._serialized_end=769
+  _globals['_JOINEDEXAMPLE']._serialized_start=771
+  _globals['_JOINEDEXAMPLE']._serialized_end=839
+  _globals['_JOINEDFEATURES']._serialized_start=842
+  _globals['_JOINEDFEATURES']._serialized_end=1156
+  _globals['_JOINEDFEATURES_ENTRY']._serialized_start=918
+  _globals['_JOINEDFEATURES_ENTRY']._serialized_end=995
+  _globals['_JOINEDFEATURES_VALUES']._serialized_start=998
+  _globals['_JOINEDFEATURES_VALUES']._serialized_end=1156
 # @@protoc_insertion_point(module_scope)

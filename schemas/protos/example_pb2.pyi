@@ -72,3 +72,31 @@ class Int64List(_message.Message):
     VALUE_FIELD_NUMBER: _ClassVar[int]
     value: _containers.RepeatedScalarFieldContainer[int]
     def __init__(self, value: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class JoinedExample(_message.Message):
+    __slots__ = ("features",)
+    FEATURES_FIELD_NUMBER: _ClassVar[int]
+    features: JoinedFeatures
+    def __init__(self, features: _Optional[_Union[JoinedFeatures, _Mapping]] = ...) -> None: ...
+
+class JoinedFeatures(_message.Message):
+    __slots__ = ("feature",)
+    class Entry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: _containers.RepeatedScalarFieldContainer[str]
+        value: JoinedFeatures.Values
+        def __init__(self, key: _Optional[_Iterable[str]] = ..., value: _Optional[_Union[JoinedFeatures.Values, _Mapping]] = ...) -> None: ...
+    class Values(_message.Message):
+        __slots__ = ("bytes_list", "float_list", "int64_list")
+        BYTES_LIST_FIELD_NUMBER: _ClassVar[int]
+        FLOAT_LIST_FIELD_NUMBER: _ClassVar[int]
+        INT64_LIST_FIELD_NUMBER: _ClassVar[int]
+        bytes_list: BytesList
+        float_list: FloatList
+        int64_list: Int64List
+        def __init__(self, bytes_list: _Optional[_Union[BytesList, _Mapping]] = ..., float_list: _Optional[_Union[FloatList, _Mapping]] = ..., int64_list: _Optional[_Union[Int64List, _Mapping]] = ...) -> None: ...
+    FEATURE_FIELD_NUMBER: _ClassVar[int]
+    feature: JoinedFeatures.Entry
+    def __init__(self, feature: _Optional[_Union[JoinedFeatures.Entry, _Mapping]] = ...) -> None: ...

@@ -14,7 +14,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\'boxwright/schemas/protos/ofrecord.proto\x12\x12\x62oxwright.ofrecord\"\x81\x01\n\x08OFRecord\x12\x33\n\x07\x66\x65\x61ture\x18\x01 \x03(\x0b\x32\".boxwright.ofrecord.OFRecord.Entry\x1a@\n\x05\x45ntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12*\n\x05value\x18\x02 \x01(\x0b\x32\x1b.boxwright.ofrecord.Feature\"\x9c\x02\n\x07\x46\x65\x61ture\x12\x33\n\nbytes_list\x18\x01 \x01(\x0b\x32\x1d.boxwright.ofrecord.BytesListH\x00\x12\x33\n\nfloat_list\x18\x02 \x01(\x0b\x32\x1d.boxwright.ofrecord.FloatListH\x00\x12\x35\n\x0b\x64ouble_list\x18\x03 \x01(\x0b\x32\x1e.boxwright.ofrecord.DoubleListH\x00\x12\x33\n\nint32_list\x18\x04 \x01(\x0b\x32\x1d.boxwright.ofrecord.Int32ListH\x00\x12\x33\n\nint64_list\x18\x05 \x01(\x0b\x32\x1d.boxwright.ofrecord.Int64ListH\x00\x42\x06\n\x04kind\"\x1a\n\tBytesList\x12\r\n\x05value\x18\x01 \x03(\x0c\"\x1a\n\tFloatList\x12\r\n\x05value\x18\x01 \x03(\x02\"\x1b\n\nDoubleList\x12\r\n\x05value\x18\x01 \x03(\x01\"\x1a\n\tInt32List\x12\r\n\x05value\x18\x01 \x03(\x05\"\x1a\n\tInt64List\x12\r\n\x05value\x18\x01 \x03(\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\'boxwright/schemas/protos/ofrecord.proto\x12\x12\x62oxwright.ofrecord\"\x81\x01\n\x08OFRecord\x12\x33\n\x07\x66\x65\x61ture\x18\x01 \x03(\x0b\x32\".boxwright.ofrecord.OFRecord.Entry\x1a@\n\x05\x45ntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12*\n\x05value\x18\x02 \x01(\x0b\x32\x1b.boxwright.ofrecord.Feature\"\x9c\x02\n\x07\x46\x65\x61ture\x12\x33\n\nbytes_list\x18\x01 \x01(\x0b\x32\x1d.boxwright.ofrecord.BytesListH\x00\x12\x33\n\nfloat_list\x18\x02 \x01(\x0b\x32\x1d.boxwright.ofrecord.FloatListH\x00\x12\x35\n\x0b\x64ouble_list\x18\x03 \x01(\x0b\x32\x1e.boxwright.ofrecord.DoubleListH\x00\x12\x33\n\nint32_list\x18\x04 \x01(\x0b\x32\x1d.boxwright.ofrecord.Int32ListH\x00\x12\x33\n\nint64_list\x18\x05 \x01(\x0b\x32\x1d.boxwright.ofrecord.Int64ListH\x00\x42\x06\n\x04kind\"\x1a\n\tBytesList\x12\r\n\x05value\x18\x01 \x03(\x0c\"\x1a\n\tFloatList\x12\r\n\x05value\x18\x01 \x03(\x02\"\x1b\n\nDoubleList\x12\r\n\x05value\x18\x01 \x03(\x01\"\x1a\n\tInt32List\x12\r\n\x05value\x18\x01 \x03(\x05\"\x1a\n\tInt64List\x12\r\n\x05value\x18\x01 \x03(\x03\"\xbf\x02\n\x0eJoinedOFRecord\x12\x39\n\x07\x66\x65\x61ture\x18\x01 \x01(\x0b\x32(.boxwright.ofrecord.JoinedOFRecord.Entry\x1aN\n\x05\x45ntry\x12\x0b\n\x03key\x18\x01 \x03(\t\x12\x38\n\x05value\x18\x02 \x01(\x0b\x32).boxwright.ofrecord.JoinedOFRecord.Values\x1a\xa1\x01\n\x06Values\x12\x31\n\nbytes_list\x18\x01 \x01(\x0b\x32\x1d.boxwright.ofrecord.BytesList\x12\x31\n\nfloat_list\x18\x02 \x01(\x0b\x32\x1d.boxwright.ofrecord.FloatList\x12\x31\n\nint64_list\x18\x05 \x01(\x0b\x32\x1d.boxwright.ofrecord.Int64Listb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,4 +37,10 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_INT32LIST']._serialized_end=593
   _globals['_INT64LIST']._serialized_start=595
   _globals['_INT64LIST']._serialized_end=621
+  _globals['_JOINEDOFRECORD']._serialized_start=624
+  _globals['_JOINEDOFRECORD']._serialized_end=943
+  _globals['_JOINEDOFRECORD_ENTRY']._serialized_start=701
+  _globals['_JOINEDOFRECORD_ENTRY']._serialized_end=779
+  _globals['_JOINEDOFRECORD_VALUES']._serialized_start=782
+  _globals['_JOINEDOFRECORD_VALUES']._serialized_end=943
 # @@protoc_insertion_point(module_scope)

@@ -61,3 +61,25 @@ class Int64List(_message.Message):
     VALUE_FIELD_NUMBER: _ClassVar[int]
     value: _containers.RepeatedScalarFieldContainer[int]
     def __init__(self, value: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class JoinedOFRecord(_message.Message):
+    __slots__ = ("feature",)
+    class Entry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: _containers.RepeatedScalarFieldContainer[str]
+        value: JoinedOFRecord.Values
+        def __init__(self, key: _Optional[_Iterable[str]] = ..., value: _Optional[_Union[JoinedOFRecord.Values, _Mapping]] = ...) -> None: ...
+    class Values(_message.Message):
+        __slots__ = ("bytes_list", "float_list", "int64_list")
+        BYTES_LIST_FIELD_NUMBER: _ClassVar[int]
+        FLOAT_LIST_FIELD_NUMBER: _ClassVar[int]
+        INT64_LIST_FIELD_NUMBER: _ClassVar[int]
+        bytes_list: BytesList
+        float_list: FloatList
+        int64_list: Int64List
+        def __init__(self, bytes_list: _Optional[_Union[BytesList, _Mapping]] = ..., float_list: _Optional[_Union[FloatList, _Mapping]] = ..., int64_list: _Optional[_Union[Int64List, _Mapping]] = ...) -> None: ...
+    FEATURE_FIELD_NUMBER: _ClassVar[int]
+    feature: JoinedOFRecord.Entry
+    def __init__(self, feature: _Optional[_Union[JoinedOFRecord.Entry, _Mapping]] = ...) -> None: ...

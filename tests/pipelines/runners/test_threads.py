@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -67,3 +68,39 @@ def test_workers_gives_a_slot_more_cores():
 
 def test_the_one_instance_of_the_default_runner_takes_every_core():
     assert run_instances(1, Runner(), 16) == (16, {16})
+
+
+def run_bundle(work, groups):
+    (step := OnThreads(work, Runner(workers=1))).start_bundle()
+    return [result for number in range(groups) for result in step.process((number, []))] + [*step.finish_bundle()]
+
+
+def test_the_next_group_starts_when_one_passes_its_turn():
+    events, second_ended = [], threading.Event()
+
+    def work(_):
+        if events:
+            events.append("second")
+            second_ended.set()
+            return
+        events.append("first")
+        assert not second_ended.wait(0.2)
+        cores.pass_turn()
+        assert second_ended.wait(60)
+        events.append("first, ending")
+
+    assert len(run_bundle(work, 2)) == 2
+    assert events == ["first", "second", "first, ending"]
+
+
+def test_a_group_that_waits_for_its_turn_does_not_start_after_a_failure():
+    started = []
+
+    def work(group):
+        started.append(group)
+        time.sleep(0.2)  # For the others to be handed to their threads.
+        raise OSError("The disk is full.")
+
+    with pytest.raises(OSError, match="full"):
+        run_bundle(work, 3)
+    assert len(started) == 1

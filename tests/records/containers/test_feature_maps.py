@@ -210,10 +210,3 @@ def test_an_impossible_ofrecord_length(length):
 def test_a_compressed_stream_without_its_end(workspace, compress):
     with pytest.raises(DataError, match=r"offset 60: .* cut short"):
         read_files(workspace.write("data", compress(framed("tfrecord", numbered([1, 2])))[:-2]))
-
-
-@pytest.mark.parametrize("likely", ["bytes", "float", "int64"])
-def test_a_likely_kind_changes_no_feature(likely):
-    features = {"a": ("float", [0.5]), "b": ("int64", [0]), "c": ("bytes", [b""]), "d": ("float", []), "e": (None, [])}
-    payload = b"".join(encode_example(features))
-    assert decode_example(payload, dict.fromkeys(features, likely)) == features
