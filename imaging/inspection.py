@@ -18,7 +18,7 @@ from boxwright.imaging.pictures import LONGEST_JPEG_SIDE, PILLOW, PIXEL_BUDGET, 
 from boxwright.schemas.findings import Code, Fault
 from boxwright.schemas.objects import Encoding
 
-INSPECTION_VERSION = 2  # Raise it when the same bytes get another `Inspection`, if only another message.
+INSPECTION_VERSION = 3  # Raise it when the same bytes get another `Inspection`, if only another message.
 
 _LOSSY = ("WEBP", "AVIF", "HEIF", "JPEG2000")
 

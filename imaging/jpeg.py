@@ -2,6 +2,7 @@
 
 import math
 import re
+import struct
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,9 +16,9 @@ from boxwright.imaging.pictures import eight_bit, open_picture
 SIGNATURE = b"\xff\xd8\xff"
 JPEG_LS = 0xF7
 HUFFMAN_FRAMES = (0xC0, 0xC1, 0xC2)
-_MARKER = re.compile(rb"\xff([^\x00\xff])")
+_SEGMENT = re.compile(rb"\xff[^\x00\x01\xd0-\xd8\xff]..", re.DOTALL)  # The markers left out have no segment.
+_MARKER_AND_LENGTH = struct.Struct(">xBH")
 _START_OF_SCAN, _END_OF_IMAGE, _APP1, _ADOBE, _COMMENT = 0xDA, 0xD9, 0xE1, 0xEE, 0xFE
-_STANDALONE = frozenset({0x01, *range(0xD0, 0xD9)})
 _FRAMES = frozenset({*range(0xC0, 0xD0), JPEG_LS}) - {0xC4, 0xC8, 0xCC}
 _LOSSLESS_FRAMES = (0xC3, 0xC7, 0xCB, 0xCF)
 _METADATA = frozenset({*range(0xE0, 0xF0), _COMMENT}) - {_ADOBE}
@@ -48,11 +49,12 @@ class JpegHeader(NamedTuple):
 def read_header(data: bytes) -> JpegHeader:
     """Reads the header, ten times as fast as Pillow. Raises DamagedError if the file is plainly incomplete."""
     frame, coding, may_have_orientation, tables, position = b"", 0, False, [], 2
-    while (found := _MARKER.search(data, position)) and (marker := found[1][0]) not in (_START_OF_SCAN, _END_OF_IMAGE):
-        position = body = found.end()
-        if marker in _STANDALONE:
-            continue
-        position += max(2, int.from_bytes(data[body : body + 2]))
+    while found := _SEGMENT.search(data, position):
+        marker, length = _MARKER_AND_LENGTH.unpack(found[0])
+        body = found.end() - 2
+        if marker in (_START_OF_SCAN, _END_OF_IMAGE):
+            break
+        position = body + (length if length > 2 else 2)
         if marker in _FRAMES and not coding:  # Decoders go by the first.
             frame, coding = data[body + 2 : position], marker
         if marker == _APP1:
@@ -61,7 +63,7 @@ def read_header(data: bytes) -> JpegHeader:
             tables.append(slice(found.start(), position))
     if not found or marker != _START_OF_SCAN or len(frame) < 6:
         raise DamagedError("the JPEG ends before its picture data begins")
-    if data.rfind(b"\xff\xd9", found.end()) < 0:
+    if data.rfind(b"\xff\xd9", body) < 0:
         raise DamagedError("the JPEG is cut short before its end marker")
     height, width = int.from_bytes(frame[1:3]), int.from_bytes(frame[3:5])
     return JpegHeader(width, height, frame[5], frame[0], coding, may_have_orientation, tables, found.start())

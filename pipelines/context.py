@@ -4,7 +4,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from enum import Enum
+from enum import StrEnum
 from functools import cached_property
 
 from boxwright import storage
@@ -19,7 +19,7 @@ from boxwright.schemas.summary import Summary
 from boxwright.storage.scratch import ScratchFile
 
 
-class Count(Enum):
+class Count(StrEnum):
     FOUND = "images waiting to be inspected"
     INSPECTED = "images inspected"
     CACHED = "inspections taken from the cache"
