@@ -16,7 +16,7 @@ from boxwright.builder.report import render_report
 from boxwright.builder.report.page import load_template, make_pictures
 from boxwright.builder.report.thumbnail_cache import Thumbnails
 from boxwright.dataset import layout
-from boxwright.dataset.manifest import Manifest
+from boxwright.dataset.manifest import Manifest, side_names
 from boxwright.dataset.shard_patterns import patterns_by_format
 from boxwright.pipelines import runners
 from boxwright.pipelines.checks.head_start import inspecting_early
@@ -28,8 +28,6 @@ from boxwright.schemas.config import Config
 from boxwright.schemas.errors import DataError
 from boxwright.schemas.summary import Summary
 from boxwright.schemas.text import counted
-
-REPORT = "report.html"
 
 _LOG = logging.getLogger("boxwright")
 
@@ -64,7 +62,7 @@ def run(config: Config, warn: Callable[[str], object] = _LOG.warning) -> Result:
 def _run(config: Config, warn: Callable[[str], object]) -> Result:
     output = config.output.path
     runners.check(config.runner, [output, *_inputs(config)])
-    with open_output(config, [REPORT], locked=True) as publisher:
+    with open_output(config, [layout.REPORT], locked=True) as publisher:
         last = LastResult(config, publisher.before)
         if summary := last.load():
             return _published(summary, output, keep_published(publisher, publisher.before.folder.build), unchanged=True)
@@ -114,8 +112,7 @@ def _report(staged: StagedBuild, thumbnails: Thumbnails) -> dict[str, bytes]:
 
 def _published(summary: Summary, output: str, manifest: Manifest, *, unchanged: bool) -> Result:
     folder = storage.join(output, manifest.prefix).rstrip("/")
-    names = layout.top_names(file.path.removeprefix(manifest.prefix) for file in manifest.side_files)
-    return Result(_with_notes(summary, manifest.formats), folder, manifest, unchanged, frozenset(names))
+    return Result(_with_notes(summary, manifest.formats), folder, manifest, unchanged, side_names(manifest))
 
 
 def _whole_dataset_at_risk(config: Config) -> str | None:

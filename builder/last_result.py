@@ -29,7 +29,7 @@ from boxwright.storage.threads import map_ahead
 from boxwright.storage.watch import Seen, Watch
 
 _EVERYWHERE = MANIFEST_NAME, layout.WORK, layout.FAILED, layout.CHECKED
-_ON_A_DISK = LABEL_MAP_NAME, layout.CATALOG, "report.html", "statistics.json", *layout.OPTIONAL_FILES
+_ON_A_DISK = LABEL_MAP_NAME, layout.CATALOG, layout.REPORT, layout.STATISTICS, *layout.OPTIONAL_FILES
 
 
 class _Saved(Struct, frozen=True):

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from boxwright.schemas.errors import ConfigError
 from boxwright.storage.local import PARTIAL_PREFIX
 
+REPORT = "report.html"
+STATISTICS = "statistics.json"
 ERRORS = "errors"
 SIMILAR = "similar.jsonl"
 CHANGES = "changes.jsonl"

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import UNSET, Struct, UnsetType
 
 from boxwright import storage
+from boxwright.dataset.layout import top_names
 from boxwright.schemas.errors import ConfigError, DataError, MissingFileError
 from boxwright.schemas.manifest import (
     FORMAT_VERSION,
@@ -70,6 +71,11 @@ def walk_files(folder: str, entries: Iterable[FileEntry], prefix: str = "") -> I
                 raise DataError(f"{path} is damaged: {error}. Build the dataset again.") from None
             _require_paths_inside(path, listed)
             yield from with_prefix(prefix, listed)
+
+
+def side_names(manifest: Manifest) -> frozenset[str]:
+    """Returns the top-level names, in the build's folder, of all that is not a shard."""
+    return frozenset(top_names(file.path.removeprefix(manifest.prefix) for file in manifest.side_files))
 
 
 def with_prefix(prefix: str, entries: list[FileEntry]) -> list[FileEntry]:

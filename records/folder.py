@@ -1,7 +1,7 @@
 """The folder that a format writes into. It keeps the sizes and checksums for the manifest."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, BinaryIO, cast
 
@@ -74,6 +74,13 @@ class FormatFolder:
 
 def file_entry(path: str, data: bytes) -> FileEntry:
     return FileEntry(path, len(data), f"{google_crc32c.value(data):08x}")
+
+
+def write_in_pieces(folder: str, name: str, pieces: Iterable[bytes]) -> FileEntry:
+    """Writes a file of no format, without holding all of it."""
+    with storage.create(path := storage.join(folder, name)) as file:
+        (stream := _Checksumming(file, path)).writelines(pieces)
+    return FileEntry(name, stream.size, f"{stream.crc:08x}")
 
 
 def checksum(path: str) -> tuple[int, int]:

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
@@ -29,8 +30,14 @@ def as_text(cell: str) -> str:
 
 def encode_sheet(rows: Iterable[Iterable[object]]) -> Iterator[bytes]:
     """Yields the file in pieces. Numbers stay numbers, and None is an empty cell."""
-    yield "".encode("utf-8-sig")  # Without the mark, Excel reads a local code page.
+    yield BOM_UTF8  # Without it, Excel reads a local code page.
+    remaining = iter(rows)
+    while batch := list(islice(remaining, _ROWS_AT_ONCE)):
+        yield encode_rows(batch)
+
+
+def encode_rows(rows: Iterable[Iterable[object]]) -> bytes:
+    """Returns lines to follow those of `encode_sheet`."""
     cells = ([as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
-    while batch := list(islice(cells, _ROWS_AT_ONCE)):
-        csv.writer(text := io.StringIO()).writerows(batch)
-        yield text.getvalue().encode()
+    csv.writer(text := io.StringIO()).writerows(cells)
+    return text.getvalue().encode()

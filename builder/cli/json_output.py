@@ -12,7 +12,7 @@ import msgspec
 
 from boxwright import storage
 from boxwright.dataset import layout
-from boxwright.dataset.manifest import Manifest
+from boxwright.dataset.manifest import Manifest, side_names
 from boxwright.dataset.shard_patterns import patterns_by_format
 from boxwright.records.label_map import LABEL_MAP_NAME
 from boxwright.schemas.errors import DataError
@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 
 _STDOUT, _STDERR = 1, 2
 _OUTPUTS = {
-    "report": "report.html",
-    "statistics": "statistics.json",
+    "report": layout.REPORT,
+    "statistics": layout.STATISTICS,
     "label_map": LABEL_MAP_NAME,
     "provenance": layout.PROVENANCE,
     "findings": layout.FINDINGS_TABLE,
@@ -68,7 +68,6 @@ def print_result(result: "Result", output: str) -> None:
 
 def print_verification(verdict: "Verification", output: str) -> None:
     manifest = verdict.manifest
-    names = layout.top_names(file.path.removeprefix(manifest.prefix) for file in manifest.side_files)
     _print(
         "damaged" if verdict.problems else "ok",
         message="\n".join(verdict.problems) or None,
@@ -76,7 +75,7 @@ def print_verification(verdict: "Verification", output: str) -> None:
         unread=verdict.unread,
         **_counts(manifest),
         findings=manifest.findings,
-        paths=_paths(output, storage.join(output, manifest.prefix), names, manifest),
+        paths=_paths(output, storage.join(output, manifest.prefix), side_names(manifest), manifest),
     )
 
 

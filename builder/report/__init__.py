@@ -8,6 +8,7 @@ from boxwright.builder.report.page import render_page
 from boxwright.builder.report.statistics import compile_statistics
 from boxwright.builder.report.thumbnail_cache import Thumbnails
 from boxwright.builder.report.verdict import judge
+from boxwright.dataset import layout
 from boxwright.pipelines.statistics.report_data import ReportData
 from boxwright.schemas.summary import Summary
 
@@ -25,6 +26,6 @@ def render_report(
     """
     statistics = compile_statistics(summary, judge(summary), report_data.measures, patterns)
     return {
-        "report.html": render_page(statistics, summary, report_data, thumbnails, side_files),
-        "statistics.json": msgspec.json.format(msgspec.json.encode(statistics)) + b"\n",
+        layout.REPORT: render_page(statistics, summary, report_data, thumbnails, side_files),
+        layout.STATISTICS: msgspec.json.format(msgspec.json.encode(statistics)) + b"\n",
     }

@@ -1,16 +1,14 @@
 """The lists of findings that the page carries as CSV, so that whoever is mailed it can work through them."""
 
 import base64
-import csv
-import io
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import accumulate, groupby
 from operator import attrgetter
 from typing import NamedTuple
 
 from boxwright.schemas.findings import Code, Finding
-from boxwright.schemas.sheets import as_text
+from boxwright.schemas.sheets import encode_rows, encode_sheet
 
 _COLUMNS = "code", "action", "source", "image", "annotation", "where", "message", "related"
 
@@ -22,8 +20,8 @@ class Download(NamedTuple):
 
 def make_downloads(listed: Sequence[Finding], most_bytes: int) -> dict[Code, Download]:
     """Returns a list for each code. Where the room runs out, the longest lists lose their last rows."""
-    tables = {code: [_line(_cells(each)) for each in group] for code, group in groupby(listed, attrgetter("code"))}
-    header = _line(_COLUMNS).decode().encode("utf-8-sig")  # Without the mark, Excel reads a local code page.
+    tables = {code: list(map(_line, group)) for code, group in groupby(listed, attrgetter("code"))}
+    header = b"".join(encode_sheet([_COLUMNS]))
     downloads, room = {}, most_bytes
     for done, code in enumerate(sorted(tables, key=lambda code: sum(map(len, tables[code])))):
         rows = bisect_right(list(accumulate(map(len, tables[code]))), room // (len(tables) - done))
@@ -34,11 +32,5 @@ def make_downloads(listed: Sequence[Finding], most_bytes: int) -> dict[Code, Dow
     return downloads
 
 
-def _cells(finding: Finding) -> list[str]:
-    values = *(getattr(finding, column) for column in _COLUMNS[:-1]), "; ".join(finding.related)
-    return [as_text(value or "") for value in values]
-
-
-def _line(cells: Iterable[str]) -> bytes:
-    csv.writer(line := io.StringIO()).writerow(cells)
-    return line.getvalue().encode()
+def _line(finding: Finding) -> bytes:
+    return encode_rows([(*(getattr(finding, column) for column in _COLUMNS[:-1]), "; ".join(finding.related))])

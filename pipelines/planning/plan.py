@@ -1,7 +1,7 @@
 """Turns the census into the plan: everything that the writers need to know."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -55,19 +55,52 @@ class Plan(Struct, frozen=True):
 
 
 def make_plan(census: Census, config: Config, folder: OutputFolder, buckets: int) -> Plan:
-    shapes = plan_shapes(census.shapes, config.objects.include)
-    splits = {name: census.splits[name] for name in sorted(census.splits, key=split_order)}
-    tiled = {name: census.tiled_images[name] for name in splits if config.tiles}
-    written = sum(tiled.get(name, split.images) for name, split in splits.items())
-    images = ImageCounts(written + census.rejected + census.skipped, written, census.rejected, census.skipped)
     output, history = config.output, census.history
     first_id = first_free_id(history, folder) if output.stable else 1
     own_ids = not (census.ids_unusable or (output.stable and history.lost))  # A lost record may have had any id.
     layouts = plan_shards(census, output, buckets, None if own_ids else first_id)
     labels, label_note = number_classes(census, config, folder.labels)
+    summary = _summarize(census, config, folder, layouts, labels)
+    formats = [format_settings(name, output) for name in output.formats]
+    settings = BUILD_VERSION, config.splits, formats, census.fingerprinted, output.stable and (True, output.rebalance)
+    provenance, source_info = encode_provenance(census, config, labels), plan_source_info(census, config)
+    content = fingerprint(str(census.digest), summary, settings, provenance, source_info)
+    split_settings = settings_digest(config.splits)
+    build, stable = plan_stable(content, split_settings, layouts, census, folder) if output.stable else (content, None)
+    label_notes, passing = [label_note] if label_note else [], tuple(history_notes(history, folder, output))
+    notes = *summary.notes, *label_notes, *passing, *uneven_notes(layouts, output)
+    changes = summarize_changes(history, folder) if output.formats and summary.refusal is None else None
+    return Plan(
+        build,
+        replace(summary, notes=notes, changes=changes),
+        layouts,
+        tuple(sorted(census.optional_fields)),
+        _lists_similar(census, folder),
+        split_settings,
+        stable,
+        passing_notes=passing if config.labels.map is None else (*label_notes, *passing),
+        source_info=source_info,
+        provenance=provenance,
+        taken=folder.taken,
+    )
+
+
+def format_settings(name: str, output: Output) -> tuple[object, ...]:
+    """Returns all that decides a format's bytes, apart from the records."""
+    return name, FORMATS[name].version, output.options.get(name), output.compression, rendering_versions()
+
+
+def _summarize(
+    census: Census, config: Config, folder: OutputFolder, layouts: Mapping[str, SplitLayout], labels: dict[str, int]
+) -> Summary:
+    """Says nothing yet about the build before, as the build's digest is taken from it."""
+    shapes = plan_shapes(census.shapes, config.objects.include)
+    splits = {name: census.splits[name] for name in sorted(census.splits, key=split_order)}
+    tiled = {name: census.tiled_images[name] for name in splits if config.tiles}
+    written = sum(tiled.get(name, split.images) for name, split in splits.items())
+    images = ImageCounts(written + census.rejected + census.skipped, written, census.rejected, census.skipped)
     tallies = sorted(census.tallies.values(), key=lambda t: (t.example.action.severity, -t.count, t.example.code))
-    lists_similar = census.fingerprinted and SIMILAR not in folder.taken
-    summary = Summary(
+    return Summary(
         images,
         labels,
         {name: SplitCounts(s.images, s.boxes, s.max_boxes, len(layouts[name].sizes)) for name, s in splits.items()},
@@ -86,39 +119,15 @@ def make_plan(census: Census, config: Config, folder: OutputFolder, buckets: int
         left_out=dict(sorted(census.reasons.items(), key=lambda pair: (-pair[1], pair[0]))),
         source_classes=classes_by_origin(census, config.sources),
         same_scene=_same_scene(census),
-        has_similar_file=lists_similar and census.in_clusters > 0,
+        has_similar_file=_lists_similar(census, folder) and census.in_clusters > 0,
         tiled_images=tiled,
         review=review(census, labels),
         limit=config.limit,
     )
-    formats = [format_settings(name, output) for name in output.formats]
-    settings = BUILD_VERSION, config.splits, formats, census.fingerprinted, output.stable and (True, output.rebalance)
-    provenance, source_info = encode_provenance(census, config, labels), plan_source_info(census, config)
-    # Without what is said about the build before.
-    content = fingerprint(str(census.digest), summary, settings, provenance, source_info)
-    split_settings = settings_digest(config.splits)
-    build, stable = plan_stable(content, split_settings, layouts, census, folder) if output.stable else (content, None)
-    label_notes, passing = [label_note] if label_note else [], tuple(history_notes(history, folder, output))
-    notes = *summary.notes, *label_notes, *passing, *uneven_notes(layouts, output)
-    changes = summarize_changes(history, folder) if output.formats and summary.refusal is None else None
-    return Plan(
-        build,
-        replace(summary, notes=notes, changes=changes),
-        layouts,
-        tuple(sorted(census.optional_fields)),
-        lists_similar,
-        split_settings,
-        stable,
-        passing_notes=passing if config.labels.map is None else (*label_notes, *passing),
-        source_info=source_info,
-        provenance=provenance,
-        taken=folder.taken,
-    )
 
 
-def format_settings(name: str, output: Output) -> tuple[object, ...]:
-    """Returns all that decides a format's bytes, apart from the records."""
-    return name, FORMATS[name].version, output.options.get(name), output.compression, rendering_versions()
+def _lists_similar(census: Census, folder: OutputFolder) -> bool:
+    return census.fingerprinted and SIMILAR not in folder.taken
 
 
 def _same_scene(census: Census) -> dict[str, int]:

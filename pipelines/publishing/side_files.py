@@ -4,7 +4,6 @@ import heapq
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
-import google_crc32c
 import msgspec
 
 from boxwright import storage
@@ -13,6 +12,7 @@ from boxwright.pipelines.planning.plan import Plan
 from boxwright.pipelines.publishing.destination import Destination
 from boxwright.pipelines.publishing.error_files import holds
 from boxwright.pipelines.statistics.census import finding_order
+from boxwright.records.folder import write_in_pieces
 from boxwright.schemas.findings import Finding
 from boxwright.schemas.manifest import FileEntry
 from boxwright.schemas.sheets import encode_sheet
@@ -29,7 +29,7 @@ def write_side_files(plan: Plan, destination: Destination, written: Sequence[Fil
     contents: dict[str, Iterable[bytes]] = {layout.FINDINGS_TABLE: encode_sheet(chain([_COLUMNS], map(_row, findings)))}
     if not destination.findings_only:
         contents[layout.PROVENANCE] = [plan.provenance]
-    return [_write(destination.folder, name, pieces) for name, pieces in contents.items() if name not in plan.taken]
+    return [write_in_pieces(destination.folder, name, contents[name]) for name in contents if name not in plan.taken]
 
 
 def _findings(summary: Summary, folder: str, written: Sequence[FileEntry]) -> Iterator[Finding]:
@@ -58,12 +58,3 @@ def _row(finding: Finding) -> tuple[object, ...]:
         "; ".join(finding.related),
         finding.where,
     )
-
-
-def _write(folder: str, name: str, pieces: Iterable[bytes]) -> FileEntry:
-    size = crc = 0
-    with storage.create(storage.join(folder, name)) as file:
-        for piece in pieces:
-            file.write(piece)
-            size, crc = size + len(piece), google_crc32c.extend(crc, piece)
-    return FileEntry(name, size, f"{crc:08x}")

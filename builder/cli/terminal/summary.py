@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from boxwright import storage
-from boxwright.builder.job import REPORT, Result
+from boxwright.builder.job import Result
 from boxwright.builder.report.verdict import Tally, Verdict, counted_classes, judge, trial_warning
 from boxwright.dataset import layout
 from boxwright.dataset.shard_patterns import patterns_by_format
@@ -149,7 +149,7 @@ def _places(result: Result) -> list[tuple[str, str]]:
             places.append(("as table", layout.FINDINGS_TABLE))
     if layout.PROVENANCE in result.files:
         places.append(("provenance", layout.PROVENANCE))
-    return [(label, storage.join(result.folder, path)) for label, path in (*places, ("report", REPORT))]
+    return [(label, storage.join(result.folder, path)) for label, path in (*places, ("report", layout.REPORT))]
 
 
 def _paragraph(console: Console, text: str, *, indent: int, style: str = "") -> None:

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 import boxwright
 from boxwright.builder import job
+from boxwright.dataset import layout
 from boxwright.pipelines.publishing import publish
 from boxwright.pipelines.transforms import write
 from tests.workspace import Workspace
@@ -42,7 +43,7 @@ class Recording:
     def replay(self, path, report=None):
         """Checks the output, writes and publishes as the build did, anywhere. Returns the manifest, if there is one."""
         output = replace(self.config.output, path=str(path))
-        with publish.open_output(replace(self.config, output=output), [job.REPORT], locked=True) as publisher:
+        with publish.open_output(replace(self.config, output=output), [layout.REPORT], locked=True) as publisher:
             place = publish.prepare(publisher, self._staged, is_check=not output.formats)
 
             def moved(argument):
