@@ -1,10 +1,9 @@
 """Inspects a bucket of images, but none that an earlier run inspected and that has not changed since."""
 
-import threading
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import closing, nullcontext
+from contextlib import closing
 from functools import partial
 from typing import NamedTuple
 
@@ -29,8 +28,6 @@ from boxwright.storage.threads import map_on
 
 _BYTES_AT_ONCE = Budget(512 << 20)
 _SECONDS_BETWEEN_SAVES = 20  # The most work that a kill can cost.
-# On a file of fewer bytes, threads lose more by handing over the GIL than they gain by decoding at once.
-_TINY_FILE, _TINY_FILES_TURN = 4096, threading.Lock()
 
 
 class _Saved(NamedTuple):
@@ -88,14 +85,12 @@ class Inspector:
             cache.store(path, _Saved(key, earlier | found if self._is_trial else found))
 
         waiting, saved_at = [file for file in files if file not in found], time.monotonic()
-        are_tiny = not self.waits and sum(file.size for file in waiting) < _TINY_FILE * len(waiting)
-        with _TINY_FILES_TURN if are_tiny else nullcontext():
-            for file, inspection in zip(waiting, self.inspect_anew(waiting, options), strict=True):
-                found[file] = inspection
-                context.add(Count.INSPECTED)
-                if time.monotonic() - saved_at > _SECONDS_BETWEEN_SAVES:
-                    save()
-                    saved_at = time.monotonic()
+        for file, inspection in zip(waiting, self.inspect_anew(waiting, options), strict=True):
+            found[file] = inspection
+            context.add(Count.INSPECTED)
+            if time.monotonic() - saved_at > _SECONDS_BETWEEN_SAVES:
+                save()
+                saved_at = time.monotonic()
         if len(found) > cached:
             save()
         # What the cache happens to hold must not start a search.

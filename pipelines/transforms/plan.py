@@ -51,7 +51,6 @@ class PlanDataset(Composite):
 
     def expand(self, stream: Stream) -> Planned:
         config, steps = self._config, Steps(self._config, stream)
-        with_path = any(FORMATS[name].refers_to_images for name in config.output.formats)
         images, output, catalog = stream["images"], config.output, None
         if self._folder.build and (output.formats or output.stable):
             catalog = history.read_catalog(images.pipeline, steps, config, self._folder.build)
@@ -65,7 +64,7 @@ class PlanDataset(Composite):
         records = tile_images(as_lists(checked[MAIN]), steps, config)
         records = name_images(records, steps, config.output)
         compared = {MAIN: records} if catalog is None else history.compare(records, catalog, steps, output)
-        ordered = _count_images(compared, steps, config.splits.seed, with_path=with_path)
+        ordered = _count_images(compared, steps, config)
 
         findings = steps.findings | "Findings" >> beam.Flatten()
         steps.run("CountFindings", findings, lambda finding, collector: collector.census.add_finding(finding))
@@ -102,11 +101,9 @@ def _deduplicate(
     yield kept
 
 
-def _count_images(
-    compared: Mapping[str, beam.PCollection], steps: Steps, seed: int, *, with_path: bool
-) -> beam.PCollection:
-    """Adds the images to the census. Returns them as `Group`s, by the prefix of their order hash."""
-    count = partial(_count, seed=seed, buckets=steps.buckets, with_path=with_path)
+def _count_images(compared: Mapping[str, beam.PCollection], steps: Steps, config: Config) -> beam.PCollection:
+    """Adds the images to the census. Returns them as `Group`s, by the prefix of their order hash. A check gets none."""
+    count = partial(_count, seed=config.splits.seed, buckets=steps.buckets, formats=config.output.formats)
     counted = steps.run("Count", compared[MAIN], count, routes=[_ORDERED, history.IDS])
     ids = [outputs[history.IDS] for outputs in (counted, compared) if history.IDS in outputs]
     steps.run("RepeatedIds", gather("ById", *ids), _look_for_repeated_ids)
@@ -114,12 +111,14 @@ def _count_images(
 
 
 def _count(
-    images: Sequence[CheckedImage], collector: FindingCollector, seed: int, buckets: int, with_path: bool
+    images: Sequence[CheckedImage], collector: FindingCollector, seed: int, buckets: int, formats: Sequence[str]
 ) -> Iterator[Send]:
-    census = collector.census
+    census, with_path = collector.census, any(FORMATS[name].refers_to_images for name in formats)
     collector.add_report_data(describe_images(images))
     for image in images:
-        yield Send(_ORDERED, count_image(image, census, seed, buckets, with_path=with_path), image)
+        bucket = count_image(image, census, seed, buckets, with_path=with_path)
+        if formats:
+            yield Send(_ORDERED, bucket, image)
         if image.kept:
             continue
         if (number := own_id(image)) is None:
