@@ -3,7 +3,6 @@
 import logging
 import secrets
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
@@ -13,7 +12,7 @@ from boxwright import storage
 from boxwright.builder.config.load import ConfigLike, load_config
 from boxwright.builder.last_result import LastResult
 from boxwright.builder.report import render_report
-from boxwright.builder.report.page import load_template, make_pictures
+from boxwright.builder.report.preparation import preparing_report
 from boxwright.builder.report.thumbnail_cache import Thumbnails
 from boxwright.dataset import layout
 from boxwright.dataset.manifest import Manifest, side_names
@@ -70,7 +69,7 @@ def _run(config: Config, warn: Callable[[str], object]) -> Result:
             warn(f"This trial will replace the whole dataset of {whole} in {output}. To keep it, use another -o.")
         with last.watching(), _sharing_in_process(config) as context:
             thumbnails = Thumbnails(config.images.max_pixels, context, config.output)
-            with _preparing_the_report(context, thumbnails):
+            with preparing_report(context, thumbnails, config.runner.workers):
                 staged = _stage(config, publisher)
             staged = replace(staged, summary=_with_archive_notes(staged.summary, config))
             report = {} if staged.destination.unchanged else _report(staged, thumbnails)
@@ -84,21 +83,6 @@ def _run(config: Config, warn: Callable[[str], object]) -> Result:
         note = f"This trial replaced a whole dataset of {whole}. To get that back, build again without --limit."
         summary = replace(summary, notes=(*summary.notes, note))
     return _published(summary, output, manifest, unchanged=staged.destination.unchanged)
-
-
-@contextmanager
-def _preparing_the_report(context: RunContext, thumbnails: Thumbnails) -> Iterator[None]:
-    """Does the slow parts of the report during the job. If one fails here, the report meets that failure again."""
-    pool, waits = ThreadPoolExecutor(1, "prepare-report"), True
-    pool.submit(load_template)
-    context.before_writing = lambda summary, data: pool.submit(make_pictures, summary, data, thumbnails)
-    try:
-        yield
-    except KeyboardInterrupt:
-        waits = False
-        raise
-    finally:
-        pool.shutdown(wait=waits)
 
 
 def _report(staged: StagedBuild, thumbnails: Thumbnails) -> dict[str, bytes]:

@@ -18,7 +18,7 @@ LONGEST_JPEG_SIDE = 65_500  # libjpeg neither writes nor reads a longer one.
 # Only photo formats: Pillow would hand some others, such as EPS, to outside programs.
 _FORMATS = ("JPEG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "JPEG2000", "PPM")
 PIXELS_AT_ONCE = 100_000_000
-_NEGLIGIBLE_SHARE = 1 / 200  # Of a budget. It would take 200 threads to fill one with less, so that needs no lock.
+_NEGLIGIBLE_SHARE = 1 / 200  # Smaller requests skip the lock: it would take 200 at once to fill a budget.
 
 # Pillow's limit and Python's warning filters belong to the whole program, so we bypass them for our own calls only.
 PILLOW = Patches(

@@ -50,6 +50,7 @@ class RunContext:
         self.renders: Renders | None = None
         self.early = EarlyInspections()
         self.may_spill = False  # Every step runs in this process, so rows may wait in `spill`.
+        # The launcher sets it, to start on the report. In any other process it does nothing.
         self.before_writing: Callable[[Summary, ReportData], object] = lambda *_: None
         self._lock = threading.Lock()
 

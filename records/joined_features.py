@@ -1,4 +1,4 @@
-"""Finds the bounds of our own records' features in their joined values. That halves the time to read a record."""
+"""Finds the bounds of our own records' features in their joined values, which protobuf gives in far fewer calls."""
 
 from collections import Counter
 from functools import lru_cache
@@ -21,7 +21,10 @@ class _Place(NamedTuple):
 
 
 def separate(joined: Joined) -> Features | None:
-    """Returns None unless the record has only keys of ours, and as many values of each kind as those need."""
+    """Returns None unless the record has only keys of ours, and as many values of each kind as those need.
+
+    Only the totals can be checked, so it would miss a rewritten record with a value moved to another feature.
+    """
     keys, values = joined
     places = _places(keys, len(values["bytes"]), len(values["float"]), len(values["int64"]))
     return {key: (kind, values[kind][bounds]) for key, kind, bounds in places} if places else None
@@ -39,7 +42,7 @@ def _places(keys: tuple[str, ...], texts: int, floats: int, integers: int) -> li
     def total(kind: Kind, boxes: int, keypoints: int) -> int:
         return sum(length for key, length in zip(keys, lengths(boxes, keypoints), strict=True) if _KINDS[key] == kind)
 
-    # No list holds text, so the texts tell the number of boxes. The integers that are then left over are visibilities.
+    # A box has one value in each of its text features. The integers that are then left over are visibilities.
     boxes = (texts - total("bytes", 0, 0)) // (total("bytes", 1, 0) - total("bytes", 0, 0) or 1)
     keypoints = (integers - total("int64", boxes, 0)) // (boxes or 1)
     places, ends = [], Counter[Kind]()

@@ -143,7 +143,7 @@ class LocalBackend:
 
 
 class _EvictingFile(io.FileIO):
-    """Keeps the disk busy while a large file is made. Left in the page cache, shards would push their images out."""
+    """Sends a large file to the disk as it grows, and drops it from the page cache, so that the images stay there."""
 
     _unevicted = 0
 

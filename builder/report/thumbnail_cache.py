@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from boxwright import storage
-from boxwright.builder.report.thumbnails import Request, Thumbnail, make_thumbnails
+from boxwright.builder.report.thumbnails import Batch, Request, Thumbnail, in_batches, make_thumbnails, requests_of
 from boxwright.dataset import layout
 from boxwright.pipelines import cache
 from boxwright.pipelines.context import RunContext
@@ -21,22 +21,41 @@ class Thumbnails:
     def __init__(self, max_pixels: int, context: RunContext, output: Output | None = None) -> None:
         self._max_pixels, self._context = max_pixels, context
         self._path = storage.join(output.path, layout.THUMBNAILS) if output and output.cache else None
-        self._saved = (self._path and cache.load(self._path, dict[str, Thumbnail])) or {}
+        self._saved = (self._path and cache.load(self._path, dict[str, list[Thumbnail]])) or {}
+        self._lasting: dict[str, list[Thumbnail]] = {}
         self._versions = fingerprint(BUILD_VERSION, rendering_versions(), max_pixels)
+        self._is_stopped = False
         self.made: dict[Request, Thumbnail] = {}
 
     def add(self, requests: Iterable[Request]) -> None:
-        wanted = [request for request in requests if request not in self.made]
-        self.made |= {request: saved for request in wanted if (saved := self._saved.get(self._key(request)))}
-        missing = (request for request in wanted if request not in self.made)
-        self.made |= make_thumbnails(missing, self._max_pixels, self._context)
+        # A whole batch is saved or made, because its most detailed view decides the scale of decoding for all.
+        batches = in_batches(request for request in requests if request not in self.made)
+        missing = [batch for batch in batches if self._key(batch) not in self._saved]
+        for batch in batches:
+            if saved := self._saved.get(self._key(batch)):
+                self._keep(batch, saved)
+        for batch, made in zip(missing, make_thumbnails(missing, self._max_pixels, self._context), strict=True):
+            if self._is_stopped:
+                return
+            self._keep(batch, made)
+
+    def stop(self) -> None:
+        """Makes `add` return early on another thread."""
+        self._is_stopped = True
+
+    def forget_failures(self) -> None:
+        self.made = {request: made for request, made in self.made.items() if made.url}
 
     def save(self) -> None:
-        """Leaves out those that failed, and those of a file with no stamp to tell that it has changed."""
-        lasting = {self._key(key): made for key, made in self.made.items() if made.url and key[0].file.stamp}
-        if self._path and lasting != self._saved:
+        if self._path and self._lasting != self._saved:
             with suppress(StorageError):  # The next build only does more.
-                cache.store(self._path, lasting)
+                cache.store(self._path, self._lasting)
 
-    def _key(self, request: Request) -> str:
-        return fingerprint(self._versions, request)
+    def _keep(self, batch: Batch, made: list[Thumbnail]) -> None:
+        self.made.update(zip(requests_of(batch), made, strict=True))
+        # Without a stamp, nothing would tell that the file has changed.
+        if all(thumbnail.url for thumbnail in made) and all(source.file.stamp for source in batch):
+            self._lasting[self._key(batch)] = made
+
+    def _key(self, batch: Batch) -> str:
+        return fingerprint(self._versions, requests_of(batch))

@@ -48,23 +48,29 @@ class Thumbnail(NamedTuple):
 
 
 Request = tuple[ThumbnailSource, View]
-_Wanted = dict[ThumbnailSource, list[View]]  # One source, or some tiles of one image.
+Batch = dict[ThumbnailSource, list[View]]  # One source, or some tiles of one image.
 
 
-def make_thumbnails(requests: Iterable[Request], max_pixels: int, context: RunContext) -> dict[Request, Thumbnail]:
-    """Reads and decodes an image once for all its views and tiles, and no larger than they need."""
-    batches: defaultdict[object, _Wanted] = defaultdict(dict)
+def in_batches(requests: Iterable[Request]) -> list[Batch]:
+    batches: defaultdict[object, Batch] = defaultdict(dict)
     for source, view in dict.fromkeys(requests):
         key = (source.file, source.sha256) if source.rendition and source.rendition.tile else source
         batches[key].setdefault(source, []).append(view)
-    remote = any(context.takes_a_request(source.file) for batch in batches.values() for source in batch)
+    return list(batches.values())
+
+
+def requests_of(batch: Batch) -> list[Request]:
+    return [(source, view) for source, views in batch.items() for view in views]
+
+
+def make_thumbnails(batches: Sequence[Batch], max_pixels: int, context: RunContext) -> Iterator[list[Thumbnail]]:
+    """Reads and decodes an image once for its whole batch, and no larger than that needs."""
+    remote = any(context.takes_a_request(source.file) for batch in batches for source in batch)
     threads = _REMOTE_THREADS if remote else core_count() + 1
-    made = map_ahead(partial(_thumbnails, max_pixels=max_pixels, context=context), batches.values(), threads)
-    asked = ((source, view) for batch in batches.values() for source, views in batch.items() for view in views)
-    return dict(zip(asked, chain.from_iterable(made), strict=True))
+    return map_ahead(partial(_thumbnails, max_pixels=max_pixels, context=context), batches, threads)
 
 
-def _thumbnails(batch: _Wanted, max_pixels: int, context: RunContext) -> list[Thumbnail]:
+def _thumbnails(batch: Batch, max_pixels: int, context: RunContext) -> list[Thumbnail]:
     source, count = next(iter(batch)), sum(map(len, batch.values()))
     if source.file.size > MAX_IMAGE_BYTES:
         return [Thumbnail(problem="Too large to show")] * count

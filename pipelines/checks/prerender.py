@@ -47,7 +47,8 @@ def _cut(renders: Renders, data: bytes, found: Inspection, size: tuple[int, int]
     try:
         with cutting(data, renditions[0]) as cutter:
             for rendition in renditions if cutter.was_strict else ():
-                renders.add(found.sha256, rendition, cutter.render(rendition))
+                if renders.has_room:
+                    renders.add(found.sha256, rendition, cutter.render(rendition))
             return cutter.was_strict
     except Exception as error:
         if not is_caused_by_the_file(error):

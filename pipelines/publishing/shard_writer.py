@@ -114,7 +114,7 @@ def _job(rows: list[Placed], plan: Plan, destination: Destination, output: Outpu
 
 def _then_pass_turn(records: Iterable[Record]) -> Iterator[Record]:
     yield from records
-    pass_turn()  # Only syncing is left. Tasks that start together would otherwise all wait for the disk together.
+    pass_turn()  # Closing the files waits for the disk. Tasks that start together would all wait together.
 
 
 def _write(job: _Job, records: Iterable[Record], plan: Plan, folder: str, output: Output) -> None:

@@ -65,8 +65,9 @@ class PieceCutter:
             return self._cut_region(box, corners, region)
         left, top, right, bottom = corners
         rows, columns = self._grid.rows.spans(top, bottom), self._grid.columns.spans(left, right)
-        self.shows_object[rows[0][1] : rows[-1][1] + 1, columns[0][1] : columns[-1][1] + 1] = True
-        tallest, widest, pieces = max(rows)[0], max(columns)[0], []
+        (_, first_row, _, _), (_, first_column, _, _) = rows[0], columns[0]
+        self.shows_object[first_row : first_row + len(rows), first_column : first_column + len(columns)] = True
+        (tallest, _, _, _), (widest, _, _, _), pieces = max(rows), max(columns), []
         for down, row, y0, y1 in rows:
             if down * widest < self._least_share:  # So a box far larger than a tile costs no work for each tile.
                 continue

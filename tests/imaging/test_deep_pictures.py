@@ -341,7 +341,7 @@ def test_a_rebuild_follows_the_range(workspace, decode):
 @pytest.mark.parametrize("data", [png(COLOUR), tiff(COLOUR.astype("f8"))], ids=["png", "tiff"])
 def test_a_finding_shows_a_deep_picture(workspace, data):
     subject = ThumbnailSource(ImageFile(str(workspace.write("a", data))))
-    url = make_thumbnails([(subject, View())], 10**6, RunContext())[subject, View()].url
+    url = next(make_thumbnails([{subject: [View()]}], 10**6, RunContext()))[0].url
     pixels = np.asarray(Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))))
     assert pixels[14, 24].tolist() == pytest.approx([255, 0, 0], abs=12)
 

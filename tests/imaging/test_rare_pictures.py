@@ -42,7 +42,7 @@ BULKY = {
 
 def thumbnail(path):
     subject = ThumbnailSource(ImageFile(str(path)))
-    return make_thumbnails([(subject, View())], 10**7, RunContext())[subject, View()]
+    return next(make_thumbnails([{subject: [View()]}], 10**7, RunContext()))[0]
 
 
 def test_a_long_arithmetic_jpeg_is_converted():

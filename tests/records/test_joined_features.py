@@ -1,15 +1,17 @@
-"""The quick way to read our own records gives what the general one does, or gives up."""
+"""The quick way to read our own records gives what the general one does, and gives up where the totals are wrong."""
 
 import random
 
 import pytest
 from msgspec.structs import replace
 
-from boxwright import Keypoints
+from boxwright import Keypoints, storage
 from boxwright.records.containers import messages
 from boxwright.records.containers.feature import RecordError
+from boxwright.records.containers.framing import TFRECORD
 from boxwright.records.feature_keys import COUNT_KEY, from_features, to_features
 from boxwright.records.fields import TILE_NAMES, shape_fields
+from boxwright.records.formats.tfrecord import TFRecordFormat
 from boxwright.records.joined_features import separate
 from boxwright.schemas.objects import Record, Tile
 from boxwright.schemas.shapes import SHAPE_KINDS
@@ -50,10 +52,11 @@ def test_any_record_of_ours_is_separated_into_its_features(seed):
     assert quick == general
 
 
-def test_a_key_that_is_not_ours_is_left_to_the_general_way():
-    quick, general = both_ways(to_features(RECORD, LABELS) | {"image/object/weight": ("float", [1, 1])})
-    assert quick is None
-    assert from_features(general) == RECORD
+def test_a_key_that_is_not_ours_is_left_to_the_general_way(tmp_path):
+    features = to_features(RECORD, LABELS) | {"image/object/weight": ("float", [1, 1])}
+    assert both_ways(features)[0] is None
+    (path := tmp_path / "a.tfrecord").write_bytes(b"".join(TFRECORD.frame(messages.encode_example(features))))
+    assert list(TFRecordFormat(LABELS, {}).reader(storage.absolute(path)).scan()) == [RECORD]
 
 
 @pytest.mark.parametrize("key", to_features(RECORD, LABELS))

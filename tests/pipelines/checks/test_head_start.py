@@ -1,6 +1,5 @@
 """Work that is done ahead of its stage is done once, and changes nothing."""
 
-import shutil
 import threading
 from collections import Counter
 
@@ -9,6 +8,7 @@ import simplejpeg
 
 from boxwright.builder import job
 from boxwright.builder.config.load import load_config
+from boxwright.builder.report import preparation
 from boxwright.pipelines import spool
 from boxwright.pipelines.checks import head_start, inspector
 from boxwright.pipelines.context import find_context, open_context
@@ -92,7 +92,7 @@ def test_a_photo_is_decoded_once_and_to_the_same_bytes_as_later(workspace, monke
         simplejpeg, "decode_jpeg", lambda data, *a, **k: decodings.update([data]) or decode(data, *a, **k)
     )
     monkeypatch.setattr(job, "render_report", lambda *_: {})
-    monkeypatch.setattr(job, "make_pictures", lambda *_: None)
+    monkeypatch.setattr(preparation, "make_pictures", lambda *_: None)
 
     def build(path):
         decodings.clear()
@@ -105,25 +105,3 @@ def test_a_photo_is_decoded_once_and_to_the_same_bytes_as_later(workspace, monke
     monkeypatch.setattr(head_start.prerender, "is_worthwhile", lambda _: False)
     assert build("none") == 2
     assert workspace.snapshot() == workspace.snapshot("some") == workspace.snapshot("none")
-
-
-def test_the_reports_pictures_are_made_before_the_job_ends_and_are_the_same(workspace, monkeypatch):
-    for seed in range(3):
-        workspace.labelled(str(seed)).write_bytes(encoded(photo(seed, (80, 40))))
-    made_before, render_report = [], job.render_report
-
-    def count_then_render(summary, data, patterns, thumbnails, names):
-        made_before.append(len(thumbnails.made))
-        report = render_report(summary, data, patterns, thumbnails, names)
-        assert made_before[-1] in (0, len(thumbnails.made))
-        return report
-
-    monkeypatch.setattr(job, "render_report", count_then_render)
-    workspace.build()
-    early = (workspace.root / "out/report.html").read_bytes()
-    shutil.rmtree(workspace.root / "out")
-    monkeypatch.setattr(job, "make_pictures", lambda *_: 1 / 0)
-    workspace.build()
-    assert made_before[0] >= 3
-    assert made_before[1] == 0
-    assert (workspace.root / "out/report.html").read_bytes() == early

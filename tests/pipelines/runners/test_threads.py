@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from boxwright.pipelines.transforms import write
 from boxwright.pipelines.transforms.on_threads import OnThreads
 from boxwright.schemas.config import Runner
 from boxwright.storage import cores
@@ -104,3 +105,26 @@ def test_a_group_that_waits_for_its_turn_does_not_start_after_a_failure():
     with pytest.raises(OSError, match="full"):
         run_bundle(work, 3)
     assert len(started) == 1
+
+
+def test_the_next_shard_is_begun_while_one_is_synced(workspace, monkeypatch):
+    for name in "ab":
+        workspace.labelled(name)
+    begun, both_begun, waited = [], threading.Event(), []
+    write_shards, fsync = write.write_shards, os.fsync
+
+    def begin(*arguments):
+        begun.append(threading.current_thread())
+        if len(begun) == 2:
+            both_begun.set()
+        return write_shards(*arguments)
+
+    def sync(descriptor):
+        if threading.current_thread() in begun and not waited:
+            waited.append(both_begun.wait(60))
+        fsync(descriptor)
+
+    monkeypatch.setattr(write, "write_shards", begin)
+    monkeypatch.setattr(os, "fsync", sync)
+    workspace.build(output={"num_shards": 2}, runner={"workers": 1})
+    assert waited[0]
