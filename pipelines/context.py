@@ -68,14 +68,9 @@ class RunContext:
     def fetch_image(self, file: ImageFile) -> bytes:
         return self.spool.read(file) if self.spool and _is_fetched_alone(file) else read_image(file)
 
-    def has_rendered(self, sha256: str, rendition: Rendition) -> bool:
-        return self.renders is not None and (sha256, rendition) in self.renders
-
     def render(self, data: bytes, sha256: str, rendition: Rendition) -> bytes:
-        """Returns a record's picture. A tile must have been rendered already, unless it is the whole image."""
-        if self.renders and (sha256, rendition) in self.renders:
-            return self.renders.read(sha256, rendition)
-        return render(data, rendition)
+        """Returns the picture of a record that is no tile."""
+        return (self.renders and self.renders.read(sha256, rendition)) or render(data, rendition)
 
 
 def _is_fetched_alone(file: ImageFile) -> bool:

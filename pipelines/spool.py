@@ -1,6 +1,9 @@
 """Keeps the images that a build in one process has fetched or rendered, in the temporary folder."""
 
-from collections.abc import Iterable
+import threading
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
 
 from boxwright.annotations.registry import read_image
 from boxwright.schemas.objects import ImageFile, Rendition
@@ -10,7 +13,8 @@ FETCHES_AT_ONCE = 64
 _BYTES_AHEAD = 128 << 20
 _SHARE_OF_FREE_DISK = 0.25
 _MOST_RENDERS = 500_000  # The place of each takes about 350 bytes of memory.
-_MOST_RENDERED_BYTES = 2_000_000_000  # More may leave the page cache, and writing would then wait for the disk.
+_MOST_RENDERED_BYTES = 3_000_000_000  # With more, writing would wait for the disk while the cores had nothing to do.
+_BYTES_PER_FILE = 50_000_000
 
 
 def scratch_file() -> ScratchFile:
@@ -37,25 +41,39 @@ class Spool:
 
 
 class Renders:
-    """Keeps the pictures that were rendered during inspection, by the SHA-256 of their image file."""
+    """Keeps the pictures that were rendered during inspection, by the SHA-256 of their image file.
+
+    They lie in many files, and each closes once its pictures are taken. Freeing gigabytes at the end takes seconds.
+    """
 
     def __init__(self) -> None:
         self._file = scratch_file()
-        self._places: dict[tuple[str, Rendition], Place] = {}
+        self._room = min(self._file.room, _MOST_RENDERED_BYTES)
+        self._places: dict[tuple[str, Rendition], tuple[ScratchFile, Place]] = {}
+        self._lock = threading.Lock()
         self.has_room = True
 
     def add(self, sha256: str, rendition: Rendition, encoded: bytes) -> None:
-        fits = len(self._places) < _MOST_RENDERS and self._file.end < _MOST_RENDERED_BYTES
-        if fits and (place := self._file.add(encoded)):
-            self._places[sha256, rendition] = place
+        with self._lock:
+            self._room -= len(encoded)
+            fits = self._room >= 0 and len(self._places) < _MOST_RENDERS
+            if fits and self._file.end > _BYTES_PER_FILE:
+                with suppress(OSError):  # The last one can grow instead.
+                    self._file = scratch_file()
+            file = self._file
+        if fits and (place := file.add(encoded)):
+            self._places[sha256, rendition] = file, place
         else:
             self.has_room = False
 
-    def __contains__(self, key: tuple[str, Rendition]) -> bool:
-        return key in self._places
+    def read(self, sha256: str, rendition: Rendition) -> bytes | None:
+        found = self._places.get((sha256, rendition))
+        return found[0].read(found[1]) if found else None
 
-    def read(self, sha256: str, rendition: Rendition) -> bytes:
-        return self._file.read(self._places[sha256, rendition])
+    def take(self, sha256: str, rendition: Rendition) -> Callable[[], bytes] | None:
+        """Returns the function that reads the picture, and forgets it. Whoever else needs it renders it again."""
+        found = self._places.pop((sha256, rendition), None)
+        return partial(found[0].read, found[1]) if found else None
 
 
 def room_for(files: Iterable[ImageFile]) -> int:

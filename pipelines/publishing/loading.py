@@ -8,6 +8,7 @@ from itertools import groupby
 import google_crc32c
 
 from boxwright.imaging.cutting import Cutter, cutting
+from boxwright.imaging.render import render
 from boxwright.pipelines import cache
 from boxwright.pipelines.context import find_context
 from boxwright.pipelines.planning.shapes import with_planned_keypoints
@@ -27,23 +28,20 @@ def load_records(rows: Sequence[Placed], shapes: DatasetShapes, output: str) -> 
     tiles are rendered on threads.
     """
     by_image = [list(tiles) for _, tiles in groupby(rows, lambda row: (row.image.source, row.image.filename))]
-    context = find_context(output)
-
-    def is_to_be_cut(image: CheckedImage) -> bool:
-        rendition = image.rendition
-        return bool(rendition.tile and rendition.reencode) and not context.has_rendered(image.sha256, rendition)
+    renders = find_context(output).renders
 
     def load(tiles: list[Placed]) -> Iterable[Record] | bytes:
-        is_rendered = all(context.has_rendered(row.image.sha256, row.image.rendition) for row in tiles)
-        data = b"" if is_rendered else _read(tiles[0].image, output)
-        if not any(is_to_be_cut(row.image) for row in tiles):
-            records = (
-                _record(row, context.render(data, row.image.sha256, row.image.rendition), shapes) for row in tiles
-            )
+        image = tiles[0].image
+        reads = [read for row in tiles if renders and (read := renders.take(image.sha256, row.image.rendition))]
+        if len(reads) == len(tiles):
+            records = (_record(row, read(), shapes) for row, read in zip(tiles, reads, strict=True))
             return records if len(tiles) > 1 else list(records)
+        data = _read(image, output)
         if len(tiles) > 1:
             return data
-        with cutting(data, tiles[0].image.rendition) as cutter:
+        if not (image.rendition.tile and image.rendition.reencode):
+            return [_record(tiles[0], render(data, image.rendition), shapes)]
+        with cutting(data, image.rendition) as cutter:
             return [cut(cutter, tiles[0])]
 
     def cut(cutter: Cutter, row: Placed) -> Record:

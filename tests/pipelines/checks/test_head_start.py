@@ -1,17 +1,20 @@
 """Work that is done ahead of its stage is done once, and changes nothing."""
 
 import threading
+import weakref
 from collections import Counter
 
 import pytest
 import simplejpeg
 
+import boxwright
 from boxwright.builder import job
 from boxwright.builder.config.load import load_config
 from boxwright.builder.report import preparation
 from boxwright.pipelines import spool
 from boxwright.pipelines.checks import head_start, inspector
 from boxwright.pipelines.context import find_context, open_context
+from boxwright.schemas.objects import Rendition
 from tests.photos import photo
 from tests.workspace import encoded
 
@@ -105,3 +108,29 @@ def test_a_photo_is_decoded_once_and_to_the_same_bytes_as_later(workspace, monke
     monkeypatch.setattr(head_start.prerender, "is_worthwhile", lambda _: False)
     assert build("none") == 2
     assert workspace.snapshot() == workspace.snapshot("some") == workspace.snapshot("none")
+
+
+def test_a_file_of_pictures_closes_once_they_are_taken_and_read(monkeypatch):
+    files, scratch_file = [], spool.scratch_file
+    monkeypatch.setattr(spool, "scratch_file", lambda: files.append(weakref.ref(file := scratch_file())) or file)
+    monkeypatch.setattr(spool, "_BYTES_PER_FILE", 5)
+    monkeypatch.setattr(spool, "_MOST_RENDERED_BYTES", 13)
+    renders, rendition = spool.Renders(), Rendition(1, 1, "jpeg")
+    for name in "abcde":
+        renders.add(name, rendition, name.encode() * 3)
+    assert [renders.read(name, rendition) for name in "abcde"] == [b"aaa", b"bbb", b"ccc", b"ddd", None]
+    assert (len(files), renders.has_room) == (2, False)
+    reads = [renders.take(name, rendition) for name in "ab"]
+    assert renders.take("a", rendition) is None
+    assert [read() for read in reads] == [b"aaa", b"bbb"]
+    del reads
+    assert [file() is None for file in files] == [True, False]
+
+
+@pytest.mark.parametrize("sections", [{"images": {"max_side": 50}}, {"tiles": {"size": 40, "empty": 1}}])
+def test_copies_of_a_photo_all_get_the_picture_that_one_of_them_takes(workspace, sections):
+    for name in "abc":
+        workspace.labelled(name).write_bytes(encoded(photo(0, (80, 40))))
+    workspace.build(**sections)
+    pictures = Counter((item.tile, item.encoded) for item in boxwright.open(workspace.out))
+    assert set(pictures.values()) == {3}
