@@ -12,7 +12,7 @@ from boxwright.storage.scratch import Place, ScratchFile
 FETCHES_AT_ONCE = 64
 _BYTES_AHEAD = 128 << 20
 _SHARE_OF_FREE_DISK = 0.25
-_MOST_RENDERS = 500_000  # The place of each takes about 350 bytes of memory.
+_MOST_RENDERS = 500_000  # The place of each takes about 400 bytes of memory.
 _MOST_RENDERED_BYTES = 3_000_000_000  # With more, writing would wait for the disk while the cores had nothing to do.
 _BYTES_PER_FILE = 50_000_000
 
@@ -43,7 +43,8 @@ class Spool:
 class Renders:
     """Keeps the pictures that were rendered during inspection, by the SHA-256 of their image file.
 
-    They lie in many files, and each closes once its pictures are taken. Freeing gigabytes at the end takes seconds.
+    They lie in many files, and each closes once all its pictures are taken. Freeing gigabytes of tiles at the end would
+    take seconds. Files of small pictures close late, as the writers take them in another order.
     """
 
     def __init__(self) -> None:

@@ -18,9 +18,11 @@ def preparing_report(context: RunContext, thumbnails: Thumbnails, cores: int | N
     pool = ThreadPoolExecutor(1, "prepare-report")
 
     def make(summary: Summary, report_data: ReportData) -> None:
-        with limited_to(cores):
-            make_pictures(summary, report_data, thumbnails)
-        thumbnails.forget_failures()
+        try:
+            with limited_to(cores):
+                make_pictures(summary, report_data, thumbnails)
+        finally:
+            thumbnails.forget_failures()
 
     def start(summary: Summary, report_data: ReportData) -> None:
         with suppress(RuntimeError):  # The pool is closed: this is another build into the same place.
@@ -30,8 +32,8 @@ def preparing_report(context: RunContext, thumbnails: Thumbnails, cores: int | N
     context.before_writing = start
     try:
         yield
+        pool.shutdown()
     except BaseException as error:
         thumbnails.stop()
         pool.shutdown(wait=isinstance(error, Exception), cancel_futures=True)  # Ctrl-C does not wait.
         raise
-    pool.shutdown()

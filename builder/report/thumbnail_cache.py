@@ -1,7 +1,7 @@
 """Keeps the report's thumbnails for the next build, whose gallery is mostly the same."""
 
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from boxwright import storage
 from boxwright.builder.report.thumbnails import Batch, Request, Thumbnail, in_batches, make_thumbnails, requests_of
@@ -30,14 +30,13 @@ class Thumbnails:
     def add(self, requests: Iterable[Request]) -> None:
         # A whole batch is saved or made, because its most detailed view decides the scale of decoding for all.
         batches = in_batches(request for request in requests if request not in self.made)
-        missing = [batch for batch in batches if self._key(batch) not in self._saved]
-        for batch in batches:
-            if saved := self._saved.get(self._key(batch)):
-                self._keep(batch, saved)
-        for batch, made in zip(missing, make_thumbnails(missing, self._max_pixels, self._context), strict=True):
-            if self._is_stopped:
-                return
-            self._keep(batch, made)
+        by_key = {fingerprint(self._versions, requests_of(batch)): batch for batch in batches}
+        missing = [batch for key, batch in by_key.items() if key not in self._saved]
+        with closing(make_thumbnails(missing, self._max_pixels, self._context)) as anew:
+            for key, batch in by_key.items():
+                if self._is_stopped:
+                    return
+                self._keep(key, batch, self._saved[key] if key in self._saved else next(anew))
 
     def stop(self) -> None:
         """Makes `add` return early on another thread."""
@@ -51,11 +50,8 @@ class Thumbnails:
             with suppress(StorageError):  # The next build only does more.
                 cache.store(self._path, self._lasting)
 
-    def _keep(self, batch: Batch, made: list[Thumbnail]) -> None:
+    def _keep(self, key: str, batch: Batch, made: list[Thumbnail]) -> None:
         self.made.update(zip(requests_of(batch), made, strict=True))
         # Without a stamp, nothing would tell that the file has changed.
         if all(thumbnail.url for thumbnail in made) and all(source.file.stamp for source in batch):
-            self._lasting[self._key(batch)] = made
-
-    def _key(self, batch: Batch) -> str:
-        return fingerprint(self._versions, requests_of(batch))
+            self._lasting[key] = made

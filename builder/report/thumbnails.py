@@ -5,7 +5,7 @@ import hashlib
 import io
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
 from typing import NamedTuple
@@ -63,11 +63,11 @@ def requests_of(batch: Batch) -> list[Request]:
     return [(source, view) for source, views in batch.items() for view in views]
 
 
-def make_thumbnails(batches: Sequence[Batch], max_pixels: int, context: RunContext) -> Iterator[list[Thumbnail]]:
+def make_thumbnails(batches: Sequence[Batch], max_pixels: int, context: RunContext) -> Generator[list[Thumbnail], None, None]:
     """Reads and decodes an image once for its whole batch, and no larger than that needs."""
     remote = any(context.takes_a_request(source.file) for batch in batches for source in batch)
     threads = _REMOTE_THREADS if remote else core_count() + 1
-    return map_ahead(partial(_thumbnails, max_pixels=max_pixels, context=context), batches, threads)
+    yield from map_ahead(partial(_thumbnails, max_pixels=max_pixels, context=context), batches, threads)
 
 
 def _thumbnails(batch: Batch, max_pixels: int, context: RunContext) -> list[Thumbnail]:

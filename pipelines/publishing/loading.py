@@ -1,7 +1,7 @@
 """Reads the images of planned records again, and makes the records."""
 
 import hashlib
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from functools import partial
 from itertools import groupby
 
@@ -13,7 +13,7 @@ from boxwright.pipelines import cache
 from boxwright.pipelines.context import find_context
 from boxwright.pipelines.planning.shapes import with_planned_keypoints
 from boxwright.pipelines.planning.sharding import Placed
-from boxwright.pipelines.spool import FETCHES_AT_ONCE, room_for
+from boxwright.pipelines.spool import FETCHES_AT_ONCE, Renders, room_for
 from boxwright.schemas.errors import StorageError
 from boxwright.schemas.objects import CheckedImage, Record
 from boxwright.schemas.shapes import DatasetShapes
@@ -32,8 +32,7 @@ def load_records(rows: Sequence[Placed], shapes: DatasetShapes, output: str) -> 
 
     def load(tiles: list[Placed]) -> Iterable[Record] | bytes:
         image = tiles[0].image
-        reads = [read for row in tiles if renders and (read := renders.take(image.sha256, row.image.rendition))]
-        if len(reads) == len(tiles):
+        if renders and (reads := _take_rendered(tiles, renders)):
             records = (_record(row, read(), shapes) for row, read in zip(tiles, reads, strict=True))
             return records if len(tiles) > 1 else list(records)
         data = _read(image, output)
@@ -54,6 +53,12 @@ def load_records(rows: Sequence[Placed], shapes: DatasetShapes, output: str) -> 
             continue
         with cutting(loaded, tiles[0].image.rendition) as cutter:
             yield from map_ahead(partial(cut, cutter), tiles, core_count())
+
+
+def _take_rendered(tiles: list[Placed], renders: Renders) -> list[Callable[[], bytes]]:
+    """Returns none unless all are there. Where one is missing, the image has to be decoded anyway."""
+    reads = list(filter(None, (renders.take(row.image.sha256, row.image.rendition) for row in tiles)))
+    return reads if len(reads) == len(tiles) else []
 
 
 def _threads(images: Sequence[CheckedImage], output: str) -> int:

@@ -3,13 +3,13 @@
 import re
 import shutil
 import threading
-import time
+from types import SimpleNamespace
 
 import pytest
 
 from boxwright.builder import job
 from boxwright.builder.report import preparation, thumbnails
-from boxwright.pipelines.context import open_context
+from boxwright.pipelines.context import RunContext, open_context
 from boxwright.pipelines.transforms import write
 from boxwright.schemas.errors import StorageError
 from tests.photos import photo
@@ -38,8 +38,10 @@ def test_they_are_made_while_the_shards_are_written(workspace, monkeypatch):
     before(monkeypatch, thumbnails, "_thumbnails", lambda: (calls.append("thumbnail"), begun.set()))
     before(monkeypatch, write, "write_shards", lambda: calls.append(begun.wait(60)))
     early = pictures(workspace)
+    page = (workspace.out / "report.html").read_bytes()
     assert calls == ["thumbnail", True]
     assert early == fresh_pictures(workspace, monkeypatch) != []
+    assert (workspace.out / "report.html").read_bytes() == page
 
 
 def test_one_that_failed_early_is_tried_again(workspace, monkeypatch):
@@ -58,14 +60,13 @@ def test_one_that_failed_early_is_tried_again(workspace, monkeypatch):
 def test_a_failure_of_the_job_stops_them(workspace, monkeypatch):
     for number in range(30):
         workspace.labelled(str(number))
-    started, stopped = [], threading.Event()
+    started, begun, stopped = [], threading.Event(), threading.Event()
 
     def fail(*_):
-        while not started:
-            time.sleep(0.01)
+        assert begun.wait(60)
         raise StorageError("The disk is full.")
 
-    before(monkeypatch, thumbnails, "_thumbnails", lambda: (started.append(1), stopped.wait(60)))
+    before(monkeypatch, thumbnails, "_thumbnails", lambda: (started.append(1), begun.set(), stopped.wait(60)))
     stop = job.Thumbnails.stop
     monkeypatch.setattr(job.Thumbnails, "stop", lambda self: (stop(self), stopped.set()))
     monkeypatch.setattr(write, "write_shards", fail)
@@ -73,6 +74,21 @@ def test_a_failure_of_the_job_stops_them(workspace, monkeypatch):
         workspace.build(runner={"workers": 1})
     assert len(started) <= 2
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("prepare-report")]
+
+
+def test_ctrl_c_while_they_are_waited_for_stops_them(monkeypatch):
+    waits, stops = [], []
+
+    def shutdown(_, wait=True, **__):
+        waits.append(wait)
+        if wait:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(preparation.ThreadPoolExecutor, "shutdown", shutdown)
+    unmade = SimpleNamespace(stop=lambda: stops.append(1))
+    with pytest.raises(KeyboardInterrupt), preparation.preparing_report(RunContext(), unmade, None):
+        pass
+    assert (waits, stops) == ([True, False], [1])
 
 
 def test_another_build_into_the_same_place_may_end_first(workspace, monkeypatch):

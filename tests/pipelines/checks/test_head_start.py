@@ -131,6 +131,8 @@ def test_a_file_of_pictures_closes_once_they_are_taken_and_read(monkeypatch):
 def test_copies_of_a_photo_all_get_the_picture_that_one_of_them_takes(workspace, sections):
     for name in "abc":
         workspace.labelled(name).write_bytes(encoded(photo(0, (80, 40))))
-    workspace.build(**sections)
+    with open_context(str(workspace.out)) as context:
+        workspace.build(**sections)
+    assert not context.renders._places
     pictures = Counter((item.tile, item.encoded) for item in boxwright.open(workspace.out))
     assert set(pictures.values()) == {3}
