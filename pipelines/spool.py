@@ -43,8 +43,7 @@ class Spool:
 class Renders:
     """Keeps the pictures that were rendered during inspection, by the SHA-256 of their image file.
 
-    They lie in many files, and each closes once all its pictures are taken. Freeing gigabytes of tiles at the end would
-    take seconds. Files of small pictures close late, as the writers take them in another order.
+    They lie in many files, and each closes once all its tiles are taken. Freeing gigabytes at the end takes seconds.
     """
 
     def __init__(self) -> None:
@@ -72,8 +71,8 @@ class Renders:
         return found[0].read(found[1]) if found else None
 
     def take(self, sha256: str, rendition: Rendition) -> Callable[[], bytes] | None:
-        """Returns the function that reads the picture, and forgets it. Whoever else needs it renders it again."""
-        found = self._places.pop((sha256, rendition), None)
+        """Returns the function that reads the picture. It forgets a tile; the report may still show any other."""
+        found = (self._places.pop if rendition.tile else self._places.get)((sha256, rendition), None)
         return partial(found[0].read, found[1]) if found else None
 
 

@@ -14,7 +14,7 @@ from boxwright.builder.report import preparation
 from boxwright.pipelines import spool
 from boxwright.pipelines.checks import head_start, inspector
 from boxwright.pipelines.context import find_context, open_context
-from boxwright.schemas.objects import Rendition
+from boxwright.schemas.objects import Rendition, Tile
 from tests.photos import photo
 from tests.workspace import encoded
 
@@ -110,12 +110,12 @@ def test_a_photo_is_decoded_once_and_to_the_same_bytes_as_later(workspace, monke
     assert workspace.snapshot() == workspace.snapshot("some") == workspace.snapshot("none")
 
 
-def test_a_file_of_pictures_closes_once_they_are_taken_and_read(monkeypatch):
+def test_a_file_of_tiles_closes_once_they_are_taken_and_read(monkeypatch):
     files, scratch_file = [], spool.scratch_file
     monkeypatch.setattr(spool, "scratch_file", lambda: files.append(weakref.ref(file := scratch_file())) or file)
     monkeypatch.setattr(spool, "_BYTES_PER_FILE", 5)
     monkeypatch.setattr(spool, "_MOST_RENDERED_BYTES", 13)
-    renders, rendition = spool.Renders(), Rendition(1, 1, "jpeg")
+    renders, rendition = spool.Renders(), Rendition(1, 1, "jpeg", tile=Tile(0, 0, 1, 1))
     for name in "abcde":
         renders.add(name, rendition, name.encode() * 3)
     assert [renders.read(name, rendition) for name in "abcde"] == [b"aaa", b"bbb", b"ccc", b"ddd", None]
@@ -133,6 +133,6 @@ def test_copies_of_a_photo_all_get_the_picture_that_one_of_them_takes(workspace,
         workspace.labelled(name).write_bytes(encoded(photo(0, (80, 40))))
     with open_context(str(workspace.out)) as context:
         workspace.build(**sections)
-    assert not context.renders._places
+    assert len(context.renders._places) == (0 if "tiles" in sections else 1)
     pictures = Counter((item.tile, item.encoded) for item in boxwright.open(workspace.out))
     assert set(pictures.values()) == {3}
