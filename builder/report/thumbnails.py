@@ -63,7 +63,9 @@ def requests_of(batch: Batch) -> list[Request]:
     return [(source, view) for source, views in batch.items() for view in views]
 
 
-def make_thumbnails(batches: Sequence[Batch], max_pixels: int, context: RunContext) -> Generator[list[Thumbnail], None, None]:
+def make_thumbnails(
+    batches: Sequence[Batch], max_pixels: int, context: RunContext
+) -> Generator[list[Thumbnail], None, None]:
     """Reads and decodes an image once for its whole batch, and no larger than that needs."""
     remote = any(context.takes_a_request(source.file) for batch in batches for source in batch)
     threads = _REMOTE_THREADS if remote else core_count() + 1

@@ -133,6 +133,7 @@ def test_copies_of_a_photo_all_get_the_picture_that_one_of_them_takes(workspace,
         workspace.labelled(name).write_bytes(encoded(photo(0, (80, 40))))
     with open_context(str(workspace.out)) as context:
         workspace.build(**sections)
-    assert len(context.renders._places) == (0 if "tiles" in sections else 1)
     pictures = Counter((item.tile, item.encoded) for item in boxwright.open(workspace.out))
     assert set(pictures.values()) == {3}
+    still_held = {context.renders.read(*key) for key in context.renders._places}
+    assert {picture in still_held for _, picture in pictures} == {"tiles" not in sections}
