@@ -74,7 +74,7 @@ def _reader(field: Field) -> Callable[[Any], Any]:
 
 
 _ALWAYS_THERE = [(key, field.name, _reader(field)) for key, field in _BY_KEY if not field.optional]
-_OPTIONAL = {key: field for key, field in _BY_KEY if field.optional}
+_OPTIONAL = {key: (field, _reader(field)) for key, field in _BY_KEY if field.optional}
 
 
 def from_features(features: Features) -> Record:
@@ -82,8 +82,8 @@ def from_features(features: Features) -> Record:
     try:
         row = {name: read(features[key][1]) for key, name, read in _ALWAYS_THERE}
         for key in _OPTIONAL.keys() & features.keys():
-            field, values = _OPTIONAL[key], features[key][1]
-            row[field.name] = regrouped(values, len(row[LABEL.name])) if field.is_list else _reader(field)(values)
+            (field, read), values = _OPTIONAL[key], features[key][1]
+            row[field.name] = regrouped(values, len(row[LABEL.name])) if field.is_list else read(values)
         row["source_id"] = int(row["source_id"])
         record = to_record(row, features[ENCODED_KEY][1][0])
         if MASK_KEY not in features:
